@@ -1,0 +1,8 @@
+"""Find geometry in data that is full of outliers.
+
+Names load on first use, so that importing the package is instant and does not start Numba.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,11 @@
+"""Python to machine code. No other package imports Numba.
+
+Loops are `kernel`s, which Numba compiles. Arithmetic that is the same for every point is a
+`Formula`: it is traced once, differentiated where needed, and runs on whole SIMD registers.
+"""
+
+from outvote._jit.formula import Formula, Variables
+from outvote._jit.intrinsics import evaluate, float_bits, float_from_bits
+from outvote._jit.kernels import kernel, subkernel
+
+__all__ = ["Formula", "Variables", "evaluate", "float_bits", "float_from_bits", "kernel", "subkernel"]

@@ -1,0 +1,56 @@
+"""A description of a kernel that changes whenever its machine code would."""
+
+import hashlib
+from collections.abc import Iterator
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+
+def fingerprint(function: FunctionType) -> str:
+    """Hash `function` with every function and constant that it reaches, in any file."""
+    return hashlib.sha256("\n".join(_describe(function, (), set())).encode()).hexdigest()
+
+
+def _describe(value: Any, attributes: tuple[str, ...], seen: set[Any]) -> Iterator[str]:
+    if hasattr(value, "py_func"):
+        yield repr(sorted((name, option) for name, option in value.targetoptions.items() if name != "fastmath"))
+        yield repr(sorted(value.targetoptions.get("fastmath") or ()))
+        value = value.py_func
+    if isinstance(value, FunctionType):
+        yield value.__name__
+        if value not in seen and not value.__module__.startswith(("numpy", "numba")):
+            seen.add(value)
+            yield from _describe_function(value, seen)
+    elif isinstance(value, ModuleType):
+        yield value.__name__
+        if (value, attributes) not in seen and value.__name__ not in ("numpy", "math"):
+            seen.add((value, attributes))
+            for name in attributes:
+                yield from _describe(vars(value).get(name), attributes, seen)
+    elif isinstance(value, CodeType):
+        yield repr((value.co_code, value.co_names, value.co_argcount))
+        yield from _describe(value.co_consts, attributes, seen)
+    elif isinstance(value, tuple):
+        yield f"tuple of {len(value)} {getattr(value, '_fields', '')}"
+        for item in value:
+            yield from _describe(item, attributes, seen)
+    elif isinstance(value, np.ndarray):
+        yield repr((value.dtype, value.shape, value.tobytes()))
+    else:
+        yield repr(value)
+
+
+def _describe_function(function: FunctionType, seen: set[Any]) -> Iterator[str]:
+    names = tuple(_names_in(function.__code__))
+    enclosed = tuple(cell.cell_contents for cell in function.__closure__ or ())
+    used = tuple(function.__globals__.get(name) for name in names)
+    yield from _describe((function.__code__, function.__defaults__, enclosed, used), names, seen)
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names_in(constant)

@@ -1,0 +1,91 @@
+"""Compiling traced arithmetic, and calling it from Python."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from llvmlite import binding
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
+
+from outvote._jit import store
+from outvote._jit.expression import Expression, Scalar
+from outvote._jit.intrinsics import evaluate
+from outvote._jit.kernels import kernel
+from outvote._jit.lowering import SYMBOL, lower
+
+_libraries: dict[str, Any] = {}
+
+
+class Variables:
+    """The inputs of a formula, as arrays of expressions."""
+
+    @staticmethod
+    def known(count: int, start: int = 0) -> np.ndarray:
+        """Entries of `known`, which stay the same throughout a call."""
+        return _variables("known", count, start)
+
+    @staticmethod
+    def vector(count: int, start: int = 0) -> np.ndarray:
+        """Entries of the current row of `vectors`: a model, as a rule."""
+        return _variables("vector", count, start)
+
+    @staticmethod
+    def column(count: int, start: int = 0) -> np.ndarray:
+        """Entries of the current column of `table`: a point, or a sample."""
+        return _variables("table", count, start)
+
+    @staticmethod
+    def output(count: int, start: int = 0) -> np.ndarray:
+        """Entries of the current column of the output, as an earlier formula left them."""
+        return _variables("output", count, start)
+
+
+def _variables(kind: str, count: int, start: int) -> np.ndarray:
+    return np.array([Expression(kind, detail=start + index) for index in range(count)], dtype=object)
+
+
+class Formula:
+    """Machine code that, for every column of a table, writes `rows` of an output and adds to `sums`.
+
+    `known`, `vectors` and `sums` are float64; the table and the output have `dtype`. Each further vector
+    writes one row lower in both. Columns are taken 64 bytes at a time, so both tables need room up to a multiple
+    of 16 columns. Kernels run it by `evaluate(formula.address, ...)`; Python calls the object.
+    """
+
+    def __init__(self, rows: Mapping[int, Scalar], sums: Sequence[Scalar] = (), dtype: type = np.float64) -> None:
+        text = lower(rows, sums, dtype)
+        key = store.key_of(text)
+        with global_compiler_lock:
+            if key not in _libraries:
+                _libraries[key] = _compile(key, text.replace(SYMBOL, f"formula_{key}"))
+            self.address: int = _libraries[key].get_pointer_to_function(f"formula_{key}")
+        self.dtype, self.row_count, self.sum_count = dtype, max(rows, default=-1) + 1, len(sums)
+
+    def __call__(self, table: np.ndarray, vectors: Any = (), known: Any = ()) -> np.ndarray:
+        """The output rows for the columns of `table`, which may have any size."""
+        count, vectors = table.shape[1], np.array(vectors, dtype=float, ndmin=2, order="C")
+        padded = np.full((len(table), -(-count // 16) * 16), np.nan, self.dtype)
+        padded[:, :count] = table
+        outputs = np.empty((self.row_count + len(vectors) - 1, padded.shape[1]), self.dtype)
+        _run(self.address, np.array(known, dtype=float), vectors, padded, outputs, np.empty(self.sum_count + len(vectors)))
+        return outputs[:, :count]
+
+
+@kernel
+def _run(address: int, known: Any, vectors: Any, table: Any, outputs: Any, sums: Any) -> None:
+    evaluate(address, known, vectors, len(vectors), table, table.shape[1], outputs, sums)
+
+
+def _compile(key: str, text: str) -> Any:
+    generator = cpu_target.target_context.codegen()
+    if code := store.load(key):
+        return generator.unserialize_library(code)
+    module = binding.parse_assembly(text)
+    module.triple, module.data_layout = binding.get_process_triple(), str(generator.target_data)
+    library = generator.create_library(key)
+    library.enable_object_caching()
+    library.add_llvm_module(module)
+    library.finalize()
+    store.save(key, library.serialize_using_object_code())
+    return library

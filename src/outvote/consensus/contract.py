@@ -1,0 +1,149 @@
+"""What a kind of model tells the engine."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Sequence
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Any, Generic, NamedTuple, Self, TypeVar
+
+import numpy as np
+
+from outvote.numerics import Scalar, Vector
+
+ModelType = TypeVar("ModelType", covariant=True)
+
+
+class Frame(NamedTuple):
+    """How the engine normalized the data: it works on `(column - center) / scale`."""
+
+    center: np.ndarray
+    scale: np.ndarray
+
+
+class Family(ABC, Generic[ModelType]):
+    """All the models of one kind, and how to find one.
+
+    Inside the engine a model is a flat vector of `size` numbers, in the normalized `Frame`, and a point is
+    one row of all inputs side by side. `solve`, `residuals`, `step` and `complete` are plain arithmetic on
+    them, with `numerics.where` in place of `if`. Each runs once, on symbols, and becomes SIMD code;
+    derivatives are automatic. Numbers that vary between fits, such as a camera, must come through `known`.
+    """
+
+    name: str  # as in "No homography: ..."
+    noun = "points"  # as in "9 of 412 matches"
+    inputs: dict[str, int]  # the name and the number of columns of each array that `fit` takes
+
+    sample_size: int  # points in a minimal sample
+    size: int  # numbers in the model's vector
+    freedoms: int  # numbers in a `step`
+    codimension: int  # residuals for each point
+    budget = 20_000  # samples drawn at most, by default
+
+    # The family that the data determine when they leave this one open, how many points off such a model
+    # settle this one, and what it means for the user when they are missing.
+    simpler: "Family[Any] | None" = None
+    completion_size = 1
+    degeneracy = ""
+
+    @abstractmethod
+    def solve(self, sample: Vector, known: Vector) -> Sequence[Vector]:
+        """The models through the rows of `sample`: always as many, with NaN for those that do not exist."""
+
+    @abstractmethod
+    def residuals(self, model: Vector, point: Vector, known: Vector) -> Sequence[Scalar]:
+        """`codimension` signed numbers, whose length is the distance from `point` to `model`."""
+
+    @abstractmethod
+    def step(self, model: Vector, delta: Vector, known: Vector) -> Vector:
+        """The valid model that lies `delta` away from `model`; `model` itself for a zero `delta`."""
+
+    @abstractmethod
+    def to_model(self, model: np.ndarray, frame: Frame) -> ModelType:
+        """The model as users see it, in the data's units. It has a flat vector `parameters`."""
+
+    @abstractmethod
+    def from_model(self, model: Any, frame: Frame) -> np.ndarray:
+        """The inverse of `to_model`."""
+
+    def complete(self, simpler: Vector, sample: Vector, known: Vector) -> Sequence[Vector]:
+        """Optional: the models that contain `simpler` and pass through `completion_size` points off it."""
+        return []
+
+    def is_plausible(self, model: Vector, point: Vector, error: Scalar, known: Vector) -> Scalar:
+        """Optional: False if a point must not vote for `model`, however small its squared distance `error`."""
+        return True
+
+    def known(self, frame: Frame) -> Sequence[float]:
+        """Optional: numbers for the formulas that are given and not fitted. Always as many."""
+        return ()
+
+    def for_widths(self, widths: tuple[int, ...]) -> "Family[ModelType]":
+        """Optional: the family for arrays with these numbers of columns, where several are possible."""
+        return self
+
+    def columns(self, arrays: Sequence[np.ndarray]) -> Sequence[np.ndarray]:
+        """Optional: the arrays that formulas see, if some must be derived. Override `width` with it."""
+        return arrays
+
+    @property
+    def key(self) -> Hashable:
+        """Families with equal keys share compiled code, so it holds whatever shapes the formulas."""
+        return type(self), *self.inputs.values()
+
+    @property
+    def width(self) -> int:
+        """Numbers in a point."""
+        return sum(self.inputs.values())
+
+    @property
+    def dimension(self) -> int:
+        """Of the manifold on which exact points lie."""
+        return sum(self.inputs.values()) - self.codimension
+
+    @property
+    def places(self) -> Sequence[range]:
+        """The columns of each position in a point. Points that share a place are not independent evidence."""
+        return [range(*ends) for ends in pairwise(accumulate(self.inputs.values(), initial=0))]
+
+    @cached_property
+    def paired_from(self) -> int:
+        """The first column that a matcher paired with those before it, or 0. Chance pairs them at random."""
+        return self.places[1].start if len(self.places) > 1 else 0
+
+    @property
+    def units(self) -> Sequence[int]:
+        """For each column, a label of its unit. Residuals are in unit 0, and a negative one is left unscaled."""
+        return [0] * self.width
+
+
+class Model:
+    """A frozen, fitted model. Its class stands for its `family` in `fit` and the other verbs."""
+
+    family: Family[Any]
+
+    @property
+    def parameters(self) -> np.ndarray:
+        """All the model's numbers, field after field."""
+        return np.concatenate([np.ravel(getattr(value, "parameters", value)) for value in vars(self).values()])
+
+    def with_parameters(self, parameters: np.ndarray) -> Self:
+        """A model like this one, with other `parameters`."""
+        fields, start = {}, 0
+        for name, value in vars(self).items():
+            numbers = parameters[start : (start := start + np.size(getattr(value, "parameters", value)))]
+            nested = isinstance(value, Model)
+            fields[name] = value.with_parameters(numbers) if nested else numbers.reshape(np.shape(value))[()]
+        return type(self)(**fields)
+
+    def __post_init__(self) -> None:
+        fields = vars(self)
+        for name, value in fields.items():
+            if isinstance(value, (np.ndarray, list, tuple)):
+                fields[name] = np.array(value, float)
+                fields[name].setflags(write=False)
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and np.array_equal(self.parameters, other.parameters)
+
+    def __hash__(self) -> int:
+        return hash(tuple(self.parameters))

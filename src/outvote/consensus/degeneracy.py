@@ -1,0 +1,87 @@
+"""Whether the data determine a model, or only a simpler one that it contains.
+
+The richer model stands exactly when its support clearly off the simpler one is beyond chance. The same
+points, sampled by themselves, also free a search that the simpler model has captured (Chum, Werner and
+Matas 2005).
+"""
+
+import math
+import time
+
+from outvote._jit import evaluate, kernel
+from outvote.consensus.contract import Frame
+from outvote.consensus.formulas import compiled
+from outvote.consensus.hypotheses import sample_round
+from outvote.consensus.loading import mismatch
+from outvote.consensus.noise import survey
+from outvote.consensus.refinement import polish_shortlist
+from outvote.consensus.sampling import samples_for
+from outvote.consensus.scoring import set_reach
+from outvote.consensus.search import CONVERGING_SHARE, Search
+from outvote.consensus.significance import is_significant
+from outvote.consensus.workspace import BATCH, CAPACITY, Handle, Workspace, copy, take, take_points
+
+# Thresholds. Real planes leave a homography more error than a fundamental matrix, which hides that part of
+# it that runs along the epipolar lines.
+CLEARLY_OFF = 2.0
+PROBE_POINTS = 128
+WORTH_TESTING = 0.25  # of the inliers that a rough simpler model must fit
+CAPTURING = 0.5  # of the inliers on the simpler model, from which on samples rarely leave it
+FIRST_COMPLETIONS, MOST_COMPLETIONS = 128, 2048
+
+
+def find_simpler(search: Search, part: Workspace, frame: Frame) -> bool:
+    """Put in `part` the simpler model that fits most inliers of a finished search, if it fits enough to matter."""
+    simpler = search.family.simpler
+    if simpler is None:
+        return False
+    count = take(part.handle, search.space.handle, 0.0, search.threshold**2, PROBE_POINTS)
+    if count < simpler.sample_size:
+        return False
+    part.adopt(compiled(simpler).settings, simpler.known(frame))
+    set_reach(part, CLEARLY_OFF * search.threshold, CLEARLY_OFF * search.threshold)  # a point gains one bit at most
+    sample_round(part.handle, BATCH, 1)
+    if not part.shortlist_scores[0] > WORTH_TESTING * count:
+        return False
+    polish_shortlist(part.handle, part.handle, search.spare.handle)
+    return True
+
+
+def stands_off_simpler(search: Search, part: Workspace, threshold: float) -> bool:
+    """Search among the points off the simpler model in `part`, then test the best model on those points alone."""
+    family, needed = search.family, search.family.completion_size
+    count = _take_off(part.handle, search.space.handle, CLEARLY_OFF * threshold)
+    if count < needed:
+        return False
+    found, completion, drawn = survey(part, needed, threshold), compiled(family).completion, 0
+    stands = is_significant(part, search.spare, found, needed)
+    if completion is None or search.count - count < CAPTURING * search.found.support:
+        return stands
+    part.adopt(completion)
+    set_reach(part, search.core, search.cutoff, search.trust)
+    finished = search.space.best[: family.size].copy()
+    while time.perf_counter() < search.limits.deadline:
+        odds = CONVERGING_SHARE * (found.support / count) ** needed if stands else 0.0
+        left = min(samples_for(odds, search.limits.confidence), MOST_COMPLETIONS, 4 * count**needed) - drawn
+        if left <= 0:
+            break
+        sample_round(part.handle, wanted := int(min(max(left, BATCH), max(drawn, FIRST_COMPLETIONS))), 2)
+        drawn += wanted
+        if search.challenge(part):
+            search.finish()
+            part.best[: family.size] = finished = search.space.best[: family.size].copy()
+            found = survey(part, needed, threshold)
+            stands = is_significant(part, search.spare, found, needed)
+    search.space.best[: family.size] = finished  # a slight gain on a few points is no match for a refinement on all
+    return stands
+
+
+@kernel
+def _take_off(part: Handle, handle: Handle, distance: float) -> int:
+    """Give `part` the points that are off its model, and keep that model as the base for their samples."""
+    rest, job = part[0], handle[0]
+    evaluate(rest.family.distances, rest.known, rest.best, 1, job.table, job.count, job.table, job.sums)
+    copy(rest.base, rest.best, rest.family.size)
+    count = take_points(rest, job, distance, math.inf, CAPACITY)
+    mismatch(rest)
+    return count

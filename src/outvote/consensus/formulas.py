@@ -1,0 +1,104 @@
+"""From a family's arithmetic to the machine code that the engine calls."""
+
+from collections.abc import Hashable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from outvote._jit import Formula, Variables
+from outvote._jit.derivatives import at_zero, gradient
+from outvote._jit.expression import Scalar, sqrt, square, where
+from outvote.consensus import scoring, workspace
+from outvote.consensus.contract import Family, Frame
+from outvote.consensus.workspace import ERROR, FAMILY, WEIGHT
+
+# Added to samples, so that exact data in a special position still give a solver something to solve.
+JITTER = 1e-12
+
+
+class Compiled:
+    """A family's formulas, and the `settings` that tell a workspace about them."""
+
+    def __init__(self, family: Family[Any]) -> None:
+        self.family, self.width = family, family.width
+        self.known = Variables.known(len(family.known(Frame(np.zeros(family.width), np.ones(family.width)))))
+        self.model, self.delta = Variables.vector(family.size), Variables.vector(family.freedoms, start=family.size)
+        self.point = Variables.column(family.width)
+        self.residual_column = list(family.units).index(0)
+        self._check_limits()
+        error = sum(square(residual) for residual in family.residuals(self.model, self.point, self.known))
+        counted = where(family.is_plausible(self.model, self.point, error, self.known), error, np.inf)
+        self.trial_errors, self.errors = Formula({0: counted}, dtype=np.float32), Formula({ERROR: counted})
+        self.distances = Formula({ERROR: sqrt(error)})
+        self.stepped = np.ravel(family.step(self.model, self.delta, self.known))
+        self.step = Formula(dict(enumerate(self.stepped)))
+        self.normal_equations = Formula({}, self._normal_equations())
+        self.settings = self._settings(family.solve(self._sample(family.sample_size), self.known), family.sample_size)
+
+    @cached_property
+    def completion(self) -> np.ndarray | None:
+        """Settings under which samples complete a simpler model, if the family can do that."""
+        family = self.family
+        base = Variables.vector(family.simpler.size if family.simpler else 0)
+        roots = family.complete(base, self._sample(family.completion_size), self.known)
+        return self._settings(roots, family.completion_size) if len(roots) else None
+
+    @cached_property
+    def linearization(self) -> Formula:
+        """For each residual of a point, a row with its value and then one for each of its derivatives."""
+        return Formula(dict(enumerate(entry for row in self._linearize() for entry in row)))
+
+    def _sample(self, size: int) -> np.ndarray:
+        sample = Variables.column(size * self.family.width)
+        return (sample + JITTER * np.sin(np.arange(1.0, len(sample) + 1) ** 2)).reshape(size, -1)
+
+    def _linearize(self) -> list[list[Scalar]]:
+        residuals = self.family.residuals(self.stepped, self.point, self.known)
+        entries = [entry for value in residuals for entry in (value, *gradient(value, list(self.delta)))]
+        return np.array(at_zero(entries, list(self.delta)), dtype=object).reshape(len(residuals), -1).tolist()
+
+    def _normal_equations(self) -> list[Scalar]:
+        """For each freedom, its entry of Jᵀ W r and then its row of Jᵀ W J, up to the diagonal."""
+        (weight,) = Variables.column(1, start=WEIGHT)
+        # A weight of zero must silence even a NaN.
+        rows = np.array([[where(weight > 0, entry, 0.0) for entry in row] for row in self._linearize()], dtype=object)
+        weighted = rows * weight
+        return [weighted[:, i] @ rows[:, j] for i in range(1, rows.shape[1]) for j in range(i + 1)]
+
+    def _settings(self, roots: Sequence[np.ndarray], sample_size: int) -> np.ndarray:
+        family, record = self.family, np.zeros(1, FAMILY)
+        _check_limit(family, "solutions of a sample", len(roots), workspace.MAX_ROOTS)
+        solve = Formula(dict(enumerate(entry for root in roots for entry in np.ravel(root))))
+        record["solve"], record["sample_size"], record["roots"] = solve.address, sample_size, len(roots)
+        record["trial_score"], record["weigh"] = (formula.address for formula in scoring.formulas(scoring.gain))
+        for name in ("trial_errors", "errors", "distances", "normal_equations", "step"):
+            record[name] = getattr(self, name).address
+        for name in ("width", "size", "freedoms", "codimension", "paired_from"):
+            record[name] = getattr(family, name)
+        record["known_count"], record["place_count"] = len(self.known), len(family.places)
+        record["places"][0, : len(family.places)] = [(place.start, place.stop) for place in family.places]
+        record["units"][0, : family.width] = family.units
+        return record.view(np.int64)
+
+    def _check_limits(self) -> None:
+        family = self.family
+        _check_limit(family, "columns", family.width, workspace.MAX_WIDTH)
+        _check_limit(family, "points in a sample", family.sample_size, workspace.MAX_SAMPLE_SIZE)
+        _check_limit(family, "numbers in a model", family.size, workspace.MAX_SIZE)
+        _check_limit(family, "degrees of freedom", family.freedoms, workspace.MAX_FREEDOMS)
+        _check_limit(family, "known numbers", len(self.known), workspace.MAX_KNOWN)
+
+
+def _check_limit(family: Family[Any], what: str, count: int, limit: int) -> None:
+    if count > limit:
+        raise ValueError(f"This {family.name} has {count} {what}, and the limit is {limit}.")
+
+
+_compiled: dict[Hashable, Compiled] = {}
+
+
+def compiled(family: Family[Any]) -> Compiled:
+    """The formulas of `family`, compiled or read from the cache on first use."""
+    key = family.key
+    return _compiled.get(key) or _compiled.setdefault(key, Compiled(family))

@@ -1,0 +1,100 @@
+"""A round of sampling: solve samples in batches, race the solutions, and keep the best."""
+
+import math
+
+from outvote._jit import evaluate, kernel, subkernel
+from outvote.consensus.sampling import draw_samples
+from outvote.consensus.workspace import BATCH, BLOCK, Handle, Job, copy
+
+FIRST_HEAT = 128  # points; each further heat doubles them
+RACE_LENGTH = 2048  # points that rank rough hypotheses as well as any number would
+BITS_PER_INLIER = 6.0  # a generous typical gain, which sets how much a partial score can vary
+EARLY_EXIT_MARGIN = 2.5  # standard deviations: a good hypothesis is dropped about once in 160 heats
+RIVAL_SHARE = 0.4  # of the best polished score; a rough hypothesis below it will not overtake by polishing
+
+
+@kernel
+def sample_round(handle: Handle, samples: int, keep: int) -> None:
+    """Leave in `job.shortlist` the best `keep` hypotheses from so many samples. Empty places score zero."""
+    job = handle[0]
+    for place in range(len(job.shortlist_scores)):
+        job.shortlist_scores[place] = 0.0
+    rival = RIVAL_SHARE * job.best_score * min(job.count, RACE_LENGTH) / job.count
+    for done in range(0, samples, BATCH):
+        count = solve_batch(job, min(BATCH, samples - done))
+        for index in range(race(job, count, max(rival, job.shortlist_scores[keep - 1]), keep)):
+            enlist(job, index, keep)
+
+
+@subkernel
+def solve_batch(job: Job, samples: int) -> int:
+    """Turn fresh samples into rows of `job.hypotheses`, and return their number."""
+    family, count = job.family, 0
+    draw_samples(job, samples)
+    evaluate(family.solve, job.known, job.base, 1, job.samples, samples, job.solutions, job.sums)
+    for root in range(family.roots):
+        found = 0
+        for sample in range(samples):
+            job.order[found] = sample
+            found += math.isfinite(job.solutions[root * family.size, sample])
+        for index in range(found):
+            for entry in range(family.size):
+                job.hypotheses[count + index, entry] = job.solutions[root * family.size + entry, job.order[index]]
+        count += found
+    return count
+
+
+@subkernel
+def race(job: Job, count: int, bar: float, keep: int) -> int:
+    """Score hypotheses on more and more points, dropping those that will miss `bar` or trail the field."""
+    scores, length = job.hypothesis_scores, min(job.count, RACE_LENGTH)
+    for index in range(count):
+        scores[index] = 0.0
+    seen = 0
+    while count and seen < length:
+        stop = min(max(2 * seen, FIRST_HEAT), length)
+        add_scores(job, count, seen, stop)
+        seen, mean = stop, 0.0
+        expected = bar * seen / length
+        needed = expected - EARLY_EXIT_MARGIN * math.sqrt(BITS_PER_INLIER * expected * (length - seen) / length)
+        for index in range(count):
+            mean += scores[index] / count
+        count = drop_below(job, count, max(needed, mean) if count > 2 * keep and seen < length else needed)
+    return count
+
+
+@subkernel
+def add_scores(job: Job, count: int, start: int, stop: int) -> None:
+    family, errors = job.family, job.trial_errors
+    for first in range(start, stop, BLOCK):
+        block, points = job.table32[:, first:], min(BLOCK, stop - first)
+        evaluate(family.trial_errors, job.known, job.hypotheses, count, block, points, errors, job.sums)
+        evaluate(family.trial_score, job.reach, job.hypotheses, count, block, points, errors, job.sums)
+        for index in range(count):
+            job.hypothesis_scores[index] += job.sums[index]
+
+
+@subkernel
+def drop_below(job: Job, count: int, needed: float) -> int:
+    kept = 0
+    for index in range(count):
+        job.order[kept] = index
+        kept += job.hypothesis_scores[index] >= needed
+    for index in range(kept):
+        job.hypothesis_scores[index] = job.hypothesis_scores[job.order[index]]
+        for entry in range(job.family.size):
+            job.hypotheses[index, entry] = job.hypotheses[job.order[index], entry]
+    return kept
+
+
+@subkernel
+def enlist(job: Job, index: int, keep: int) -> None:
+    """Insert a hypothesis into the shortlist, which stays sorted."""
+    score, scores, place = job.hypothesis_scores[index], job.shortlist_scores, keep - 1
+    if score > scores[place]:
+        while place and score > scores[place - 1]:
+            scores[place] = scores[place - 1]
+            copy(job.shortlist[place], job.shortlist[place - 1], job.family.size)
+            place -= 1
+        scores[place] = score
+        copy(job.shortlist[place], job.hypotheses[index], job.family.size)

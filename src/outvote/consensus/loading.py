@@ -1,0 +1,214 @@
+"""From the caller's rows to a table that is normalized, shuffled and free of repeats."""
+
+import math
+
+import numpy as np
+
+from outvote._jit import float_bits, float_from_bits, kernel, subkernel
+from outvote.consensus.randomness import random_below, scramble
+from outvote.consensus.workspace import CAPACITY, MISMATCHES, PADDING, VOTE, Handle, Job, gather_columns
+
+FRAME_POINTS = 32  # enough to place and size the frame within about a tenth
+FARTHEST = 1e6  # in frame units; float32 errors mean nothing beyond
+CELLS_PER_UNIT = 128.0  # of the grid on which matches that share a place are found
+LEAST_VOTE = 0.05
+MATCHES_PER_CELL = 4  # a few, since any one of them may be the right one
+
+
+@kernel
+def arrange(handle: Handle, rows: int, seed: int, guided: bool) -> int:
+    """Choose the frame, normalize the first `rows` columns of `source`, and fill the table from them."""
+    job = handle[0]
+    job.random_state = scramble(np.uint64(seed))
+    count = shuffle_finite(job, rows)
+    choose_frame(job, count)
+    normalize(job, rows)
+    count = drop_repeats(job, rows, count)
+    gather_columns(job, job.source, count)
+    mismatch(job)
+    for column in range(count if guided else 0):
+        quality = job.quality[job.order[column]]
+        job.ranking[column] = ranking_key(quality, column)
+        job.guided |= quality != job.quality[job.order[0]]
+    return count
+
+
+@kernel
+def set_votes(handle: Handle) -> None:
+    """Let points of high quality count for more: repeated structure yields consistent mismatches, of low quality.
+
+    Votes average one. The ranking must be sorted.
+    """
+    job = handle[0]
+    for rank in range(job.count if job.guided else 0):
+        column, standing = np.uint64(ranked(job, rank)), 1 - (rank + 0.5) / job.count
+        job.table32[VOTE, column] = job.table[VOTE, column] = LEAST_VOTE + 3 * (1 - LEAST_VOTE) * standing * standing
+
+
+@subkernel
+def ranking_key(quality: float, column: int) -> float:
+    """A float that sorts the best quality first, and carries the column in its lowest bits."""
+    key = -min(quality, 1e300) if quality > -1e300 else 1e300
+    return float_from_bits(float_bits(key + 1e-300) & -CAPACITY | column)
+
+
+@subkernel
+def ranked(job: Job, rank: int) -> int:
+    """The column with the `rank`-th best quality, once `job.ranking` is sorted."""
+    return float_bits(job.ranking[np.uint64(rank)]) & (CAPACITY - 1)
+
+
+@subkernel
+def shuffle_finite(job: Job, rows: int) -> int:
+    sizes = job.scratch[0]
+    for column in range(rows):
+        sizes[column] = 0.0
+    for row in range(job.family.width):
+        for column in range(rows):
+            sizes[column] += abs(job.source[row, column])
+    count = 0
+    for column in range(rows):
+        if sizes[column] < np.inf:
+            other = random_below(job, count + 1)
+            job.order[count] = job.order[other]
+            job.order[other] = column
+            count += 1
+    return count
+
+
+@subkernel
+def choose_frame(job: Job, rows: int) -> None:
+    """Centre each column on its median. Columns in one unit share a scale: that of the smallest place."""
+    family, values, count = job.family, job.scratch[0], min(rows, FRAME_POINTS)
+    for row in range(family.width):
+        for index in range(count):
+            values[index] = job.source[row, job.order[index]]
+        job.center[row] = quantile(job, count, 0.5) if family.units[row] >= 0 else 0.0
+        job.scale[row] = 1.0
+    for unit in range(family.width):
+        smallest = np.inf
+        for place in range(family.place_count):
+            extent = place_extent(job, count, family.places[place, 0], family.places[place, 1], unit)
+            smallest = min(smallest, extent) if extent > 0 else smallest
+        if smallest == np.inf:
+            smallest = 1.0
+        elif family.codimension == family.width:
+            smallest = min(max(smallest, box_radius(job, rows)), 100 * smallest)
+        for row in range(family.width):
+            if family.units[row] == unit:
+                job.scale[row] = smallest
+
+
+@subkernel
+def place_extent(job: Job, count: int, start: int, stop: int, unit: int) -> float:
+    """About half the side of a square that the points fill, whatever a few wild ones do. Zero if none differ."""
+    distances, found = job.scratch[0], 0
+    for index in range(count):
+        here, there, squared = job.order[index], job.order[(index + 1) % count], 0.0
+        for row in range(start, stop):
+            if job.family.units[row] == unit:
+                squared += (job.source[row, here] - job.source[row, there]) ** 2
+        distances[found] = squared
+        found += 0 < squared < np.inf
+    return 0.75 * math.sqrt(quantile(job, found, 0.7))
+
+
+@subkernel
+def box_radius(job: Job, count: int) -> float:
+    """Of a ball about as large as the points' bounding box. A cluster has no extent but this to stand out from."""
+    radius = 1.0
+    for row in range(job.family.width):
+        low, high = np.inf, -np.inf
+        for index in range(count):
+            low, high = min(low, job.source[row, job.order[index]]), max(high, job.source[row, job.order[index]])
+        radius *= ((high - low) / 2) ** (1 / job.family.width)
+    return radius
+
+
+@subkernel
+def quantile(job: Job, count: int, share: float) -> float:
+    """Of the first row of `scratch`. For a few dozen values, counting in registers beats sorting."""
+    values, wanted, result = job.scratch[0], int(share * (count - 1)), -np.inf
+    for index in range(count):
+        below = 0
+        for other in range(count):
+            below += values[other] < values[index]
+        result = max(result, values[index] if below <= wanted else -np.inf)
+    return result if count else 0.0
+
+
+@subkernel
+def normalize(job: Job, rows: int) -> None:
+    """Bring the first `rows` columns of `source` into the frame."""
+    for row in range(job.family.width):
+        center, factor = job.center[row], 1 / job.scale[row]
+        for column in range(rows):
+            job.source[row, column] = (job.source[row, column] - center) * factor
+        for column in range(rows, rows + PADDING):
+            job.source[row, column] = np.nan
+    for column in range(rows):
+        job.source[VOTE, column] = 1.0
+
+
+@subkernel
+def drop_repeats(job: Job, rows: int, count: int) -> int:
+    """Remove from `order` the repeated rows, the far ones, and all but a few of the matches to one place."""
+    family, slots = job.family, 64
+    while slots < 4 * count:
+        slots *= 2
+    for slot in range(slots):
+        job.fingerprints[slot] = 0
+    for slot in range(4 * slots):
+        job.visits[slot] = 0
+    identities, cells, usable = job.hashes[0], job.hashes[1], job.scratch[0]
+    for column in range(rows):
+        identities[column] = 1
+    for place in range(family.place_count):
+        for column in range(rows):
+            cells[column] = place + 1
+        for row in range(family.places[place, 0], family.places[place, 1]):
+            values = job.source[row]
+            for column in range(rows):
+                near = abs(values[column]) < FARTHEST
+                usable[column] = usable[column] if near else np.inf
+                identities[column] = mix(identities[column], float_bits(values[column]))
+                # Adding so large a number rounds to the grid.
+                cells[column] = mix(cells[column], float_bits(values[column] + 1.5 * 2.0**52 / CELLS_PER_UNIT))
+        for index in range(count if family.place_count > 1 else 0):
+            column = np.uint64(job.order[index])
+            slot = (cells[column] >> np.uint64(40)) & np.uint64(4 * slots - 1)
+            if job.visits[slot] < MATCHES_PER_CELL:
+                job.visits[slot] += 1
+            else:
+                usable[column] = np.inf
+    kept = 0
+    for index in range(count):
+        column = np.uint64(job.order[index])
+        slot, fingerprint = (identities[column] >> np.uint64(40)) & np.uint64(slots - 1), np.uint32(identities[column])
+        job.order[kept] = column
+        kept += (job.fingerprints[slot] != fingerprint) & (usable[column] < np.inf)
+        job.fingerprints[slot] = fingerprint
+    return kept
+
+
+@subkernel
+def mix(digest: np.uint64, value: int) -> np.uint64:
+    digest = (digest ^ np.uint64(value)) * np.uint64(0x9E3779B97F4A7C15)
+    return digest ^ (digest >> np.uint64(32))
+
+
+@subkernel
+def mismatch(job: Job) -> None:
+    """Pair the points wrongly on purpose, to learn what chance does with data spread like these."""
+    family, count = job.family, job.count
+    job.mismatch_count = min(MISMATCHES, count * (count - 1)) if family.paired_from else 0
+    for row in range(family.width):
+        column, offset = 0, 1
+        while column < job.mismatch_count:
+            shift, run = offset if row >= family.paired_from else 0, min(count, job.mismatch_count - column)
+            for index in range(run):
+                other = index + shift
+                job.mismatched[row, column + index] = job.table[row, other - count if other >= count else other]
+            column, offset = column + run, offset + 1
+        for index in range(column, column + PADDING):
+            job.mismatched[row, index] = np.nan

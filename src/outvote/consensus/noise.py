@@ -1,0 +1,205 @@
+"""Where a model's inliers end, and how noisy they are.
+
+Errors are counted on a ladder whose rungs double the squared distance. Each rung is a candidate for the
+band of inliers, and the one whose count is hardest to put down to chance wins.
+"""
+
+import functools
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import gammaincinv
+
+from outvote._jit import float_bits, kernel, subkernel
+from outvote.consensus.scoring import measure
+from outvote.consensus.workspace import ERROR, RUNGS, Handle, Job, Workspace
+
+LOWEST_EXPONENT = -60
+RESOLUTION = 2.0 ** (LOWEST_EXPONENT / 2)  # about 1e-9 of the frame; closer than this is exact
+EDGES = 2.0 ** ((np.arange(RUNGS) + LOWEST_EXPONENT) / 2)  # the distance at the top of each rung
+MEAN_SQUARES = np.append(0.0, 0.7 * EDGES[1:] ** 2)  # of the errors on each rung
+WIDEST_RUNG = -LOWEST_EXPONENT - 1  # a band as wide as the frame says nothing
+
+# Rows of `job.ladder`. The counts are cumulative.
+COUNTS, MISMATCH_COUNTS = range(2)
+
+FLANKS = (4, 6, 10)  # rungs: the density of outliers is read out to 4, 8 and 32 times the band
+# Beyond a thousandth of the frame, precision earns little more. Otherwise the few points that rounding
+# puts exactly on a model would outweigh the many beside it.
+FULL_CREDIT, FURTHER_CREDIT = math.log(1000), 0.05
+# Mismatches are loosely coherent too. A band that chance fills to a twentieth or more is discounted, so
+# that a sharp structure within it comes first.
+CLEAR_CONTRAST = math.log(20)
+MIXTURE_ROUNDS = 12
+
+INLIER_SHARE = 0.995  # of Gaussian inliers, that the threshold admits
+HEAVIEST_TAIL = 8.0  # sigmas, out to which the threshold follows a heavy tail
+HEAVY_CORE, GAUSSIAN_CORE, MEDIANS_IN_REACH = 0.7, 3.0, 8.0  # medians
+
+
+class Survey(NamedTuple):
+    """What the errors of a model show. Distances are in frame units."""
+
+    band: float
+    support: int  # points within the band
+    chance: float  # the probability that an outlier is within it
+    sigma: float  # of the Gaussian that fits the inliers best
+    median: float  # of the inliers' distances
+
+
+NOTHING = Survey(RESOLUTION, 0, 1.0, 0.0, 0.0)
+
+
+@functools.cache
+def gaussian_quantile(codimension: int, probability: float) -> float:
+    """The distance, in standard deviations, within which this share of Gaussian inliers lies."""
+    return math.sqrt(2 * gammaincinv(codimension / 2, probability))
+
+
+def inlier_threshold(found: Survey, codimension: int) -> float:
+    """Wide enough for Gaussian inliers, and wider where the band shows that their tail is heavy."""
+    gaussian = gaussian_quantile(codimension, INLIER_SHARE) * found.sigma
+    return max(gaussian, min(found.band, HEAVIEST_TAIL * found.sigma), RESOLUTION)
+
+
+def refinement_reach(found: Survey, codimension: int, threshold: float | None) -> tuple[float, float]:
+    """The core and the cutoff that use inliers like these best: near least squares only if they look Gaussian."""
+    normality = found.median / (gaussian_quantile(codimension, 0.5) * found.sigma + RESOLUTION)
+    medians = HEAVY_CORE + (GAUSSIAN_CORE - HEAVY_CORE) * min(max((normality - 0.9) / 0.1, 0.0), 1.0)
+    # Rounding can make the median zero, which sigma never is.
+    core = max(medians * found.median, 0.3 * found.sigma, RESOLUTION)
+    cutoff = max(MEDIANS_IN_REACH * found.median, 3 * found.sigma, RESOLUTION)
+    return core, min(cutoff, threshold or math.inf)
+
+
+def survey(space: Workspace, fitted: int, widest: float = math.inf) -> Survey:
+    """Survey the best model of `space`, which owes `fitted` of its inliers to having been fitted to them."""
+    return Survey._make(_survey(space.handle, fitted, widest))
+
+
+@kernel
+def _survey(handle: Handle, fitted: int, widest: float) -> tuple[float, int, float, float, float]:
+    job = handle[0]
+    measure(job, job.best, job.mismatched, job.mismatch_count)
+    count_rungs(job.mismatched[ERROR], job.mismatch_count, job.ladder[MISMATCH_COUNTS])
+    measure(job, job.best, job.table, job.count)
+    count_rungs(job.table[ERROR], job.count, job.ladder[COUNTS])
+    rung = most_surprising_rung(job, fitted, rung_of(widest * widest))
+    support = float(job.ladder[COUNTS, rung])
+    strays = max(flank_strays(job, rung), (job.count - support) * power(EDGES[rung], job.family.codimension))
+    strays = min(strays, 0.9 * support)
+    median = median_distance(job, rung, strays)
+    # The model has absorbed some of the noise.
+    observations = (support - strays) * job.family.codimension
+    inflation = math.sqrt(observations / max(observations - job.family.freedoms, 1.0))
+    sigma = mixture_sigma(job, rung, strays) * inflation
+    return EDGES[rung], int(support), chance_within(job, rung), sigma, median * inflation
+
+
+@subkernel
+def rung_of(error: float) -> int:
+    """Read from the float's exponent, so that NaN lands on the top rung."""
+    return min(max(((float_bits(error) >> 52) & 0x7FF) - 1022 - LOWEST_EXPONENT, 0), RUNGS - 1)
+
+
+@subkernel
+def power(base: float, exponent: int) -> float:
+    result = 1.0
+    for _ in range(exponent):
+        result *= base
+    return result
+
+
+@subkernel
+def count_rungs(errors: Any, count: int, counts: Any) -> None:
+    for rung in range(RUNGS):
+        counts[rung] = 0
+    for index in range(count):
+        counts[np.uint64(rung_of(errors[index]))] += 1
+    for rung in range(1, RUNGS):
+        counts[rung] += counts[rung - 1]
+
+
+@subkernel
+def flank_strays(job: Job, rung: int) -> float:
+    """How many outliers a band holds if they are as dense in it as beside it."""
+    counts, most = job.ladder[COUNTS], 0.0
+    for flank in FLANKS:
+        outer = min(rung + flank, RUNGS - 2)
+        beside = counts[outer] - counts[rung]
+        # Less a standard deviation, since the largest of several noisy readings is too large.
+        most = max(most, (beside - math.sqrt(beside)) / (power(EDGES[outer] / EDGES[rung], job.family.codimension) - 1))
+    return most
+
+
+@subkernel
+def chance_within(job: Job, rung: int) -> float:
+    """The most that any view of chance puts in a band: spread evenly, as beside the band, or paired at random."""
+    mismatches = job.ladder[MISMATCH_COUNTS, rung]
+    paired = (mismatches - math.sqrt(mismatches)) / max(job.mismatch_count, 1)
+    # A lone mismatch that happens to fit says nothing, but many are a fair estimate.
+    paired = mismatches / job.mismatch_count if mismatches > 8 else paired
+    return max(power(EDGES[rung], job.family.codimension), flank_strays(job, rung) / job.count, paired)
+
+
+@subkernel
+def binomial_surprise(hits: float, trials: float, chance: float) -> float:
+    """Minus the log probability of so many hits or more, by Chernoff's bound."""
+    if not hits > chance * trials or hits <= 0:
+        return 0.0
+    misses = trials - hits
+    surprise = hits * math.log(hits / (trials * chance))
+    return surprise + misses * math.log(misses / (trials * (1 - chance))) if misses > 0 else surprise
+
+
+@subkernel
+def most_surprising_rung(job: Job, fitted: int, highest: int) -> int:
+    counts, full_credit = job.ladder[COUNTS], FULL_CREDIT * job.family.codimension
+    best, most = 0, -1.0
+    for rung in range(min(highest, WIDEST_RUNG) + 1):
+        if counts[rung] >= min(fitted + 1, job.count) and (rung == 0 or counts[rung] > counts[rung - 1]):
+            credit = -math.log(chance_within(job, rung))
+            credit = min(credit, full_credit + FURTHER_CREDIT * (credit - full_credit))
+            surprise = binomial_surprise(float(counts[rung] - fitted), float(job.count - fitted), math.exp(-credit))
+            surprise *= min(credit / CLEAR_CONTRAST, 1.0) ** 2
+            if surprise > most:
+                best, most = rung, surprise
+    return best
+
+
+@subkernel
+def median_distance(job: Job, top: int, strays: float) -> float:
+    """Of the points in the band that are not strays, interpolated within a rung."""
+    half, below = (job.ladder[COUNTS, top] - strays) / 2, 0.0
+    for rung in range(top + 1):
+        within = job.ladder[COUNTS, rung] - strays * power(EDGES[rung] / EDGES[top], job.family.codimension)
+        if within >= half > below:
+            return EDGES[rung] * 2.0 ** (-0.5 * (within - half) / (within - below))
+        below = within
+    return EDGES[top]
+
+
+@subkernel
+def mixture_sigma(job: Job, top: int, strays: float) -> float:
+    """Fit Gaussian inliers over an even floor of strays, by expectation-maximization on the rungs."""
+    counts, codimension, total = job.ladder[COUNTS], job.family.codimension, 0.0
+    for rung in range(1, top + 1):
+        total += (counts[rung] - counts[rung - 1]) * MEAN_SQUARES[rung]
+    inliers, variance = counts[top] - strays, total / (codimension * counts[top])
+    if not variance > 0:
+        return 0.0
+    # The floor's density, over that at the centre of one Gaussian inlier as wide as the band.
+    floor = strays * math.gamma(codimension / 2 + 1) * power(math.sqrt(2.0), codimension)
+    for _ in range(MIXTURE_ROUNDS):
+        odds = floor * power(math.sqrt(variance) / EDGES[top], codimension) / inliers
+        inliers = total = 0.0
+        for rung in range(min(top + 3, RUNGS - 1)):
+            count = counts[rung] - (counts[rung - 1] if rung else 0)
+            if count:
+                share = 1 / (1 + odds * math.exp(min(MEAN_SQUARES[rung] / (2 * variance), 200.0)))
+                inliers, total = inliers + share * count, total + share * count * MEAN_SQUARES[rung]
+        before, variance = variance, total / (codimension * inliers)
+        if not abs(variance - before) > 0.005 * before:
+            break
+    return math.sqrt(variance)

@@ -1,0 +1,70 @@
+"""Drawing minimal samples, and the odds that one is all inliers."""
+
+import math
+
+import numpy as np
+
+from outvote._jit import kernel, subkernel
+from outvote.consensus.loading import ranked
+from outvote.consensus.randomness import random_below
+from outvote.consensus.workspace import ERROR, VOTE, Handle, Job
+
+# With qualities, each sample comes from the best few points, or twice as many, and so on up to all.
+# Unlike a growing pool, that needs no schedule, and useless qualities cost only a constant factor.
+SMALLEST_POOL = 16
+
+
+def samples_for(odds: float, confidence: float) -> float:
+    """How many samples hold a good one with this confidence, if each is good with these odds."""
+    return math.ceil(math.log1p(-confidence) / math.log1p(-odds)) if odds > 1e-100 else math.inf
+
+
+@subkernel
+def smallest_pool(job: Job) -> int:
+    return min(job.count, max(SMALLEST_POOL, 3 * job.family.sample_size)) if job.guided else job.count
+
+
+@subkernel
+def draw_samples(job: Job, count: int) -> None:
+    """Fill `count` columns of `job.samples`, point after point."""
+    size, width, chosen = job.family.sample_size, job.family.width, job.order
+    pool = smallest_pool(job)
+    for sample in range(count):
+        for member in range(size):
+            # Floyd's method: distinct points, with one random number each.
+            last = pool - size + member
+            pick = random_below(job, last + 1)
+            repeated = False
+            for earlier in range(member):
+                repeated |= chosen[earlier] == pick
+            chosen[member] = pick = last if repeated else pick
+            column = np.uint64(ranked(job, pick) if job.guided else pick)
+            for row in range(width):
+                job.samples[np.uint64(member * width + row), sample] = job.table[row, column]
+        pool = min(2 * pool, job.count) if pool < job.count else smallest_pool(job)
+
+
+@subkernel
+def all_inliers(inliers: int, pool: int, size: int) -> float:
+    """The probability that a sample drawn without replacement holds no outlier."""
+    probability = 1.0
+    for drawn in range(size):
+        probability *= max(inliers - drawn, 0) / (pool - drawn)
+    return probability
+
+
+@kernel
+def clean_sample_odds(handle: Handle, band: float) -> tuple[float, float]:
+    """How likely a sample is to lie within `band` of the model measured last, and the mean vote there."""
+    job = handle[0]
+    pool, inliers, seen, total, pools = smallest_pool(job), 0, 0, 0.0, 0
+    votes = 0.0
+    for column in range(job.count):
+        votes += job.table[VOTE, column] if job.table[ERROR, column] < band * band else 0.0
+    while True:
+        for rank in range(seen, pool):
+            inliers += job.table[ERROR, np.uint64(ranked(job, rank) if job.guided else rank)] < band * band
+        total, pools = total + all_inliers(inliers, pool, job.family.sample_size), pools + 1
+        if pool == job.count:
+            return total / pools, votes / max(inliers, 1)
+        seen, pool = pool, min(2 * pool, job.count)

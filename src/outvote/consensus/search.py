@@ -1,0 +1,153 @@
+"""The strategy: rounds of sampling, each followed by polishing, until a better model is unlikely."""
+
+import math
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from outvote.consensus.coherence import rank_by_coherence
+from outvote.consensus.contract import Family
+from outvote.consensus.hypotheses import sample_round
+from outvote.consensus.noise import NOTHING, inlier_threshold, refinement_reach, survey
+from outvote.consensus.refinement import POLISH_POINTS, polish_shortlist, refine
+from outvote.consensus.sampling import clean_sample_odds, samples_for
+from outvote.consensus.scoring import rescore, set_reach
+from outvote.consensus.significance import is_significant
+from outvote.consensus.workspace import BATCH, Workspace, take
+
+# Rounds grow, so that easy problems end at once and hard ones spend their time in kernels. Between rounds
+# Python answers Ctrl-C and reads the clock.
+FIRST_ROUND, GROWTH, LARGEST_ROUND = BATCH, 3, 8192
+LARGE_ROUND, KEPT_OF_LARGE_ROUND = 256, 3
+PATIENCE = 256  # samples, after which matches are ranked by their neighbours
+CONVERGING_SHARE = 0.25  # of clean samples; the others are too close together or too noisy to lead to the model
+SUBSET_VISITS = 20  # of each possible sample, after which a tiny input is exhausted
+
+# The score's reach, in frame units. Until the noise is known, its cutoff holds this share of random points.
+CHANCE_WITHIN_CUTOFF = 1 / 200
+CORES_IN_CUTOFF = 8.0
+MEDIANS_IN_CUTOFF = 4.0  # tighter than the mask: near misses mislead a search more than they inform it
+LEAST_CUTOFF, LEAST_CORE = 1 / 2000, 1 / 5000  # so that a few exact points cannot outvote many noisy ones
+
+PROGRESS = 0.01  # of the score; a smaller gain is the same model again
+LOCAL_ROUNDS = 4
+LOCAL_REACH = 4.0  # cutoffs
+REVERSED_QUALITY = 0.8  # a mean vote among the inliers that shows quality to point the wrong way
+
+FINAL_ROUNDS, FINAL_STEPS = 8, 12
+FINAL_TOLERANCE = 1.0  # bits: a smaller gain is within the estimate's own uncertainty
+
+
+@dataclass(slots=True)
+class Limits:
+    """When a search ends, and what it is told. Distances are in frame units."""
+
+    confidence: float
+    samples: int
+    deadline: float = math.inf  # on the clock of `time.perf_counter`
+    threshold: float | None = None
+
+
+class Search:
+    """The search for one family's best model on the `count` points of `space`, where it is left as `best`."""
+
+    def __init__(
+        self, family: Family[Any], space: Workspace, count: int, near: Workspace, spare: Workspace, limits: Limits
+    ) -> None:
+        self.family, self.space, self.count, self.limits = family, space, count, limits
+        self.near, self.spare = near, spare
+        self.found, self.threshold, self.significant = NOTHING, 0.0, False
+        self.samples, self.odds, self.trust = 0, 0.0, 1.0
+        self.widest = CHANCE_WITHIN_CUTOFF ** (1 / family.codimension)
+        if limits.threshold is not None:
+            self.widest = min(self.widest, max(limits.threshold, LEAST_CUTOFF))
+        self.core, self.cutoff = self.widest / CORES_IN_CUTOFF, self.widest
+        self.finished = False
+        set_reach(space, self.core, self.cutoff, self.trust)
+
+    @property
+    def confidence(self) -> float:
+        """The probability that the samples so far would have led to a model with as many inliers."""
+        return -math.expm1(self.samples * math.log1p(-CONVERGING_SHARE * self.odds))
+
+    def run(self) -> None:
+        """Sample until the confidence is reached, or the budget or the time is spent."""
+        space, limits = self.space, self.limits
+        budget = min(limits.samples, SUBSET_VISITS * math.comb(self.count, self.family.sample_size))
+        wanted, ranked = min(FIRST_ROUND, budget), not self.family.paired_from
+        while wanted > 0:
+            if self.samples >= PATIENCE and not ranked:
+                ranked = True
+                rank_by_coherence(space.handle)
+                space.ranking[: self.count].sort()
+                self._rescore()
+            sample_round(space.handle, wanted, KEPT_OF_LARGE_ROUND if wanted >= LARGE_ROUND else 1)
+            self.samples += wanted
+            self.challenge(space)
+            needed = samples_for(CONVERGING_SHARE * self.odds, limits.confidence) if self.significant else budget
+            wanted = int(min(GROWTH * self.samples, LARGEST_ROUND, min(needed, budget) - self.samples))
+            if time.perf_counter() > limits.deadline:
+                break
+
+    def offer(self, model: np.ndarray) -> bool:
+        """Let a model from elsewhere challenge the best one."""
+        self.near.shortlist[0, : len(model)], self.near.shortlist_scores[:2] = model, (1.0, 0.0)
+        return self.challenge(self.near)
+
+    def challenge(self, origin: Workspace) -> bool:
+        """Polish the shortlist of `origin`. If that beats the best model, sample around the new one too."""
+        space, near, size = self.space, self.near, self.family.sample_size
+        if self.finished:
+            self._rescore()
+        if polish_shortlist(space.handle, origin.handle, self.spare.handle) < PROGRESS:
+            return False
+        self._assess()
+        for _ in range(LOCAL_ROUNDS):
+            count = take(near.handle, space.handle, 0.0, (LOCAL_REACH * self.cutoff) ** 2, POLISH_POINTS)
+            if count <= size:
+                break
+            # The larger its samples, the more local optima a family has.
+            sample_round(near.handle, min(2 << size, 2 * count), min(max(size - 4, 1), 4))
+            if polish_shortlist(space.handle, near.handle, self.spare.handle) < PROGRESS:
+                break
+            self._assess()
+        return True
+
+    def finish(self) -> None:
+        """Refine the best model on all points, in turns with the estimate of their noise."""
+        for _ in range(FINAL_ROUNDS):
+            before = self.found
+            self.final_reach = refinement_reach(before, self.family.codimension, self.limits.threshold)
+            set_reach(self.space, *self.final_reach)
+            refine(self.space.handle, FINAL_STEPS, FINAL_TOLERANCE)
+            self._survey()
+            if self.found.sigma >= 0.8 * before.sigma and self.found.support < 1.1 * before.support:
+                break
+        self.significant = is_significant(self.space, self.spare, self.found, self.family.sample_size)
+        self.normal_equations, self.finished = self.space.normal_equations(self.family.freedoms), True
+
+    def _survey(self) -> None:
+        given, family = self.limits.threshold, self.family
+        self.found = survey(self.space, family.sample_size, given or math.inf)
+        self.threshold = given or inlier_threshold(self.found, family.codimension)
+
+    def _assess(self) -> None:
+        """Test a new best model, and fit the score's reach to its noise if it is real."""
+        self._survey()
+        found = self.found
+        self.significant = is_significant(self.space, self.spare, found, self.family.sample_size)
+        if self.significant:
+            self.cutoff = min(max(MEDIANS_IN_CUTOFF * found.median, LEAST_CUTOFF), self.widest)
+            self.core = min(max(found.median, LEAST_CORE), self.cutoff / 2)
+        self._rescore()
+
+    def _rescore(self) -> None:
+        set_reach(self.space, self.core, self.cutoff, self.trust)
+        rescore(self.space.handle)
+        self.odds, vote = clean_sample_odds(self.space.handle, min(self.found.band, self.cutoff))
+        self.finished = False
+        if self.trust and self.significant and vote < REVERSED_QUALITY:
+            self.trust = 0.0
+            self._rescore()

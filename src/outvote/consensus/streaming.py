@@ -1,0 +1,122 @@
+"""Passes over all the caller's rows, a table at a time, so that memory does not grow with the input."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from outvote._jit import evaluate, kernel
+from outvote.consensus.loading import arrange, normalize, set_votes
+from outvote.consensus.refinement import LEAST_DAMPING, propose_step
+from outvote.consensus.scoring import measure, set_reach
+from outvote.consensus.workspace import CAPACITY, ERROR, Handle, Workspace, copy
+
+Arrays = Sequence[np.ndarray]
+
+ROWS_GAINED_PER_PASS = 25  # a step of refinement removes four fifths of an error, as 25 times the rows would
+
+
+def load(space: Workspace, arrays: Arrays, quality: np.ndarray | None, seed: int) -> int:
+    """Fill `space` with the usable rows, or a random subset if they are too many. Returns their number."""
+    rows = len(arrays[0])
+    if rows > CAPACITY:
+        chosen = _subset(arrays, seed)
+        arrays, rows = [array[chosen] for array in arrays], len(chosen)
+        quality = None if quality is None else quality[chosen]
+    _stage(space, arrays, rows)
+    if quality is not None:
+        space.quality[:rows] = quality
+    count = arrange(space.handle, rows, seed, quality is not None)
+    if quality is not None:
+        space.ranking[:count].sort()
+        set_votes(space.handle)
+    return count
+
+
+def refine_on_all(space: Workspace, arrays: Arrays, reach: tuple[float, float], freedoms: int) -> None:
+    """Carry the best model from the optimum of the loaded subset to that of all rows."""
+    set_reach(space, *reach)
+    for _ in range(math.ceil(math.log(len(arrays[0]) / CAPACITY, ROWS_GAINED_PER_PASS))):
+        total = np.zeros_like(space.normal_equations(freedoms))
+        for start, stop in _chunks(space, arrays):
+            _linearize_chunk(space.handle, stop - start)
+            total += space.normal_equations(freedoms)
+        space.normal[: len(total)] = total
+        _take_step(space.handle)
+
+
+def distances(space: Workspace, arrays: Arrays, unit: float, threshold: float) -> tuple[np.ndarray, int, int]:
+    """Every row's distance to the best model, how many are within `threshold`, and how many rows are not finite."""
+    result = np.empty(len(arrays[0]))
+    if len(result) <= CAPACITY:
+        return result, *_measure_chunk(space.handle, result, unit, threshold, False)
+    counts = [_measure_chunk(space.handle, result[a:b], unit, threshold, True) for a, b in _chunks(space, arrays)]
+    return result, sum(inliers for inliers, _ in counts), sum(unusable for _, unusable in counts)
+
+
+def finite_rows(arrays: Arrays) -> np.ndarray:
+    """A mask of the rows without NaN or infinity."""
+    return np.logical_and.reduce([np.isfinite(array).all(axis=1) for array in arrays])
+
+
+def _subset(arrays: Arrays, seed: int) -> np.ndarray:
+    """One row from each of many equal stretches, which is quicker to draw and to read than any subset."""
+    generator = np.random.default_rng(seed)
+
+    def spread_over(count: int) -> np.ndarray:
+        return ((np.arange(CAPACITY) + generator.random(CAPACITY)) * (count / CAPACITY)).astype(np.intp)
+
+    chosen = spread_over(len(arrays[0]))
+    if finite_rows([array[chosen[::32]] for array in arrays]).mean() > 0.5:
+        return chosen
+    usable = np.flatnonzero(finite_rows(arrays))  # a depth image can be mostly holes
+    return usable if len(usable) <= CAPACITY else usable[spread_over(len(usable))]
+
+
+def _stage(space: Workspace, arrays: Arrays, rows: int) -> None:
+    first = 0
+    for array in arrays:
+        space.source[first : (first := first + array.shape[1]), :rows] = array.T
+
+
+def _chunks(space: Workspace, arrays: Arrays) -> Iterator[tuple[int, int]]:
+    for start in range(0, len(arrays[0]), CAPACITY):
+        stop = min(start + CAPACITY, len(arrays[0]))
+        _stage(space, [array[start:stop] for array in arrays], stop - start)
+        yield start, stop
+
+
+@kernel
+def _linearize_chunk(handle: Handle, rows: int) -> None:
+    job = handle[0]
+    normalize(job, rows)
+    measure(job, job.best, job.source, rows)
+    evaluate(job.family.weigh, job.reach, job.best, 1, job.source, rows, job.source, job.sums)
+    evaluate(job.family.normal_equations, job.known, job.best, 1, job.source, rows, job.source, job.normal)
+
+
+@kernel
+def _take_step(handle: Handle) -> None:
+    job = handle[0]
+    propose_step(job, LEAST_DAMPING, 1.0)
+    if math.isfinite(job.trial[0]):
+        copy(job.best, job.trial, job.family.size)
+
+
+@kernel
+def _measure_chunk(handle: Handle, result: np.ndarray, unit: float, threshold: float, fresh: bool) -> tuple[int, int]:
+    job, rows, inliers, missing, unusable = handle[0], len(result), 0, 0, 0
+    if fresh:
+        normalize(job, rows)
+    evaluate(job.family.distances, job.known, job.best, 1, job.source, rows, job.source, job.sums)
+    for column in range(rows):
+        distance = job.source[ERROR, column]
+        result[column] = distance * unit if distance < np.inf else np.inf
+        inliers += distance * unit <= threshold
+        missing += not distance < np.inf
+    for column in range(rows if missing else 0):
+        size = 0.0
+        for row in range(job.family.width):
+            size += abs(job.source[row, column])
+        unusable += not size < np.inf
+    return inliers, unusable

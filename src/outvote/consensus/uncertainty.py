@@ -1,0 +1,59 @@
+"""How far a refined model may be from the truth."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from outvote.consensus.contract import Family, Frame
+from outvote.consensus.formulas import compiled
+
+PROBE = 1e-6  # a step, in frame units, that is linear and yet far above rounding error
+UNDETERMINED = 1e-13  # of the largest eigenvalue; the variance along smaller ones is merely huge
+
+
+@dataclass(slots=True)
+class Curvature:
+    """What the last refinement leaves behind, from which a covariance follows when someone asks."""
+
+    family: Family[Any]
+    frame: Frame
+    model: np.ndarray
+    normal: np.ndarray  # as `formulas` packs the normal equations
+    sigma: float
+    reach: tuple[float, float]  # the core and the cutoff of the score
+
+    def local_covariance(self) -> np.ndarray:
+        """Of a `step` from the model, by the asymptotic theory of M-estimators for Gaussian inliers."""
+        freedoms, codimension = self.family.freedoms, self.family.codimension
+        rows, columns = np.tril_indices(freedoms)
+        normal = np.zeros((freedoms, freedoms))
+        normal[rows, columns] = normal[columns, rows] = self.normal[rows * (rows + 3) // 2 + 1 + columns]
+        distances = np.linspace(0.005, 9, 900)  # in standard deviations
+        density = distances ** (codimension - 1) * np.exp(-(distances**2) / 2)
+        density, errors = density / density.sum(), (self.sigma * distances) ** 2
+        weights = (errors < self.reach[1] ** 2) / (np.log(2) * (errors + self.reach[0] ** 2))
+        scatter = density @ (weights**2 * errors) / codimension
+        slope = density @ (weights * distances**2) / codimension  # Stein's identity, which needs no derivative
+        values, axes = np.linalg.eigh(normal)
+        values = np.maximum(values, UNDETERMINED * values[-1] + np.finfo(float).tiny)
+        return (axes / values) @ axes.T * (scatter / slope**2 * (density @ weights))
+
+    def covariance(self) -> np.ndarray:
+        """Of the `parameters` of the model as users see it."""
+        family = self.family
+        step, known = compiled(family).step, family.known(self.frame)
+
+        def parameters(delta: np.ndarray) -> np.ndarray:
+            moved = step(np.empty((0, 1)), np.append(self.model, delta), known)[:, 0]
+            return family.to_model(moved, self.frame).parameters
+
+        slopes = jacobian(parameters, np.zeros(family.freedoms), np.full(family.freedoms, PROBE))
+        return slopes @ self.local_covariance() @ slopes.T
+
+
+def jacobian(function: Callable[[np.ndarray], Any], at: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """Central differences, with the argument's index last."""
+    changes = [np.subtract(function(at + step), function(at - step)) for step in np.diag(steps)]
+    return np.stack(changes, axis=-1) / (2 * steps)

@@ -1,0 +1,126 @@
+"""Checking what the caller passed. A wrong shape or option raises; poor data does not."""
+
+import math
+import numbers
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from outvote.consensus.contract import Family, Model
+
+
+@dataclass(slots=True)
+class Options:
+    """The keyword arguments of `fit`, checked."""
+
+    threshold: float | None = None
+    sigma: float | None = None
+    confidence: float = 0.99
+    max_iterations: int | None = None
+    time_limit: float | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.threshold is not None or self.sigma is not None or self.time_limit is not None:
+            if self.threshold is not None and self.sigma is not None:
+                raise ValueError("Give threshold or sigma, not both: each follows from the other.")
+            self.threshold = positive("threshold", self.threshold)
+            self.sigma = positive("sigma", self.sigma)
+            self.time_limit = positive("time_limit", self.time_limit)
+        if self.confidence != 0.99:
+            self.confidence = _number("confidence", self.confidence)
+            if not 0 < self.confidence < 1:
+                raise ValueError(f"confidence must lie between 0 and 1, not {self.confidence}.")
+        if self.max_iterations is not None:
+            self.max_iterations = whole("max_iterations", self.max_iterations, least=1)
+        if type(self.seed) is not int or self.seed:
+            self.seed = whole("seed", self.seed, least=0) % 2**63
+
+
+def _number(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a number, not {value!r}.")
+    return float(value)
+
+
+def positive(name: str, value: Any) -> float | None:
+    """`value` as a float above zero, or None."""
+    if value is not None and not 0 < _number(name, value) < math.inf:
+        raise ValueError(f"{name} must be positive and finite, not {value}.")
+    return None if value is None else float(value)
+
+
+def whole(name: str, value: Any, least: int) -> int:
+    """`value` as an integer of at least `least`."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise TypeError(f"{name} must be a whole number, not {value!r}.")
+    if value < least:
+        raise ValueError(f"{name} must be at least {least}, not {value}.")
+    return int(value)
+
+
+def as_family(model: Any) -> Family[Any]:
+    """The family behind a model class, or behind the result of its `given`."""
+    if isinstance(model, type) and issubclass(model, Model):
+        return model.family
+    if isinstance(model, Family):
+        return model
+    raise TypeError(f"The first argument must be a kind of model, such as outvote.Homography, not {model!r:.60}.")
+
+
+def as_arrays(family: Family[Any], data: Sequence[Any]) -> tuple[Family[Any], list[np.ndarray]]:
+    """The family fitted to the width of `data`, and the data as 2D arrays: views wherever that is possible."""
+    names = family.inputs
+    if len(data) != len(names):
+        raise TypeError(f"To fit a {family.name}, give {' and '.join(names)}; got {len(data)} positional array(s).")
+    arrays = [_as_table(name, values) for name, values in zip(names, data, strict=True)]
+    widths = tuple([array.shape[1] for array in arrays])
+    family = family.for_widths(widths)
+    rows = len(arrays[0])
+    for index, (name, width) in enumerate(family.inputs.items()):
+        if arrays[index].shape == (0, 0):
+            arrays[index] = np.empty((0, width))
+        elif widths[index] != width:
+            raise ValueError(f"{name} must have shape (N, {width}), not {np.shape(data[index])}.")
+        if len(arrays[index]) != rows:
+            raise ValueError(f"{name} has {len(arrays[index])} rows, but {next(iter(names))} has {rows}.")
+    return family, arrays
+
+
+def as_quality(quality: Any, rows: int) -> np.ndarray | None:
+    """One number a row, or None."""
+    if quality is None:
+        return None
+    values = as_numbers("quality", quality)
+    if values.shape != (rows,) and values.shape != (rows, 1):
+        raise ValueError(f"quality must hold one number for each of the {rows} rows, not shape {values.shape}.")
+    return values if values.ndim == 1 else values[:, 0]
+
+
+def as_numbers(name: str, values: Any) -> np.ndarray:
+    """An array of real numbers, in their own dtype if they have one. Masked entries become NaN."""
+    if type(values) is np.ndarray and values.dtype.kind in "fiu":
+        return values
+    try:
+        array = np.asanyarray(values)
+        if array.dtype.kind not in "fiubO" or array.ndim == 0:
+            raise TypeError(f"it holds {array.dtype if array.ndim else type(values).__name__}")
+        if isinstance(array, np.ma.MaskedArray):
+            return array.astype(float).filled(np.nan)
+        return np.asarray(array, dtype=None if array.dtype.kind in "fiu" else float)
+    except (TypeError, ValueError) as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"{name} must be an array of real numbers: {error}") from None
+
+
+def _as_table(name: str, values: Any) -> np.ndarray:
+    array = as_numbers(name, values)
+    if array.ndim == 2:
+        return array
+    if array.ndim == 1:
+        return array.reshape(len(array), min(len(array), 1))
+    if array.ndim == 3 and array.shape[1] == 1:  # OpenCV's layout
+        return array[:, 0]
+    raise ValueError(f"{name} must have a row for each point, not shape {array.shape}.")

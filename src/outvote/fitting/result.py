@@ -1,0 +1,78 @@
+"""What a fit returns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Generic, Literal
+
+import numpy as np
+
+from outvote.consensus.contract import ModelType
+from outvote.consensus.uncertainty import Curvature, jacobian
+
+Status = Literal["ok", "degenerate", "unverified", "no_model", "invalid"]
+
+PROPAGATION_STEP = 1e-3  # of each parameter's standard deviation
+
+
+@dataclass(frozen=True, eq=False)
+class Fit(Generic[ModelType]):
+    """A model with the verdict on it. It is true only if `status` is `"ok"`.
+
+    Attributes:
+        status: `"ok"`; `"degenerate"` if the data fit a whole family of models; `"unverified"` if they agree
+            but are too few to rule out chance; `"no_model"`; or, in a batch, `"invalid"`.
+        reason: The verdict, as one sentence.
+        model: None only for `"no_model"` and `"invalid"`.
+        residuals: Each row's distance to the model, in the data's units; infinite if it has none.
+        threshold: The largest residual of an inlier.
+        sigma: The noise of one measured coordinate.
+        iterations: Samples drawn.
+        confidence: The probability that those samples would lead to a model with as many inliers.
+        simpler: For `"degenerate"`, the fit of the simpler model that the data do determine.
+    """
+
+    status: Status
+    reason: str
+    model: ModelType | None
+    residuals: np.ndarray
+    threshold: float
+    sigma: float
+    iterations: int
+    confidence: float
+    simpler: "Fit[Any] | None" = None
+    _uncertainty: Curvature | np.ndarray | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        self.residuals.setflags(write=False)
+
+    def __bool__(self) -> bool:
+        return self.status == "ok"
+
+    def __repr__(self) -> str:
+        return f"<Fit {self.status}: {self.reason}>"
+
+    @cached_property
+    def inliers(self) -> np.ndarray:
+        """A mask of the rows: `residuals <= threshold`."""
+        mask = self.residuals <= self.threshold
+        mask.setflags(write=False)
+        return mask
+
+    @cached_property
+    def covariance(self) -> np.ndarray | None:
+        """Of `model.parameters`, in the data's units. It is singular along any gauge, such as a matrix's scale."""
+        return self._uncertainty.covariance() if isinstance(self._uncertainty, Curvature) else self._uncertainty
+
+    def propagate(self, function: Callable[[ModelType], Any]) -> np.ndarray:
+        """The covariance of `function(model)`, to first order.
+
+        A result of shape (..., k) gives shape (..., k, k), and a number gives its variance. For example,
+        `fit.propagate(lambda h: h(points))` holds a 2×2 matrix for each mapped point.
+        """
+        model: Any = self.model
+        if model is None or self.covariance is None:
+            raise ValueError(f"There is no covariance to propagate. {self.reason}")
+        steps = PROPAGATION_STEP * np.sqrt(np.diag(self.covariance)) + 1e-12 * np.abs(model.parameters) + 1e-100
+        slopes = jacobian(lambda parameters: function(model.with_parameters(parameters)), model.parameters, steps)
+        return slopes @ self.covariance @ (slopes.swapaxes(-1, -2) if slopes.ndim > 1 else slopes)
