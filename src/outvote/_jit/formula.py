@@ -68,7 +68,14 @@ class Formula:
         padded = np.full((len(table), -(-count // 16) * 16), np.nan, self.dtype)
         padded[:, :count] = table
         outputs = np.empty((self.row_count + len(vectors) - 1, padded.shape[1]), self.dtype)
-        _run(self.address, np.array(known, dtype=float), vectors, padded, outputs, np.empty(self.sum_count + len(vectors)))
+        _run(
+            self.address,
+            np.array(known, dtype=float),
+            vectors,
+            padded,
+            outputs,
+            np.empty(self.sum_count + len(vectors)),
+        )
         return outputs[:, :count]
 
 

@@ -34,7 +34,8 @@ class Compiled:
         self.stepped = np.ravel(family.step(self.model, self.delta, self.known))
         self.step = Formula(dict(enumerate(self.stepped)))
         self.normal_equations = Formula({}, self._normal_equations())
-        self.settings = self._settings(family.solve(self._sample(family.sample_size), self.known), family.sample_size)
+        self.solve = _solver(family.solve(self._sample(family.sample_size), self.known))
+        self.settings = self._settings(self.solve, family.sample_size)
 
     @cached_property
     def completion(self) -> np.ndarray | None:
@@ -42,7 +43,7 @@ class Compiled:
         family = self.family
         base = Variables.vector(family.simpler.size if family.simpler else 0)
         roots = family.complete(base, self._sample(family.completion_size), self.known)
-        return self._settings(roots, family.completion_size) if len(roots) else None
+        return self._settings(_solver(roots), family.completion_size) if len(roots) else None
 
     @cached_property
     def linearization(self) -> Formula:
@@ -66,11 +67,11 @@ class Compiled:
         weighted = rows * weight
         return [weighted[:, i] @ rows[:, j] for i in range(1, rows.shape[1]) for j in range(i + 1)]
 
-    def _settings(self, roots: Sequence[np.ndarray], sample_size: int) -> np.ndarray:
+    def _settings(self, solve: Formula, sample_size: int) -> np.ndarray:
         family, record = self.family, np.zeros(1, FAMILY)
-        _check_limit(family, "solutions of a sample", len(roots), workspace.MAX_ROOTS)
-        solve = Formula(dict(enumerate(entry for root in roots for entry in np.ravel(root))))
-        record["solve"], record["sample_size"], record["roots"] = solve.address, sample_size, len(roots)
+        roots = solve.row_count // family.size
+        _check_limit(family, "solutions of a sample", roots, workspace.MAX_ROOTS)
+        record["solve"], record["sample_size"], record["roots"] = solve.address, sample_size, roots
         record["trial_score"], record["weigh"] = (formula.address for formula in scoring.formulas(scoring.gain))
         for name in ("trial_errors", "errors", "distances", "normal_equations", "step"):
             record[name] = getattr(self, name).address
@@ -88,6 +89,10 @@ class Compiled:
         _check_limit(family, "numbers in a model", family.size, workspace.MAX_SIZE)
         _check_limit(family, "degrees of freedom", family.freedoms, workspace.MAX_FREEDOMS)
         _check_limit(family, "known numbers", len(self.known), workspace.MAX_KNOWN)
+
+
+def _solver(roots: Sequence[np.ndarray]) -> Formula:
+    return Formula(dict(enumerate(entry for root in roots for entry in np.ravel(root))))
 
 
 def _check_limit(family: Family[Any], what: str, count: int, limit: int) -> None:

@@ -37,7 +37,17 @@ WEIGHT = MAX_WIDTH + 2  # in the next step of refinement
 ROWS = MAX_WIDTH + 3
 
 FORMULAS = ["solve", "trial_errors", "errors", "distances", "normal_equations", "step", "trial_score", "weigh"]
-SIZES = ["width", "sample_size", "roots", "size", "freedoms", "codimension", "known_count", "paired_from", "place_count"]
+SIZES = [
+    "width",
+    "sample_size",
+    "roots",
+    "size",
+    "freedoms",
+    "codimension",
+    "known_count",
+    "paired_from",
+    "place_count",
+]
 
 FAMILY = np.dtype(
     [
@@ -98,7 +108,12 @@ class Workspace:
         self.handle = memory[start : start + JOB.itemsize].view(JOB)
         self.job = job = self.handle[0]
         self.family = self.handle["family"].view(np.int64)
-        self.source, self.table, self.quality, self.ranking = job["source"], job["table"], job["quality"], job["ranking"]
+        self.source, self.table, self.quality, self.ranking = (
+            job["source"],
+            job["table"],
+            job["quality"],
+            job["ranking"],
+        )
         self.center, self.scale, self.known, self.reach = job["center"], job["scale"], job["known"], job["reach"]
         self.best, self.base, self.normal = job["best"], job["base"], job["normal"]
         self.shortlist, self.shortlist_scores = job["shortlist"], job["shortlist_scores"]

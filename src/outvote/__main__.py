@@ -1,0 +1,3 @@
+from outvote.cli import main
+
+main()

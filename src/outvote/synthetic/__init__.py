@@ -1,0 +1,5 @@
+"""Data with known truth, for tests, benchmarks and the demo."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
