@@ -44,6 +44,12 @@ class Contract:
     def scene(self, count=300, **options):
         return self.make(count, **{"outliers": self.outliers, "noise": self.noise, "seed": 1} | options)
 
+    def exact(self):
+        scene = self.scene(noise=1e-9 * self.noise)
+        truth = Truth(scene)
+        truth.points = truth.points[scene.inliers]
+        return truth
+
     @pytest.mark.parametrize("seed", range(3))
     def test_recovers_an_exact_model_among_outliers(self, seed):
         scene = self.scene(noise=1e-7 * self.noise, seed=seed)
@@ -53,7 +59,7 @@ class Contract:
         assert fit.residuals[scene.inliers].max() < 1e-5 * self.noise
 
     def test_every_root_fits_its_sample_and_one_is_the_truth(self):
-        truth = Truth(self.scene(outliers=0, noise=1e-9 * self.noise))
+        truth = self.exact()
         family, generator, found = truth.family, np.random.default_rng(0), []
         for _ in range(20):
             sample = truth.points[generator.choice(len(truth.points), family.sample_size, replace=False)]
@@ -76,7 +82,7 @@ class Contract:
         assert np.linalg.matrix_rank(rows[:, 1:].transpose(0, 2, 1).reshape(-1, freedoms)) == freedoms
 
     def test_model_survives_the_frame(self):
-        truth = Truth(self.scene(outliers=0, noise=1e-9 * self.noise))
+        truth = self.exact()
         again = truth.family.from_model(truth.family.to_model(truth.model, truth.frame), truth.frame)
         assert truth.distances(again, truth.points).max() < 1e-7
 

@@ -17,6 +17,8 @@ from .consensus.contract import Model as Model
 from .fitting.batch import Problem as Problem
 from .fitting.batch import fit_batch as fit_batch
 from .fitting.fit import fit as fit
+from .fitting.planning import inlier_threshold as inlier_threshold
+from .fitting.planning import required_samples as required_samples
 from .fitting.result import Fit as Fit
 from .fitting.segmentation import Segmentation as Segmentation
 from .fitting.segmentation import segment as segment

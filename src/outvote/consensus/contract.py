@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -119,7 +119,7 @@ class Family(ABC, Generic[ModelType]):
 class Model:
     """A frozen, fitted model. Its class stands for its `family` in `fit` and the other verbs."""
 
-    family: Family[Any]
+    family: ClassVar[Family[Any]]
 
     @property
     def parameters(self) -> np.ndarray:

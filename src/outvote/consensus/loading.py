@@ -175,18 +175,18 @@ def drop_repeats(job: Job, rows: int, count: int) -> int:
                 # Adding so large a number rounds to the grid.
                 cells[column] = mix(cells[column], float_bits(values[column] + 1.5 * 2.0**52 / CELLS_PER_UNIT))
         for index in range(count if family.place_count > 1 else 0):
-            column = np.uint64(job.order[index])
-            slot = (cells[column] >> np.uint64(40)) & np.uint64(4 * slots - 1)
+            point = np.uint64(job.order[index])
+            slot = (cells[point] >> np.uint64(40)) & np.uint64(4 * slots - 1)
             if job.visits[slot] < MATCHES_PER_CELL:
                 job.visits[slot] += 1
             else:
-                usable[column] = np.inf
+                usable[point] = np.inf
     kept = 0
     for index in range(count):
-        column = np.uint64(job.order[index])
-        slot, fingerprint = (identities[column] >> np.uint64(40)) & np.uint64(slots - 1), np.uint32(identities[column])
-        job.order[kept] = column
-        kept += (job.fingerprints[slot] != fingerprint) & (usable[column] < np.inf)
+        point = np.uint64(job.order[index])
+        slot, fingerprint = (identities[point] >> np.uint64(40)) & np.uint64(slots - 1), np.uint32(identities[point])
+        job.order[kept] = point
+        kept += (job.fingerprints[slot] != fingerprint) & (usable[point] < np.inf)
         job.fingerprints[slot] = fingerprint
     return kept
 

@@ -1,5 +1,7 @@
 """Random numbers that depend on the seed alone."""
 
+from typing import Any
+
 import numpy as np
 
 from outvote._jit import subkernel
@@ -15,6 +17,6 @@ def scramble(bits: np.uint64) -> np.uint64:
 
 
 @subkernel
-def random_below(job: Job, limit: int) -> np.int64:
+def random_below(job: Job, limit: int) -> Any:
     job.random_state += np.uint64(0x9E3779B97F4A7C15)
     return np.int64(((scramble(job.random_state) >> np.uint64(32)) * np.uint64(limit)) >> np.uint64(32))

@@ -108,7 +108,7 @@ def as_numbers(name: str, values: Any) -> np.ndarray:
         if array.dtype.kind not in "fiubO" or array.ndim == 0:
             raise TypeError(f"it holds {array.dtype if array.ndim else type(values).__name__}")
         if isinstance(array, np.ma.MaskedArray):
-            return array.astype(float).filled(np.nan)
+            return np.ma.filled(array.astype(float), np.nan)
         return np.asarray(array, dtype=None if array.dtype.kind in "fiu" else float)
     except (TypeError, ValueError) as error:
         kind = TypeError if isinstance(error, TypeError) else ValueError

@@ -32,7 +32,9 @@ def corrupt(
     inliers = generator.permutation(count) >= round(outliers * count)
     data = tuple(
         np.where(
-            inliers[:, None], array + generator.normal(0, sigma, array.shape), generator.uniform(*box, array.shape)
+            inliers[:, None],
+            array + generator.normal(0, sigma, array.shape),
+            generator.uniform(box[0], box[1], array.shape),
         )
         for array, box, sigma in zip(exact, boxes, np.broadcast_to(noise, len(exact)), strict=True)
     )
