@@ -5,8 +5,10 @@ import sys
 import typer
 
 from outvote.cli import commands
+from outvote.cli.output import BAD_INPUT, NOTHING_FOUND, note
+from outvote.io.files import protecting_inputs
 
-NOTHING_FOUND, BAD_INPUT = 1, 2
+__all__ = ["BAD_INPUT", "NOTHING_FOUND", "build", "main"]
 
 
 def build() -> typer.Typer:
@@ -24,7 +26,8 @@ def build() -> typer.Typer:
 def main() -> None:
     """Run the command in `sys.argv`."""
     try:
-        build()(prog_name="outvote")
+        with protecting_inputs():
+            build()(prog_name="outvote")
     except (ValueError, TypeError, OSError, ImportError) as error:
-        print(f"outvote: {error}", file=sys.stderr)
+        note(f"outvote: {error}")
         sys.exit(BAD_INPUT)

@@ -1,0 +1,95 @@
+"""Results as JSON, and fits back from it."""
+
+import dataclasses
+import json
+import math
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+import outvote
+from outvote.consensus.contract import Model
+from outvote.fitting.result import Fit
+
+FORMAT, VERSION = "outvote", 1
+
+
+def to_json(result: Any) -> str:
+    """One line of strict JSON for a `Fit`, or for any dataclass, dictionary or list that holds results.
+
+    Keys are the fields' names, a model also has its class under "type", and a number that is not finite is null.
+    A list goes under the key "results".
+    """
+    content = _plain(result)
+    content = content if isinstance(content, dict) else {"results": content}
+    return json.dumps({"format": FORMAT, "version": VERSION, **content}, allow_nan=False)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, (np.ndarray, np.generic)):
+        finite = value.dtype.kind != "f" or np.isfinite(value).all()
+        return (value if finite else np.where(np.isfinite(value), value.astype(object), np.array(None))).tolist()
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if value is None or isinstance(value, (str, int)):
+        return value
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, type):
+        return value.__name__
+    if isinstance(value, (list, tuple)) and not hasattr(value, "_asdict"):
+        return [_plain(item) for item in value]
+    return {str(key): _plain(item) for key, item in _fields(value).items()}
+
+
+def _fields(value: Any) -> Mapping[Any, Any]:
+    if isinstance(value, Mapping):
+        return value
+    if hasattr(value, "_asdict"):
+        return value._asdict()
+    if not dataclasses.is_dataclass(value):
+        raise TypeError(f"A {type(value).__name__} cannot be written as JSON.")
+    fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.name[0] != "_"}
+    if isinstance(value, Fit):
+        return fields | {"inliers": value.inliers, "covariance": value.covariance}
+    return {"type": type(value), **fields} if isinstance(value, Model) else fields
+
+
+def from_json(text: str | bytes) -> Fit[Any]:
+    """The `Fit` that `to_json` or `outvote fit --json` wrote."""
+    document = json.loads(text)
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise ValueError('This JSON is no result of outvote: it lacks "format": "outvote".')
+    if document.get("version") != VERSION:
+        raise ValueError(f"This result has format version {document.get('version')}; upgrade outvote to read it.")
+    try:
+        return _fit(document)
+    except (KeyError, TypeError, AttributeError) as error:
+        raise ValueError(f"This JSON does not hold a whole fit: {error} is missing or wrong.") from None
+
+
+def _fit(fields: dict[str, Any]) -> Fit[Any]:
+    residuals = np.array(fields["residuals"], float)
+    return Fit(
+        fields["status"],
+        fields["reason"],
+        fields["model"] and _model(fields["model"]),
+        np.where(np.isnan(residuals), np.inf, residuals),
+        fields["threshold"],
+        math.nan if fields["sigma"] is None else fields["sigma"],
+        fields["iterations"],
+        fields["confidence"],
+        fields["simpler"] and _fit(fields["simpler"]),
+        None if fields["covariance"] is None else np.array(fields["covariance"], float),
+    )
+
+
+def _model(fields: dict[str, Any]) -> Any:
+    kind = getattr(outvote, fields["type"], None)
+    if not (isinstance(kind, type) and issubclass(kind, Model)):
+        raise ValueError(f"This JSON holds a model of type {fields['type']!r}, which outvote does not have.")
+    values = {name: _model(value) if isinstance(value, dict) else value for name, value in fields.items()}
+    del values["type"]
+    return kind(**values)

@@ -1,0 +1,5 @@
+"""Tables, arrays, point clouds, images and video, to and from NumPy arrays."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,10 @@
+from .extras import require as require
+from .files import atomic_write as atomic_write
+from .files import protecting_inputs as protecting_inputs
+from .images import image_paths as image_paths
+from .images import read_image as read_image
+from .images import write_image as write_image
+from .table import Table as Table
+from .tables import read_table as read_table
+from .terminal import progress as progress
+from .video import read_frames as read_frames

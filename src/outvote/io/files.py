@@ -1,0 +1,94 @@
+"""What every reader and writer shares: errors that name the file, and writes that lose nothing."""
+
+import io
+import os
+import secrets
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from outvote.io.limits import MOST_BYTES, check_limit
+
+PathLike = str | os.PathLike[str]
+
+STANDARD_STREAM = "-"
+
+_protected: list[set[tuple[int, int]]] = []  # for each `protecting_inputs`, the device and inode of what was read
+
+
+def name_of(path: PathLike) -> str:
+    """What messages call an input."""
+    return "standard input" if str(path) == STANDARD_STREAM else str(path)
+
+
+@contextmanager
+def reading(path: PathLike) -> Iterator[IO[bytes]]:
+    """A seekable stream of a file, or of standard input for "-". What goes wrong in the block names the file."""
+    try:
+        source = sys.stdin.buffer if str(path) == STANDARD_STREAM else open(path, "rb")  # noqa: SIM115
+    except OSError as error:
+        raise type(error)(f"Cannot read {path}: {error.strerror}.") from None
+    try:
+        with source:
+            _protect(source)
+            stream = source if source.seekable() else _buffered(source)
+            size = stream.seek(0, os.SEEK_END)
+            if not size:
+                raise ValueError("it is empty")
+            check_limit(size, MOST_BYTES, "bytes")
+            stream.seek(0)
+            yield stream
+    except ImportError:
+        raise
+    except Exception as error:  # on a damaged file, parsers raise nearly anything
+        raise ValueError(f"Cannot read {name_of(path)}: {str(error).rstrip('.') or type(error).__name__}.") from error
+
+
+def _buffered(pipe: IO[bytes]) -> IO[bytes]:
+    buffer = io.BytesIO()
+    while buffer.tell() <= MOST_BYTES and buffer.write(pipe.read(2**20)):
+        pass
+    return buffer
+
+
+def _protect(source: IO[bytes]) -> None:
+    for inputs in _protected:
+        status = os.fstat(source.fileno())
+        inputs.add((status.st_dev, status.st_ino))
+
+
+@contextmanager
+def protecting_inputs() -> Iterator[None]:
+    """Within the block, no writer of this package replaces a file that one of its readers has opened."""
+    _protected.append(set())
+    try:
+        yield
+    finally:
+        _protected.pop()
+
+
+@contextmanager
+def atomic_write(path: PathLike, mode: str = "wb") -> Iterator[IO[Any]]:
+    """A file that takes the place of `path` only once the block has ended well. Text, with mode "w", is UTF-8."""
+    text: dict[str, Any] = {} if "b" in mode else {"encoding": "utf-8", "newline": ""}
+    before = os.stat(path) if os.path.exists(path) else None
+    if before and not os.path.isfile(path):  # a device or a pipe must not be replaced
+        with open(path, mode, **text) as stream:
+            yield stream
+        return
+    if before and any((before.st_dev, before.st_ino) in inputs for inputs in _protected):
+        raise ValueError(f"Will not replace {path}, which is an input. Choose another name for the output.")
+    target = Path(path).resolve()
+    partial = target.with_name(f".{secrets.token_hex(8)}.partial")
+    try:
+        with open(partial, mode.replace("w", "x"), **text) as stream:
+            if before:
+                partial.chmod(before.st_mode)
+            yield stream
+        partial.replace(target)
+    except OSError as error:
+        raise type(error)(f"Cannot write {path}: {error.strerror or error}.") from None
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,44 @@
+"""Where pictures are drawn, and in which colours."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.backend_bases import FigureCanvasBase
+from matplotlib.figure import Figure
+
+from outvote.io.files import PathLike, atomic_write
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+INLIER, OUTLIER, MODEL = "#0072b2", "#b0b0b0", "#d55e00"
+
+
+@contextmanager
+def figure(path: PathLike, size: tuple[float, float] = (10, 6), dpi: float = 130) -> Iterator[Figure]:
+    """A figure of `size` inches that is written to `path` when the block ends. It needs no display."""
+    kind = Path(path).suffix[1:].lower()
+    if kind not in FigureCanvasBase.get_supported_filetypes():
+        raise ValueError(f"Cannot write {path}: the name of a plot must end in .png, .jpg, .svg, .pdf or the like.")
+    with rc_context({"text.parse_math": False}):  # a $ in a file's name is no formula
+        canvas = Figure(size, dpi, layout="constrained")
+        yield canvas
+        with atomic_write(path) as stream:
+            canvas.savefig(stream, format=kind)
+
+
+def axes(ax: Any = None, **options: Any) -> Any:
+    """`ax`, or else the axes of a new pyplot figure, made with `options`."""
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot
+
+    return pyplot.figure(layout="constrained").add_subplot(**options)
+
+
+def show_image(ax: Any, image: np.ndarray) -> None:
+    """Draw a grey or colour image, in pixel coordinates and without ticks."""
+    ax.imshow(image, cmap="gray")
+    ax.set_axis_off()
