@@ -21,13 +21,19 @@ from outvote.consensus.search import CONVERGING_SHARE, Search
 from outvote.consensus.significance import is_significant
 from outvote.consensus.workspace import BATCH, CAPACITY, Handle, Workspace, copy, take, take_points
 
-# Thresholds. Real planes leave a homography more error than a fundamental matrix, which hides that part of
-# it that runs along the epipolar lines.
-CLEARLY_OFF = 2.0
+# Thresholds. Noise alone leaves hardly a point beyond the first. But a real plane is not quite flat, nor a lens
+# free of distortion, and a fundamental matrix hides what part of that runs along its epipolar lines.
+OFF_BY_NOISE, OFF_BY_IMPERFECTION = 1.4, 2.0
+MOST_IMPERFECTION = 1 / 50  # frame units
 PROBE_POINTS = 128
 WORTH_TESTING = 0.25  # of the inliers that a rough simpler model must fit
 CAPTURING = 0.5  # of the inliers on the simpler model, from which on samples rarely leave it
 FIRST_COMPLETIONS, MOST_COMPLETIONS = 128, 2048
+
+
+def clearly_off(threshold: float) -> float:
+    """The distance from a simpler model that its own inliers do not reach."""
+    return max(OFF_BY_NOISE * threshold, min(OFF_BY_IMPERFECTION * threshold, MOST_IMPERFECTION))
 
 
 def find_simpler(search: Search, part: Workspace, frame: Frame) -> bool:
@@ -39,7 +45,7 @@ def find_simpler(search: Search, part: Workspace, frame: Frame) -> bool:
     if count < simpler.sample_size:
         return False
     part.adopt(compiled(simpler).settings, simpler.known(frame))
-    set_reach(part, CLEARLY_OFF * search.threshold, CLEARLY_OFF * search.threshold)  # a point gains one bit at most
+    set_reach(part, *[clearly_off(search.threshold)] * 2)  # a point gains one bit at most
     sample_round(part.handle, BATCH, 1)
     if not part.shortlist_scores[0] > WORTH_TESTING * count:
         return False
@@ -50,7 +56,7 @@ def find_simpler(search: Search, part: Workspace, frame: Frame) -> bool:
 def stands_off_simpler(search: Search, part: Workspace, threshold: float) -> bool:
     """Search among the points off the simpler model in `part`, then test the best model on those points alone."""
     family, needed = search.family, search.family.completion_size
-    count = _take_off(part.handle, search.space.handle, CLEARLY_OFF * threshold)
+    count = _take_off(part.handle, search.space.handle, clearly_off(threshold))
     if count < needed:
         return False
     found, completion, drawn = survey(part, needed, threshold), compiled(family).completion, 0

@@ -31,11 +31,14 @@ FULL_CREDIT, FURTHER_CREDIT = math.log(1000), 0.05
 # Mismatches are loosely coherent too. A band that chance fills to a twentieth or more is discounted, so
 # that a sharp structure within it comes first.
 CLEAR_CONTRAST = math.log(20)
-MIXTURE_ROUNDS = 12
+MIXTURE_ROUNDS, NOISE_ROUNDS = 12, 4
 
 INLIER_SHARE = 0.995  # of Gaussian inliers, that the threshold admits
 HEAVIEST_TAIL = 8.0  # sigmas, out to which the threshold follows a heavy tail
-HEAVY_CORE, GAUSSIAN_CORE, MEDIANS_IN_REACH = 0.7, 3.0, 8.0  # medians
+LEAST_CORE, MEDIANS_IN_REACH = 0.7, 8.0  # medians
+CORES = (64.0, 8.0, 4.0, 2.0, 1.0)  # times the least; the first is least squares in all but name
+ENOUGH_TO_ADAPT = 50  # inliers; fewer do not show the shape of their tail
+WORTH_NARROWING = 0.88  # of the variance
 
 
 class Survey(NamedTuple):
@@ -46,9 +49,11 @@ class Survey(NamedTuple):
     chance: float  # the probability that an outlier is within it
     sigma: float  # of the Gaussian that fits the inliers best
     median: float  # of the inliers' distances
+    core: float  # the reach with which to refine the model; see `scoring.gain`
+    cutoff: float
 
 
-NOTHING = Survey(RESOLUTION, 0, 1.0, 0.0, 0.0)
+NOTHING = Survey(RESOLUTION, 0, 1.0, 0.0, 0.0, RESOLUTION, RESOLUTION)
 
 
 @functools.cache
@@ -63,38 +68,66 @@ def inlier_threshold(found: Survey, codimension: int) -> float:
     return max(gaussian, min(found.band, HEAVIEST_TAIL * found.sigma), RESOLUTION)
 
 
-def refinement_reach(found: Survey, codimension: int, threshold: float | None) -> tuple[float, float]:
-    """The core and the cutoff that use inliers like these best: near least squares only if they look Gaussian."""
-    normality = found.median / (gaussian_quantile(codimension, 0.5) * found.sigma + RESOLUTION)
-    medians = HEAVY_CORE + (GAUSSIAN_CORE - HEAVY_CORE) * min(max((normality - 0.9) / 0.1, 0.0), 1.0)
-    # Rounding can make the median zero, which sigma never is.
-    core = max(medians * found.median, 0.3 * found.sigma, RESOLUTION)
-    cutoff = max(MEDIANS_IN_REACH * found.median, 3 * found.sigma, RESOLUTION)
-    return core, min(cutoff, threshold or math.inf)
-
-
 def survey(space: Workspace, fitted: int, widest: float = math.inf) -> Survey:
     """Survey the best model of `space`, which owes `fitted` of its inliers to having been fitted to them."""
     return Survey._make(_survey(space.handle, fitted, widest))
 
 
 @kernel
-def _survey(handle: Handle, fitted: int, widest: float) -> tuple[float, int, float, float, float]:
+def _survey(handle: Handle, fitted: int, widest: float) -> tuple[float, int, float, float, float, float, float]:
     job = handle[0]
     measure(job, job.best, job.mismatched, job.mismatch_count)
     count_rungs(job.mismatched[ERROR], job.mismatch_count, job.ladder[MISMATCH_COUNTS])
     measure(job, job.best, job.table, job.count)
     count_rungs(job.table[ERROR], job.count, job.ladder[COUNTS])
-    rung = most_surprising_rung(job, fitted, rung_of(widest * widest))
-    support = float(job.ladder[COUNTS, rung])
-    strays = max(flank_strays(job, rung), (job.count - support) * power(EDGES[rung], job.family.codimension))
-    strays = min(strays, 0.9 * support)
-    median = median_distance(job, rung, strays)
+    highest = rung_of(widest * widest)
+    rung = most_surprising_rung(job, fitted, highest)
+    top = rung
+    for _ in range(NOISE_ROUNDS):
+        strays = strays_within(job, top)
+        sigma = mixture_sigma(job, top, strays)
+        # Where outliers are dense, the best band cuts into the inliers, whose tail then passes for strays.
+        wider = min(rung_of(sigma * sigma * (job.family.codimension + 6)), highest, RUNGS - 8)
+        if wider <= top:
+            break
+        top = wider
     # The model has absorbed some of the noise.
-    observations = (support - strays) * job.family.codimension
+    observations = (job.ladder[COUNTS, top] - strays) * job.family.codimension
     inflation = math.sqrt(observations / max(observations - job.family.freedoms, 1.0))
-    sigma = mixture_sigma(job, rung, strays) * inflation
-    return EDGES[rung], int(support), chance_within(job, rung), sigma, median * inflation
+    median, sigma = median_distance(job, top, strays) * inflation, sigma * inflation
+    cutoff = min(max(MEDIANS_IN_REACH * median, 3 * sigma, RESOLUTION), widest)
+    # Rounding can make the median zero, which sigma never is.
+    core = most_efficient_core(job, top, strays, max(LEAST_CORE * median, 0.3 * sigma, RESOLUTION), cutoff)
+    return EDGES[rung], job.ladder[COUNTS, rung], chance_within(job, rung), sigma, median, core, cutoff
+
+
+@subkernel
+def strays_within(job: Job, rung: int) -> float:
+    """How many of the points in a band are outliers."""
+    support = job.ladder[COUNTS, rung]
+    even = (job.count - support) * power(EDGES[rung], job.family.codimension)
+    return min(max(flank_strays(job, rung), even), 0.9 * support)
+
+
+@subkernel
+def most_efficient_core(job: Job, top: int, strays: float, least: float, cutoff: float) -> float:
+    """The core that gives the estimate least variance (Huber 1964): wide for Gaussian inliers, narrow for heavy tails."""
+    counts, codimension = job.ladder[COUNTS], job.family.codimension
+    best, least_variance = least * CORES[2], np.inf
+    if counts[top] < ENOUGH_TO_ADAPT:
+        return best
+    for factor in CORES:
+        core, scatter, slope = least * factor, 0.0, 0.0
+        for rung in range(rung_of(least * least / 64), rung_of(cutoff * cutoff / 1.4) + 1):
+            count, error = counts[rung] - (counts[rung - 1] if scatter else 0), MEAN_SQUARES[rung]
+            weight = 1 / (error + core * core)
+            scatter += count * weight * weight * error + 1e-100
+            # Strays pull at the model, but do not hold it.
+            held = count - strays * power(EDGES[rung] / EDGES[top], codimension) * (1 - power(0.5**0.5, codimension))
+            slope += held * weight * (1 - 2 * error * weight / codimension)
+        if slope > 0 and scatter / slope**2 < WORTH_NARROWING * least_variance:
+            best, least_variance = core, scatter / slope**2
+    return best
 
 
 @subkernel

@@ -62,6 +62,9 @@ def climb(job: Job, steps: int, tolerance: float) -> None:
         if moved:
             evaluate(job.family.normal_equations, job.known, job.best, 1, job.table, job.count, job.table, job.normal)
         promised = propose_step(job, damping, stretch)
+        if 0 <= promised < tolerance and math.isfinite(job.trial[0]):  # too small a step to be worth checking
+            copy(job.best, job.trial, job.family.size)
+            break
         gained = score(job, job.trial) - job.best_score
         moved = gained > 0
         if moved:

@@ -10,7 +10,7 @@ import numpy as np
 from outvote.consensus.coherence import rank_by_coherence
 from outvote.consensus.contract import Family
 from outvote.consensus.hypotheses import sample_round
-from outvote.consensus.noise import NOTHING, inlier_threshold, refinement_reach, survey
+from outvote.consensus.noise import NOTHING, inlier_threshold, survey
 from outvote.consensus.refinement import POLISH_POINTS, polish_shortlist, refine
 from outvote.consensus.sampling import clean_sample_odds, samples_for
 from outvote.consensus.scoring import rescore, set_reach
@@ -27,6 +27,7 @@ SUBSET_VISITS = 20  # of each possible sample, after which a tiny input is exhau
 
 # The score's reach, in frame units. Until the noise is known, its cutoff holds this share of random points.
 CHANCE_WITHIN_CUTOFF = 1 / 200
+FIRST_WIDENING, WIDEST_CUTOFF = 2048, 1 / 16  # samples; frame units
 CORES_IN_CUTOFF = 8.0
 MEDIANS_IN_CUTOFF = 4.0  # tighter than the mask: near misses mislead a search more than they inform it
 LEAST_CUTOFF, LEAST_CORE = 1 / 2000, 1 / 5000  # so that a few exact points cannot outvote many noisy ones
@@ -60,9 +61,9 @@ class Search:
         self.near, self.spare = near, spare
         self.found, self.threshold, self.significant = NOTHING, 0.0, False
         self.samples, self.odds, self.trust = 0, 0.0, 1.0
-        self.widest = CHANCE_WITHIN_CUTOFF ** (1 / family.codimension)
+        self.patience, self.widest = FIRST_WIDENING, CHANCE_WITHIN_CUTOFF ** (1 / family.codimension)
         if limits.threshold is not None:
-            self.widest = min(self.widest, max(limits.threshold, LEAST_CUTOFF))
+            self.patience, self.widest = math.inf, max(limits.threshold, LEAST_CUTOFF)
         self.core, self.cutoff = self.widest / CORES_IN_CUTOFF, self.widest
         self.finished = False
         set_reach(space, self.core, self.cutoff, self.trust)
@@ -83,6 +84,8 @@ class Search:
                 rank_by_coherence(space.handle)
                 space.ranking[: self.count].sort()
                 self._rescore()
+            if self.samples >= self.patience:
+                self._widen()
             sample_round(space.handle, wanted, KEPT_OF_LARGE_ROUND if wanted >= LARGE_ROUND else 1)
             self.samples += wanted
             self.challenge(space)
@@ -119,7 +122,7 @@ class Search:
         """Refine the best model on all points, in turns with the estimate of their noise."""
         for _ in range(FINAL_ROUNDS):
             before = self.found
-            self.final_reach = refinement_reach(before, self.family.codimension, self.limits.threshold)
+            self.final_reach = before.core, before.cutoff
             set_reach(self.space, *self.final_reach)
             refine(self.space.handle, FINAL_STEPS, FINAL_TOLERANCE)
             self._survey()
@@ -127,6 +130,15 @@ class Search:
                 break
         self.significant = is_significant(self.space, self.spare, self.found, self.family.sample_size)
         self.normal_equations, self.finished = self.space.normal_equations(self.family.freedoms), True
+
+    def _widen(self) -> None:
+        """A search that drags on may be looking too closely at noisy data."""
+        self.patience = self.samples * 4 if self.widest < WIDEST_CUTOFF else math.inf
+        self.widest = min(3 * self.widest, max(WIDEST_CUTOFF, self.widest))
+        if not self.significant:
+            self.core, self.cutoff = self.widest / CORES_IN_CUTOFF, self.widest
+        if self.found.support:
+            self._assess()
 
     def _survey(self) -> None:
         given, family = self.limits.threshold, self.family

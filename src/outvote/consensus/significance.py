@@ -9,8 +9,13 @@ from outvote.consensus.workspace import Handle, Job, Workspace, take_points
 
 BANDS_TRIED = 10  # rungs of the ladder that a chance model could plausibly pick
 FEW_WITNESSES, MANY_WITNESSES = 32, 1024  # inliers compared pairwise; the few nearly always suffice
-CROWD_RADIUS = 2.0  # bands: inliers this close together are one blob, which a model hits or misses as a whole
-LEAST_SPREAD = 4.0  # of the inliers' standard deviation over that radius, so that a thick line is not one blob
+FALSE_ALARMS = math.log(0.02)  # expected of one structureless input
+
+# Inliers within so many bands of each other are one witness, which a model hits or misses as a whole.
+CROWD_RADIUS, CLUSTER_RADIUS = 1.5, 6.0
+# Their standard deviation holds at least so many such radii, so that a thick line is not one witness.
+CROWDS_IN_SPREAD, CLUSTERS_IN_SPREAD = 4.0, 2.5
+CLUSTERS_PER_SAMPLE_POINT = 2.1  # an even line or plane has more
 
 
 def is_significant(space: Workspace, spare: Workspace, found: Survey, sample_size: int) -> bool:
@@ -30,22 +35,31 @@ def log_false_alarms(support: float, count: float, chance: float, sample_size: i
 
 @kernel
 def _is_significant(handle: Handle, spare: Handle, band: float, support: int, chance: float, sample_size: int) -> bool:
-    job, witnesses, roots = handle[0], spare[0], handle[0].family.roots
-    if log_false_alarms(float(support), float(job.count), chance, sample_size, roots) >= 0:
+    job, witnesses = handle[0], spare[0]
+    if not beyond_chance(job, 1.0, support, chance, sample_size):
         return False
     for limit in (FEW_WITNESSES, MANY_WITNESSES):
         take_points(witnesses, job, 0.0, band * band, limit)
-        # Take the outliers to be as crowded as the inliers.
-        share = independent_count(witnesses, CROWD_RADIUS * band) / support
-        if log_false_alarms(share * support, share * job.count, chance, sample_size, roots) < 0:
-            return True
-        if support <= limit:
-            break
+        crowds = independent_count(witnesses, CROWD_RADIUS * band, CROWDS_IN_SPREAD)
+        significant = beyond_chance(job, crowds / support, support, chance, sample_size)
+        if significant and not job.family.paired_from:
+            # A few clusters can line up by chance, and no random pairing would show it.
+            clusters = independent_count(witnesses, CLUSTER_RADIUS * band, CLUSTERS_IN_SPREAD)
+            spread_out = clusters > CLUSTERS_PER_SAMPLE_POINT * sample_size
+            significant = spread_out or beyond_chance(job, clusters / support, support, chance, sample_size)
+        if significant or support <= limit:
+            return significant
     return False
 
 
 @subkernel
-def independent_count(job: Job, radius: float) -> float:
+def beyond_chance(job: Job, share: float, support: int, chance: float, sample_size: int) -> bool:
+    """With only a share of the inliers independent, and the outliers taken to be as crowded."""
+    return log_false_alarms(share * support, share * job.count, chance, sample_size, job.family.roots) < FALSE_ALARMS
+
+
+@subkernel
+def independent_count(job: Job, radius: float, radii_in_spread: float) -> float:
     """The job's points, each counting for one over the size of the largest crowd that it is in."""
     family, crowds, distances = job.family, job.scratch[1], job.scratch[0]
     padded = (job.count + 15) // 16 * 16
@@ -53,7 +67,7 @@ def independent_count(job: Job, radius: float) -> float:
         crowds[index] = 1.0
     for place in range(family.place_count):
         start, stop = family.places[place, 0], family.places[place, 1]
-        limit = min(radius * radius, spread(job, start, stop) / LEAST_SPREAD**2)
+        limit = min(radius * radius, spread(job, start, stop) / radii_in_spread**2)
         for index in range(job.count):
             squared_distances(job, distances, index, start, stop, padded)
             crowd = 0
