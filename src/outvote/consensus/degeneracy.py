@@ -23,8 +23,8 @@ from outvote.consensus.workspace import BATCH, CAPACITY, Handle, Workspace, copy
 
 # Thresholds. Noise alone leaves hardly a point beyond the first. But a real plane is not quite flat, nor a lens
 # free of distortion, and a fundamental matrix hides what part of that runs along its epipolar lines.
-OFF_BY_NOISE, OFF_BY_IMPERFECTION = 1.4, 2.0
-MOST_IMPERFECTION = 1 / 50  # frame units
+OFF_BY_NOISE, OFF_BY_IMPERFECTION = 1.4, 2.4
+MOST_IMPERFECTION = 1 / 40  # frame units
 PROBE_POINTS = 128
 WORTH_TESTING = 0.25  # of the inliers that a rough simpler model must fit
 CAPTURING = 0.5  # of the inliers on the simpler model, from which on samples rarely leave it
@@ -73,7 +73,7 @@ def stands_off_simpler(search: Search, part: Workspace, threshold: float) -> boo
             break
         sample_round(part.handle, wanted := int(min(max(left, BATCH), max(drawn, FIRST_COMPLETIONS))), 2)
         drawn += wanted
-        if search.challenge(part):
+        if search.challenge(part) if stands else search.challenge_finished(part):
             search.finish()
             part.best[: family.size] = finished = search.space.best[: family.size].copy()
             found = survey(part, needed, threshold)

@@ -38,7 +38,9 @@ HEAVIEST_TAIL = 8.0  # sigmas, out to which the threshold follows a heavy tail
 LEAST_CORE, MEDIANS_IN_REACH = 0.7, 8.0  # medians
 CORES = (64.0, 8.0, 4.0, 2.0, 1.0)  # times the least; the first is least squares in all but name
 ENOUGH_TO_ADAPT = 50  # inliers; fewer do not show the shape of their tail
-WORTH_NARROWING = 0.88  # of the variance
+# The share of the variance that a narrower core must leave at most. Matches mix keypoints of many sizes, so
+# their heavy tail is real; a tail on one sensor's points is more often the shape's own unevenness.
+NARROWING_FOR_MATCHES, NARROWING_FOR_POINTS = 0.96, 0.7
 
 
 class Survey(NamedTuple):
@@ -111,11 +113,12 @@ def strays_within(job: Job, rung: int) -> float:
 
 @subkernel
 def most_efficient_core(job: Job, top: int, strays: float, least: float, cutoff: float) -> float:
-    """The core that gives the estimate least variance (Huber 1964): wide for Gaussian inliers, narrow for heavy tails."""
+    """The core that leaves the least variance (Huber 1964): wide for Gaussian inliers, narrow for heavy tails."""
     counts, codimension = job.ladder[COUNTS], job.family.codimension
     best, least_variance = least * CORES[2], np.inf
     if counts[top] < ENOUGH_TO_ADAPT:
         return best
+    worth = NARROWING_FOR_MATCHES if job.family.paired_from else NARROWING_FOR_POINTS
     for factor in CORES:
         core, scatter, slope = least * factor, 0.0, 0.0
         for rung in range(rung_of(least * least / 64), rung_of(cutoff * cutoff / 1.4) + 1):
@@ -125,7 +128,7 @@ def most_efficient_core(job: Job, top: int, strays: float, least: float, cutoff:
             # Strays pull at the model, but do not hold it.
             held = count - strays * power(EDGES[rung] / EDGES[top], codimension) * (1 - power(0.5**0.5, codimension))
             slope += held * weight * (1 - 2 * error * weight / codimension)
-        if slope > 0 and scatter / slope**2 < WORTH_NARROWING * least_variance:
+        if slope > 0 and scatter / slope**2 < worth * least_variance:
             best, least_variance = core, scatter / slope**2
     return best
 

@@ -118,6 +118,21 @@ class Search:
             self._assess()
         return True
 
+    def challenge_finished(self, origin: Workspace) -> bool:
+        """`challenge` at the reach of the refinement.
+
+        The search's tight score is noisy: among the many models that fit one plane, luck with its points
+        can outweigh a few points off it.
+        """
+        set_reach(self.space, *self.final_reach)
+        rescore(self.space.handle)
+        before = self.space.best[: self.family.size].copy()
+        if polish_shortlist(self.space.handle, origin.handle, self.spare.handle) < PROGRESS / 4:
+            self.space.best[: self.family.size] = before
+            return False
+        self._survey()
+        return True
+
     def finish(self) -> None:
         """Refine the best model on all points, in turns with the estimate of their noise."""
         for _ in range(FINAL_ROUNDS):
