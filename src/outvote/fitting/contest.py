@@ -1,0 +1,104 @@
+"""Deciding between fitted kinds of model, and saying why."""
+
+import math
+
+import numpy as np
+
+from outvote.consensus.degeneracy import CLEARLY_OFF
+from outvote.consensus.noise import HEAVIEST_TAIL, INLIER_SHARE, gaussian_quantile
+from outvote.fitting.candidates import Candidates, Entry, complexity, falls_back_on
+from outvote.fitting.gric import Gric, gric
+
+CONTAINED_SHARE = 0.75  # of a model's inliers that a richer one has, if both describe the same structure
+
+
+class Contest:
+    """The candidates, scored on the same rows with the same noise. Only `rivals` can win."""
+
+    def __init__(self, candidates: Candidates) -> None:
+        fitted = [entry for entry in candidates.entries if entry.fit.model is not None]
+        self.candidates, self.rivals = candidates, [entry for entry in fitted if entry.support] or fitted
+        self.sigma, self.count = math.nan, 0
+        self.scores: dict[Entry, Gric] = {}
+        if fitted:
+            self.sigma = self._shared_sigma()
+            # An outlier costs each kind differently, so those that fit no candidate are left out.
+            rows = np.flatnonzero(np.logical_or.reduce([self._explained_by(entry) for entry in self.rivals]))
+            self.count = len(rows)
+            self.scores = {entry: gric(entry.family, entry.fit.residuals[rows], self.sigma) for entry in fitted}
+
+    def total(self, entry: Entry) -> float:
+        """Its GRIC; infinite without a model."""
+        return self.scores[entry].total if entry in self.scores else math.inf
+
+    def lowest_gric(self) -> tuple[Entry, str]:
+        """Torr's choice, and the reason."""
+        winner, *others = sorted(self.rivals, key=self.total)
+        return winner, explain_choice(winner, *(self._gric_clause(winner, other) for other in others[:1]))
+
+    def simplest_sufficient(self) -> tuple[Entry, str]:
+        """Go from simple to general, and move on only where the data demand it."""
+        winner, *others = [entry for entry in self.rivals if not self._is_undetermined(entry)]
+        over_simpler = ""
+        for richer in others:
+            if clause := self._advantage(richer, winner):
+                winner, over_simpler = richer, clause
+        richest = self.candidates.entries[-1]
+        return winner, explain_choice(winner, over_simpler, "" if richest is winner else _shortfall(richest, winner))
+
+    def _shared_sigma(self) -> float:
+        general = self.rivals[-1].fit
+        if general.sigma and (self.candidates.options.threshold or self.candidates.options.sigma):
+            return general.sigma
+        # Exact data have no noise to divide by, but their threshold stays above rounding error.
+        return max(general.sigma, general.threshold / HEAVIEST_TAIL)
+
+    def _explained_by(self, entry: Entry) -> np.ndarray:
+        return entry.fit.residuals <= self.sigma * gaussian_quantile(entry.family.codimension, INLIER_SHARE)
+
+    def _is_undetermined(self, entry: Entry) -> bool:
+        """Whether this kind, or one that includes it, is degenerate in favour of another candidate."""
+        return any(
+            entry is richer or simpler.family.dimension < entry.family.dimension
+            for richer in self.rivals
+            if richer.fit.status == "degenerate" and complexity(richer.family) >= complexity(entry.family)
+            for simpler in self.rivals
+            if falls_back_on(richer.family, simpler.family)
+        )
+
+    def _advantage(self, richer: Entry, simpler: Entry) -> str:
+        """Why `richer` is the better of the two; empty if it is not."""
+        if richer.fit and falls_back_on(richer.family, simpler.family):
+            return _off_clause(richer, simpler)
+        by_gric = self._gric_clause(richer, simpler) if self.total(richer) < self.total(simpler) else ""
+        shared = np.count_nonzero(richer.fit.inliers & simpler.fit.inliers)
+        if not simpler.support or shared < CONTAINED_SHARE * simpler.support:
+            return by_gric
+        # GRIC errs in its price for a dimension. Within one, it also sees a bend that leaves no point far off.
+        if by_gric and richer.family.dimension == simpler.family.dimension:
+            return by_gric
+        return _off_clause(richer, simpler) if self.candidates.stands_off(richer, simpler) else ""
+
+    def _gric_clause(self, better: Entry, worse: Entry) -> str:
+        return f"its GRIC is {self.total(worse) - self.total(better):,.1f} below that of the {worse.family.name}"
+
+
+def explain_choice(winner: Entry, *clauses: str) -> str:
+    """One sentence: what the winner fits, and then why it won."""
+    given = [clause for clause in clauses if clause]
+    if not winner.fit or not given:
+        return winner.fit.reason
+    support = f"{winner.support:,} of {len(winner.fit.residuals):,} {winner.family.noun}"
+    return f"The {winner.family.name} is chosen: it fits {support}; {'; '.join(given)}."
+
+
+def _off_clause(richer: Entry, simpler: Entry) -> str:
+    off = richer.fit.inliers & (simpler.fit.residuals > CLEARLY_OFF * richer.fit.threshold)
+    return f"{np.count_nonzero(off):,} of them are clearly off the best {simpler.family.name}, which is beyond chance"
+
+
+def _shortfall(richer: Entry, winner: Entry) -> str:
+    family = richer.family
+    if richer.fit.status == "degenerate" and falls_back_on(family, winner.family):
+        return f"the {family.name} is not determined, since {family.degeneracy}"
+    return f"what the {family.name} adds is within chance" if richer.support else f"no {family.name} is beyond chance"
