@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from outvote.consensus.degeneracy import CLEARLY_OFF
 from outvote.consensus.noise import HEAVIEST_TAIL, INLIER_SHARE, gaussian_quantile
 from outvote.fitting.candidates import Candidates, Entry, complexity, falls_back_on
 from outvote.fitting.gric import Gric, gric
@@ -93,8 +92,8 @@ def explain_choice(winner: Entry, *clauses: str) -> str:
 
 
 def _off_clause(richer: Entry, simpler: Entry) -> str:
-    off = richer.fit.inliers & (simpler.fit.residuals > CLEARLY_OFF * richer.fit.threshold)
-    return f"{np.count_nonzero(off):,} of them are clearly off the best {simpler.family.name}, which is beyond chance"
+    off = np.count_nonzero(richer.fit.inliers & (simpler.fit.residuals > richer.fit.threshold))
+    return f"{off:,} of them lie off the best {simpler.family.name}, which chance does not explain"
 
 
 def _shortfall(richer: Entry, winner: Entry) -> str:
