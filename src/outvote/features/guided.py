@@ -1,0 +1,59 @@
+"""Guided matching: a second search, only where the geometry says that a match can be."""
+
+from typing import Any
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from outvote.features.matching import Ranking
+from outvote.features.records import Features, Matches
+
+NEIGHBOURS = 8  # known matches whose parallax bounds a feature's place along its epipolar line
+SLACK = 2.0  # the stretch searched is longer at each end by this many of its widths
+RATIO = 0.8  # Lowe's value: within a window, nothing but this test speaks against a look-alike
+UNLIKE_SHARE = 0.02  # a new match must look more alike than this share of the known ones
+
+
+def match_guided(features1: Features, features2: Features, known: Matches, model: Any, threshold: float) -> Matches:
+    """The `known` matches, followed by those that `model` finds among the remaining features.
+
+    A map such as `Homography` is searched around the mapped point. A model with `epipolar_lines` is searched along
+    the line, but only as far as the parallax of the nearest known matches reaches: a wrong match on the right line
+    would pass every later test in two views.
+
+    Args:
+        known: The inliers of `model`, from `match`.
+        threshold: The fit's threshold.
+    """
+    if len(known) < NEIGHBOURS:
+        return known
+    # SIFT repeats a point for each of its orientations, and one match for a point is enough.
+    rows = np.flatnonzero(~np.isin(_as_complex(features1.points), _as_complex(known.x1)))
+    rest = features1[rows]
+    width = np.sqrt(2) * threshold  # a residual is shared between both images, and here image 2 takes it all
+    ranking = Ranking(rest, features2)
+    with np.errstate(divide="ignore", invalid="ignore"):  # the epipole has no line, and the horizon no image
+        if hasattr(model, "epipolar_lines"):
+            centers, directions, lengths = _stretches(rest.points, model.epipolar_lines(rest.points), known)
+            ranking.compare_within(centers, directions, lengths + SLACK * width, width)
+        else:
+            ranking.compare_within(model(rest.points), np.tile([1.0, 0.0], (len(rest), 1)), np.array(width), width)
+    likeness = np.einsum("ij,ij->i", features1.descriptors[known.pairs[:, 0]], features2.descriptors[known.pairs[:, 1]])
+    found = ranking.winners(RATIO, float(np.quantile(likeness, UNLIKE_SHARE)))
+    found.pairs[:, 0] = rows[found.pairs[:, 0]]
+    return known + found[~np.isin(_as_complex(found.x2), _as_complex(known.x2))]
+
+
+def _stretches(points: np.ndarray, lines: np.ndarray, known: Matches) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The middle, direction and half length of the part of each line where the point's neighbours would put it."""
+    linear = np.linalg.lstsq(known.x1 - known.x1.mean(axis=0), known.x2 - known.x2.mean(axis=0), rcond=None)[0]
+    nearest = KDTree(known.x1).query(points, NEIGHBOURS)[1]
+    guesses = (points @ linear)[:, None] + (known.x2 - known.x1 @ linear)[nearest]
+    directions = lines[:, 1::-1] * (-1, 1)
+    along = np.sort(np.einsum("ikj,ij->ik", guesses, directions), axis=1)
+    low, high = along[:, 1], along[:, -2]  # one neighbour may itself be wrong
+    return directions * ((low + high) / 2)[:, None] - lines[:, :2] * lines[:, 2:], directions, (high - low) / 2
+
+
+def _as_complex(points: np.ndarray) -> np.ndarray:
+    return points[:, 0] + 1j * points[:, 1]

@@ -1,0 +1,53 @@
+"""What detectors and matchers return."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+
+class Rows:
+    """Arrays of one length, which are indexed and joined together."""
+
+    def __len__(self) -> int:
+        return len(next(iter(vars(self).values())))
+
+    def __getitem__(self, rows: Any) -> Self:
+        return type(self)(*(array[rows] for array in vars(self).values()))
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} {type(self).__name__}>"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Features(Rows):
+    """The features of one image, strongest first. A slice, a mask or indices select some.
+
+    Attributes:
+        points: Pixels (x, y), with (0, 0) at the centre of the top-left pixel.
+        descriptors: float32 rows of unit length, so that a dot product measures likeness.
+        sizes: Each feature's diameter in pixels.
+    """
+
+    points: np.ndarray
+    descriptors: np.ndarray
+    sizes: np.ndarray
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Matches(Rows):
+    """Features of two images, paired one to one. A slice, a mask or indices select some.
+
+    Attributes:
+        pairs: For each match, its row in the first and in the second `Features`.
+        x1, x2: Its pixel in each image.
+        quality: One minus the ratio of its descriptor distance to the runner-up's.
+    """
+
+    pairs: np.ndarray
+    x1: np.ndarray
+    x2: np.ndarray
+    quality: np.ndarray
