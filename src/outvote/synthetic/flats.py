@@ -27,6 +27,13 @@ def plane(count: int = 200, *, outliers: float = 0.3, noise: float = 1.0, seed: 
     return _flat(Plane, 2, 3, count, outliers, noise, seed)
 
 
+def random_axes(generator: np.random.Generator, dimension: int) -> np.ndarray:
+    """A rotation matrix, drawn evenly from all."""
+    axes = np.linalg.qr(generator.normal(size=(dimension, dimension)))[0] * generator.choice([-1, 1], dimension)
+    axes[0] *= np.sign(np.linalg.det(axes))
+    return axes
+
+
 def _flat(kind: Any, span: int, dimension: int, count: int, outliers: float, noise: float, seed: int) -> Scene:
     generator = np.random.default_rng(seed)
     axes = np.linalg.qr(generator.normal(size=(dimension, dimension)))[0]

@@ -1,0 +1,44 @@
+"""A family that looks only at the first of several arrays: what is left when those points are too flat to fix a map."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from outvote.consensus.contract import Family, Frame, ModelType
+from outvote.numerics import Scalar, Vector
+
+
+class OnFirstInput(Family[ModelType]):
+    """`inner`, fitted to the first array of `inputs`. Its models are those of `inner`."""
+
+    noun, budget = "matches", 2_000
+    paired_from = 0
+
+    def __init__(self, inner: Family[ModelType], inputs: dict[str, int]) -> None:
+        self.inner, self.inputs, self.name, self.degeneracy = inner, inputs, inner.name, inner.degeneracy
+        self.sample_size, self.size = inner.sample_size, inner.size
+        self.freedoms, self.codimension = inner.freedoms, inner.codimension
+        self.simpler = inner.simpler and OnFirstInput(inner.simpler, inputs)
+
+    @property
+    def key(self) -> Hashable:
+        return type(self), self.inner.key, self.width
+
+    def solve(self, sample: Vector, known: Vector) -> Sequence[Vector]:
+        return self.inner.solve(sample[:, : self.inner.width], known)
+
+    def residuals(self, model: Vector, point: Vector, known: Vector) -> Sequence[Scalar]:
+        return self.inner.residuals(model, point[: self.inner.width], known)
+
+    def step(self, model: Vector, delta: Vector, known: Vector) -> Vector:
+        return self.inner.step(model, delta, known)
+
+    def to_model(self, model: np.ndarray, frame: Frame) -> ModelType:
+        return self.inner.to_model(model, self._inner_frame(frame))
+
+    def from_model(self, model: Any, frame: Frame) -> np.ndarray:
+        return self.inner.from_model(model, self._inner_frame(frame))
+
+    def _inner_frame(self, frame: Frame) -> Frame:
+        return Frame(frame.center[: self.inner.width], frame.scale[: self.inner.width])

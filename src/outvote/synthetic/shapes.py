@@ -1,0 +1,66 @@
+"""Curves and surfaces in a square or cube of side 1000."""
+
+from typing import Any
+
+import numpy as np
+
+from outvote.models.circle import Circle, Circle3D
+from outvote.models.conic import Conic
+from outvote.models.ellipse import Ellipse
+from outvote.models.sphere import Sphere
+from outvote.synthetic.flats import SIDE, random_axes
+from outvote.synthetic.scene import Scene, corrupt
+
+BOX = [(0, SIDE)]
+
+
+def circle(
+    count: int = 200, *, outliers: float = 0.3, noise: float = 1.0, dimension: int = 2, arc: float = 360, seed: int = 0
+) -> Scene:
+    """Points on `arc` degrees of a circle, in the plane or in space."""
+    generator = np.random.default_rng(seed)
+    (center, radius), axes = _ball(generator, dimension), random_axes(generator, dimension)
+    model = Circle(center, radius) if dimension == 2 else Circle3D(center, radius, axes[2])
+    exact = center + radius * _around(generator, count, arc) @ axes[:2]
+    return corrupt(generator, model, [exact], BOX, outliers, noise, Circle)
+
+
+def ellipse(count: int = 200, *, outliers: float = 0.3, noise: float = 1.0, arc: float = 360, seed: int = 0) -> Scene:
+    """Points on `arc` degrees of an ellipse."""
+    generator = np.random.default_rng(seed)
+    center, radius = _ball(generator, 2)
+    model = Ellipse(center, radius * np.array([1, generator.uniform(0.4, 0.8)]), generator.uniform(-90, 90))
+    return corrupt(generator, model, [center + _around(generator, count, arc) @ model.axes], BOX, outliers, noise)
+
+
+def conic(count: int = 200, *, outliers: float = 0.3, noise: float = 1.0, seed: int = 0) -> Scene:
+    """Points on both branches of a hyperbola."""
+    generator = np.random.default_rng(seed)
+    center, radius = _ball(generator, 2)
+    axes = random_axes(generator, 2) * radius * generator.uniform(0.4, 0.6, (2, 1))
+    along, side = generator.uniform(-1.3, 1.3, count), generator.choice([-1, 1], count)
+    exact = center + np.column_stack([side * np.cosh(along), np.sinh(along)]) @ axes
+    standard = np.linalg.inv(np.vstack([np.column_stack([axes.T, center]), [0, 0, 1]]))
+    matrix = standard.T @ np.diag([1, -1, -1]) @ standard
+    return corrupt(generator, Conic(matrix / np.linalg.norm(matrix)), [exact], BOX, outliers, noise)
+
+
+def sphere(count: int = 200, *, outliers: float = 0.3, noise: float = 1.0, seed: int = 0) -> Scene:
+    """Points all over a sphere."""
+    generator = np.random.default_rng(seed)
+    center, radius = _ball(generator, 3)
+    exact = center + radius * _unit(generator.normal(size=(count, 3)))
+    return corrupt(generator, Sphere(center, radius), [exact], BOX, outliers, noise)
+
+
+def _ball(generator: np.random.Generator, dimension: int) -> tuple[np.ndarray, float]:
+    return SIDE * generator.uniform(0.4, 0.6, dimension), SIDE * generator.uniform(0.2, 0.38)
+
+
+def _around(generator: np.random.Generator, count: int, arc: float) -> np.ndarray:
+    angles = np.radians(generator.uniform(0, arc, count))
+    return np.column_stack([np.cos(angles), np.sin(angles)])
+
+
+def _unit(vectors: Any) -> np.ndarray:
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)

@@ -1,0 +1,13 @@
+from functools import partial
+
+from contract import Contract
+
+import outvote as ov
+
+
+class TestContract(Contract):
+    make = staticmethod(ov.synthetic.affine)
+
+
+class TestContractInSpace(Contract):
+    make = staticmethod(partial(ov.synthetic.affine, dimension=3))
