@@ -1,0 +1,7 @@
+"""Cameras, rotations and what follows from them in closed form. Nothing here deals with outliers."""
+
+from outvote.geometry.cameras import Camera
+from outvote.geometry.decompositions import focal_lengths, poses_of_essential, poses_of_homography
+from outvote.geometry.triangulation import triangulate
+
+__all__ = ["Camera", "focal_lengths", "poses_of_essential", "poses_of_homography", "triangulate"]

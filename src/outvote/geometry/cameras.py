@@ -1,0 +1,130 @@
+"""From directions to pixels, and back."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from outvote.geometry.lenses import LENSES
+from outvote.geometry.points import as_points
+
+NUDGE = 1e-7  # in focal lengths: a step over which any lens is linear
+
+
+@dataclass(frozen=True, init=False)
+class Camera:
+    """A calibrated camera that looks along z, with x to the right and y down.
+
+    `Camera(matrix)` is a pinhole. `Camera(matrix, distortion)` takes OpenCV's coefficients
+    `(k1, k2, p1, p2[, k3[, k4, k5, k6[, s1, s2, s3, s4]]])`. See also `fisheye` and `equirectangular`.
+    """
+
+    intrinsics: tuple[float, float, float, float, float]  # fx, skew, cx, fy, cy
+    distortion: tuple[float, ...] = ()
+    lens: str = "perspective"
+
+    def __init__(self, matrix: Any, distortion: Any = None) -> None:
+        vars(self)["intrinsics"] = _intrinsics(matrix)
+        if distortion is not None:
+            given = _coefficients(distortion, (0, 4, 5, 8, 12, 14))
+            if any(given[12:]):
+                raise ValueError("A tilted sensor is not supported: the last two of 14 coefficients must be zero.")
+            vars(self)["distortion"] = (*given, *[0.0] * 12)[:12] if any(given) else ()
+
+    @classmethod
+    def pinhole(cls, focal_length: float, principal_point: Any) -> "Camera":
+        """A pinhole with square pixels. Both arguments are in pixels."""
+        x, y = as_principal_point(principal_point)
+        return cls([[focal_length, 0, x], [0, focal_length, y], [0, 0, 1]])
+
+    @classmethod
+    def fisheye(cls, matrix: Any, distortion: Any = (0, 0, 0, 0)) -> "Camera":
+        """The model of `cv2.fisheye`, with its `(k1, k2, k3, k4)`. It may see more than 180°."""
+        camera = cls(matrix)
+        vars(camera).update(distortion=_coefficients(distortion, (4,)), lens="fisheye")
+        return camera
+
+    @classmethod
+    def equirectangular(cls, width: int, height: int) -> "Camera":
+        """A panorama of 360° by 180°, whose centre looks along z."""
+        camera = cls([[width / math.tau, 0, (width - 1) / 2], [0, height / math.pi, (height - 1) / 2], [0, 0, 1]])
+        vars(camera)["lens"] = "equirectangular"
+        return camera
+
+    @property
+    def matrix(self) -> np.ndarray:
+        """The 3×3 matrix K."""
+        fx, skew, cx, fy, cy = self.intrinsics
+        return np.array([[fx, skew, cx], [0, fy, cy], [0, 0, 1]])
+
+    @property
+    def is_pinhole(self) -> bool:
+        """Whether `matrix` says it all, so that straight lines stay straight."""
+        return not self.distortion and self.lens == "perspective"
+
+    def project(self, points: Any) -> np.ndarray:
+        """The pixels of points (..., 3) in the camera's frame; NaN for those behind a perspective camera."""
+        fx, skew, cx, fy, cy = self.intrinsics
+        with np.errstate(all="ignore"):
+            u, v = LENSES[self.lens](self.distortion).flatten(*np.moveaxis(as_points(points, 3), -1, 0))
+            return np.stack([fx * u + skew * v + cx, fy * v + cy], axis=-1)
+
+    def rays(self, pixels: Any) -> np.ndarray:
+        """The unit directions that pixels (..., 2) see; NaN for those that the lens cannot produce."""
+        pixels = as_points(pixels, 2)
+        with np.errstate(all="ignore"):
+            return self._lift(*self._unscale(pixels.reshape(-1, 2))).T.reshape(*pixels.shape[:-1], 3)
+
+    def tangents(self, pixels: Any) -> np.ndarray:
+        """For pixels (N, 2), the matrices A (N, 3, 3) such that near each, the ray is `A @ inv(K) @ (x, y, 1)`."""
+        with np.errstate(all="ignore"):
+            u, v = self._unscale(as_points(pixels, 2))
+            ray = self._lift(u, v)
+            along_u, along_v = (self._lift(u + NUDGE, v) - ray) / NUDGE, (self._lift(u, v + NUDGE) - ray) / NUDGE
+            return np.stack([along_u, along_v, ray - along_u * u - along_v * v], axis=1).transpose(2, 0, 1)
+
+    def _unscale(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        fx, skew, cx, fy, cy = self.intrinsics
+        v = (pixels[:, 1] - cy) / fy
+        return (pixels[:, 0] - cx - skew * v) / fx, v
+
+    def _lift(self, u: np.ndarray, v: np.ndarray) -> np.ndarray:
+        return np.array(LENSES[self.lens](self.distortion).lift(u, v))
+
+
+def as_camera(camera: Any) -> Camera:
+    """A `Camera`, from itself or from its 3×3 matrix."""
+    return camera if isinstance(camera, Camera) else Camera(camera)
+
+
+def as_principal_point(point: Any) -> tuple[float, float]:
+    """Two finite floats."""
+    try:
+        x, y = map(float, point)
+    except (TypeError, ValueError):
+        x = y = math.nan
+    if not math.isfinite(x + y):
+        raise ValueError(f"principal_point must be two finite numbers (x, y), not {point!r:.60}.")
+    return x, y
+
+
+def _intrinsics(matrix: Any) -> tuple[float, float, float, float, float]:
+    try:
+        rows = matrix.tolist() if type(matrix) is np.ndarray else np.asarray(matrix, dtype=float).tolist()
+        (fx, skew, cx), (zero, fy, cy), last = rows
+        valid = fx > 0 < fy and zero == 0 and last == [0, 0, 1] and math.isfinite(fx + skew + cx + fy + cy)
+    except (TypeError, ValueError):
+        raise ValueError(f"A camera must be an outvote.Camera or a 3×3 matrix, not {matrix!r:.60}.") from None
+    if not valid:
+        form = "[[fx, skew, cx], [0, fy, cy], [0, 0, 1]], finite and with positive fx and fy"
+        raise ValueError(f"A camera matrix must be {form}, not {rows}.")
+    return fx, skew, cx, fy, cy
+
+
+def _coefficients(distortion: Any, counts: tuple[int, ...]) -> tuple[float, ...]:
+    values = np.asarray(distortion, dtype=float).ravel()
+    if len(values) not in counts or not np.isfinite(values).all():
+        allowed = " or ".join(str(count) for count in counts if count)
+        raise ValueError(f"distortion must hold {allowed} finite numbers, not {values.tolist()}.")
+    return tuple(values.tolist())

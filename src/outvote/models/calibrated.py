@@ -1,0 +1,94 @@
+"""What families that are given cameras share.
+
+Formulas know only pinholes. Behind any other lens, each pixel brings nine more columns: the pinhole that
+agrees with the lens around that pixel (`Camera.tangents`). So residuals stay in pixels, and all lenses share code.
+"""
+
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from outvote.consensus.contract import Family, Frame, ModelType
+from outvote.geometry.cameras import Camera
+from outvote.numerics import Scalar, Vector, cofactors, vector
+
+INTRINSICS = 5  # known numbers for each camera
+TANGENT = 9
+
+
+class Sight(NamedTuple):
+    """One camera's view of one point, in the frame. Multiply matrices first: what all points share is done once."""
+
+    pixel: Vector  # homogeneous
+    ray_from_pixel: Vector
+    pixel_from_ray: Vector
+    focal_length: Scalar
+
+    @property
+    def ray(self) -> Vector:
+        return self.ray_from_pixel @ self.pixel
+
+
+class CalibratedFamily(Family[ModelType]):
+    """The first arrays hold the pixels of `cameras`. With no cameras, it only says that they are missing."""
+
+    noun = "matches"
+    usage: str  # how to give the cameras
+
+    def __init__(self, *cameras: Camera) -> None:
+        self.cameras, self.stride = cameras, 2
+        for camera in cameras:
+            if not camera.is_pinhole:
+                self.stride = 2 + TANGENT
+        self.paired_from = self.stride
+
+    def for_widths(self, widths: tuple[int, ...]) -> Family[ModelType]:
+        if not self.cameras:
+            raise TypeError(f"To fit the {self.name}, say what is known of the camera: {self.usage}.")
+        return self
+
+    def known(self, frame: Frame) -> Sequence[float]:
+        center, scale, known = frame.center.tolist(), 1 / frame.scale.item(0), []
+        for view, camera in enumerate(self.cameras):
+            (fx, skew, cx, fy, cy), column = camera.intrinsics, view * self.stride
+            known += fx * scale, skew * scale, (cx - center[column]) * scale, fy * scale
+            known.append((cy - center[column + 1]) * scale)
+        return known
+
+    def sight(self, point: Vector, known: Vector, view: int = 0, zoom: Scalar = 1.0) -> Sight:
+        """How camera `view` sees `point`, with its focal length multiplied by `zoom`."""
+        columns = point[view * self.stride :][: self.stride]
+        fx, skew, cx, fy, cy = known[view * INTRINSICS :][:INTRINSICS] * vector(zoom, zoom, 1.0, zoom, 1.0)
+        matrix = np.array([[fx, skew, cx], [0.0, fy, cy], [0.0, 0.0, 1.0]])
+        down = vector(0.0, 1.0, -cy) * (1 / fy)
+        inverse = np.array([(vector(1.0, 0.0, -cx) - down * skew) * (1 / fx), down, vector(0.0, 0.0, 1.0)])
+        if self.stride > 2:
+            tangent = columns[2:].reshape(3, 3)
+            matrix, inverse = matrix @ cofactors(tangent).T, tangent @ inverse
+        return Sight(vector(*columns[:2], 1.0), inverse, matrix, fx)
+
+    def columns(self, arrays: Sequence[np.ndarray]) -> Sequence[np.ndarray]:
+        if self.stride == 2:
+            return arrays
+        columns = []
+        for camera, pixels in zip(self.cameras, arrays, strict=False):
+            columns += [pixels, camera.tangents(pixels).reshape(-1, TANGENT)]
+        return [*columns, *arrays[len(self.cameras) :]]
+
+    @property
+    def key(self) -> Hashable:
+        return type(self), self.stride
+
+    @property
+    def width(self) -> int:
+        return len(self.units)
+
+    @property
+    def places(self) -> Sequence[range]:
+        return [range(2), range(self.stride, self.stride + list(self.inputs.values())[1])]
+
+    @property
+    def units(self) -> Sequence[int]:
+        views = len(self.cameras)
+        return ([0, 0] + [-1] * (self.stride - 2)) * views + [1] * sum(list(self.inputs.values())[views:])

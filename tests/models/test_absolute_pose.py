@@ -1,0 +1,8 @@
+from contract import Contract
+
+import outvote as ov
+
+
+class TestContract(Contract):
+    make = staticmethod(ov.synthetic.absolute_pose)
+    movable = False

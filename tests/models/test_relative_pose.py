@@ -1,0 +1,8 @@
+from contract import Contract
+
+import outvote as ov
+
+
+class TestContract(Contract):
+    make = staticmethod(ov.synthetic.relative_pose)
+    movable = False
