@@ -17,6 +17,7 @@ from outvote.consensus.search import CONVERGING_SHARE
 from outvote.consensus.workspace import BATCH, Workspaces
 from outvote.fitting.arguments import Options
 from outvote.fitting.fit import Estimation
+from outvote.fitting.posterior import sample_posterior
 from outvote.fitting.result import Fit
 
 SCOUTING_SAMPLES = 4 * BATCH  # find a simple model that fits most of the data, and cost little if there is none
@@ -81,6 +82,13 @@ class Candidates:
             part.best[: family.size] = family.from_model(simpler.fit.model, frame)
             search.limits.deadline = 0.0  # the test alone, with no further search
             return stands_off_simpler(search, part, search.threshold)
+
+    def log_evidence(self, entry: Entry, sigma: float) -> float:
+        """Of the kind of `entry`, against outliers alone. All kinds share the noise and the outliers' extent."""
+        extent = max(other.estimation.unit for other in self.entries if other.estimation)
+        with Workspaces() as pool:
+            estimation = Estimation(entry.family, self.arrays, self.quality, self.options, pool)
+            return sample_posterior(estimation, entry.fit.model, sigma, extent).log_evidence
 
     def _leader(self) -> Entry | None:
         """The entry with the most support; of equals, the simplest."""

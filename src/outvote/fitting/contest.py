@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from scipy.special import softmax
 
 from outvote.consensus.noise import HEAVIEST_TAIL, INLIER_SHARE, gaussian_quantile
 from outvote.fitting.candidates import Candidates, Entry, complexity, falls_back_on
@@ -19,6 +20,8 @@ class Contest:
         self.candidates, self.rivals = candidates, [entry for entry in fitted if entry.support] or fitted
         self.sigma, self.count = math.nan, 0
         self.scores: dict[Entry, Gric] = {}
+        self.evidence: dict[Entry, float] = {}
+        self.probabilities: dict[Entry, float] = {}
         if fitted:
             self.sigma = self._shared_sigma()
             # An outlier costs each kind differently, so those that fit no candidate are left out.
@@ -34,6 +37,13 @@ class Contest:
         """Torr's choice, and the reason."""
         winner, *others = sorted(self.rivals, key=self.total)
         return winner, explain_choice(winner, *(self._gric_clause(winner, other) for other in others[:1]))
+
+    def most_probable(self) -> tuple[Entry, str]:
+        """The Bayesian choice, and the reason. It fills in `evidence` and `probabilities`."""
+        self.evidence = {entry: self.candidates.log_evidence(entry, self.sigma) for entry in self.rivals}
+        self.probabilities = dict(zip(self.rivals, softmax(list(self.evidence.values())).tolist(), strict=True))
+        winner = max(self.rivals, key=self.evidence.__getitem__)
+        return winner, explain_choice(winner, f"its posterior probability is {self.probabilities[winner]:.3f}")
 
     def simplest_sufficient(self) -> tuple[Entry, str]:
         """Go from simple to general, and move on only where the data demand it."""

@@ -10,13 +10,13 @@ import numpy as np
 from outvote.consensus.contract import Family
 from outvote.consensus.workspace import Workspaces
 from outvote.fitting.arguments import Options, as_arrays, as_family, as_quality
-from outvote.fitting.candidates import Candidates
+from outvote.fitting.candidates import Candidates, Entry
 from outvote.fitting.contest import Contest
 from outvote.fitting.gric import Gric
 from outvote.fitting.result import Fit
 
 Criterion = Literal["auto", "gric", "evidence"]
-CRITERIA = ("auto", "gric", "evidence")
+CRITERIA = {"auto": Contest.simplest_sufficient, "gric": Contest.lowest_gric, "evidence": Contest.most_probable}
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ def select(
 
     The other options are those of `fit`. The time limit is for all candidates together.
     """
-    if criterion not in CRITERIA:
+    if criterion not in list(CRITERIA):
         raise ValueError(f"criterion must be one of {', '.join(map(repr, CRITERIA))}, not {criterion!r}.")
     families, arrays = _as_rivals(models, data)
     options = Options(threshold, sigma, confidence, max_iterations, time_limit, seed)
@@ -122,10 +122,15 @@ def _conclude(contest: Contest, criterion: Criterion) -> Selection:
     if not contest.rivals:
         ranking = tuple(Candidate(entry.family.name, entry.fit, None, math.nan) for entry in entries[::-1])
         return Selection(ranking[0].fit, ranking[0].fit.reason, ranking, criterion, math.nan, 0)
-    winner, reason = contest.lowest_gric() if criterion == "gric" else contest.simplest_sufficient()
-    order = sorted(entries, key=lambda entry: (entry is not winner, contest.total(entry)))
-    ranking = tuple(
-        Candidate(entry.family.name, entry.fit, contest.scores.get(entry), contest.total(entry) - contest.total(winner))
-        for entry in order
-    )
+    winner, reason = CRITERIA[criterion](contest)
+
+    def candidate(entry: Entry) -> Candidate:
+        probability = contest.probabilities.get(entry, 0.0) if contest.evidence else None
+        margin, evidence = contest.total(entry) - contest.total(winner), contest.evidence.get(entry)
+        return Candidate(entry.family.name, entry.fit, contest.scores.get(entry), margin, evidence, probability)
+
+    def standing(entry: Entry) -> tuple[bool, float, float]:
+        return entry is not winner, -contest.evidence.get(entry, -math.inf), contest.total(entry)
+
+    ranking = tuple(map(candidate, sorted(entries, key=standing)))
     return Selection(winner.fit, reason, ranking, criterion, contest.sigma, contest.count)

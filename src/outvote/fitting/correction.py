@@ -1,0 +1,149 @@
+"""The errors-in-variables estimate: a model together with the true positions of its points."""
+
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any, Generic
+
+import numpy as np
+
+from outvote._jit import Formula, Variables
+from outvote._jit.derivatives import at_zero
+from outvote.consensus.contract import Family, ModelType
+from outvote.consensus.formulas import compiled
+from outvote.consensus.noise import RESOLUTION
+from outvote.consensus.uncertainty import Curvature
+from outvote.consensus.workspace import Workspaces
+from outvote.fitting.arguments import Options, as_arrays, as_family
+from outvote.fitting.fit import Estimation
+from outvote.fitting.mixture import Mixture, outlier_extent
+from outvote.fitting.result import Fit
+from outvote.numerics import gradient, sampson_residuals
+
+MOST_ROUNDS = 50
+SETTLED = 1e-4  # of sigma: a step that moves the model, or a point, less than this is the last
+LAST_PROJECTIONS = 12  # an inlier needs two; a far outlier converges more slowly
+
+
+@dataclass(frozen=True, eq=False)
+class Correction(Generic[ModelType]):
+    """A model, and the points on it that most likely gave rise to the data.
+
+    Attributes:
+        model: It minimizes the squared `residuals`, each weighted by its `posterior`.
+        points: For each array of the data, the nearest rows that fit `model` exactly. NaN where none was found.
+        residuals: Each row's distance to its corrected one, over all arrays: the reprojection error.
+        posterior: Each row's probability of being an inlier.
+        sigma: The noise of one measured coordinate.
+    """
+
+    model: ModelType
+    points: tuple[np.ndarray, ...]
+    residuals: np.ndarray
+    posterior: np.ndarray
+    sigma: float
+
+    def __repr__(self) -> str:
+        return f"<Correction: about {self.posterior.sum():,.0f} of {len(self.posterior):,} rows are inliers.>"
+
+
+def errors_in_variables(fit: Fit[ModelType], /, *data: Any) -> Correction[ModelType]:
+    """Refine the model of `fit` together with corrected points, given the data that it was fitted to.
+
+    This is the maximum of the likelihood for Gaussian inliers among even outliers. Gauss-Helmert steps, which
+    eliminate the points, take turns with the estimates of the noise and of each point's membership.
+    """
+    family, arrays = _check(fit, data)
+    with Workspaces() as pool:
+        estimation = Estimation(family, arrays, None, Options(), pool)
+    frame, unit, known = estimation.frame, estimation.unit, family.known(estimation.frame)
+    measured = ((np.hstack(arrays) - frame.center) / frame.scale).T
+    vector, sigma = family.from_model(fit.model, frame), max(fit.sigma / unit, RESOLUTION)
+    extent = outlier_extent(fit.residuals / unit, 2 * fit.threshold / unit, family.codimension, default=1.0)
+    with np.errstate(invalid="ignore", over="ignore"):  # rows with NaN or infinity stay so
+        adjustment = _Adjustment(family, measured, known)
+        for _ in range(MOST_ROUNDS):
+            adjustment.project(vector)
+            posterior, _ = Mixture(family.codimension, sigma, extent).memberships(adjustment.errors)
+            delta, movement, variance = adjustment.solve(posterior)
+            vector = compiled(family).step(np.empty((0, 1)), np.append(vector, delta), known)[:, 0]
+            before, sigma = sigma, max(math.sqrt(variance), RESOLUTION) if variance >= 0 else sigma
+            if max(movement, abs(sigma - before)) < SETTLED * sigma:
+                break
+        corrected = adjustment.settle(vector, SETTLED * sigma)
+        errors = np.nan_to_num(((measured - corrected) ** 2).sum(axis=0), nan=np.inf, posinf=np.inf)
+    posterior, _ = Mixture(family.codimension, sigma, extent).memberships(errors)
+    points = np.hsplit(corrected.T * frame.scale + frame.center, np.cumsum([array.shape[1] for array in arrays])[:-1])
+    return Correction(family.to_model(vector, frame), tuple(points), np.sqrt(errors) * unit, posterior, sigma * unit)
+
+
+def _check(fit: Fit[Any], data: tuple[Any, ...]) -> tuple[Family[Any], list[np.ndarray]]:
+    if not isinstance(fit, Fit):
+        raise TypeError(f"The first argument must be the result of outvote.fit, not {fit!r:.60}.")
+    if fit.model is None:
+        raise ValueError(f"There is no model to refine. {fit.reason}")
+    origin = fit._uncertainty  # it remembers what was `given`
+    family, arrays = as_arrays(origin.family if isinstance(origin, Curvature) else as_family(type(fit.model)), data)
+    if len(arrays[0]) != len(fit.residuals):
+        raise ValueError(f"The data have {len(arrays[0])} rows, but the fit was made from {len(fit.residuals)}.")
+    if family.columns(arrays) is not arrays:
+        raise ValueError(f"The points of this {family.name} cannot be corrected: it is fitted to derived coordinates.")
+    return family, arrays
+
+
+class _Adjustment:
+    """The corrected points, and the residuals and their derivatives as linearized there."""
+
+    def __init__(self, family: Family[Any], measured: np.ndarray, known: Any) -> None:
+        self.family, self.known, self.formula = family, known, _formula(family)
+        self.table = np.vstack([measured, measured])
+        self.corrected = self.table[family.width :]
+
+    def project(self, vector: np.ndarray) -> None:
+        """Move each corrected point to the nearest one on the model's tangent space."""
+        width = self.family.width
+        output = self.formula(self.table, vector, self.known)
+        self.corrected[:] = output[:width]
+        self.rows = output[width:].reshape(self.family.codimension, self.family.freedoms + 1, -1)
+        self.errors = (self.rows[:, 0] ** 2).sum(axis=0)
+
+    def solve(self, weights: np.ndarray) -> tuple[np.ndarray, float, float]:
+        """The model's step, how far it moves a typical inlier, and the noise's variance; NaN if too few show it."""
+        near = weights > 1e-12
+        rows = self.rows[:, :, near] * np.sqrt(weights[near])
+        products = (rows @ rows.transpose(0, 2, 1)).sum(axis=0)
+        delta = -np.linalg.lstsq(products[1:, 1:], products[1:, 0])[0]
+        observations = weights.sum() * self.family.codimension
+        redundancy = observations - self.family.freedoms
+        movement = math.sqrt(abs(delta @ products[1:, 0]) / max(observations, 1.0))
+        return delta, movement, products[0, 0] / redundancy if redundancy >= 1 else math.nan
+
+    def settle(self, vector: np.ndarray, tolerance: float) -> np.ndarray:
+        """The corrected points once they rest on the model, and NaN for those that do not."""
+        for _ in range(LAST_PROJECTIONS):
+            before = self.corrected.copy()
+            self.project(vector)
+            moving = np.abs(self.corrected - before).max(axis=0) > tolerance
+            if not moving.any():
+                break
+        return np.where(moving, np.nan, self.corrected)
+
+
+_formulas: dict[Hashable, Formula] = {}
+
+
+def _formula(family: Family[Any]) -> Formula:
+    """From a measured point and its corrected one: the next corrected one, then each residual and its derivatives."""
+    if family.key not in _formulas:
+        code, noisy = compiled(family), np.equal(family.units, 0)
+        measured, corrected = Variables.column(2 * family.width).reshape(2, -1)
+        slopes = [
+            gradient(value, list(corrected[noisy])) for value in family.residuals(code.model, corrected, code.known)
+        ]
+        offsets = np.array(slopes, dtype=object) @ (measured - corrected)[noisy]
+        tangent = np.array(family.residuals(code.stepped, corrected, code.known), dtype=object) + offsets
+        residuals = sampson_residuals(list(tangent), measured[noisy])
+        nearest = measured - sum(np.array(gradient(value, list(measured)), dtype=object) * value for value in residuals)
+        rows = [entry for value in residuals for entry in (value, *gradient(value, list(code.delta)))]
+        _formulas[family.key] = Formula(dict(enumerate(at_zero([*nearest, *rows], list(code.delta)))))
+    return _formulas[family.key]

@@ -1,0 +1,46 @@
+"""Gaussian inliers among outliers that are spread evenly over the data's extent (Torr and Zisserman 2000)."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+SHARE_ROUNDS = 8
+NEAREST_SHARE, ENOUGH_OUTLIERS = 0.25, 40  # the outliers that show their density, and how many it takes in all
+FAINTEST = -700.0  # an exponent whose power is still a normal float, and so quick to compute
+
+
+class Mixture(NamedTuple):
+    """Each residual of an inlier has noise `sigma`; that of an outlier is even between ±`extent`."""
+
+    codimension: int
+    sigma: float
+    extent: float
+
+    def odds(self, errors: np.ndarray) -> np.ndarray:
+        """The density of an inlier over that of an outlier, at these squared distances."""
+        peak = self.codimension * math.log(2 * self.extent / (math.sqrt(2 * math.pi) * self.sigma))
+        return np.exp(np.fmax(min(peak, -FAINTEST / 2) - errors * (0.5 / self.sigma**2), FAINTEST))
+
+    def log_likelihood(self, errors: np.ndarray, share: Any) -> np.ndarray:
+        """Against outliers alone, summed over the last axis, if `share` of the points are inliers."""
+        return np.log(1 - share + share * self.odds(errors)).sum(axis=-1)
+
+    def memberships(self, errors: np.ndarray) -> tuple[np.ndarray, float]:
+        """Each point's posterior probability of being an inlier, and their share, by expectation-maximization."""
+        odds, share = self.odds(errors), 0.5
+        for _ in range(SHARE_ROUNDS):
+            inlier = share * odds
+            probabilities = inlier / (inlier + (1 - share))
+            share = (probabilities.sum() + 1) / (len(errors) + 2)  # Laplace's rule, which never reaches 0 or 1
+        return probabilities, float(share)
+
+
+def outlier_extent(residuals: np.ndarray, beyond: float, codimension: int, default: float) -> float:
+    """The `extent` at which even outliers are as dense as the `residuals` just `beyond` the inliers."""
+    outliers = residuals[(residuals > beyond) & (residuals < np.inf)]
+    if len(outliers) < ENOUGH_OUTLIERS:
+        return default
+    ball = math.pi ** (codimension / 2) / math.gamma(codimension / 2 + 1)
+    shell = ball * (np.quantile(outliers, NEAREST_SHARE) ** codimension - beyond**codimension)
+    return float((shell / NEAREST_SHARE) ** (1 / codimension) / 2)

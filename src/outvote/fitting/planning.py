@@ -1,0 +1,37 @@
+"""The textbook formulas for planning a RANSAC run by hand."""
+
+import math
+import numbers
+from typing import Any
+
+from outvote.consensus.noise import gaussian_quantile
+from outvote.consensus.sampling import samples_for
+from outvote.fitting.arguments import whole
+
+
+def required_samples(sample_size: int, outlier_ratio: float, confidence: float = 0.99) -> int | float:
+    """How many samples hold one without outliers: ceil(log(1 − p) / log(1 − (1 − e)^s)).
+
+    At least 1. It is `math.inf` where no number is enough, or none below 1e100.
+    """
+    odds = (1 - _within("outlier_ratio", outlier_ratio)) ** whole("sample_size", sample_size, least=1)
+    if _within("confidence", confidence) == 0 or odds == 1:
+        return 1
+    return math.inf if confidence == 1 else max(samples_for(odds, confidence), 1)
+
+
+def inlier_threshold(sigma: float, codimension: int, probability: float = 0.95) -> float:
+    """The distance t within which this share of inliers lies, if each coordinate has Gaussian noise `sigma`.
+
+    t²/σ² is a quantile of χ² with `codimension` degrees of freedom: 1 for a line or F, and 2 for H.
+    """
+    quantile = gaussian_quantile(whole("codimension", codimension, least=1), _within("probability", probability))
+    return quantile * sigma if _within("sigma", sigma, math.inf) else 0.0
+
+
+def _within(name: str, value: Any, most: float = 1.0) -> float:
+    if not isinstance(value, numbers.Real) or isinstance(value, bool):
+        raise TypeError(f"{name} must be a number, not {value!r}.")
+    if not 0 <= float(value) <= most:
+        raise ValueError(f"{name} must lie between 0 and {most:g}, not {value}.")
+    return float(value)
