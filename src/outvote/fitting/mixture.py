@@ -42,5 +42,5 @@ def outlier_extent(residuals: np.ndarray, beyond: float, codimension: int, defau
     if len(outliers) < ENOUGH_OUTLIERS:
         return default
     ball = math.pi ** (codimension / 2) / math.gamma(codimension / 2 + 1)
-    shell = ball * (np.quantile(outliers, NEAREST_SHARE) ** codimension - beyond**codimension)
-    return float((shell / NEAREST_SHARE) ** (1 / codimension) / 2)
+    inner, outer = beyond**codimension, np.quantile(outliers, NEAREST_SHARE) ** codimension
+    return float((ball * (inner + (outer - inner) / NEAREST_SHARE)) ** (1 / codimension) / 2)
