@@ -11,7 +11,8 @@ import typer
 import outvote as ov
 from outvote.io.terminal import progress as progress
 
-NOTHING_FOUND, BAD_INPUT = 1, 2
+NOTHING_FOUND, BAD_INPUT, FAULT = 1, 2, 3
+BAD_INPUT_ERRORS = ValueError, TypeError, OSError, ImportError
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON in place of the summary.")]
 PlotOption = Annotated[Path | None, typer.Option("--plot", help="Draw the result into this .png, .svg or .pdf.")]
@@ -22,9 +23,9 @@ def note(message: str) -> None:
     print(message, file=sys.stderr)
 
 
-def print_json(result: Any) -> None:
-    """One line for a result, or for a dictionary or list of them."""
-    print(ov.export.to_json(result), flush=True)
+def print_json(result: Any, **more: Any) -> None:
+    """One line for a result, or for a dictionary or list of them, with `more` keys."""
+    print(ov.export.to_json(result, **more), flush=True)
 
 
 def print_fit(fit: "ov.Fit[Any]") -> None:
@@ -41,7 +42,7 @@ def print_fit(fit: "ov.Fit[Any]") -> None:
 
 
 def _model_fields(model: Any, prefix: str = "") -> dict[str, Any]:
-    fields = {}
+    fields: dict[str, Any] = {}
     for name, value in vars(model).items():
         if dataclasses.is_dataclass(value):
             fields |= _model_fields(value, f"{prefix}{name} ")

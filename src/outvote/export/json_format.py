@@ -16,15 +16,15 @@ from outvote.fitting.result import Fit
 FORMAT, VERSION = "outvote", 1
 
 
-def to_json(result: Any) -> str:
+def to_json(result: Any, **more: Any) -> str:
     """One line of strict JSON for a `Fit`, or for any dataclass, dictionary or list that holds results.
 
     Keys are the fields' names, a model also has its class under "type", and a number that is not finite is null.
-    A list goes under the key "results".
+    A list goes under the key "results". `more` adds keys.
     """
     content = _plain(result)
     content = content if isinstance(content, dict) else {"results": content}
-    return json.dumps({"format": FORMAT, "version": VERSION, **content}, allow_nan=False)
+    return json.dumps({"format": FORMAT, "version": VERSION, **_plain(more), **content}, allow_nan=False)
 
 
 def _plain(value: Any) -> Any:

@@ -5,6 +5,8 @@ from .images import image_paths as image_paths
 from .images import read_image as read_image
 from .images import write_image as write_image
 from .table import Table as Table
+from .tables import read_arrays as read_arrays
 from .tables import read_table as read_table
+from .tables import write_table as write_table
 from .terminal import progress as progress
 from .video import read_frames as read_frames

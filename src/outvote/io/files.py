@@ -5,7 +5,7 @@ import os
 import secrets
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, Any
 
@@ -31,8 +31,8 @@ def reading(path: PathLike) -> Iterator[IO[bytes]]:
     except OSError as error:
         raise type(error)(f"Cannot read {path}: {error.strerror}.") from None
     try:
-        with source:
-            _protect(source)
+        with nullcontext() if str(path) == STANDARD_STREAM else source:
+            protect(0 if str(path) == STANDARD_STREAM else path)
             stream = source if source.seekable() else _buffered(source)
             size = stream.seek(0, os.SEEK_END)
             if not size:
@@ -53,10 +53,25 @@ def _buffered(pipe: IO[bytes]) -> IO[bytes]:
     return buffer
 
 
-def _protect(source: IO[bytes]) -> None:
-    for inputs in _protected:
-        status = os.fstat(source.fileno())
-        inputs.add((status.st_dev, status.st_ino))
+def protect(path: PathLike | int) -> None:
+    """Count a file as an input, if `protecting_inputs` is in force. It is known by its inode, under any name."""
+    if _protected and os.path.exists(path):
+        _protected[-1].add(_identity(path))
+
+
+def _identity(path: PathLike | int) -> tuple[int, int]:
+    status = os.stat(path)
+    return status.st_dev, status.st_ino
+
+
+def check_output(path: PathLike) -> None:
+    """Refuse a name that `atomic_write` would refuse, before any work is done for it."""
+    if os.path.isdir(path):
+        raise IsADirectoryError(f"Cannot write {path}: it is a folder.")
+    if not Path(path).parent.is_dir():
+        raise FileNotFoundError(f"Cannot write {path}: there is no folder {Path(path).parent}.")
+    if os.path.isfile(path) and any(_identity(path) in inputs for inputs in _protected):
+        raise ValueError(f"Will not replace {path}, which is an input. Choose another name for the output.")
 
 
 @contextmanager
@@ -73,13 +88,12 @@ def protecting_inputs() -> Iterator[None]:
 def atomic_write(path: PathLike, mode: str = "wb") -> Iterator[IO[Any]]:
     """A file that takes the place of `path` only once the block has ended well. Text, with mode "w", is UTF-8."""
     text: dict[str, Any] = {} if "b" in mode else {"encoding": "utf-8", "newline": ""}
+    check_output(path)
     before = os.stat(path) if os.path.exists(path) else None
     if before and not os.path.isfile(path):  # a device or a pipe must not be replaced
         with open(path, mode, **text) as stream:
             yield stream
         return
-    if before and any((before.st_dev, before.st_ino) in inputs for inputs in _protected):
-        raise ValueError(f"Will not replace {path}, which is an input. Choose another name for the output.")
     target = Path(path).resolve()
     partial = target.with_name(f".{secrets.token_hex(8)}.partial")
     try:
@@ -89,6 +103,8 @@ def atomic_write(path: PathLike, mode: str = "wb") -> Iterator[IO[Any]]:
             yield stream
         partial.replace(target)
     except OSError as error:
-        raise type(error)(f"Cannot write {path}: {error.strerror or error}.") from None
+        if error.errno is None or error.filename not in (None, str(partial)):  # about something else
+            raise
+        raise type(error)(f"Cannot write {path}: {error.strerror}.") from None
     finally:
         partial.unlink(missing_ok=True)

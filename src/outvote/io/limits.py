@@ -1,5 +1,7 @@
 """The largest inputs that are read. Each is checked before memory is set aside for it."""
 
+from typing import IO
+
 MOST_BYTES = 16 * 2**30  # of a file or standard input, and of what a compressed one unpacks to
 MOST_ROWS = 500_000_000
 MOST_PIXELS = 175_000_000  # just under the size at which Pillow takes an image for a decompression bomb
@@ -8,3 +10,23 @@ MOST_PIXELS = 175_000_000  # just under the size at which Pillow takes an image 
 def check_limit(amount: int, limit: int, unit: str) -> None:
     if amount > limit:
         raise ValueError(f"it holds {amount:,} {unit}, and the limit is {limit:,}")
+
+
+def check_archive(stream: IO[bytes]) -> None:
+    """Refuse a zip file that unpacks to too much."""
+    import zipfile
+
+    try:
+        members = zipfile.ZipFile(stream).infolist()
+    except zipfile.BadZipFile:
+        raise ValueError("it is cut short or damaged") from None
+    check_limit(sum(member.file_size for member in members), MOST_BYTES, "bytes when unpacked")
+
+
+def check_length(stream: IO[bytes], needed: int) -> None:
+    """Refuse a stream that ends before the bytes that its header promises."""
+    position = stream.tell()
+    left = stream.seek(0, 2) - position
+    stream.seek(position)
+    if left < needed:
+        raise ValueError(f"it is cut short: its header promises {needed:,} bytes of data, and there are {left:,}")

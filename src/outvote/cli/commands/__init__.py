@@ -9,6 +9,7 @@ import pkgutil
 from types import ModuleType
 
 
-def modules() -> dict[str, ModuleType]:
-    """Every command's module, by name."""
-    return {info.name: importlib.import_module(f"{__name__}.{info.name}") for info in pkgutil.iter_modules(__path__)}
+def modules(only: str | None = None) -> dict[str, ModuleType]:
+    """Every command's module by name, or just that of the command `only` if there is one."""
+    names = [info.name for info in pkgutil.iter_modules(__path__)]
+    return {name: importlib.import_module(f"{__name__}.{name}") for name in names if only not in names or name == only}

@@ -1,0 +1,93 @@
+"""`fit_batch`: many problems, each with the result that `fit` would give."""
+
+import inspect
+import math
+from collections.abc import Iterable, Iterator, Sequence, Sized
+from concurrent.futures import Executor
+from dataclasses import fields
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from outvote.consensus.contract import Family
+from outvote.fitting.arguments import Options, as_family, as_numbers
+from outvote.fitting.fit import fit
+from outvote.fitting.parallel import map_in_order
+from outvote.fitting.result import Fit
+from outvote.io import terminal
+
+M = TypeVar("M")
+
+
+class Problem:
+    """An item of a batch that brings its own `family`, such as `RelativePose.given(K1, K2)`, or options of `fit`."""
+
+    def __init__(self, *data: Any, family: Any = None, **options: Any) -> None:
+        self.data, self.family, self.options = data, family, options
+
+    def __repr__(self) -> str:
+        return f"<Problem of {len(self.data)} array(s), with {', '.join(self.options) or 'no options'}>"
+
+
+def fit_batch(
+    model: type[M] | Family[M],
+    problems: Iterable[Any],
+    /,
+    *,
+    workers: int | None = None,
+    executor: Executor | None = None,
+    chunk_size: int | None = None,
+    progress: bool = True,
+    **options: Any,
+) -> Iterator[Fit[M]]:
+    """Yield a `Fit` for each problem, in order. One for which `fit` would raise gets the status `"invalid"`.
+
+    Args:
+        model: As for `fit`. A `Problem` may bring another.
+        problems: Each is a tuple of the arrays that `fit` takes, a single array, or a `Problem`. They are drawn as
+            they are needed, so a generator may supply more than would fit in memory.
+        workers: The number of threads, by default one for each core; or how many workers `executor` has.
+        executor: Any `concurrent.futures.Executor`, to run on in place of threads.
+        chunk_size: Problems sent to a worker at once. By default it follows how long they take.
+        progress: Whether to show a bar, if standard error is a terminal.
+        **options: Those of `fit`, for every problem that does not have its own.
+    """
+    # A mistake that would spoil every problem raises at once.
+    as_family(model)
+    inspect.signature(fit).bind(model, **options)
+    Options(**{field.name: options[field.name] for field in fields(Options) if field.name in options})
+    prepared = map(partial(_prepare, copy=not isinstance(problems, Sequence)), problems)
+    fits = map_in_order(partial(_solve, model, options), prepared, workers, executor, chunk_size)
+    total = len(problems) if isinstance(problems, Sized) else None
+    return terminal.progress(fits, "Fitting", total) if progress else fits
+
+
+def invalid(error: Exception) -> Fit[Any]:
+    """What stands for a problem that raised `error`."""
+    return Fit("invalid", str(error) or type(error).__name__, None, np.empty(0), 0.0, math.nan, 0, 0.0)
+
+
+def _prepare(item: Any, copy: bool) -> Problem:
+    """A generator may fill the same buffers again while the problem waits its turn, hence the copy."""
+
+    def keep(values: Any) -> Any:
+        try:
+            return np.array(as_numbers("", values), copy=copy or None)
+        except (TypeError, ValueError):
+            return str(type(values)) if callable(values) or isinstance(values, Iterator) else values  # picklable
+
+    if not isinstance(item, Problem):
+        several = isinstance(item, tuple) or isinstance(item, list) and item and getattr(item[0], "ndim", 0) > 1
+        item = Problem(*item) if several else Problem(item)
+    options = {name: keep(value) if name == "quality" else value for name, value in item.options.items()}
+    return Problem(*map(keep, item.data), family=item.family, **options)
+
+
+def _solve(model: Any, options: dict[str, Any], problem: Problem) -> Fit[Any]:
+    if "threshold" in problem.options or "sigma" in problem.options:  # either stands for both
+        options = options | {"threshold": None, "sigma": None}
+    try:
+        return fit(problem.family or model, *problem.data, **options | problem.options)
+    except Exception as error:
+        return invalid(error)

@@ -1,0 +1,108 @@
+"""One function over a stream of items, on threads or on any executor."""
+
+import os
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from typing import Generic, NamedTuple, TypeVar
+
+from outvote.fitting.arguments import whole
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# A chunk should last some hundred times as long as it takes to hand over, and no longer: the last one runs alone.
+THREAD_SECONDS, EXECUTOR_SECONDS = 0.01, 0.5
+LARGEST_CHUNK = 256  # bounds the memory if large items follow small ones
+CHUNKS_PER_WORKER = 4  # under way at once, so that one slow chunk idles no other worker
+ASSUMED_WORKERS = 16  # an executor does not say how many it has
+
+
+class Outcome(NamedTuple, Generic[Result]):
+    """A chunk's results, up to the item that raised `error` if one did."""
+
+    results: list[Result]
+    seconds: float
+    error: Exception | None = None
+
+
+def cores() -> int:
+    """Those that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def map_in_order(
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    workers: int | None = None,
+    executor: Executor | None = None,
+    chunk_size: int | None = None,
+) -> Iterator[Result]:
+    """Like `map`, with a bounded number of items under way. An exception comes after all results before it.
+
+    Args:
+        function: For an executor with processes, it and the items must be picklable.
+        items: Drawn in the calling thread, as they are needed.
+        workers: The number of threads, by default one for each core; or how many workers `executor` has.
+        executor: Runs the chunks in place of threads, and is left open.
+        chunk_size: Items sent at once. By default it follows how long they take.
+    """
+    workers = None if workers is None else whole("workers", workers, least=1)
+    chunk_size = None if chunk_size is None else whole("chunk_size", chunk_size, least=1)
+    if executor is None:
+        workers = workers or cores()
+        return map(function, items) if workers == 1 else _on_threads(function, iter(items), workers, chunk_size)
+    if not isinstance(executor, Executor):
+        hint = "; for a Dask client, pass client.get_executor()" if hasattr(executor, "get_executor") else ""
+        raise TypeError(f"executor must be a concurrent.futures.Executor, not {type(executor).__name__}{hint}.")
+    return _in_chunks(function, iter(items), executor, workers or ASSUMED_WORKERS, chunk_size, EXECUTOR_SECONDS)
+
+
+def _on_threads(
+    function: Callable[[Item], Result], items: Iterator[Item], workers: int, chunk_size: int | None
+) -> Iterator[Result]:
+    with ThreadPoolExecutor(workers, "outvote") as threads:
+        yield from _in_chunks(function, items, threads, workers, chunk_size, THREAD_SECONDS)
+
+
+def _in_chunks(
+    function: Callable[[Item], Result],
+    items: Iterator[Item],
+    executor: Executor,
+    workers: int,
+    chunk_size: int | None,
+    seconds: float,
+) -> Iterator[Result]:
+    pending: deque[Future[Outcome[Result]]] = deque()
+    size, more, failure = chunk_size or 1, True, None
+    try:
+        while True:
+            while more and len(pending) < CHUNKS_PER_WORKER * workers:
+                chunk, _, failure = _run(lambda _: next(items), range(size))
+                more = failure is None
+                if chunk:
+                    pending.append(executor.submit(_run, function, chunk))
+            if not pending:
+                break
+            results, took, error = pending.popleft().result()
+            yield from results
+            if error is not None:
+                raise error
+            # Growing slowly, since a few quick items say little about the rest.
+            size = chunk_size or max(1, min(int(len(results) * seconds / (took + 1e-9)), 2 * size, LARGEST_CHUNK))
+    finally:
+        for future in pending:
+            future.cancel()
+    if failure is not None and not isinstance(failure, StopIteration):
+        raise failure
+
+
+def _run(function: Callable[[Item], Result], chunk: Iterable[Item]) -> Outcome[Result]:
+    results, start = [], time.perf_counter()
+    try:
+        for item in chunk:
+            results.append(function(item))  # one by one, to keep those before an error
+    except Exception as error:
+        return Outcome(results, 0.0, error)
+    return Outcome(results, time.perf_counter() - start)

@@ -1,0 +1,146 @@
+"""Tables as text: CSV, TSV, and columns between white space."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import IO, Any
+
+import charset_normalizer
+import numpy as np
+
+from outvote.io.cells import SPREADSHEET_ERROR, is_missing, is_number
+from outvote.io.layout import SAMPLE_ROWS, Layout, Row
+from outvote.io.limits import MOST_ROWS, check_limit
+from outvote.io.table import Table
+
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+DELIMITERS = "\t;|,"  # a comma comes last, since beside any other it is a decimal mark
+COMMENT = re.compile(rf"\s*(?!{SPREADSHEET_ERROR})(?:#+|//|%|```.*)")
+REMARK = re.compile(r'(?<=\d)[ \t]+# [^"\r\n]*(?=[\r\n]*$)')  # after the last number of a line
+NOT_TEXT = re.compile(r"[\0-\x08\x0e-\x1a]")
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str = ","
+    decimal: str = "."
+
+
+def read(stream: IO[bytes]) -> Table:
+    content = stream.read()
+    match = charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=np.inf).best()
+    if match is None:
+        raise ValueError("it is no table, or not text in UTF-8, UTF-16 or Windows-1252")
+    encoding = "utf_8_sig" if match.encoding == "utf_8" else match.encoding
+    del match  # it holds a decoded copy
+
+    def lines() -> IO[str]:
+        return io.TextIOWrapper(io.BytesIO(content), encoding, newline="")
+
+    head = lines().read(4096)
+    if 8 * len(NOT_TEXT.findall(head)) > len(head):
+        raise ValueError("it is no table, or not text in UTF-8, UTF-16 or Windows-1252")
+    delimiter = _sniff(lines())
+    layout = Layout.of(_rows(lines(), delimiter), delimiter)
+    decimal = "," if layout.notation.decimal == {","} and delimiter != "," else "."
+    dialect = Dialect(delimiter, decimal)
+    table = layout.table(lambda: _rows(lines(), delimiter), _read_quickly(lines(), layout, dialect))
+    table.origin = dialect
+    return table
+
+
+def _sniff(lines: Iterable[str]) -> str:
+    """The delimiter, or " " for any white space. Only lines of data are asked, with their quoted text left out."""
+    data = (line for line in lines if re.search(r"\d", line) and not COMMENT.match(line))
+    sample = [re.sub(r'"[^"]*"', "_", REMARK.sub("", line)).rstrip("\r\n")[:2000] for line in islice(data, SAMPLE_ROWS)]
+    sample = sample[len(sample) // 4 :][-20:] or [""]
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(DELIMITERS)
+    # If the lines disagree, as where empty cells at their ends are left off, one of middling length decides.
+    for text in ("\n".join(sample), sorted(sample, key=len)[len(sample) // 2]):
+        try:
+            delimiter = sniffer.sniff(text.replace("'", ""), DELIMITERS).delimiter
+        except csv.Error:
+            continue
+        spaced_decimals = delimiter == "," and all(re.search(r"\d,\d+ +-?\d+,\d", line) for line in sample)
+        return " " if spaced_decimals else delimiter
+    return " "
+
+
+def _rows(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
+    """Those that are not blank. A comment comes without its mark, since it may hold the header."""
+    number, comment, inside_row = 0, False, False
+
+    def cleaned() -> Iterator[str]:
+        nonlocal number, comment, inside_row
+        for number, line in enumerate(lines, 1):  # noqa: B007
+            if not inside_row:
+                mark = COMMENT.match(line)
+                comment, inside_row = bool(mark), True
+                line = line[mark.end() :].replace('"', "") if mark else REMARK.sub("", line) if "#" in line else line
+            yield " ".join(line.split()) if delimiter == " " else line
+
+    for cells in csv.reader(cleaned(), delimiter=delimiter, skipinitialspace=True):
+        inside_row = False
+        if "".join(cells).strip():
+            if "\n" in cells[-1] and len(cells[-1].splitlines()) > 1 and cells[-1].endswith("\n"):
+                raise ValueError(f"a quote before line {number} is never closed")
+            yield Row(number, cells, comment)
+
+
+def _read_quickly(lines: Iterable[str], layout: Layout, dialect: Dialect) -> dict[int, np.ndarray] | None:
+    """The numbers of a table that is regular from its first row on, by NumPy's much faster parser; else None."""
+    if dialect.decimal not in layout.notation.decimal:
+        return None
+    lines = islice(lines, layout.start - 1, None)
+    if dialect.decimal == ",":
+        lines = (line.replace(".", "?").replace(",", ".") for line in lines)
+    # A comment or a total could hide in a column of text, so enough of the first one is kept to see it.
+    kinds = [float if index in layout.numeric else "U1" if index else "U8" for index in range(layout.width)]
+    try:
+        delimiter = dialect.delimiter.strip(" ") or None
+        records = np.loadtxt(lines, [("", kind) for kind in kinds], None, delimiter, quotechar='"', ndmin=1)
+    except ValueError:
+        return None
+    check_limit(len(records), MOST_ROWS, "rows")
+    if 0 not in layout.numeric:
+        labels = np.strings.lstrip(records["f0"])
+        if layout.is_remark([labels[-1].item(), "0"]) or np.isin(labels.astype("U1"), list("#/%")).any():
+            return None
+    return {index: records[f"f{index}"] for index in layout.numeric}
+
+
+def write(stream: IO[bytes], table: Table, added: Mapping[str, np.ndarray], delimiter: str) -> None:
+    """The cells as they were spelled. A CSV file keeps its semicolons, which its owner's spreadsheet expects."""
+    dialect = table.origin if isinstance(table.origin, Dialect) else Dialect()
+    if delimiter == "," and (dialect.delimiter == ";" or dialect.decimal == ","):
+        delimiter = ";"
+    columns: dict[str, Any] = {**(table.cells() if table.cells else table.columns), **added}
+    spelled = [_spell(cells, dialect.decimal, "nan" if delimiter == " " else "") for cells in columns.values()]
+    header = [_as_text(name) for name in columns]
+    # Excel reads a file as UTF-8 only if it has a byte-order mark, which would trouble other programs for nothing.
+    plain = all("".join(cells).isascii() for cells in (header, *spelled) if isinstance(cells, list))
+    text = io.TextIOWrapper(stream, "utf_8" if plain else "utf_8_sig", newline="")
+    writer = csv.writer(text, delimiter=delimiter, lineterminator="\r\n" if delimiter in ",;" else "\n")
+    if delimiter == " ":
+        text.write("# ")
+    writer.writerow(header)
+    writer.writerows(zip(*spelled, strict=True))
+    text.detach()
+
+
+def _spell(cells: Sequence[Any] | np.ndarray, decimal: str, missing: str) -> Iterable[str]:
+    if not isinstance(cells, np.ndarray) or cells.dtype.kind not in "fiub":
+        return [_as_text(cell) or missing for cell in cells]
+    values = cells.view(np.uint8) if cells.dtype == bool else cells
+    return (missing if text == "nan" else text.replace(".", decimal) for text in map(str, values))
+
+
+def _as_text(cell: Any) -> str:
+    """An apostrophe keeps a spreadsheet from running text as a formula."""
+    text = "" if cell is None else str(cell)
+    return f"'{text}" if text.startswith(FORMULA_STARTS) and not is_number(text) and not is_missing(text) else text

@@ -1,0 +1,62 @@
+"""LAS and LAZ files from laser scanners."""
+
+import copy
+from collections.abc import Mapping
+from typing import IO, Any
+
+import numpy as np
+
+from outvote.io.extras import require
+from outvote.io.limits import MOST_BYTES, MOST_ROWS, check_length, check_limit
+from outvote.io.table import Table, from_arrays
+
+STORED_COORDINATES = ("X", "Y", "Z")  # integers, before scale and offset
+STEPS = 2e9  # that those can count, to either side of the offset
+
+
+def read(stream: IO[bytes]) -> Table:
+    laspy = require("laspy", "clouds")
+    reader = laspy.open(stream, closefd=False)
+    header = reader.header
+    check_limit(header.point_count, MOST_ROWS, "points")
+    check_limit(header.point_count * header.point_format.size, MOST_BYTES, "bytes when unpacked")
+    if not header.are_points_compressed:
+        check_length(stream, header.point_count * header.point_format.size)
+    try:
+        cloud = reader.read()
+    except (RuntimeError, laspy.LaspyException) as error:
+        raise ValueError(f"it is cut short or damaged ({error})") from None
+    names = [name.lower() if name in STORED_COORDINATES else name for name in cloud.point_format.dimension_names]
+    return from_arrays({name: np.asarray(cloud[name]) for name in names}, cloud)
+
+
+def write(stream: IO[bytes], table: Table, columns: Mapping[str, np.ndarray], compressed: bool) -> None:
+    """A cloud from such a file keeps its header and every field. New columns become extra dimensions."""
+    laspy = require("laspy", "clouds")
+    if isinstance(table.origin, laspy.LasData):
+        cloud = laspy.LasData(copy.deepcopy(table.origin.header), table.origin.points.copy())
+        columns = {name: column for name, column in columns.items() if column is not table.columns.get(name)}
+    else:
+        cloud = _new_cloud(laspy, columns)
+        columns = {name: column for name, column in columns.items() if name not in ("x", "y", "z")}
+    standard = set(cloud.point_format.standard_dimension_names)
+    fits = {name for name in standard & set(columns) if np.can_cast(columns[name].dtype, np.asarray(cloud[name]).dtype)}
+    columns = {f"{name}_" if name in standard - fits else name: column for name, column in columns.items()}
+    cloud.remove_extra_dims([name for name in cloud.point_format.extra_dimension_names if name in columns])
+    extras = {name: column.dtype.str[1:].replace("b", "u") for name, column in columns.items() if name not in fits}
+    cloud.add_extra_dims([laspy.ExtraBytesParams(name, kind) for name, kind in extras.items()])
+    for name, column in columns.items():
+        cloud[name] = column
+    cloud.write(stream, do_compress=compressed)
+
+
+def _new_cloud(laspy: Any, columns: Mapping[str, np.ndarray]) -> Any:
+    points = np.column_stack([columns[axis] for axis in "xyz"]).astype(float)
+    if not len(points) or not np.isfinite(points).all():
+        raise ValueError("LAS cannot hold a point with a missing coordinate; PLY can")
+    header = laspy.LasHeader(point_format=7 if "red" in columns else 6, version="1.4")
+    header.offsets = points.min(axis=0)
+    header.scales = 10 ** np.ceil(np.log10(np.maximum(np.ptp(points, axis=0), 1e-9) / STEPS))
+    cloud = laspy.LasData(header)
+    cloud.x, cloud.y, cloud.z = points.T
+    return cloud

@@ -1,0 +1,177 @@
+"""Finding the table in rows of cells: past titles and comments, under its header, and above its totals."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from statistics import mode
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from outvote.io.cells import Notation, is_missing, is_number
+from outvote.io.columns import key
+from outvote.io.limits import MOST_ROWS, check_limit
+from outvote.io.table import Table, distinct
+
+SAMPLE_ROWS = 200  # enough to see past a long title
+BLOCK_ROWS = 4096  # held as text at one time
+SUMMARIES = {"total", "totals", "grandtotal", "sum", "mean", "average"}
+COORDINATE = re.compile(r"[xyzuv]\d?|easting|northing|quality")
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[Any]
+    comment: bool = False
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the first rows show about all of them."""
+
+    header: list[str] | None
+    width: int
+    numeric: list[int]  # the columns that hold numbers
+    start: int  # the first line of data
+    notation: Notation
+    aligned: bool  # by white space, so that an empty cell leaves no trace
+
+    @classmethod
+    def of(cls, rows: Iterable[Row], delimiter: str | None = None) -> "Layout":
+        sample = list(islice((row for row in rows if not row.comment or row.line <= SAMPLE_ROWS), 2 * SAMPLE_ROWS))
+        body = [row for row in sample if not row.comment and any(map(is_number, row.cells))]
+        if not body:
+            raise ValueError("it has no rows of numbers")
+        typical = [row.cells for row in body[len(body) // 4 :]]
+        width = mode(map(len, reversed(typical)))
+        numeric = [index for index in range(max(map(len, typical))) if _holds_numbers(typical, index)]
+        needed = [index for index in numeric if index < width and any(is_number(_at(c, index)) for c in typical)]
+        if not needed:
+            raise ValueError("it has no column of numbers")
+        first = next((row for row in body if _is_data(row.cells, needed)), body[0])
+        header = _header([row for row in sample if row.line < first.line], needed, delimiter == " ")
+        if header and not header.comment:
+            first = next(row for row in body if row.line > header.line)
+        names = header and [_name(cell) for cell in header.cells]
+        width = len(names) if names else width
+        notation = Notation.of((_at(row.cells, index) for row in body for index in numeric), delimiter == ";")
+        numeric = [index for index in range(width) if _holds_numbers(typical, index)]
+        return cls(names, width, numeric, first.line, notation, delimiter == " ")
+
+    @property
+    def names(self) -> list[str]:
+        return distinct(self.header or [""] * self.width)
+
+    def body(self, rows: Iterable[Row]) -> Iterator[Row]:
+        """The rows of data, each as wide as the table. Text after the last of them is a footer."""
+        held: list[Row] = []
+        for row in rows:
+            if row.line < self.start or row.comment or row.cells == self.header:
+                continue
+            if self.is_remark(row.cells):
+                held.append(row)
+                continue
+            if held:
+                yield from map(self._fitted, held)
+                held.clear()
+            yield row if len(row.cells) == self.width else self._fitted(row)
+
+    def is_remark(self, cells: list[Any]) -> bool:
+        first = cells[0]
+        if type(first) is not str or first[-1:].isdigit() and first[:1] in "-0123456789":  # most rows, quickly
+            return first is None and self.is_remark([cell for cell in cells if cell is not None])
+        label = next(str(cell) for cell in cells if not is_blank(cell))
+        return not any(is_number(cell) for cell in cells) and not is_missing(label) or key(label) in SUMMARIES
+
+    def _fitted(self, row: Row) -> Row:
+        cells, extra = row.cells[: self.width], [cell for cell in row.cells[self.width :] if not is_blank(cell)]
+        ends_in_text = self.width - 1 not in self.numeric
+        if extra and ends_in_text:
+            cells[-1] = " ".join(map(str, [cells[-1], *extra]))
+        elif extra:
+            expected = "the header has" if self.header else "most lines have"
+            raise ValueError(
+                f"line {row.line} has {len(row.cells)} cells, but {expected} {self.width}. "
+                "A cell that holds the separator, such as a decimal comma, must be in quotes"
+            )
+        if self.aligned and len(cells) <= self.numeric[-1]:  # any cell may be the empty one
+            cells = []
+        return Row(row.line, cells + [""] * (self.width - len(cells)))
+
+    def table(self, rows: Callable[[], Iterable[Row]], values: dict[int, np.ndarray] | None = None) -> Table:
+        """The table in `rows()`. Its numbers are read from them too, unless `values` has them already."""
+        names = self.names
+        faults: dict[int, str] = {}
+        if values is None:
+            values, faults = self._read_numbers(self.body(rows()))
+        for index, column in list(values.items()):
+            if index not in faults and np.isnan(column).all():
+                faults[index] = "it is empty"
+                del values[index]
+
+        def cells() -> dict[str, Sequence[Any]]:
+            return dict(zip(names, zip(*(row.cells for row in self.body(rows())), strict=True), strict=True))
+
+        columns, reasons = ({names[index]: item for index, item in part.items()} for part in (values, faults))
+        return Table(columns, names, bool(self.header), reasons, cells=cells)  # type: ignore[arg-type]
+
+    def _read_numbers(self, body: Iterator[Row]) -> tuple[dict[int, np.ndarray], dict[int, str]]:
+        parts: dict[int, list[np.ndarray]] = {index: [] for index in self.numeric}
+        faults: dict[int, str] = {}
+        count = 0
+        while block := list(islice(body, BLOCK_ROWS)):
+            check_limit(count := count + len(block), MOST_ROWS, "rows")
+            lines = [row.line for row in block]
+            for index, column in parts.items():
+                try:
+                    column.append(self.notation.read_all([row.cells[index] for row in block], lines))
+                except ValueError as error:
+                    faults.setdefault(index, str(error))
+                    column.append(np.full(len(block), np.nan))
+        if not count:
+            raise ValueError("it has no rows of numbers")
+        return {index: np.concatenate(column) for index, column in parts.items()}, faults
+
+
+def is_blank(cell: Any) -> bool:
+    return cell is None or not str(cell).strip()
+
+
+def _at(cells: list[Any], index: int) -> Any:
+    return cells[index] if index < len(cells) else ""
+
+
+def _name(cell: Any) -> str:
+    return "" if cell is None else str(cell).strip()
+
+
+def _holds_numbers(rows: list[list[Any]], index: int) -> bool:
+    """Whether a column is meant for numbers: those that are spelled wrongly must be reported, and not passed over."""
+    filled = [cell for cells in rows if not is_missing(cell := _at(cells, index))]
+    return 4 * sum(map(is_number, filled)) >= len(filled)
+
+
+def _is_data(cells: list[Any], needed: list[int]) -> bool:
+    """A title may hold a number too, but it is short, or has words where numbers belong."""
+    if len(cells) <= needed[-1]:
+        return False
+    return all(is_number(cells[i]) or is_missing(cells[i]) or re.search(r"\d", str(cells[i])) for i in needed)
+
+
+def _header(above: list[Row], needed: list[int], aligned: bool) -> Row | None:
+    """Of the rows above the data, the one most like names for its columns, and not like a title or units."""
+
+    def merit(row: Row) -> tuple[Any, ...]:
+        keys = {key(_name(cell)) for cell in row.cells} - {""}
+        return sum(bool(COORDINATE.fullmatch(name)) for name in keys), not row.comment, len(keys), row.line
+
+    def is_possible(row: Row) -> bool:
+        names = [cell for cell in row.cells if not is_blank(cell) and not is_number(cell)]
+        if len(row.cells) <= needed[-1]:  # too short: a title, unless it plainly names coordinates
+            return len(row.cells) > 1 and not aligned and not row.comment and merit(row)[0] > 1
+        if (aligned or row.comment) and not merit(row)[0]:  # any sentence has several words
+            return len(row.cells) == needed[-1] + 1 == len(names)
+        return len(names) >= max(len(needed) - 1, min(len(needed), 2))
+
+    return max(filter(is_possible, above), key=merit, default=None)
