@@ -9,7 +9,7 @@ import outvote as ov
 from outvote.consensus.formulas import compiled
 from outvote.consensus.workspace import Workspaces
 from outvote.fitting.arguments import Options, as_arrays, as_family
-from outvote.fitting.fit import Estimation
+from outvote.fitting.estimation import Estimation
 
 
 class Truth:

@@ -19,6 +19,7 @@ from .fitting.batch import fit_batch as fit_batch
 from .fitting.fit import fit as fit
 from .fitting.planning import inlier_threshold as inlier_threshold
 from .fitting.planning import required_samples as required_samples
+from .fitting.prior import Prior as Prior
 from .fitting.result import Fit as Fit
 from .fitting.segmentation import Segmentation as Segmentation
 from .fitting.segmentation import segment as segment
@@ -31,6 +32,8 @@ from .models.affine import Affine as Affine
 from .models.affine_fundamental import AffineFundamental as AffineFundamental
 from .models.circle import Circle as Circle
 from .models.conic import Conic as Conic
+from .models.custom import Custom as Custom
+from .models.custom import CustomFamily as CustomFamily
 from .models.cylinder import Cylinder as Cylinder
 from .models.ellipse import Ellipse as Ellipse
 from .models.fundamental import Fundamental as Fundamental

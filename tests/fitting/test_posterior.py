@@ -5,7 +5,7 @@ from scipy.special import logsumexp
 import outvote as ov
 from outvote.consensus.workspace import Workspaces
 from outvote.fitting.arguments import Options
-from outvote.fitting.fit import Estimation
+from outvote.fitting.estimation import Estimation
 from outvote.fitting.posterior import sample_posterior
 
 EXTENT = 500.0

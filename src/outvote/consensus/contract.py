@@ -73,6 +73,10 @@ class Family(ABC, Generic[ModelType]):
         """Optional: False if a point must not vote for `model`, however small its squared distance `error`."""
         return True
 
+    def linear_solution(self, points: np.ndarray, known: np.ndarray) -> np.ndarray | None:
+        """Optional, in NumPy: the model of least algebraic error on all rows, for `method="least_squares"`."""
+        return None
+
     def known(self, frame: Frame) -> Sequence[float]:
         """Optional: numbers for the formulas that are given and not fitted. Always as many."""
         return ()

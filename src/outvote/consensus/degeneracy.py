@@ -61,7 +61,7 @@ def stands_off_simpler(search: Search, part: Workspace, threshold: float) -> boo
         return False
     found, completion, drawn = survey(part, needed, threshold), compiled(family).completion, 0
     stands = is_significant(part, search.spare, found, needed)
-    if completion is None or search.count - count < CAPTURING * search.found.support:
+    if completion is None or not search.improves or search.count - count < CAPTURING * search.found.support:
         return stands
     part.adopt(completion)
     set_reach(part, search.core, search.cutoff, search.trust)

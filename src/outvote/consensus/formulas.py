@@ -27,7 +27,12 @@ class Compiled:
         self.point = Variables.column(family.width)
         self.residual_column = list(family.units).index(0)
         self._check_limits()
-        error = sum(square(residual) for residual in family.residuals(self.model, self.point, self.known))
+        self._build()
+        self.settings = self._settings(self.solve, family.sample_size)
+
+    def _build(self) -> None:
+        family = self.family
+        self.error = error = sum(square(residual) for residual in family.residuals(self.model, self.point, self.known))
         counted = where(family.is_plausible(self.model, self.point, error, self.known), error, np.inf)
         self.trial_errors, self.errors = Formula({0: counted}, dtype=np.float32), Formula({ERROR: counted})
         self.distances = Formula({ERROR: sqrt(error)})
@@ -35,7 +40,6 @@ class Compiled:
         self.step = Formula(dict(enumerate(self.stepped)))
         self.normal_equations = Formula({}, self._normal_equations())
         self.solve = _solver(family.solve(self._sample(family.sample_size), self.known))
-        self.settings = self._settings(self.solve, family.sample_size)
 
     @cached_property
     def completion(self) -> np.ndarray | None:
@@ -44,6 +48,11 @@ class Compiled:
         base = Variables.vector(family.simpler.size if family.simpler else 0)
         roots = family.complete(base, self._sample(family.completion_size), self.known)
         return self._settings(_solver(roots), family.completion_size) if len(roots) else None
+
+    @cached_property
+    def plain_errors(self) -> Formula:
+        """`errors`, also for points that may not vote."""
+        return Formula({ERROR: self.error})
 
     @cached_property
     def linearization(self) -> Formula:
@@ -105,5 +114,6 @@ _compiled: dict[Hashable, Compiled] = {}
 
 def compiled(family: Family[Any]) -> Compiled:
     """The formulas of `family`, compiled or read from the cache on first use."""
-    key = family.key
+    if isinstance(key := family.key, Compiled):  # a family that brings its own
+        return key
     return _compiled.get(key) or _compiled.setdefault(key, Compiled(family))

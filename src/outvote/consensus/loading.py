@@ -6,7 +6,7 @@ import numpy as np
 
 from outvote._jit import float_bits, float_from_bits, kernel, subkernel
 from outvote.consensus.randomness import random_below, scramble
-from outvote.consensus.workspace import CAPACITY, MISMATCHES, PADDING, VOTE, Handle, Job, gather_columns
+from outvote.consensus.workspace import CAPACITY, MISMATCHES, PADDING, QUALITY, VOTE, Handle, Job, gather_columns
 
 FRAME_POINTS = 32  # enough to place and size the frame within about a tenth
 FARTHEST = 1e6  # in frame units; float32 errors mean nothing beyond
@@ -16,18 +16,18 @@ MATCHES_PER_CELL = 4  # a few, since any one of them may be the right one
 
 
 @kernel
-def arrange(handle: Handle, rows: int, seed: int, guided: bool) -> int:
+def arrange(handle: Handle, rows: int, seed: int, guided: bool, distinct: bool) -> int:
     """Choose the frame, normalize the first `rows` columns of `source`, and fill the table from them."""
     job = handle[0]
     job.random_state = scramble(np.uint64(seed))
     count = shuffle_finite(job, rows)
     choose_frame(job, count)
     normalize(job, rows)
-    count = drop_repeats(job, rows, count)
+    count = drop_repeats(job, rows, count, distinct)
     gather_columns(job, job.source, count)
     mismatch(job)
     for column in range(count if guided else 0):
-        quality = job.quality[job.order[column]]
+        job.table[QUALITY, column] = quality = job.quality[job.order[column]]
         job.ranking[column] = ranking_key(quality, column)
         job.guided |= quality != job.quality[job.order[0]]
     return count
@@ -151,8 +151,8 @@ def normalize(job: Job, rows: int) -> None:
 
 
 @subkernel
-def drop_repeats(job: Job, rows: int, count: int) -> int:
-    """Remove from `order` the repeated rows, the far ones, and all but a few of the matches to one place."""
+def drop_repeats(job: Job, rows: int, count: int, distinct: bool) -> int:
+    """Remove from `order` the far rows and, if `distinct`, repeated ones and all but a few matches to one place."""
     family, slots = job.family, 64
     while slots < 4 * count:
         slots *= 2
@@ -174,7 +174,7 @@ def drop_repeats(job: Job, rows: int, count: int) -> int:
                 identities[column] = mix(identities[column], float_bits(values[column]))
                 # Adding so large a number rounds to the grid.
                 cells[column] = mix(cells[column], float_bits(values[column] + 1.5 * 2.0**52 / CELLS_PER_UNIT))
-        for index in range(count if family.place_count > 1 else 0):
+        for index in range(count if distinct and family.place_count > 1 else 0):
             point = np.uint64(job.order[index])
             slot = (cells[point] >> np.uint64(40)) & np.uint64(4 * slots - 1)
             if job.visits[slot] < MATCHES_PER_CELL:
@@ -186,7 +186,7 @@ def drop_repeats(job: Job, rows: int, count: int) -> int:
         point = np.uint64(job.order[index])
         slot, fingerprint = (identities[point] >> np.uint64(40)) & np.uint64(slots - 1), np.uint32(identities[point])
         job.order[kept] = point
-        kept += (job.fingerprints[slot] != fingerprint) & (usable[point] < np.inf)
+        kept += (job.fingerprints[slot] != fingerprint or not distinct) & (usable[point] < np.inf)
         job.fingerprints[slot] = fingerprint
     return kept
 

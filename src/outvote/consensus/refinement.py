@@ -7,7 +7,7 @@ from outvote.consensus.scoring import measure, score
 from outvote.consensus.workspace import Handle, Job, copy, take_points
 
 LEAST_DAMPING = 1e-10  # of the diagonal: only enough to hold still what the points do not determine
-FIRST_STRETCH, MOST_STRETCH = 1.3, 2.5  # of a step; see `climb`
+POLISH_STRETCH, MOST_STRETCH = 1.3, 2.5  # of a step; see `climb`
 POLISH_POINTS = 256
 POLISH_STEPS = 2  # at each of two scales
 POLISH_WIDENING = 9.0  # of squared distances: a rough hypothesis misses some of its inliers by this much
@@ -54,10 +54,10 @@ def propose_step(job: Job, damping: float, stretch: float) -> float:
 
 
 @subkernel
-def climb(job: Job, steps: int, tolerance: float) -> None:
+def climb(job: Job, steps: int, tolerance: float, stretch: float) -> None:
     """Raise the score of `job.best`, until a step gains less than `tolerance` bits."""
     job.best_score = score(job, job.best)
-    damping, stretch, moved = LEAST_DAMPING, FIRST_STRETCH, True
+    damping, moved = LEAST_DAMPING, True
     for _ in range(steps):
         if moved:
             evaluate(job.family.normal_equations, job.known, job.best, 1, job.table, job.count, job.table, job.normal)
@@ -81,9 +81,17 @@ def climb(job: Job, steps: int, tolerance: float) -> None:
 
 
 @kernel
-def refine(handle: Handle, steps: int, tolerance: float) -> None:
+def refine(handle: Handle, steps: int, tolerance: float, stretch: float) -> None:
     """Refine the best model on all the job's points."""
-    climb(handle[0], steps, tolerance)
+    climb(handle[0], steps, tolerance, stretch)
+
+
+@kernel
+def linearize(handle: Handle) -> None:
+    """Sum the normal equations at the best model, without moving it."""
+    job = handle[0]
+    score(job, job.best)
+    evaluate(job.family.normal_equations, job.known, job.best, 1, job.table, job.count, job.table, job.normal)
 
 
 @kernel
@@ -103,7 +111,7 @@ def polish_shortlist(handle: Handle, origin: Handle, spare: Handle) -> float:
         for stage in range(2):
             widening = POLISH_WIDENING if stage == 0 else 1.0
             near.reach[0], near.reach[1] = widening * job.reach[0], widening * job.reach[1]
-            climb(near, POLISH_STEPS, POLISH_TOLERANCE * count)
+            climb(near, POLISH_STEPS, POLISH_TOLERANCE * count, POLISH_STRETCH)
         challenge = score(job, near.best)
         if challenge > job.best_score:
             job.best_score = challenge

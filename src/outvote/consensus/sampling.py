@@ -39,8 +39,11 @@ def draw_samples(job: Job, count: int) -> None:
                 repeated |= chosen[earlier] == pick
             chosen[member] = pick = last if repeated else pick
             column = np.uint64(ranked(job, pick) if job.guided else pick)
+            if job.planned:
+                column = np.uint64(job.plan[job.planned - 1, member])
             for row in range(width):
                 job.samples[np.uint64(member * width + row), sample] = job.table[row, column]
+        job.planned = max(job.planned - 1, 0)
         pool = min(2 * pool, job.count) if pool < job.count else smallest_pool(job)
 
 

@@ -12,10 +12,11 @@ from outvote.consensus.contract import Family
 from outvote.consensus.hypotheses import sample_round
 from outvote.consensus.noise import NOTHING, inlier_threshold, survey
 from outvote.consensus.refinement import POLISH_POINTS, polish_shortlist, refine
+from outvote.consensus.samplers import Sampler
 from outvote.consensus.sampling import clean_sample_odds, samples_for
 from outvote.consensus.scoring import rescore, set_reach
 from outvote.consensus.significance import is_significant
-from outvote.consensus.workspace import BATCH, Workspace, take
+from outvote.consensus.workspace import BATCH, ERROR, Workspace, take
 
 # Rounds grow, so that easy problems end at once and hard ones spend their time in kernels. Between rounds
 # Python answers Ctrl-C and reads the clock.
@@ -38,7 +39,7 @@ LOCAL_REACH = 4.0  # cutoffs
 REVERSED_QUALITY = 0.8  # a mean vote among the inliers that shows quality to point the wrong way
 
 FINAL_ROUNDS, FINAL_STEPS = 8, 12
-FINAL_TOLERANCE = 1.0  # bits: a smaller gain is within the estimate's own uncertainty
+FINAL_TOLERANCE = 1.5  # a smaller gain is within the estimate's own uncertainty
 
 
 @dataclass(slots=True)
@@ -53,6 +54,10 @@ class Limits:
 
 class Search:
     """The search for one family's best model on the `count` points of `space`, where it is left as `best`."""
+
+    sampler: Sampler | None = None  # in place of the kernels' own way to draw samples
+    improves = True  # whether the best model may be refined and completed
+    always_answers = False  # with a model, even where chance explains its support
 
     def __init__(
         self, family: Family[Any], space: Workspace, count: int, near: Workspace, spare: Workspace, limits: Limits
@@ -77,7 +82,7 @@ class Search:
         """Sample until the confidence is reached, or the budget or the time is spent."""
         space, limits = self.space, self.limits
         budget = min(limits.samples, SUBSET_VISITS * math.comb(self.count, self.family.sample_size))
-        wanted, ranked = min(FIRST_ROUND, budget), not self.family.paired_from
+        wanted, ranked = min(FIRST_ROUND, budget), not self.family.paired_from or self.sampler is not None
         while wanted > 0:
             if self.samples >= PATIENCE and not ranked:
                 ranked = True
@@ -86,6 +91,8 @@ class Search:
                 self._rescore()
             if self.samples >= self.patience:
                 self._widen()
+            if self.sampler is not None:
+                self.sampler.plan(space, wanted)
             sample_round(space.handle, wanted, KEPT_OF_LARGE_ROUND if wanted >= LARGE_ROUND else 1)
             self.samples += wanted
             self.challenge(space)
@@ -139,7 +146,9 @@ class Search:
             before = self.found
             self.final_reach = before.core, before.cutoff
             set_reach(self.space, *self.final_reach)
-            refine(self.space.handle, FINAL_STEPS, FINAL_TOLERANCE)
+            # A narrow core turns more of the error into bits, and makes reweighting fall short of the optimum.
+            narrowness = before.sigma**2 / (before.sigma**2 + before.core**2) + 1e-4
+            refine(self.space.handle, FINAL_STEPS, FINAL_TOLERANCE * narrowness, 1 + narrowness / 2)
             self._survey()
             if self.found.sigma >= 0.8 * before.sigma and self.found.support < 1.1 * before.support:
                 break
@@ -174,6 +183,9 @@ class Search:
         set_reach(self.space, self.core, self.cutoff, self.trust)
         rescore(self.space.handle)
         self.odds, vote = clean_sample_odds(self.space.handle, min(self.found.band, self.cutoff))
+        if self.sampler is not None:
+            inliers = self.space.table[ERROR, : self.count] < min(self.found.band, self.cutoff) ** 2
+            self.odds = self.sampler.odds(inliers, self.found.chance)
         self.finished = False
         if self.trust and self.significant and vote < REVERSED_QUALITY:
             self.trust = 0.0

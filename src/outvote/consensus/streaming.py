@@ -16,7 +16,7 @@ Arrays = Sequence[np.ndarray]
 ROWS_GAINED_PER_PASS = 25  # a step of refinement removes four fifths of an error, as 25 times the rows would
 
 
-def load(space: Workspace, arrays: Arrays, quality: np.ndarray | None, seed: int) -> int:
+def load(space: Workspace, arrays: Arrays, quality: np.ndarray | None, seed: int, distinct: bool = True) -> int:
     """Fill `space` with the usable rows, or a random subset if they are too many. Returns their number."""
     rows = len(arrays[0])
     if rows > CAPACITY:
@@ -26,23 +26,26 @@ def load(space: Workspace, arrays: Arrays, quality: np.ndarray | None, seed: int
     _stage(space, arrays, rows)
     if quality is not None:
         space.quality[:rows] = quality
-    count = arrange(space.handle, rows, seed, quality is not None)
+    count = arrange(space.handle, rows, seed, quality is not None, distinct)
     if quality is not None:
         space.ranking[:count].sort()
         set_votes(space.handle)
     return count
 
 
-def refine_on_all(space: Workspace, arrays: Arrays, reach: tuple[float, float], freedoms: int) -> None:
-    """Carry the best model from the optimum of the loaded subset to that of all rows."""
+def refine_on_all(
+    space: Workspace, arrays: Arrays, reach: tuple[float, float], freedoms: int, extra_passes: int = 0
+) -> np.ndarray:
+    """Carry the best model from the optimum of the loaded subset to that of all rows. Returns their normal equations."""
     set_reach(space, *reach)
-    for _ in range(math.ceil(math.log(len(arrays[0]) / CAPACITY, ROWS_GAINED_PER_PASS))):
+    for _ in range(extra_passes + math.ceil(math.log(len(arrays[0]) / CAPACITY, ROWS_GAINED_PER_PASS))):
         total = np.zeros_like(space.normal_equations(freedoms))
         for start, stop in _chunks(space, arrays):
             _linearize_chunk(space.handle, stop - start)
             total += space.normal_equations(freedoms)
         space.normal[: len(total)] = total
         _take_step(space.handle)
+    return total
 
 
 def distances(space: Workspace, arrays: Arrays, unit: float, threshold: float) -> tuple[np.ndarray, int, int]:

@@ -23,6 +23,7 @@ class Curvature:
     normal: np.ndarray  # as `formulas` packs the normal equations
     sigma: float
     reach: tuple[float, float]  # the core and the cutoff of the score
+    refined: bool = True  # if not, the model's way to the optimum is error too
 
     def local_covariance(self) -> np.ndarray:
         """Of a `step` from the model, by the asymptotic theory of M-estimators for Gaussian inliers."""
@@ -38,19 +39,25 @@ class Curvature:
         slope = density @ (weights * distances**2) / codimension  # Stein's identity, which needs no derivative
         values, axes = np.linalg.eigh(normal)
         values = np.maximum(values, UNDETERMINED * values[-1] + np.finfo(float).tiny)
-        return (axes / values) @ axes.T * (scatter / slope**2 * (density @ weights))
+        inverse = (axes / values) @ axes.T
+        left = (
+            np.zeros(freedoms)
+            if self.refined
+            else inverse @ self.normal[np.arange(freedoms) * np.arange(3, freedoms + 3) // 2]
+        )
+        return inverse * (scatter / slope**2 * (density @ weights)) + np.outer(left, left)
 
     def covariance(self) -> np.ndarray:
         """Of the `parameters` of the model as users see it."""
-        family = self.family
-        step, known = compiled(family).step, family.known(self.frame)
-
-        def parameters(delta: np.ndarray) -> np.ndarray:
-            moved = step(np.empty((0, 1)), np.append(self.model, delta), known)[:, 0]
-            return family.to_model(moved, self.frame).parameters
-
-        slopes = jacobian(parameters, np.zeros(family.freedoms), np.full(family.freedoms, PROBE))
+        after, freedoms = parameters_after(self.family, self.model, self.frame), self.family.freedoms
+        slopes = jacobian(after, np.zeros(freedoms), np.full(freedoms, PROBE))
         return slopes @ self.local_covariance() @ slopes.T
+
+
+def parameters_after(family: Family[Any], model: np.ndarray, frame: Frame) -> Callable[[np.ndarray], np.ndarray]:
+    """The `parameters` that users would see, as a function of a step from `model`."""
+    step, known = compiled(family).step, family.known(frame)
+    return lambda delta: family.to_model(step(np.empty((0, 1)), np.append(model, delta), known)[:, 0], frame).parameters
 
 
 def jacobian(function: Callable[[np.ndarray], Any], at: np.ndarray, steps: np.ndarray) -> np.ndarray:

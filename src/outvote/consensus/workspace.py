@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from outvote._jit import kernel, subkernel
+from outvote.consensus.callbacks import raise_pending
 
 Handle = Any
 Job = Any
@@ -34,7 +35,8 @@ RUNGS = 66  # see `noise`
 VOTE = MAX_WIDTH  # how much the point counts in a score
 ERROR = MAX_WIDTH + 1  # the squared distance to the model evaluated last
 WEIGHT = MAX_WIDTH + 2  # in the next step of refinement
-ROWS = MAX_WIDTH + 3
+QUALITY = MAX_WIDTH + 3  # as the caller gave it
+ROWS = MAX_WIDTH + 4
 
 FORMULAS = ["solve", "trial_errors", "errors", "distances", "normal_equations", "step", "trial_score", "weigh"]
 SIZES = [
@@ -74,6 +76,7 @@ JOB = np.dtype(
         ("quality", "f8", CAPACITY),  # of the points in `source`
         ("ranking", "f8", CAPACITY),  # see `loading.ranking_key`
         ("order", "i8", CAPACITY + PADDING),
+        ("plan", "i2", (CAPACITY, MAX_SAMPLE_SIZE)),  # samples that a named sampler chose
         ("fingerprints", "u4", 4 * CAPACITY),
         ("visits", "u1", 16 * CAPACITY),
         ("scratch", "f8", (2, CAPACITY)),
@@ -93,6 +96,7 @@ JOB = np.dtype(
         ("count", "i8"),  # columns of `table`
         ("mismatch_count", "i8"),
         ("guided", "i8"),  # whether `ranking` holds an order
+        ("planned", "i8"),  # rows of `plan` yet to be drawn
         ("best_score", "f8"),
         ("random_state", "u8"),
     ]
@@ -149,6 +153,7 @@ class Workspaces:
 
     def __exit__(self, *_: object) -> None:
         _idle.extend(reversed(self.borrowed))
+        raise_pending()
 
 
 @subkernel
@@ -168,7 +173,7 @@ def gather_columns(job: Job, source: Any, count: int) -> None:
             job.table[row, column] = np.nan
         for column in range(count + PADDING):
             job.table32[row, column] = job.table[row, column]
-    job.count, job.mismatch_count, job.guided, job.best_score = count, 0, 0, 0.0
+    job.count, job.mismatch_count, job.guided, job.planned, job.best_score = count, 0, 0, 0, 0.0
 
 
 @subkernel

@@ -21,6 +21,10 @@ class Options:
     max_iterations: int | None = None
     time_limit: float | None = None
     seed: int = 0
+    method: Any = "auto"
+    sampler: str = "auto"
+    polish: bool = False
+    prior: Any = None
 
     def __post_init__(self) -> None:
         if self.threshold is not None or self.sigma is not None or self.time_limit is not None:

@@ -16,7 +16,7 @@ from outvote.consensus.sampling import samples_for
 from outvote.consensus.search import CONVERGING_SHARE
 from outvote.consensus.workspace import BATCH, Workspaces
 from outvote.fitting.arguments import Options
-from outvote.fitting.fit import Estimation
+from outvote.fitting.estimation import Estimation
 from outvote.fitting.posterior import sample_posterior
 from outvote.fitting.result import Fit
 

@@ -15,7 +15,7 @@ from outvote.consensus.noise import RESOLUTION
 from outvote.consensus.uncertainty import Curvature
 from outvote.consensus.workspace import Workspaces
 from outvote.fitting.arguments import Options, as_arrays, as_family
-from outvote.fitting.fit import Estimation
+from outvote.fitting.estimation import Estimation
 from outvote.fitting.mixture import Mixture, outlier_extent
 from outvote.fitting.result import Fit
 from outvote.numerics import gradient, sampson_residuals

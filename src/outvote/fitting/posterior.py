@@ -21,7 +21,7 @@ from outvote.consensus.scoring import set_reach
 from outvote.consensus.search import FINAL_STEPS, FINAL_TOLERANCE
 from outvote.consensus.uncertainty import UNDETERMINED
 from outvote.consensus.workspace import BATCH, ERROR, SHORTLIST
-from outvote.fitting.fit import Estimation
+from outvote.fitting.estimation import Estimation
 from outvote.fitting.mixture import Mixture
 
 DRAWS = 256  # around each peak; they give the log evidence to within about 0.05

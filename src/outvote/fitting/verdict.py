@@ -20,7 +20,7 @@ def too_few_to_verify(search: Search) -> bool:
     return small and found.support >= AGREEING_SHARE * search.count and found.chance <= 0.25
 
 
-def explain(status: Status, family: Family[Any], inliers: int, rows: int, unusable: int) -> str:
+def explain(status: Status, family: Family[Any], inliers: int, rows: int, unusable: int, remark: str = "") -> str:
     """The `reason` of a fit that had enough points to try."""
     name, support = family.name, f"{inliers:,} of {rows:,} {family.noun}"
     if status == "ok":
@@ -28,12 +28,12 @@ def explain(status: Status, family: Family[Any], inliers: int, rows: int, unusab
     elif status == "degenerate":
         sentence = f"The {name} is not determined: it fits {support}, but {family.degeneracy}"
     elif status == "unverified":
-        sentence = f"The {name} fits {support}, which are too few to rule out chance"
+        sentence = f"The {name} fits {support}, which does not rule out chance"
     elif inliers:
         sentence = f"No {name}: the best has {support}, which chance explains"
     else:
         sentence = f"No {name}: no sample of the {rows:,} {family.noun} gives one"
-    return _end(sentence, unusable)
+    return _end(f"{sentence}; {remark}" if remark else sentence, unusable)
 
 
 def explain_shortage(family: Family[Any], distinct: int, unusable: int) -> str:

@@ -51,6 +51,11 @@ class FlatFamily(Family[FlatType], Generic[FlatType]):
             normals.append(unit(normal - sum(earlier * (earlier @ normal) for earlier in normals)))
         return np.column_stack([np.array(normals), equations[:, -1] + delta[:, -1]])
 
+    def linear_solution(self, points: np.ndarray, known: np.ndarray) -> np.ndarray:
+        center = points.mean(axis=0)
+        normals = np.linalg.eigh((points - center).T @ (points - center))[1].T[: self.codimension]
+        return np.column_stack([normals, -normals @ center])
+
     def to_model(self, model: np.ndarray, frame: Frame) -> FlatType:
         equations = model.reshape(self.codimension, -1)
         normals = equations[:, :-1]

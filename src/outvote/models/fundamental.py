@@ -8,7 +8,14 @@ import numpy as np
 
 from outvote.consensus.contract import Frame, Model
 from outvote.models.homography import Homography
-from outvote.models.two_views import TwoViewFamily, frame_from_image, homogeneous, image_from_frame, rays
+from outvote.models.two_views import (
+    TwoViewFamily,
+    frame_from_image,
+    homogeneous,
+    image_from_frame,
+    least_singular_vector,
+    rays,
+)
 from outvote.numerics import (
     Scalar,
     Vector,
@@ -79,6 +86,12 @@ class FundamentalFamily(TwoViewFamily[Fundamental]):
         pencil = (lines2 @ matrix @ lines1.T).ravel()
         pencil = (pencil + delta[4:] @ null_space([pencil])).reshape(2, 2)
         return unit((lines2 + np.outer(delta[2:4], epipole2)).T @ pencil @ (lines1 + np.outer(delta[:2], epipole1)))
+
+    def linear_solution(self, points: np.ndarray, known: np.ndarray) -> np.ndarray:
+        """The normalized eight-point algorithm (Hartley 1997)."""
+        rows = homogeneous(points[:, 2:])[:, :, None] * homogeneous(points[:, :2])[:, None]
+        left, values, right = np.linalg.svd(least_singular_vector(rows.reshape(-1, 9)).reshape(3, 3))
+        return unit((left[:, :2] * values[:2]) @ right[:2])
 
     def to_model(self, model: np.ndarray, frame: Frame) -> Fundamental:
         matrix = frame_from_image(frame, 1).T.dot(model.reshape(3, 3)).dot(frame_from_image(frame, 0))

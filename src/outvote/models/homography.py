@@ -8,7 +8,14 @@ import numpy as np
 
 from outvote.consensus.contract import Frame, Model
 from outvote.models.line_pair import LinePair
-from outvote.models.two_views import TwoViewFamily, frame_from_image, homogeneous, image_from_frame, rays
+from outvote.models.two_views import (
+    TwoViewFamily,
+    frame_from_image,
+    homogeneous,
+    image_from_frame,
+    least_singular_vector,
+    rays,
+)
 from outvote.numerics import Scalar, Vector, cofactors, only_if, sampson_residuals, unit
 
 
@@ -58,6 +65,13 @@ class HomographyFamily(TwoViewFamily[Homography]):
 
     def step(self, model: Vector, delta: Vector, known: Vector) -> Vector:
         return unit(model.reshape(3, 3) @ (np.eye(3) + np.append(delta, 0.0).reshape(3, 3)))
+
+    def linear_solution(self, points: np.ndarray, known: np.ndarray) -> np.ndarray:
+        """The normalized direct linear transformation."""
+        first, zeros = homogeneous(points[:, :2]), np.zeros((len(points), 3))
+        return least_singular_vector(
+            np.block([[first, zeros, -points[:, 2:3] * first], [zeros, first, -points[:, 3:] * first]])
+        )
 
     def to_model(self, model: np.ndarray, frame: Frame) -> Homography:
         matrix = image_from_frame(frame, 1).dot(model.reshape(3, 3)).dot(frame_from_image(frame, 0))

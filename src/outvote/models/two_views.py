@@ -32,6 +32,11 @@ def image_from_frame(frame: Frame, view: int) -> np.ndarray:
     return np.array((scale, 0.0, x, 0.0, scale, y, 0.0, 0.0, 1.0)).reshape(3, 3)
 
 
+def least_singular_vector(rows: np.ndarray) -> np.ndarray:
+    """The unit vector that `rows` come closest to annulling."""
+    return np.linalg.svd(np.linalg.qr(rows, mode="r"))[2][-1]
+
+
 def homogeneous(points: Any) -> np.ndarray:
     """Points of shape (..., 2) with a 1 appended."""
     points = np.asarray(points, dtype=float)

@@ -1,0 +1,203 @@
+"""The course of one fit: loading, the search, the verdict, and the way back to the data's units."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from outvote.consensus import streaming
+from outvote.consensus.contract import Family, Frame
+from outvote.consensus.degeneracy import find_simpler, stands_off_simpler
+from outvote.consensus.formulas import compiled
+from outvote.consensus.noise import INLIER_SHARE, RESOLUTION, gaussian_quantile
+from outvote.consensus.search import FIRST_ROUND, Limits, Search
+from outvote.consensus.uncertainty import Curvature
+from outvote.consensus.workspace import CAPACITY, ERROR, Workspaces
+from outvote.fitting.arguments import Options
+from outvote.fitting.methods import named_search
+from outvote.fitting.prior import Belief
+from outvote.fitting.result import Fit, Status
+from outvote.fitting.verdict import explain, explain_shortage, too_few_to_verify
+
+CONFIRMING_SHARE = 0.9  # of the inliers, that a prior must have expected
+EXPLAINED_SHARE = 0.75  # of a failed model's support beyond chance, that a simpler model must have to replace it
+
+
+class Estimation:
+    """One family on checked data."""
+
+    def __init__(
+        self,
+        family: Family[Any],
+        arrays: Sequence[np.ndarray],
+        quality: np.ndarray | None,
+        options: Options,
+        pool: Workspaces,
+        deadline: float | None = None,
+    ) -> None:
+        self.family, self.arrays, self.quality, self.options, self.pool = family, arrays, quality, options, pool
+        code, space, self.columns = compiled(family), pool.borrow(), family.columns(arrays)
+        if deadline is None:
+            deadline = time.perf_counter() + options.time_limit if options.time_limit else math.inf
+        space.adopt(code.settings)
+        count = streaming.load(space, self.columns, quality, options.seed, options.method == "auto")
+        self.frame = Frame(space.center[: code.width].copy(), space.scale[: code.width].copy())
+        if len(code.known):
+            space.adopt(code.settings, family.known(self.frame))
+        self.unit = self.frame.scale.item(code.residual_column)
+        self.threshold = options.threshold
+        if options.sigma:
+            self.threshold = options.sigma * gaussian_quantile(family.codimension, INLIER_SHARE)
+        samples = options.max_iterations or family.budget
+        limits = Limits(options.confidence, samples, deadline, self.threshold and self.threshold / self.unit)
+        self.search = Search(family, space, count, pool.borrow(), pool.borrow(), limits)
+        self.belief = options.prior and Belief(options.prior, family, self.frame)
+        self.covariance: np.ndarray | None = None
+        self.remark = ""
+        if (options.method != "auto" or options.sampler != "auto") and count >= family.sample_size:
+            self.search = named_search(self, self.search)
+
+    def run(self, start: Any = None) -> Fit[Any]:
+        """Search, beginning with the model `start` if there is one, and judge what was found."""
+        search, belief = self.search, self.belief
+        if search.count < self.family.sample_size:
+            return self._without_model(explain_shortage(self.family, search.count, self._count_unusable()))
+        if start is not None:
+            search.offer(self.family.from_model(start, self.frame))
+        if belief and search.offer(belief.model) and search.significant and self._inliers_expected(belief):
+            search.limits.samples = min(search.limits.samples, FIRST_ROUND)  # the data confirm what was expected
+        search.run()
+        if not search.found.support:
+            return self._without_model(explain("no_model", self.family, 0, len(self.arrays[0]), self._count_unusable()))
+        search.finish()
+        if not search.significant and (search.always_answers or too_few_to_verify(search)):
+            fallback = self._from_prior_alone()
+            return self.result("unverified") if fallback is None else fallback
+        simpler = self._simpler_within() if search.significant else self._simpler_instead()
+        if simpler is not None and simpler.model is not None:
+            return self.result("degenerate", simpler)
+        return self.result("ok" if search.significant and simpler is None else "no_model")
+
+    def with_defaults(self) -> Fit[Any]:
+        """The same data, fitted by the default method."""
+        return self._other(self.family).run()
+
+    def residuals_of(self, vector: np.ndarray) -> np.ndarray:
+        """Of all the caller's rows, for any model's vector."""
+        space, best = self.search.space, self._best()
+        space.best[: len(best)] = vector
+        residuals = streaming.distances(space, self.columns, self.unit, 0.0)[0]
+        space.best[: len(best)] = best
+        return residuals
+
+    def _best(self) -> np.ndarray:
+        return self.search.space.best[: self.family.size].copy()
+
+    def _other(self, family: Family[Any]) -> "Estimation":
+        options = replace(self.options, method="auto", sampler="auto", prior=None)
+        return Estimation(family, self.arrays, self.quality, options, self.pool, self.search.limits.deadline)
+
+    def _inliers(self) -> tuple[np.ndarray, np.ndarray, float]:
+        """The columns of the best model's inliers, their squared errors, and their noise."""
+        search, family = self.search, self.family
+        points = search.space.table[: family.width, : search.count]
+        errors = compiled(family).errors(points, self._best(), search.space.known)[ERROR]
+        inliers = errors <= search.threshold**2
+        return (
+            points[:, inliers],
+            errors[inliers],
+            max((self.options.sigma or 0) / self.unit or search.found.sigma, RESOLUTION),
+        )
+
+    def _inliers_expected(self, belief: Belief) -> bool:
+        points, _, sigma = self._inliers()
+        return belief.agreeing(points, sigma).mean() >= CONFIRMING_SHARE
+
+    def _update_prior(self, belief: Belief) -> None:
+        """Replace the best model by the most probable one, unless the data contradict the prior."""
+        points, errors, sigma = self._inliers()
+        posterior = belief.update(points, sigma, errors.sum())
+        if posterior.agrees:
+            self.search.space.best[: self.family.size], self.covariance = posterior.model, posterior.covariance
+        else:
+            self.remark = "the data contradict the prior, which was set aside"
+
+    def _from_prior_alone(self) -> Fit[Any] | None:
+        """With too few points to stand on their own, the prior updated by those that agree with it."""
+        search, family, belief = self.search, self.family, self.belief
+        if not belief or not search.count or search.always_answers:
+            return None
+        if not (sigma := self.options.sigma or belief.prior.sigma):
+            raise ValueError("With so few points, a prior that is no Fit needs sigma too.")
+        points, sigma = search.space.table[: family.width, : search.count], sigma / self.unit
+        agreeing = belief.agreeing(points, sigma)
+        if 2 * agreeing.sum() < search.count:
+            return None
+        search.space.best[: family.size], self.covariance, _ = belief.update(points[:, agreeing], sigma)
+        search.found, search.threshold = (
+            search.found._replace(sigma=sigma),
+            sigma * gaussian_quantile(family.codimension, INLIER_SHARE),
+        )
+        self.remark = "it rests on the prior"
+        return self.result("unverified")
+
+    def _simpler_within(self) -> Fit[Any] | None:
+        """The fit of a simpler model, if that is all that the inliers determine."""
+        simpler, part = self.family.simpler, self.pool.borrow()
+        if simpler is None or not find_simpler(self.search, part, self.frame):
+            return None
+        if stands_off_simpler(self.search, part, self.search.threshold):
+            return None
+        return self._fit_simpler(simpler, simpler.to_model(part.base[: simpler.size], self.frame))
+
+    def _simpler_instead(self) -> Fit[Any] | None:
+        """A simpler model is easier to find and to prove. It may lead to the richer one, or be all there is."""
+        simpler, search = self.family.simpler, self.search
+        if simpler is None or not search.improves or bool(simpler.paired_from) != bool(self.family.paired_from):
+            return None
+        result = self._fit_simpler(simpler, None)
+        excess = search.found.support / search.count - search.found.chance
+        if not result or result.inliers.mean() < EXPLAINED_SHARE * excess:
+            return None
+        part = self.pool.borrow()
+        part.adopt(compiled(simpler).settings, simpler.known(self.frame))
+        part.best[: simpler.size] = simpler.from_model(result.model, self.frame)
+        stands = stands_off_simpler(search, part, result.threshold / self.unit)
+        return None if stands and search.significant else result
+
+    def _fit_simpler(self, simpler: Family[Any], start: Any) -> Fit[Any]:
+        limits, estimation = self.search.limits, self._other(simpler)
+        estimation.search.limits.samples = min(simpler.budget, limits.samples)
+        return estimation.run(start)
+
+    def result(self, status: Status, simpler: Fit[Any] | None = None) -> Fit[Any]:
+        """The search's best model, measured on all the caller's rows."""
+        family, search, space, rows = self.family, self.search, self.search.space, len(self.arrays[0])
+        if rows > CAPACITY and status == "ok" and search.improves:
+            search.normal_equations = streaming.refine_on_all(space, self.columns, search.final_reach, family.freedoms)
+        elif self.belief and search.improves and status in ("ok", "degenerate"):
+            self._update_prior(self.belief)
+        threshold = self.threshold or search.threshold * self.unit
+        residuals, inliers, unusable = streaming.distances(space, self.columns, self.unit, threshold)
+        reason = explain(status, family, inliers, rows, unusable, self.remark)
+        if status == "no_model":
+            return self._without_model(reason)
+        vector, sigma = self._best(), self.options.sigma or search.found.sigma * self.unit
+        uncertainty: Any = self.covariance
+        if uncertainty is None:
+            normal, reach = search.normal_equations, search.final_reach
+            uncertainty = Curvature(family, self.frame, vector, normal, sigma / self.unit, reach, search.improves)
+        model, samples = family.to_model(vector, self.frame), search.samples
+        return Fit(status, reason, model, residuals, threshold, sigma, samples, search.confidence, simpler, uncertainty)
+
+    def _without_model(self, reason: str) -> Fit[Any]:
+        if (fallback := self._from_prior_alone()) is not None:
+            return fallback
+        residuals, search = np.full(len(self.arrays[0]), np.inf), self.search
+        return Fit("no_model", reason, None, residuals, 0.0, math.nan, search.samples, 0.0)
+
+    def _count_unusable(self) -> int:
+        return int(np.count_nonzero(~streaming.finite_rows(self.columns)))
