@@ -16,7 +16,10 @@ from .consensus.contract import Frame as Frame
 from .consensus.contract import Model as Model
 from .fitting.batch import Problem as Problem
 from .fitting.batch import fit_batch as fit_batch
+from .fitting.correction import Correction as Correction
+from .fitting.correction import errors_in_variables as errors_in_variables
 from .fitting.fit import fit as fit
+from .fitting.linear_fundamental import linear_fundamental as linear_fundamental
 from .fitting.planning import inlier_threshold as inlier_threshold
 from .fitting.planning import required_samples as required_samples
 from .fitting.prior import Prior as Prior

@@ -36,7 +36,7 @@ def load(space: Workspace, arrays: Arrays, quality: np.ndarray | None, seed: int
 def refine_on_all(
     space: Workspace, arrays: Arrays, reach: tuple[float, float], freedoms: int, extra_passes: int = 0
 ) -> np.ndarray:
-    """Carry the best model from the optimum of the loaded subset to that of all rows. Returns their normal equations."""
+    """Carry the best model from the loaded subset's optimum to that of all rows. Returns their normal equations."""
     set_reach(space, *reach)
     for _ in range(extra_passes + math.ceil(math.log(len(arrays[0]) / CAPACITY, ROWS_GAINED_PER_PASS))):
         total = np.zeros_like(space.normal_equations(freedoms))

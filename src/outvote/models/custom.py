@@ -139,9 +139,8 @@ class Interpreted(Compiled):
             family.distance(models, *data) if family.batched else [family.distance(model, *data) for model in models]
         )
         if found.shape[:2] != (len(models), call.count):
-            raise ValueError(
-                f"distance must give one value for each of {call.count} rows, not shape {found.shape[not family.batched :]}."
-            )
+            shape = found.shape if family.batched else found.shape[1:]
+            raise ValueError(f"distance must give one value for each of {call.count} rows, not shape {shape}.")
         return (
             found.reshape(len(models), call.count, -1) / call.known(2 * self.width)[self.width + self.residual_column]
         )
