@@ -7,7 +7,7 @@ from scipy.special import softmax
 
 from outvote.consensus.noise import HEAVIEST_TAIL, INLIER_SHARE, gaussian_quantile
 from outvote.fitting.candidates import Candidates, Entry, complexity, falls_back_on
-from outvote.fitting.gric import Gric, gric
+from outvote.fitting.gric import Gric, gric, parameter_cost
 
 CONTAINED_SHARE = 0.75  # of a model's inliers that a richer one has, if both describe the same structure
 
@@ -66,20 +66,27 @@ class Contest:
         return entry.fit.residuals <= self.sigma * gaussian_quantile(entry.family.codimension, INLIER_SHARE)
 
     def _is_undetermined(self, entry: Entry) -> bool:
-        """Whether this kind, or one that includes it, is degenerate in favour of another candidate."""
+        """Whether it is degenerate in favour of another candidate."""
+        return entry.fit.status == "degenerate" and any(falls_back_on(entry.family, e.family) for e in self.rivals)
+
+    def _nothing_stands_off(self, simpler: Entry, richer: Entry) -> bool:
+        """Whether a kind that includes `richer` is degenerate on `simpler`. Asking twice would double the errors."""
         return any(
-            entry is richer or simpler.family.dimension < entry.family.dimension
-            for richer in self.rivals
-            if richer.fit.status == "degenerate" and complexity(richer.family) >= complexity(entry.family)
-            for simpler in self.rivals
-            if falls_back_on(richer.family, simpler.family)
+            general.fit.status == "degenerate" and falls_back_on(general.family, simpler.family)
+            for general in self.rivals[self.rivals.index(richer) :]
         )
 
     def _advantage(self, richer: Entry, simpler: Entry) -> str:
         """Why `richer` is the better of the two; empty if it is not."""
+        if richer.family.dimension > simpler.family.dimension and self._nothing_stands_off(simpler, richer):
+            return ""
         if richer.fit and falls_back_on(richer.family, simpler.family):
             return _off_clause(richer, simpler)
-        by_gric = self._gric_clause(richer, simpler) if self.total(richer) < self.total(simpler) else ""
+        # Twins, such as an ellipse and a conic, differ by the luck of their fits. The first one listed keeps a tie.
+        tie = (
+            parameter_cost(richer.family, self.count) if complexity(richer.family) == complexity(simpler.family) else 0
+        )
+        by_gric = self._gric_clause(richer, simpler) if self.total(richer) + tie < self.total(simpler) else ""
         shared = np.count_nonzero(richer.fit.inliers & simpler.fit.inliers)
         if not simpler.support or shared < CONTAINED_SHARE * simpler.support:
             return by_gric

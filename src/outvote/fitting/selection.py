@@ -121,7 +121,9 @@ def _conclude(contest: Contest, criterion: Criterion) -> Selection:
     entries = contest.candidates.entries
     if not contest.rivals:
         ranking = tuple(Candidate(entry.family.name, entry.fit, None, math.nan) for entry in entries[::-1])
-        return Selection(ranking[0].fit, ranking[0].fit.reason, ranking, criterion, math.nan, 0)
+        general, others = ranking[0].fit, " or ".join(dict.fromkeys(candidate.name for candidate in ranking[1:]))
+        reason = f"{general.reason[:-1]}; nor is there any {others}." if others else general.reason
+        return Selection(general, reason, ranking, criterion, math.nan, 0)
     winner, reason = CRITERIA[criterion](contest)
 
     def candidate(entry: Entry) -> Candidate:
