@@ -6,13 +6,16 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from outvote.consensus.contract import Frame
-from outvote.geometry.cameras import as_camera
+from outvote.consensus.contract import Family, Frame
 from outvote.geometry.rotations import turned
-from outvote.models.calibrated import CalibratedFamily
+from outvote.models.calibrated import CalibratedFamily, given_camera
 from outvote.models.poses import Pose, split_pose
+from outvote.models.radial_pose import pose_and_focal_length
+from outvote.models.seen_line import SeenLineFamily
 from outvote.models.three_point import three_point_poses
 from outvote.numerics import Scalar, Vector, only_if, vector
+
+AFAR = 1000.0  # a focal length, in frame units, at which no perspective is left to see
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,9 +25,17 @@ class AbsolutePose(Pose):
     family: ClassVar["AbsolutePoseFamily"]
 
     @staticmethod
-    def given(camera: Any) -> "AbsolutePoseFamily":
-        """The camera is a `Camera` or a 3×3 matrix."""
-        return AbsolutePoseFamily(as_camera(camera))
+    def given(camera: Any = None, *, principal_point: Any = None) -> "AbsolutePoseFamily":
+        """The camera is a `Camera` or a 3×3 matrix. With `principal_point` instead, the focal length is fitted too."""
+        kind = AbsolutePoseFamily if principal_point is None else PoseAndFocalFamily
+        return kind(given_camera(camera, principal_point))
+
+
+@dataclass(frozen=True, eq=False)
+class PoseAndFocal(AbsolutePose):
+    """A pose, with the focal length in pixels that was fitted along with it."""
+
+    focal_length: float
 
 
 class AbsolutePoseFamily(CalibratedFamily[AbsolutePose]):
@@ -32,6 +43,11 @@ class AbsolutePoseFamily(CalibratedFamily[AbsolutePose]):
     inputs = {"image_points": 2, "world_points": 3}
     sample_size, size, freedoms, codimension = 3, 12, 6, 2
     budget = 50_000
+    degeneracy = "the world points lie on one line, around which the camera could stand anywhere"
+
+    @property
+    def simpler(self) -> Family[Any]:  # type: ignore[override]
+        return SeenLineFamily(*self.cameras)
 
     def solve(self, sample: Vector, known: Vector) -> Sequence[Vector]:
         return three_point_poses([self.sight(match, known).ray for match in sample], sample[:, -3:])
@@ -54,6 +70,46 @@ class AbsolutePoseFamily(CalibratedFamily[AbsolutePose]):
 
     def from_model(self, model: Any, frame: Frame) -> np.ndarray:
         return np.append(model.rotation, model(frame.center[-3:]) / frame.scale[-1])
+
+
+class PoseAndFocalFamily(AbsolutePoseFamily):
+    name, sample_size, size, freedoms = "pose and focal length", 5, 13, 7
+    degeneracy = "they show no perspective, so a longer lens from farther away fits too"
+
+    @property
+    def simpler(self) -> Family[Any]:  # type: ignore[override]
+        return PoseFromAfarFamily(*self.cameras)
+
+    def solve(self, sample: Vector, known: Vector) -> Sequence[Vector]:
+        pixels = np.array([self.sight(match, known, 0, 1.0).ray[:2] for match in sample])
+        return [pose_and_focal_length(pixels, sample[:, -3:])]
+
+    def step(self, model: Vector, delta: Vector, known: Vector) -> Vector:
+        """Back away while zooming in, since that changes the image least."""
+        moved = np.append(super().step(model, delta, known), model[12])
+        moved[11:] *= (1 + 0.5 * delta[6]) ** 2
+        return moved
+
+    def to_model(self, model: np.ndarray, frame: Frame) -> PoseAndFocal:
+        pose = super().to_model(model, frame)
+        return PoseAndFocal(pose.rotation, pose.translation, model.item(12) * frame.scale.item(0))
+
+    def from_model(self, model: Any, frame: Frame) -> np.ndarray:
+        return np.append(super().from_model(model, frame), model.focal_length / frame.scale[0])
+
+
+class PoseFromAfarFamily(AbsolutePoseFamily):
+    """A camera behind so long a lens that it projects in parallel."""
+
+    name = "view from afar"
+
+    def known(self, frame: Frame) -> Sequence[float]:
+        _, _, x, _, y = super().known(frame)
+        return AFAR, 0.0, x, AFAR, y
+
+    def to_model(self, model: np.ndarray, frame: Frame) -> PoseAndFocal:
+        pose = super().to_model(model, frame)
+        return PoseAndFocal(pose.rotation, pose.translation, AFAR * frame.scale.item(0))
 
 
 AbsolutePose.family = AbsolutePoseFamily()

@@ -5,12 +5,12 @@ agrees with the lens around that pixel (`Camera.tangents`). So residuals stay in
 """
 
 from collections.abc import Hashable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from outvote.consensus.contract import Family, Frame, ModelType
-from outvote.geometry.cameras import Camera
+from outvote.geometry.cameras import Camera, as_camera
 from outvote.numerics import Scalar, Vector, cofactors, vector
 
 INTRINSICS = 5  # known numbers for each camera
@@ -28,6 +28,13 @@ class Sight(NamedTuple):
     @property
     def ray(self) -> Vector:
         return self.ray_from_pixel @ self.pixel
+
+
+def given_camera(camera: Any, principal_point: Any) -> Camera:
+    """The camera of a `given` call. If only its principal point is known, it has a focal length of one pixel."""
+    if (camera is None) == (principal_point is None):
+        raise TypeError("Give either a camera or, if its focal length is unknown, principal_point=(x, y).")
+    return as_camera(camera) if principal_point is None else Camera.pinhole(1.0, principal_point)
 
 
 class CalibratedFamily(Family[ModelType]):
@@ -56,10 +63,12 @@ class CalibratedFamily(Family[ModelType]):
             known.append((cy - center[column + 1]) * scale)
         return known
 
-    def sight(self, point: Vector, known: Vector, view: int = 0, zoom: Scalar = 1.0) -> Sight:
-        """How camera `view` sees `point`, with its focal length multiplied by `zoom`."""
+    def sight(self, point: Vector, known: Vector, view: int = 0, focal_length: Scalar = None) -> Sight:
+        """How camera `view` sees `point`, with its own focal length or with this one."""
         columns = point[view * self.stride :][: self.stride]
-        fx, skew, cx, fy, cy = known[view * INTRINSICS :][:INTRINSICS] * vector(zoom, zoom, 1.0, zoom, 1.0)
+        fx, skew, cx, fy, cy = known[view * INTRINSICS :][:INTRINSICS]
+        if focal_length is not None:
+            fx, skew, fy = focal_length, 0.0, focal_length
         matrix = np.array([[fx, skew, cx], [0.0, fy, cy], [0.0, 0.0, 1.0]])
         down = vector(0.0, 1.0, -cy) * (1 / fy)
         inverse = np.array([(vector(1.0, 0.0, -cx) - down * skew) * (1 / fx), down, vector(0.0, 0.0, 1.0)])

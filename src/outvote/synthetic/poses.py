@@ -6,9 +6,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation as Turn
 
 from outvote.geometry.cameras import Camera, as_camera
-from outvote.models.absolute_pose import AbsolutePose
+from outvote.models.absolute_pose import AbsolutePose, PoseAndFocal
 from outvote.models.relative_pose import RelativePose
-from outvote.models.rotation import Rotation
+from outvote.models.rotation import Rotation, RotationAndFocal
 from outvote.synthetic.scene import Scene, corrupt
 from outvote.synthetic.two_views import DEPTHS, IMAGE, INTRINSICS
 
@@ -35,14 +35,24 @@ def relative_pose(
 
 
 def rotation(
-    count: int = 200, *, outliers: float = 0.3, noise: float = 0.5, camera: Any = INTRINSICS, seed: int = 0
+    count: int = 200,
+    *,
+    outliers: float = 0.3,
+    noise: float = 0.5,
+    camera: Any = INTRINSICS,
+    focal_known: bool = True,
+    seed: int = 0,
 ) -> Scene:
     """Two views from one place."""
     generator, camera = np.random.default_rng(seed), as_camera(camera)
     x1, points = _visible_points(generator, camera, count, 0.0)
     model = Rotation(_small_turn(generator, camera))
     exact = [x1, camera.project(model(points))]
-    return corrupt(generator, model, exact, [IMAGE, IMAGE], outliers, noise, Rotation.given(camera))
+    family = Rotation.given(camera)
+    if not focal_known:
+        model = RotationAndFocal(model.rotation, camera.intrinsics[0])
+        family = Rotation.given(principal_point=camera.matrix[:2, 2])
+    return corrupt(generator, model, exact, [IMAGE, IMAGE], outliers, noise, family)
 
 
 def absolute_pose(
@@ -51,6 +61,7 @@ def absolute_pose(
     outliers: float = 0.3,
     noise: float = 0.5,
     camera: Any = INTRINSICS,
+    focal_known: bool = True,
     coplanar: float = 0.0,
     seed: int = 0,
 ) -> Scene:
@@ -60,7 +71,11 @@ def absolute_pose(
     pose = AbsolutePose(Turn.from_quat(generator.normal(size=4)).as_matrix(), generator.normal(0, 3, 3))
     world = (points - pose.translation) @ pose.rotation
     box = world.min(axis=0, initial=np.inf), world.max(axis=0, initial=-np.inf)
-    return corrupt(generator, pose, [pixels, world], [IMAGE, box], outliers, (noise, 0.0), AbsolutePose.given(camera))
+    family = AbsolutePose.given(camera)
+    if not focal_known:
+        pose = PoseAndFocal(pose.rotation, pose.translation, camera.intrinsics[0])
+        family = AbsolutePose.given(principal_point=camera.matrix[:2, 2])
+    return corrupt(generator, pose, [pixels, world], [IMAGE, box], outliers, (noise, 0.0), family)
 
 
 def _visible_points(
