@@ -25,6 +25,7 @@ from outvote.consensus.workspace import BATCH, CAPACITY, Handle, Workspace, copy
 # free of distortion, and a fundamental matrix hides what part of that runs along its epipolar lines.
 OFF_BY_NOISE, OFF_BY_IMPERFECTION = 1.4, 2.4
 MOST_IMPERFECTION = 1 / 40  # frame units
+LEAST_OFF = 1e-5  # frame units; the probe for a simpler model scores in float32
 PROBE_POINTS = 128
 WORTH_TESTING = 0.25  # of the inliers that a rough simpler model must fit
 CAPTURING = 0.5  # of the inliers on the simpler model, from which on samples rarely leave it
@@ -33,7 +34,7 @@ FIRST_COMPLETIONS, MOST_COMPLETIONS = 128, 2048
 
 def clearly_off(threshold: float) -> float:
     """The distance from a simpler model that its own inliers do not reach."""
-    return max(OFF_BY_NOISE * threshold, min(OFF_BY_IMPERFECTION * threshold, MOST_IMPERFECTION))
+    return max(OFF_BY_NOISE * threshold, min(OFF_BY_IMPERFECTION * threshold, MOST_IMPERFECTION), LEAST_OFF)
 
 
 def find_simpler(search: Search, part: Workspace, frame: Frame) -> bool:

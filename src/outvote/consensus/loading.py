@@ -16,12 +16,13 @@ MATCHES_PER_CELL = 4  # a few, since any one of them may be the right one
 
 
 @kernel
-def arrange(handle: Handle, rows: int, seed: int, guided: bool, distinct: bool) -> int:
-    """Choose the frame, normalize the first `rows` columns of `source`, and fill the table from them."""
+def arrange(handle: Handle, rows: int, seed: int, guided: bool, distinct: bool, framed: bool) -> int:
+    """Choose a frame unless `framed`, normalize the first `rows` columns of `source`, and fill the table from them."""
     job = handle[0]
     job.random_state = scramble(np.uint64(seed))
     count = shuffle_finite(job, rows)
-    choose_frame(job, count)
+    if not framed:
+        choose_frame(job, count)
     normalize(job, rows)
     count = drop_repeats(job, rows, count, distinct)
     gather_columns(job, job.source, count)

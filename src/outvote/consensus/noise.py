@@ -24,6 +24,7 @@ WIDEST_RUNG = -LOWEST_EXPONENT - 1  # a band as wide as the frame says nothing
 # Rows of `job.ladder`. The counts are cumulative.
 COUNTS, MISMATCH_COUNTS = range(2)
 
+TELLING_MISMATCHES = 8
 FLANKS = (4, 6, 10)  # rungs: the density of outliers is read out to 4, 8 and 32 times the band
 # Beyond a thousandth of the frame, precision earns little more. Otherwise the few points that rounding
 # puts exactly on a model would outweigh the many beside it.
@@ -172,10 +173,11 @@ def flank_strays(job: Job, rung: int) -> float:
 @subkernel
 def chance_within(job: Job, rung: int) -> float:
     """The most that any view of chance puts in a band: spread evenly, as beside the band, or paired at random."""
-    mismatches = job.ladder[MISMATCH_COUNTS, rung]
-    paired = (mismatches - math.sqrt(mismatches)) / max(job.mismatch_count, 1)
-    # A lone mismatch that happens to fit says nothing, but many are a fair estimate.
-    paired = mismatches / job.mismatch_count if mismatches > 8 else paired
+    mismatches, wider, paired = job.ladder[MISMATCH_COUNTS], rung, 0.0
+    while job.mismatch_count and mismatches[wider] < TELLING_MISMATCHES and wider < WIDEST_RUNG:
+        wider += 1
+    if job.mismatch_count:  # scaled down from the narrowest band that holds enough of them
+        paired = mismatches[wider] / job.mismatch_count * power(EDGES[rung] / EDGES[wider], job.family.codimension)
     return max(power(EDGES[rung], job.family.codimension), flank_strays(job, rung) / job.count, paired)
 
 

@@ -15,7 +15,7 @@ FALSE_ALARMS = math.log(0.02)  # expected of one structureless input
 CROWD_RADIUS, CLUSTER_RADIUS = 1.5, 6.0
 # Their standard deviation holds at least so many such radii, so that a thick line is not one witness.
 CROWDS_IN_SPREAD, CLUSTERS_IN_SPREAD = 4.0, 2.5
-CLUSTERS_PER_SAMPLE_POINT = 2.1  # an even line or plane has more
+CLUSTERS_PER_SAMPLE_POINT, CLUSTERS_ON_SURFACE = 2.1, 8.5  # an even line or plane has more
 
 
 def is_significant(space: Workspace, spare: Workspace, found: Survey, sample_size: int) -> bool:
@@ -45,7 +45,8 @@ def _is_significant(handle: Handle, spare: Handle, band: float, support: int, ch
         if significant and not job.family.paired_from:
             # A few clusters can line up by chance, and no random pairing would show it.
             clusters = independent_count(witnesses, CLUSTER_RADIUS * band, CLUSTERS_IN_SPREAD)
-            spread_out = clusters > CLUSTERS_PER_SAMPLE_POINT * sample_size
+            is_surface = job.family.width - job.family.codimension > 1
+            spread_out = clusters > max(CLUSTERS_PER_SAMPLE_POINT * sample_size, CLUSTERS_ON_SURFACE * is_surface)
             significant = spread_out or beyond_chance(job, clusters / support, support, chance, sample_size)
         if significant or support <= limit:
             return significant

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from outvote._jit import evaluate, kernel
+from outvote.consensus.contract import Frame
 from outvote.consensus.loading import arrange, normalize, set_votes
 from outvote.consensus.refinement import LEAST_DAMPING, propose_step
 from outvote.consensus.scoring import measure, set_reach
@@ -13,10 +14,19 @@ from outvote.consensus.workspace import CAPACITY, ERROR, Handle, Workspace, copy
 
 Arrays = Sequence[np.ndarray]
 
+CROWD_SAMPLE = 64
+DOT = 1 / 300  # frame units: the radius around a fifth of the points, below which a search cannot see among them
 ROWS_GAINED_PER_PASS = 25  # a step of refinement removes four fifths of an error, as 25 times the rows would
 
 
-def load(space: Workspace, arrays: Arrays, quality: np.ndarray | None, seed: int, distinct: bool = True) -> int:
+def load(
+    space: Workspace,
+    arrays: Arrays,
+    quality: np.ndarray | None,
+    seed: int,
+    distinct: bool = True,
+    frame: Frame | None = None,
+) -> int:
     """Fill `space` with the usable rows, or a random subset if they are too many. Returns their number."""
     rows = len(arrays[0])
     if rows > CAPACITY:
@@ -26,7 +36,9 @@ def load(space: Workspace, arrays: Arrays, quality: np.ndarray | None, seed: int
     _stage(space, arrays, rows)
     if quality is not None:
         space.quality[:rows] = quality
-    count = arrange(space.handle, rows, seed, quality is not None, distinct)
+    if frame is not None:
+        space.center[: len(frame.center)], space.scale[: len(frame.scale)] = frame
+    count = arrange(space.handle, rows, seed, quality is not None, distinct, frame is not None)
     if quality is not None:
         space.ranking[:count].sort()
         set_votes(space.handle)
@@ -55,6 +67,19 @@ def distances(space: Workspace, arrays: Arrays, unit: float, threshold: float) -
         return result, *_measure_chunk(space.handle, result, unit, threshold, False)
     counts = [_measure_chunk(space.handle, result[a:b], unit, threshold, True) for a, b in _chunks(space, arrays)]
     return result, sum(inliers for inliers, _ in counts), sum(unusable for _, unusable in counts)
+
+
+def closer_frame(space: Workspace, count: int, frame: Frame, units: Sequence[int]) -> Frame | None:
+    """A frame for a crowd of the points that is a mere dot in this one, as when outliers are absurdly far away."""
+    scaled = np.asarray(units) >= 0
+    points = space.table[: len(scaled), : min(count, CROWD_SAMPLE)].T * scaled
+    distances = np.sort(np.linalg.norm(points[:, None] - points, axis=2))[:, len(points) // 5]
+    if len(points) < 10 or not 0 < distances.min() < DOT:
+        return None
+    return Frame(
+        frame.center + frame.scale * points[distances.argmin()],
+        np.where(scaled, frame.scale * 4 * distances.min(), 1.0),
+    )
 
 
 def finite_rows(arrays: Arrays) -> np.ndarray:

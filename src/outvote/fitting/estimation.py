@@ -37,13 +37,14 @@ class Estimation:
         options: Options,
         pool: Workspaces,
         deadline: float | None = None,
+        frame: Frame | None = None,
     ) -> None:
         self.family, self.arrays, self.quality, self.options, self.pool = family, arrays, quality, options, pool
         code, space, self.columns = compiled(family), pool.borrow(), family.columns(arrays)
         if deadline is None:
             deadline = time.perf_counter() + options.time_limit if options.time_limit else math.inf
         space.adopt(code.settings)
-        count = streaming.load(space, self.columns, quality, options.seed, options.method == "auto")
+        count = streaming.load(space, self.columns, quality, options.seed, options.method == "auto", frame)
         self.frame = Frame(space.center[: code.width].copy(), space.scale[: code.width].copy())
         if len(code.known):
             space.adopt(code.settings, family.known(self.frame))
@@ -62,6 +63,17 @@ class Estimation:
 
     def run(self, start: Any = None) -> Fit[Any]:
         """Search, beginning with the model `start` if there is one, and judge what was found."""
+        result, search = self._search_and_judge(start), self.search
+        if result or not search.improves or search.count <= self.family.sample_size:
+            return result
+        if frame := streaming.closer_frame(search.space, search.count, self.frame, self.family.units):
+            closer = Estimation(
+                self.family, self.arrays, self.quality, self.options, self.pool, search.limits.deadline, frame
+            )
+            return closer._search_and_judge(None) or result
+        return result
+
+    def _search_and_judge(self, start: Any) -> Fit[Any]:
         search, belief = self.search, self.belief
         if search.count < self.family.sample_size:
             return self._without_model(explain_shortage(self.family, search.count, self._count_unusable()))

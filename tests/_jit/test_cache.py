@@ -1,0 +1,91 @@
+"""Each of these goes wrong silently with Numba's own cache."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+CALLEE = """
+from outvote._jit import subkernel
+OFFSET = {offset}
+
+@subkernel
+def inner(x):
+    return {factor} * x + OFFSET
+"""
+MAIN = """
+import sys
+import numpy as np
+from outvote._jit import Formula, Variables, kernel
+from callee import inner
+
+@kernel
+def outer(x):
+    return inner(x) + 1
+
+def multiplier(factor):
+    @kernel
+    def multiply(x):
+        return factor * x
+    return multiply
+
+print(outer(10), *(multiplier(int(factor))(7) for factor in sys.argv[1:]))
+print(Formula({0: Variables.column(1)[0] ** 2})(np.array([[3.0]]))[0, 0])
+"""
+
+
+class Project:
+    def __init__(self, folder):
+        self.folder, self.cache = folder, folder / "cache"
+        (folder / "main.py").write_text(MAIN)
+        self.edit(2, 0)
+
+    def edit(self, factor, offset):
+        (self.folder / "callee.py").write_text(CALLEE.format(factor=factor, offset=offset))
+
+    def start(self, *factors):
+        environment = os.environ | {"OUTVOTE_CACHE_DIR": str(self.cache)}
+        command = [sys.executable, "-B", self.folder / "main.py", *map(str, factors)]
+        return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True)
+
+    def run(self, *factors):
+        return self.start(*factors).communicate()[0].split()
+
+    def files(self):
+        return {path: path.stat().st_mtime_ns for path in self.cache.iterdir()}
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)
+
+
+def test_a_second_run_compiles_nothing_and_an_edited_callee_is_noticed(project):
+    assert project.run() == ["21", "9.0"]
+    files = project.files()
+    assert project.run() == ["21", "9.0"] and project.files() == files
+    project.edit(3, 0)
+    assert project.run() == ["31", "9.0"]
+    project.edit(3, 5)
+    assert project.run() == ["36", "9.0"]
+
+
+def test_damaged_and_exchanged_files_are_compiled_again(project):
+    project.run(2)
+    first, second, *others = project.files()
+    first.write_bytes(second.read_bytes())
+    for path in (second, *others):
+        path.write_bytes(path.read_bytes()[:-50])
+    assert project.run(2) == ["21", "14", "9.0"]
+
+
+def test_eight_processes_start_at_once_and_their_closures_stay_apart(project):
+    processes = [project.start(factor) for factor in range(8)]
+    assert [process.communicate()[0].split() for process in processes] == [["21", str(7 * f), "9.0"] for f in range(8)]
+    assert project.run(*range(8)) == ["21", *(str(7 * factor) for factor in range(8)), "9.0"]
+
+
+def test_without_a_writable_folder_it_runs_uncached(project):
+    project.cache = project.folder / "main.py" / "cache"  # not even root can create this
+    assert project.run() == ["21", "9.0"]

@@ -1,0 +1,62 @@
+import multiprocessing
+import signal
+import subprocess
+import sys
+import threading
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from situations import GENERATORS, structureless
+
+import outvote as ov
+
+
+def solve(index):
+    scene = GENERATORS[index % 4](50 + 400 * index, outliers=0.5, seed=index)
+    return ov.fit(scene.family, *scene.data, seed=index).residuals.tobytes()
+
+
+def test_threads_change_no_bit():
+    with ThreadPoolExecutor(6) as pool:
+        assert list(pool.map(solve, range(24))) == [solve(index) for index in reversed(range(24))][::-1]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
+def test_a_forked_process_can_fit():
+    expected = [solve(index) for index in range(4)]
+    with multiprocessing.get_context("fork").Pool(2) as pool:
+        assert pool.map(solve, range(4)) == expected
+
+
+def test_the_time_limit_ends_an_endless_search():
+    fit = ov.fit(ov.Fundamental, *structureless(ov.Fundamental, 500, False, 0), max_iterations=10**12, time_limit=0.05)
+    assert fit.status == "no_model" and fit.iterations < 10**8
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends a signal")
+def test_ctrl_c_ends_an_endless_search():
+    data = structureless(ov.Fundamental, 500, False, 0)
+    ov.fit(ov.Fundamental, *data)
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        ov.fit(ov.Fundamental, *data, max_iterations=10**12)
+    signal.signal(signal.SIGINT, handler)
+
+
+def test_all_rows_of_a_large_input_count_and_none_is_copied():
+    scene = ov.synthetic.plane(500_000)
+    ov.fit(ov.Plane, scene.data[0][:20_000])
+    tracemalloc.start()
+    fit = ov.fit(ov.Plane, *scene.data)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < scene.data[0].nbytes
+    assert np.abs(scene.exact[0] @ fit.model.normal + fit.model.offset).mean() < 4 * 350_000**-0.5
+
+
+def test_importing_and_help_leave_numba_alone():
+    code = "import sys, outvote, outvote.cli.app as a; a.build(); sys.exit('numba' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
