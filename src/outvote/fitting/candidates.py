@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from outvote.consensus.contract import Family
+from outvote.consensus.contract import Family, Frame
 from outvote.consensus.degeneracy import stands_off_simpler
 from outvote.consensus.formulas import compiled
 from outvote.consensus.sampling import samples_for
@@ -37,6 +37,10 @@ class Entry:
         if self.fit.status in ("ok", "degenerate"):
             self.support = int(np.count_nonzero(self.fit.inliers))
 
+    def degenerates_to(self, other: "Entry") -> bool:
+        """Whether the verdict on this fit is that only the other kind is determined."""
+        return self.fit.simpler is not None and falls_back_on(self.family, other.family)
+
 
 def complexity(family: Family[Any]) -> tuple[int, int]:
     """The order from simple to general."""
@@ -45,7 +49,10 @@ def complexity(family: Family[Any]) -> tuple[int, int]:
 
 def falls_back_on(richer: Family[Any], simpler: Family[Any]) -> bool:
     """Whether the verdict of `fit` on `richer` is already the choice between the two."""
-    return richer.simpler is not None and richer.simpler.key == simpler.key
+    if (own := richer.simpler) is None or own is simpler or own.key != simpler.key:
+        return own is simpler
+    frame = Frame(np.zeros(own.width), np.ones(own.width))
+    return list(own.known(frame)) == list(simpler.known(frame))
 
 
 class Candidates:
@@ -98,7 +105,7 @@ class Candidates:
         """Search on, unless scouting would have found a model of this kind that rivals the leader."""
         family, leader = entry.family, self._leader()
         for other in self.entries:
-            if other.fit.simpler is not None and falls_back_on(other.family, family):
+            if other.fit.simpler is not None and other.degenerates_to(entry):
                 return Entry(family, other.fit.simpler, None)
         if leader is None:
             return self._fit(family, None)

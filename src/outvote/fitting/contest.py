@@ -47,7 +47,7 @@ class Contest:
 
     def simplest_sufficient(self) -> tuple[Entry, str]:
         """Go from simple to general, and move on only where the data demand it."""
-        winner, *others = [entry for entry in self.rivals if not self._is_undetermined(entry)]
+        winner, *others = [entry for entry in self.rivals if not any(map(entry.degenerates_to, self.rivals))]
         over_simpler = ""
         for richer in others:
             if clause := self._advantage(richer, winner):
@@ -65,16 +65,9 @@ class Contest:
     def _explained_by(self, entry: Entry) -> np.ndarray:
         return entry.fit.residuals <= self.sigma * gaussian_quantile(entry.family.codimension, INLIER_SHARE)
 
-    def _is_undetermined(self, entry: Entry) -> bool:
-        """Whether it is degenerate in favour of another candidate."""
-        return entry.fit.status == "degenerate" and any(falls_back_on(entry.family, e.family) for e in self.rivals)
-
     def _nothing_stands_off(self, simpler: Entry, richer: Entry) -> bool:
         """Whether a kind that includes `richer` is degenerate on `simpler`. Asking twice would double the errors."""
-        return any(
-            general.fit.status == "degenerate" and falls_back_on(general.family, simpler.family)
-            for general in self.rivals[self.rivals.index(richer) :]
-        )
+        return any(general.degenerates_to(simpler) for general in self.rivals[self.rivals.index(richer) :])
 
     def _advantage(self, richer: Entry, simpler: Entry) -> str:
         """Why `richer` is the better of the two; empty if it is not."""
@@ -115,6 +108,6 @@ def _off_clause(richer: Entry, simpler: Entry) -> str:
 
 def _shortfall(richer: Entry, winner: Entry) -> str:
     family = richer.family
-    if richer.fit.status == "degenerate" and falls_back_on(family, winner.family):
+    if richer.degenerates_to(winner):
         return f"the {family.name} is not determined, since {family.degeneracy}"
     return f"what the {family.name} adds is within chance" if richer.support else f"no {family.name} is beyond chance"

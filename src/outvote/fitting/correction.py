@@ -18,6 +18,7 @@ from outvote.fitting.arguments import Options, as_arrays, as_family
 from outvote.fitting.estimation import Estimation
 from outvote.fitting.mixture import Mixture, outlier_extent
 from outvote.fitting.result import Fit
+from outvote.models.custom import Custom
 from outvote.numerics import gradient, sampson_residuals
 
 MOST_ROUNDS = 50
@@ -47,13 +48,16 @@ class Correction(Generic[ModelType]):
         return f"<Correction: about {self.posterior.sum():,.0f} of {len(self.posterior):,} rows are inliers.>"
 
 
-def errors_in_variables(fit: Fit[ModelType], /, *data: Any) -> Correction[ModelType]:
+def errors_in_variables(fit: Fit[ModelType], /, *data: Any, family: Any = None) -> Correction[ModelType]:
     """Refine the model of `fit` together with corrected points, given the data that it was fitted to.
 
     This is the maximum of the likelihood for Gaussian inliers among even outliers. Gauss-Helmert steps, which
     eliminate the points, take turns with the estimates of the noise and of each point's membership.
+
+    A fit remembers what was `given`, such as a camera, unless it had a prior or was read from JSON. Then pass the
+    first argument of `fit` again, as `family`.
     """
-    family, arrays = _check(fit, data)
+    family, arrays = _check(fit, data, family)
     with Workspaces() as pool:
         estimation = Estimation(family, arrays, None, Options(), pool)
     frame, unit, known = estimation.frame, estimation.unit, family.known(estimation.frame)
@@ -77,17 +81,21 @@ def errors_in_variables(fit: Fit[ModelType], /, *data: Any) -> Correction[ModelT
     return Correction(family.to_model(vector, frame), tuple(points), np.sqrt(errors) * unit, posterior, sigma * unit)
 
 
-def _check(fit: Fit[Any], data: tuple[Any, ...]) -> tuple[Family[Any], list[np.ndarray]]:
+def _check(fit: Fit[Any], data: tuple[Any, ...], kind: Any) -> tuple[Family[Any], list[np.ndarray]]:
     if not isinstance(fit, Fit):
         raise TypeError(f"The first argument must be the result of outvote.fit, not {fit!r:.60}.")
     if fit.model is None:
         raise ValueError(f"There is no model to refine. {fit.reason}")
-    origin = fit._uncertainty  # it remembers what was `given`
-    family, arrays = as_arrays(origin.family if isinstance(origin, Curvature) else as_family(type(fit.model)), data)
+    if isinstance(fit.model, Custom):
+        raise TypeError("The points of a CustomFamily cannot be corrected: that takes a compiled Family.")
+    remembered = fit._uncertainty.family if isinstance(fit._uncertainty, Curvature) else type(fit.model)
+    family, arrays = as_arrays(as_family(kind or remembered), data)
     if len(arrays[0]) != len(fit.residuals):
         raise ValueError(f"The data have {len(arrays[0])} rows, but the fit was made from {len(fit.residuals)}.")
     if family.columns(arrays) is not arrays:
-        raise ValueError(f"The points of this {family.name} cannot be corrected: it is fitted to derived coordinates.")
+        raise ValueError(
+            f"The points of this {family.name} cannot be corrected: it is fitted to derived columns, as with a lens."
+        )
     return family, arrays
 
 

@@ -5,20 +5,19 @@ Jeffreys': even over the changes that move its manifold, at the inliers, by up t
 """
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy.special import expit, logit
 
-from outvote._jit import Formula, Variables
 from outvote.consensus.contract import Family, Frame
 from outvote.consensus.formulas import compiled
 from outvote.consensus.hypotheses import sample_round
 from outvote.consensus.refinement import refine
 from outvote.consensus.scoring import set_reach
-from outvote.consensus.search import FINAL_STEPS, FINAL_TOLERANCE
+from outvote.consensus.search import FINAL_STEPS
 from outvote.consensus.uncertainty import UNDETERMINED
 from outvote.consensus.workspace import BATCH, ERROR, SHORTLIST
 from outvote.fitting.estimation import Estimation
@@ -29,6 +28,7 @@ HYPOTHESES = 8 * BATCH  # samples that look for further peaks
 PROPOSAL_FREEDOM = 12.0  # of Student's t, whose heavy tails keep the weights bounded
 SAME_PEAK = 0.5  # of the inliers in common
 NEGLIGIBLE = 10.0  # nats below the highest peak
+ROUGHLY = 0.1  # bits: a refinement that gains less has come close enough for centering
 CENTERING_STEPS = 2
 
 
@@ -85,7 +85,7 @@ class _Sampler:
         set_reach(space, 3 * sigma, 6 * sigma)
         for hypothesis in space.shortlist[space.shortlist_scores > 0, :size]:
             space.best[:size] = hypothesis
-            refine(space.handle, FINAL_STEPS, FINAL_TOLERANCE)
+            refine(space.handle, FINAL_STEPS, ROUGHLY, 1.0)
             vectors.append(space.best[:size].copy())
         errors = _errors(self.family, self.table, vectors, self.known)
         members = self.mixture.odds(errors) > 1
@@ -111,7 +111,7 @@ class _Sampler:
         return vectors, self.mixture.log_likelihood(errors, shares[:, None]) + log_prior - log_density
 
     def _center(self, peak: np.ndarray) -> tuple[np.ndarray, float, np.ndarray, np.ndarray]:
-        """Move to the top of the likelihood. Also gives the share of inliers there, and JᵀJ by its eigenvectors."""
+        """The top of the likelihood, the share of inliers there, and steps that make JᵀJ diagonal."""
         family = self.family
         for _ in range(CENTERING_STEPS):
             probabilities, share = self.mixture.memberships(_errors(family, self.table, [peak], self.known)[0])
@@ -121,7 +121,9 @@ class _Sampler:
                 family.codimension, family.freedoms + 1, -1
             )
             products = (rows @ rows.transpose(0, 2, 1)).sum(axis=0)
-            curvatures, axes = np.linalg.eigh(products[1:, 1:])
+            sizes = np.sqrt(np.diag(products)[1:, None]) + 1e-100  # a user's parameters may have any units
+            curvatures, axes = np.linalg.eigh(products[1:, 1:] / sizes / sizes.T)
+            axes /= sizes
             curvatures = np.maximum(curvatures, UNDETERMINED * max(curvatures[-1], 1.0))
             peak = _step(family, peak, -axes @ (axes.T @ products[1:, :1] / curvatures[:, None]), self.known)[0]
         return peak, share, curvatures, axes
@@ -139,13 +141,7 @@ def _errors(family: Family[Any], table: np.ndarray, vectors: Any, known: Sequenc
     return compiled(family).errors(table, vectors, known)[ERROR:]
 
 
-_steps: dict[Hashable, Formula] = {}
-
-
 def _step(family: Family[Any], vector: np.ndarray, deltas: np.ndarray, known: Sequence[float]) -> np.ndarray:
     """A row for the model that each column of `deltas` leads to."""
-    if family.key not in _steps:
-        code = compiled(family)
-        stepped = family.step(code.model, Variables.column(family.freedoms), code.known)
-        _steps[family.key] = Formula(dict(enumerate(np.ravel(stepped))))
-    return _steps[family.key](deltas, vector, known).T
+    step, nothing = compiled(family).step, np.empty((0, 1))
+    return np.array([step(nothing, np.append(vector, delta), known)[:, 0] for delta in deltas.T])

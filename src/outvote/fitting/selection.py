@@ -114,6 +114,11 @@ def _as_rivals(models: Sequence[Any], data: Sequence[Any]) -> tuple[list[Family[
     for model in models:
         family, arrays = as_arrays(as_family(model), data)
         families.append(family)
+        if list(family.units) != list(families[0].units):
+            raise ValueError(
+                f"The {families[0].name} and the {family.name} measure their errors differently, so they cannot be "
+                "compared. If only one of them has a lens, undistort the points and give it a plain camera."
+            )
     return families, arrays
 
 

@@ -1,0 +1,82 @@
+"""`compare`: several methods on the same data, measured alike."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from outvote.consensus.losses import LOSSES
+from outvote.fitting.arguments import as_arrays, as_family, as_quality
+from outvote.fitting.fit import fit
+from outvote.fitting.methods import METHODS, check
+from outvote.fitting.result import Fit
+
+WARM_UP_ROWS = 128
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One method's result. Methods choose their own thresholds, so `support` and `error` use a common one.
+
+    Attributes:
+        method: Its name.
+        fit: What `fit` gives with this method.
+        seconds: The time of that call, without compiling.
+        support: The rows within the common threshold.
+        error: The root mean square residual, cut off at the common threshold, over the rows that support any method.
+    """
+
+    method: str
+    fit: Fit[Any]
+    seconds: float
+    support: int
+    error: float
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A `Trial` for each method. `threshold` is the default method's, and NaN if that has no model."""
+
+    trials: tuple[Trial, ...]
+    threshold: float
+
+    def __repr__(self) -> str:
+        return f"<Comparison of {', '.join(trial.method for trial in self.trials)}>"
+
+
+def compare(model: Any, /, *data: Any, methods: Sequence[str] | None = None, **options: Any) -> Comparison:
+    """Fit with the default method, and then with each of `methods`: by default, all.
+
+    The `options` are those of `fit`. A `sampler` goes only to the named methods that draw samples.
+    """
+    if isinstance(methods, str) or "method" in options:
+        raise TypeError('Give the methods as a list, such as methods=["ransac", "lmeds"].')
+    family, arrays = as_arrays(as_family(model), data)
+    quality, sampler = as_quality(options.pop("quality", None), len(arrays[0])), options.pop("sampler", "auto")
+    samplers = {name: "auto" if name in ("auto", *LOSSES) else sampler for name in ["auto", *(methods or METHODS)]}
+    for name in samplers:
+        check(name, samplers[name], quality is not None)
+
+    def timed(method: str, rows: slice, **changes: Any) -> tuple[Fit[Any], float]:
+        chosen = {"method": method, "sampler": samplers[method], "quality": None if quality is None else quality[rows]}
+        start = time.perf_counter()
+        result = fit(family, *(array[rows] for array in arrays), **(options | chosen | changes))
+        return result, time.perf_counter() - start
+
+    results = {}
+    for method in samplers:
+        timed(method, slice(WARM_UP_ROWS), max_iterations=256)
+        results[method] = timed(method, slice(None))
+    default = results["auto"][0]
+    threshold = math.nan if default.model is None else default.threshold
+    rows = np.logical_or.reduce([result.residuals <= threshold for result, _ in results.values()])
+    return Comparison(tuple(_trial(method, *result, threshold, rows) for method, result in results.items()), threshold)
+
+
+def _trial(method: str, result: Fit[Any], seconds: float, threshold: float, rows: np.ndarray) -> Trial:
+    cut = np.minimum(result.residuals[rows], threshold)
+    error = math.sqrt(cut @ cut / len(cut)) if len(cut) else math.nan
+    return Trial(method, result, seconds, int(np.count_nonzero(result.residuals <= threshold)), error)
