@@ -51,7 +51,7 @@ def impsac(image1: Any, image2: Any, model: Any = Fundamental, *, seed: int = 0)
         model: `Fundamental`, `AffineFundamental`, or a map such as `Homography`.
         seed: The same images and seed give the same result.
     """
-    family, options = as_arrays(as_family(model), np.empty((2, 0, 2)))[0], Options(seed=seed)
+    family, options = as_arrays(as_family(model), [np.empty((0, 2))] * 2)[0], Options(seed=seed)
     images = [Image.fromarray(as_gray(image, name)) for image, name in ((image1, "image1"), (image2, "image2"))]
     side, belief = max(*images[0].size, *images[1].size), None
     for level in range(max(int(math.log2(side / COARSEST_SIDE)), 0), -1, -1):
@@ -119,7 +119,7 @@ def _match_within_belief(first: Features, second: Features, belief: _Belief) -> 
     assert model is not None
     with np.errstate(divide="ignore", invalid="ignore"):  # the epipole has no line, and the horizon no image
         if callable(model):
-            centers, directions, lengths = model(first.points), np.tile([1.0, 0.0], (len(first), 1)), 0.0
+            centers, directions, lengths = model(first.points), np.tile([1.0, 0.0], (len(first), 1)), np.zeros(1)
         else:
             centers, directions, lengths = _stretches(first.points, model.epipolar_lines(first.points), belief.inliers)
         spreads = np.sqrt(belief.posterior.errors(first.points, centers).mean(axis=0))

@@ -61,9 +61,13 @@ def compare(model: Any, /, *data: Any, methods: Sequence[str] | None = None, **o
         check(name, samplers[name], quality is not None)
 
     def timed(method: str, rows: slice, **changes: Any) -> tuple[Fit[Any], float]:
-        chosen = {"method": method, "sampler": samplers[method], "quality": None if quality is None else quality[rows]}
+        changes |= {
+            "method": method,
+            "sampler": samplers[method],
+            "quality": None if quality is None else quality[rows],
+        }
         start = time.perf_counter()
-        result = fit(family, *(array[rows] for array in arrays), **(options | chosen | changes))
+        result = fit(family, *(array[rows] for array in arrays), **(options | changes))
         return result, time.perf_counter() - start
 
     results = {}

@@ -50,10 +50,10 @@ def comparison(result: "Comparison", *, figure: Any = None) -> Any:
     order = np.argsort(trials[0].fit.residuals, kind="stable")
     shown = order[:: len(order) // MOST_COLUMNS + 1]
     threshold = result.threshold if result.threshold > 0 else max(trial.fit.threshold for trial in trials) or 1.0
-    limits = LogNorm(threshold / 30, threshold * 30)
-    residuals = np.array([trial.fit.residuals[shown] for trial in trials]).clip(limits.vmin, limits.vmax)
+    limits = threshold / 30, threshold * 30
+    residuals = np.array([trial.fit.residuals[shown] for trial in trials]).clip(*limits)
     extent = 0, max(len(order), 1), len(trials) - 0.5, -0.5
-    image = strips.imshow(residuals, SHADES, limits, aspect="auto", interpolation="nearest", extent=extent)
+    image = strips.imshow(residuals, SHADES, LogNorm(*limits), aspect="auto", interpolation="nearest", extent=extent)
     figure.colorbar(image, ax=strips, label=f"residual; white is {threshold:.3g}", format="{x:g}", pad=0.01)
     places = np.arange(len(trials))
     strips.hlines(places[1:] - 0.5, *extent[:2], color="white", linewidth=3)
