@@ -9,6 +9,7 @@ from outvote.consensus.workspace import Handle, Job, Workspace, take_points
 
 BANDS_TRIED = 10  # rungs of the ladder that a chance model could plausibly pick
 FEW_WITNESSES, MANY_WITNESSES = 32, 1024  # inliers compared pairwise; the few nearly always suffice
+REFITS_PER_FREEDOM = math.log(1.4)  # refinement reaches models that no sample gives
 FALSE_ALARMS = math.log(0.02)  # expected of one structureless input
 
 # Inliers within so many bands of each other are one witness, which a model hits or misses as a whole.
@@ -56,7 +57,8 @@ def _is_significant(handle: Handle, spare: Handle, band: float, support: int, ch
 @subkernel
 def beyond_chance(job: Job, share: float, support: int, chance: float, sample_size: int) -> bool:
     """With only a share of the inliers independent, and the outliers taken to be as crowded."""
-    return log_false_alarms(share * support, share * job.count, chance, sample_size, job.family.roots) < FALSE_ALARMS
+    alarms = log_false_alarms(share * support, share * job.count, chance, sample_size, job.family.roots)
+    return alarms + job.family.freedoms * REFITS_PER_FREEDOM < FALSE_ALARMS
 
 
 @subkernel
