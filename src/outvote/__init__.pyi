@@ -16,6 +16,7 @@ from .consensus.contract import Frame as Frame
 from .consensus.contract import Model as Model
 from .fitting.batch import Problem as Problem
 from .fitting.batch import fit_batch as fit_batch
+from .fitting.comparison import compare as compare
 from .fitting.correction import Correction as Correction
 from .fitting.correction import errors_in_variables as errors_in_variables
 from .fitting.fit import fit as fit

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from typing import Any, TypeVar, overload
 
 import numba
-from numba.core import caching, compiler, types
+from numba.core import caching, codegen, compiler, types
+from numba.core.runtime import rtsys
 
 from outvote._jit import store
 from outvote._jit.fingerprint import fingerprint
@@ -27,22 +28,53 @@ def kernel(function: Any = None, /, *, allocates: bool = False) -> Any:
     """
     if function is None:
         return functools.partial(kernel, allocates=allocates)
-    return _compile_lazily(function, _nrt=allocates, no_cpython_wrapper=False)
+    dispatcher = _compile_lazily(function, _nrt=allocates, no_cpython_wrapper=False)
+    dispatcher._cache = _Cache(dispatcher)
+    return dispatcher
 
 
 def subkernel(function: Function) -> Function:
-    """A kernel that only other kernels may call. It compiles faster, having no way in from Python."""
-    return _compile_lazily(function, _nrt=False, no_cpython_wrapper=True)
+    """A kernel that only other kernels may call. It is optimized and stored as part of them, which saves time."""
+    dispatcher = _compile_lazily(function, _nrt=False, no_cpython_wrapper=True, pipeline_class=_LinkOnly)
+    dispatcher._insert = lambda *_: None  # there is no machine code for Python to call
+    return dispatcher
 
 
-def _compile_lazily(function: Any, **flags: bool) -> Any:
+def _compile_lazily(function: Any, **flags: Any) -> Any:
     options: dict[str, Any] = {"fastmath": FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True, **flags}
     dispatcher = numba.njit(nogil=True, **options)(function)
-    dispatcher._cache = _Cache(dispatcher)
     # Numba would compile a callee again for each constant that it is passed.
     specialize = dispatcher.get_call_template
     dispatcher.get_call_template = lambda args, keywords: specialize(tuple(map(types.unliteral, args)), keywords)
     return dispatcher
+
+
+class _UnfinishedLibrary(codegen.JITCodeLibrary):
+    def _optimize_final_module(self) -> None:
+        """Left to the kernel that links this."""
+
+    def _finalize_final_module(self) -> None:
+        self._finalize_dynamic_globals()
+        self._finalized = True
+
+
+class _LinkOnly(compiler.Compiler):
+    """Stops short of machine code, which Numba would otherwise generate again at every level of calls."""
+
+    def compile_extra(self, function: Any) -> Any:
+        def refuse(*_: Any) -> None:
+            raise TypeError(f"{function.__name__} is a subkernel: only kernels can call it.")
+
+        context = self.state.targetctx = self.state.targetctx.subtarget()
+        context.get_executable = lambda *_: refuse
+        self.state.library = _UnfinishedLibrary(context.codegen(), function.__qualname__)
+        _name_after(function, store.key_of(fingerprint(function)))
+        return super().compile_extra(function)
+
+
+def _name_after(function: Any, key: str) -> None:
+    """A function's symbol comes from its name. Different code, cached by different processes, must not share one."""
+    function.__qualname__ = f"{function.__name__}_{key[:12]}"
 
 
 class _Cache(caching.NullCache):
@@ -57,9 +89,10 @@ class _Cache(caching.NullCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         key = self.key(sig)
-        # The symbol comes from this name. Code cached by different processes must not share one.
-        self.dispatcher.py_func.__qualname__ = f"{self.name}_{key[:12]}"
-        target_context.refresh()
+        _name_after(self.dispatcher.py_func, key)
+        if self.dispatcher.targetoptions["_nrt"]:
+            target_context.refresh()  # slow, and only code that makes arrays can need what it imports
+        rtsys.initialize(target_context)
         code = store.load(key)
         return code and compiler.CompileResult._rebuild(target_context, *code)
 

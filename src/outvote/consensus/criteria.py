@@ -27,6 +27,7 @@ class Criterion(ABC):
     codimension: int
     threshold: float
     sigma: float
+    roots: int = 1
     priors: np.ndarray | None = None  # each point's probability of being an inlier
 
     needs_scale = True
@@ -137,7 +138,7 @@ class Acransac(RankCriterion):
 
     def log_chances(self, within: np.ndarray, others: np.ndarray) -> np.ndarray:
         trials = self.count - self.sample_size  # C(n, k) C(k, s) = C(n, s) C(n - s, k - s)
-        tests = math.log(max(trials, 1)) + self._log_choose(self.count, self.sample_size)
+        tests = math.log(self.roots * max(trials, 1)) + self._log_choose(self.count, self.sample_size)
         return (tests + self._log_choose(trials, others)).astype(np.float32) + others * np.log(within)
 
 

@@ -116,8 +116,8 @@ def place_extent(job: Job, count: int, start: int, stop: int, unit: int) -> floa
 
 @subkernel
 def box_radius(job: Job, count: int) -> float:
-    """Of a ball about as large as the points' bounding box. A cluster has no extent but this to stand out from."""
-    radius = 1.0
+    """Of a ball as large as the points' bounding box. A cluster has no extent but this to stand out from."""
+    radius = 2 * math.gamma(job.family.width / 2 + 1) ** (1 / job.family.width) / math.sqrt(math.pi)
     for row in range(job.family.width):
         low, high = np.inf, -np.inf
         for index in range(count):

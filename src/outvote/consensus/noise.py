@@ -90,7 +90,7 @@ def _survey(handle: Handle, fitted: int, widest: float) -> tuple[float, int, flo
         strays = strays_within(job, top)
         sigma = mixture_sigma(job, top, strays)
         # Where outliers are dense, the best band cuts into the inliers, whose tail then passes for strays.
-        wider = min(rung_of(sigma * sigma * (job.family.codimension + 6)), highest, RUNGS - 8)
+        wider = min(rung_of(sigma * sigma * (job.family.codimension + 9)), highest, RUNGS - 8)
         if wider <= top:
             break
         top = wider

@@ -13,7 +13,7 @@ REFITS_PER_FREEDOM = math.log(1.4)  # refinement reaches models that no sample g
 FALSE_ALARMS = math.log(0.02)  # expected of one structureless input
 
 # Inliers within so many bands of each other are one witness, which a model hits or misses as a whole.
-CROWD_RADIUS, CLUSTER_RADIUS = 1.5, 6.0
+CROWD_RADIUS, CLUSTER_RADIUS = 1.0, 6.0
 # Their standard deviation holds at least so many such radii, so that a thick line is not one witness.
 CROWDS_IN_SPREAD, CLUSTERS_IN_SPREAD = 4.0, 2.5
 CLUSTERS_PER_SAMPLE_POINT, CLUSTERS_ON_SURFACE = 2.1, 8.5  # an even line or plane has more
@@ -39,6 +39,8 @@ def _is_significant(handle: Handle, spare: Handle, band: float, support: int, ch
     job, witnesses = handle[0], spare[0]
     if not beyond_chance(job, 1.0, support, chance, sample_size):
         return False
+    if job.family.codimension == job.family.width:
+        return True  # a crowd is just what this family looks for
     for limit in (FEW_WITNESSES, MANY_WITNESSES):
         take_points(witnesses, job, 0.0, band * band, limit)
         crowds = independent_count(witnesses, CROWD_RADIUS * band, CROWDS_IN_SPREAD)
@@ -58,7 +60,7 @@ def _is_significant(handle: Handle, spare: Handle, band: float, support: int, ch
 def beyond_chance(job: Job, share: float, support: int, chance: float, sample_size: int) -> bool:
     """With only a share of the inliers independent, and the outliers taken to be as crowded."""
     alarms = log_false_alarms(share * support, share * job.count, chance, sample_size, job.family.roots)
-    return alarms + job.family.freedoms * REFITS_PER_FREEDOM < FALSE_ALARMS
+    return alarms + sample_size * job.family.codimension * REFITS_PER_FREEDOM < FALSE_ALARMS
 
 
 @subkernel

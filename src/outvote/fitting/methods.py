@@ -77,7 +77,15 @@ def _criterion(estimation: "Estimation", search: Search) -> Criterion:
             LEAST_THRESHOLD / 4,
         )
     priors = search.sampler.priors.astype(np.float32) if isinstance(search.sampler, Guided) else None
-    return kind(search.count, family.sample_size, family.codimension, threshold, sigma, priors)
+    return kind(
+        search.count,
+        family.sample_size,
+        family.codimension,
+        threshold,
+        sigma,
+        search.space.job["family"]["roots"],
+        priors,
+    )
 
 
 class Unranked(Criterion):
