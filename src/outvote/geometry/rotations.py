@@ -23,6 +23,11 @@ def turned(rotation: Vector, delta: Vector) -> Vector:
     return (np.eye(3) + (half + half @ half) * (2 / (1 + 0.25 * (delta @ delta)))) @ rotation
 
 
+def mirror(normal: Vector) -> Vector:
+    """The reflection along `normal`. Two of them make a rotation."""
+    return np.eye(3) - np.outer(normal, normal * (2 / (normal @ normal)))
+
+
 def aligning(sources: Vector, targets: Vector) -> Vector:
     """The rotation that takes two directions nearest to two others."""
     (a, b), (c, d) = map(unit, sources), map(unit, targets)

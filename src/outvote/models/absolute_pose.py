@@ -7,13 +7,13 @@ from typing import Any, ClassVar
 import numpy as np
 
 from outvote.consensus.contract import Family, Frame
-from outvote.geometry.rotations import turned
+from outvote.geometry.rotations import mirror, turned
 from outvote.models.calibrated import CalibratedFamily, given_camera
 from outvote.models.poses import Pose, split_pose
 from outvote.models.radial_pose import pose_and_focal_length
 from outvote.models.seen_line import SeenLineFamily
 from outvote.models.three_point import three_point_poses
-from outvote.numerics import Scalar, Vector, only_if, vector
+from outvote.numerics import Scalar, Vector, cross, only_if, vector
 
 AFAR = 1000.0  # a focal length, in frame units, at which no perspective is left to see
 
@@ -44,6 +44,7 @@ class AbsolutePoseFamily(CalibratedFamily[AbsolutePose]):
     sample_size, size, freedoms, codimension = 3, 12, 6, 2
     budget = 50_000
     degeneracy = "the world points lie on one line, around which the camera could stand anywhere"
+    twin_size, ambiguity = 3, "the target is flat and looks small, so it could be tilted either way"
 
     @property
     def simpler(self) -> Family[Any]:  # type: ignore[override]
@@ -51,6 +52,13 @@ class AbsolutePoseFamily(CalibratedFamily[AbsolutePose]):
 
     def solve(self, sample: Vector, known: Vector) -> Sequence[Vector]:
         return three_point_poses([self.sight(match, known).ray for match in sample], sample[:, -3:])
+
+    def twins(self, model: Vector, sample: Vector, known: Vector) -> Sequence[Vector]:
+        """The plane of three points, mirrored along the line of sight (Schweighofer and Pinz 2006)."""
+        (rotation, translation), (a, b, c) = split_pose(model), sample[:, -3:]
+        middle = (a + b + c) * (1 / 3)
+        sight = rotation @ middle + translation
+        return [_pivoted(model, mirror(sight) @ rotation @ mirror(cross(b - a, c - a)), middle)]
 
     def residuals(self, model: Vector, point: Vector, known: Vector) -> Sequence[Scalar]:
         """The reprojection error. A point behind the camera has none."""
@@ -73,8 +81,9 @@ class AbsolutePoseFamily(CalibratedFamily[AbsolutePose]):
 
 
 class PoseAndFocalFamily(AbsolutePoseFamily):
-    name, sample_size, size, freedoms = "pose and focal length", 5, 13, 7
+    sample_size, size, freedoms = 5, 13, 7
     degeneracy = "they show no perspective, so a longer lens from farther away fits too"
+    ambiguity = "the world points lie on one line, or on a flat target that could be tilted either way"
 
     @property
     def simpler(self) -> Family[Any]:  # type: ignore[override]
@@ -82,7 +91,13 @@ class PoseAndFocalFamily(AbsolutePoseFamily):
 
     def solve(self, sample: Vector, known: Vector) -> Sequence[Vector]:
         pixels = np.array([self.sight(match, known, 0, 1.0).ray[:2] for match in sample])
-        return [pose_and_focal_length(pixels, sample[:, -3:])]
+        model = pose_and_focal_length(pixels, sample[:, -3:])
+        return [only_if(model[12] < AFAR, model)]
+
+    def twins(self, model: Vector, sample: Vector, known: Vector) -> Sequence[Vector]:
+        """Also half a turn about the line through two points: `simpler` is taken up by the focal length."""
+        a, b, _ = sample[:, -3:]
+        return [*super().twins(model, sample, known), _pivoted(model, split_pose(model)[0] @ -mirror(b - a), a)]
 
     def step(self, model: Vector, delta: Vector, known: Vector) -> Vector:
         """Back away while zooming in, since that changes the image least."""
@@ -101,7 +116,7 @@ class PoseAndFocalFamily(AbsolutePoseFamily):
 class PoseFromAfarFamily(AbsolutePoseFamily):
     """A camera behind so long a lens that it projects in parallel."""
 
-    name = "view from afar"
+    name, twin_size = "view from afar", 0
 
     def known(self, frame: Frame) -> Sequence[float]:
         _, _, x, _, y = super().known(frame)
@@ -110,6 +125,12 @@ class PoseFromAfarFamily(AbsolutePoseFamily):
     def to_model(self, model: np.ndarray, frame: Frame) -> PoseAndFocal:
         pose = super().to_model(model, frame)
         return PoseAndFocal(pose.rotation, pose.translation, AFAR * frame.scale.item(0))
+
+
+def _pivoted(model: Vector, rotation: Vector, pivot: Vector) -> Vector:
+    """`model` with another rotation, and the world point `pivot` where it was."""
+    before, translation = split_pose(model)
+    return np.concatenate([rotation.ravel(), translation + (before - rotation) @ pivot, model[12:]])
 
 
 AbsolutePose.family = AbsolutePoseFamily()

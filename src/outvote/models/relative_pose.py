@@ -8,13 +8,25 @@ import numpy as np
 
 from outvote.consensus.contract import Frame
 from outvote.geometry.cameras import as_camera
-from outvote.geometry.rotations import cross_matrix, turned
+from outvote.geometry.rotations import aligning, cross_matrix, mirror, turned
 from outvote.models.calibrated import CalibratedFamily, Sight
 from outvote.models.five_point import essential_matrices
 from outvote.models.fundamental import left_epipole
 from outvote.models.poses import Pose, split_pose
 from outvote.models.rotation import RotationFamily
-from outvote.numerics import Scalar, Vector, cofactors, cross, null_space, only_if, sampson_residuals, sqrt, unit, where
+from outvote.numerics import (
+    Scalar,
+    Vector,
+    cofactors,
+    cross,
+    determinant,
+    null_space,
+    only_if,
+    sampson_residuals,
+    sqrt,
+    unit,
+    where,
+)
 
 # A match that meets behind the cameras is as wrong as this share of its parallax. The whole distance would
 # be 1/√2 of it, but would let the noise of distant points push the pose.
@@ -52,6 +64,7 @@ class RelativePoseFamily(CalibratedFamily[RelativePose]):
     budget = 10_000
     completion_size = 2
     degeneracy = "a rotation explains them, so the camera only turned or the scene is too far to show its motion"
+    twin_size, ambiguity = 3, "the scene is flat or shows no perspective, so it takes a third view to choose"
 
     @property
     def simpler(self) -> RotationFamily:  # type: ignore[override]
@@ -74,6 +87,27 @@ class RelativePoseFamily(CalibratedFamily[RelativePose]):
         rotation, (first, second) = simpler.reshape(3, 3), self._rays(sample, known)
         direction = unit(cross(*(cross(rotation @ a, b) for a, b in zip(first, second, strict=True))))
         return [self._in_front(rotation, direction, first, second)]
+
+    def twins(self, model: Vector, sample: Vector, known: Vector) -> Sequence[Vector]:
+        """The other pose with the same homography on the plane of three points (Longuet-Higgins 1986), and the
+        pose that sees the scene with its depth reversed, which only perspective tells from the right one.
+        """
+        (rotation, direction), (first, second) = split_pose(model), self._rays(sample, known)
+        nearness = []
+        for a, b in zip(first, second, strict=True):
+            slope = cross(b, direction)
+            nearness.append(slope @ cross(rotation @ a, b) / (slope @ slope))
+        plane = np.array(nearness) @ cofactors(first) * (1 / determinant(first))  # plane @ X1 = 1
+        homography, normal = rotation + np.outer(direction, plane), unit(direction @ rotation + plane * 0.5)
+        within = null_space([normal])  # the twin's plane, on which the homography keeps lengths
+        other = aligning(within, within @ homography.T)
+        middle = sum(first) * (1 / (plane @ sum(first)))
+        seen = rotation @ middle + direction
+        reversed_ = mirror(seen) @ rotation @ mirror(middle)
+        return [
+            np.append(other, unit((homography - other) @ normal * (normal @ middle))),
+            np.append(reversed_, unit(seen - reversed_ @ middle)),
+        ]
 
     def residuals(self, model: Vector, point: Vector, known: Vector) -> Sequence[Scalar]:
         (rotation, direction), first, second = split_pose(model), self.sight(point, known), self.sight(point, known, 1)

@@ -29,7 +29,10 @@ def relative_pose(
     x1, points = _visible_points(generator, camera, count, coplanar)
     points[count - round(distant * count) :] *= 1e9
     direction = generator.normal(size=3) * (1, 1, 0.4) if direction is None else np.asarray(direction, dtype=float)
-    pose = RelativePose(_small_turn(generator, camera), direction / np.linalg.norm(direction))
+    direction = direction / np.linalg.norm(direction)
+    # The second camera turns to keep the middle of the volume in view.
+    seen = np.append(-direction[:2], np.sqrt(np.mean(DEPTHS) ** 2 - direction[:2] @ direction[:2]))
+    pose = RelativePose(_small_turn(generator, camera) @ Turn.align_vectors(seen, (0, 0, 1))[0].as_matrix(), direction)
     exact = [x1, camera.project(pose(points))]
     return corrupt(generator, pose, exact, [IMAGE, IMAGE], outliers, noise, RelativePose.given(camera))
 
@@ -81,17 +84,17 @@ def absolute_pose(
 def _visible_points(
     generator: np.random.Generator, camera: Camera, count: int, coplanar: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Pixels, and the points in the camera's frame that they show. A long lens looks at things farther away."""
+    """Pixels, and the points in the camera's frame that they show. A long lens looks at a smaller volume."""
     pixels = generator.uniform(*IMAGE, (count, 2))
-    rays, distance = camera.rays(pixels), np.mean(DEPTHS) * max(_zoom(camera), 1.0)
+    rays, distance = camera.rays(pixels), np.mean(DEPTHS)
     plane = np.append(generator.uniform(0.2, 0.5, 2) * generator.choice([-1, 1], 2), 1) / distance  # plane @ X = 1
-    ranges = distance - np.mean(DEPTHS) + generator.uniform(*DEPTHS, count)
+    ranges = distance + (generator.uniform(*DEPTHS, count) - distance) / _zoom(camera)
     return pixels, rays * np.where(np.arange(count) < coplanar * count, 1 / (rays @ plane), ranges)[:, None]
 
 
 def _small_turn(generator: np.random.Generator, camera: Camera) -> np.ndarray:
-    return Turn.from_rotvec(generator.normal(0, 0.1 / max(_zoom(camera), 1.0), 3)).as_matrix()
+    return Turn.from_rotvec(generator.normal(0, 0.1 / _zoom(camera), 3)).as_matrix()
 
 
 def _zoom(camera: Camera) -> float:
-    return camera.intrinsics[0] / INTRINSICS[0, 0]
+    return max(camera.intrinsics[0] / INTRINSICS[0, 0], 1.0)
