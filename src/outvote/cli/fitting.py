@@ -37,6 +37,8 @@ SigmaOption = Annotated[float | None, typer.Option(help="The noise of one coordi
 ConfidenceOption = Annotated[float, typer.Option(help="Stop once a better model would be found this surely.")]
 IterationsOption = Annotated[int | None, typer.Option(help="The most samples to draw.")]
 TimeLimitOption = Annotated[float | None, typer.Option(help="Seconds after which sampling ends.")]
+MethodOption = Annotated[str, typer.Option(help="A classical method by name, such as ransac, lmeds or magsac++.")]
+SamplerOption = Annotated[str, typer.Option(help="uniform, prosac, guided or napsac.")]
 SeedOption = Annotated[int, typer.Option(help="The same data and seed give the same result.")]
 
 MOST_ROWS_NAMED = 10
@@ -60,7 +62,7 @@ def read_rows(path: Path, family: Any, columns: str | None = None, quality: str 
     table = ov.io.read_table(path)
     data, qualities = table.inputs(family, columns, quality)
     used = [name for names in choose(table, getattr(family, "family", family), columns) for name in names]
-    if not columns and used != measurements(table):
+    if not columns and used != (measurements(table) if table.named else table.names):
         note(f"{table.source}: using the columns {listed(used)}.")
     gaps = np.flatnonzero(~np.logical_and.reduce([np.isfinite(column) for array in data for column in array.T]))
     if len(gaps):

@@ -1,13 +1,11 @@
 """A model's name, and what is known about it, from their spelling on the command line."""
 
 import inspect
-import pkgutil
 import re
 from collections.abc import Sequence
 from typing import Any
 
 import outvote as ov
-from outvote import models
 
 CAMERA_FORMS = (
     "f,cx,cy or fx,fy,cx,cy[,k1,k2,p1,p2[,k3]], fisheye:fx,fy,cx,cy,k1,k2,k3,k4, equirectangular:W,H or a file"
@@ -16,9 +14,9 @@ CAMERA_FORMS = (
 
 def model_names() -> dict[str, str]:
     """Such as "relative-pose" for "RelativePose". No model is imported to find them."""
-    files = {module.name for module in pkgutil.iter_modules(models.__path__)}
+    generators = dir(ov.synthetic)  # every model has one, and no other class does
     names = {re.sub(r"(?<=.)(?=[A-Z])", "-", name).lower(): name for name in dir(ov) if name[0].isupper()}
-    return {spelling: name for spelling, name in names.items() if spelling.replace("-", "_") in files}
+    return {spelling: name for spelling, name in names.items() if spelling.replace("-", "_") in generators}
 
 
 def model_named(name: str) -> Any:

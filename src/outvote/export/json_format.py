@@ -1,15 +1,17 @@
 """Results as JSON, and fits back from it."""
 
 import dataclasses
+import importlib
 import json
 import math
 import os
+import pkgutil
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-import outvote
+from outvote import models
 from outvote.consensus.contract import Model
 from outvote.fitting.result import Fit
 
@@ -75,7 +77,7 @@ def _fit(fields: dict[str, Any]) -> Fit[Any]:
     return Fit(
         fields["status"],
         fields["reason"],
-        fields["model"] and _model(fields["model"]),
+        _model(fields["model"]),
         np.where(np.isnan(residuals), np.inf, residuals),
         fields["threshold"],
         math.nan if fields["sigma"] is None else fields["sigma"],
@@ -86,10 +88,20 @@ def _fit(fields: dict[str, Any]) -> Fit[Any]:
     )
 
 
-def _model(fields: dict[str, Any]) -> Any:
-    kind = getattr(outvote, fields["type"], None)
-    if not (isinstance(kind, type) and issubclass(kind, Model)):
-        raise ValueError(f"This JSON holds a model of type {fields['type']!r}, which outvote does not have.")
+def _model(fields: Any) -> Any:
+    if not isinstance(fields, dict):  # a user's model may be a bare array
+        return None if fields is None else np.array(fields, float)[()]
     values = {name: _model(value) if isinstance(value, dict) else value for name, value in fields.items()}
-    del values["type"]
-    return kind(**values)
+    return _model_class(values.pop("type"))(**values)
+
+
+def _model_class(name: str) -> type[Model]:
+    """One of ours, or one that the user's program has defined. The text chooses nothing to import."""
+    for module in pkgutil.iter_modules(models.__path__, f"{models.__name__}."):
+        importlib.import_module(module.name)
+    kinds = Model.__subclasses__()
+    for kind in kinds:
+        if kind.__name__ == name:
+            return kind
+        kinds += kind.__subclasses__()
+    raise ValueError(f"This JSON holds a model of type {name!r}, which is not defined.")

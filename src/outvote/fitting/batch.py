@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from outvote.consensus.contract import Family
+from outvote.fitting import methods
 from outvote.fitting.arguments import Options, as_family, as_numbers
 from outvote.fitting.fit import fit
 from outvote.fitting.parallel import map_in_order
@@ -56,7 +57,8 @@ def fit_batch(
     # A mistake that would spoil every problem raises at once.
     as_family(model)
     inspect.signature(fit).bind(model, **options)
-    Options(**{field.name: options[field.name] for field in fields(Options) if field.name in options})
+    shared = Options(**{field.name: options[field.name] for field in fields(Options) if field.name in options})
+    methods.check(shared.method, shared.sampler, has_quality=True)
     prepared = map(partial(_prepare, copy=not isinstance(problems, Sequence)), problems)
     fits = map_in_order(partial(_solve, model, options), prepared, workers, executor, chunk_size)
     total = len(problems) if isinstance(problems, Sized) else None

@@ -78,11 +78,12 @@ class Layout:
             yield row if len(row.cells) == self.width else self._fitted(row)
 
     def is_remark(self, cells: list[Any]) -> bool:
-        first = cells[0]
-        if type(first) is not str or first[-1:].isdigit() and first[:1] in "-0123456789":  # most rows, quickly
-            return first is None and self.is_remark([cell for cell in cells if cell is not None])
-        label = next(str(cell) for cell in cells if not is_blank(cell))
-        return not any(is_number(cell) for cell in cells) and not is_missing(label) or key(label) in SUMMARIES
+        """Whether a row is a total, or words with no number that are more than a point's name."""
+        if type(cells[0]) is float or (type(cells[0]) is str and cells[0][-1:].isdigit() and " " not in cells[0]):
+            return False  # most rows, quickly
+        index, label = next((index, str(cell).strip()) for index, cell in enumerate(cells) if not is_blank(cell))
+        is_name = len(cells) == self.width and index not in self.numeric and " " not in label
+        return key(label) in SUMMARIES or not (is_name or is_missing(label) or any(map(is_number, cells)))
 
     def _fitted(self, row: Row) -> Row:
         cells, extra = row.cells[: self.width], [cell for cell in row.cells[self.width :] if not is_blank(cell)]

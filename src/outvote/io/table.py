@@ -53,7 +53,8 @@ class Table:
         values = np.empty((len(self), len(names)))
         for index, name in enumerate(names):
             if name in self.faults or name not in self.columns:
-                raise ValueError(f"Cannot use column {name} of {self.source}: {self.faults.get(name, 'it is text')}.")
+                column = f"column {name if self.named else self.names.index(name) + 1}"
+                raise ValueError(f"Cannot use {column} of {self.source}: {self.faults.get(name, 'it is text')}.")
             with np.errstate(invalid="ignore"):  # clouds mark missing points with any kind of NaN
                 values[:, index] = self.columns[name]
         return values

@@ -12,7 +12,7 @@ import typer
 import outvote as ov
 from outvote.cli import cluster, fitting, output
 from outvote.cli.given import model_names
-from outvote.io.files import STANDARD_STREAM, check_output, protect
+from outvote.io.files import STANDARD_STREAM, check_output, protect, reading
 
 STEM = "{}"  # in the name of an output, stands for that of the input
 
@@ -25,6 +25,11 @@ def command(
     quality: fitting.QualityOption = None,
     threshold: fitting.ThresholdOption = None,
     sigma: fitting.SigmaOption = None,
+    method: fitting.MethodOption = "auto",
+    sampler: fitting.SamplerOption = "auto",
+    polish: Annotated[bool, typer.Option("--polish", help="Refine the result of a named method.")] = False,
+    prior: Annotated[Path | None, typer.Option(metavar="FILE", help="An earlier result of --json.")] = None,
+    drift: Annotated[float, typer.Option(help="How far the model may have moved since the prior.")] = 0.0,
     confidence: fitting.ConfidenceOption = 0.99,
     max_iterations: fitting.IterationsOption = None,
     time_limit: fitting.TimeLimitOption = None,
@@ -46,6 +51,13 @@ def command(
     family = fitting.family_named(model, given)
     options: dict[str, Any] = {"threshold": threshold, "sigma": sigma, "confidence": confidence, "seed": seed}
     options |= {"max_iterations": max_iterations, "time_limit": time_limit}
+    options |= {"method": method, "sampler": sampler, "polish": polish}
+    if prior:
+        with reading(prior) as stream:
+            earlier = ov.export.from_json(stream.read())
+        options["prior"] = ov.Prior(earlier, drift=drift)
+    elif drift:
+        raise ValueError("--drift needs --prior.")
     ov.fit_batch(family, [], **options)  # checks the options before any file is read
     _check_outputs(files, rows, plot, json)
     solve = partial(_solve, family, columns, quality, options, keep_rows=bool(rows or plot), alone=len(files) == 1)

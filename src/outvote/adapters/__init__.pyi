@@ -1,0 +1,1 @@
+from . import colmap as colmap

@@ -1,0 +1,108 @@
+"""The geometric verification of a COLMAP database, in place of `pycolmap.verify_matches`."""
+
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from outvote.fitting.fit import fit
+from outvote.fitting.parallel import map_in_order
+from outvote.fitting.selection import select
+from outvote.io.colmap_database import Configuration, Geometry, Pair, View, transaction
+from outvote.io.files import PathLike
+from outvote.io.terminal import progress
+from outvote.models.fundamental import Fundamental
+from outvote.models.homography import Homography
+from outvote.models.relative_pose import RelativePose
+
+# These follow COLMAP's default options, since its mappers count on what its verdicts mean.
+CALIBRATED_SHARE = 0.95  # of the inliers without cameras, which the cameras must keep to be believed
+BORDER, BORDER_SHARE, WATERMARK_SHIFT = 0.1, 0.7, 4.0  # of the diagonal; of the inliers; pixels
+
+
+@dataclass(frozen=True)
+class Verification:
+    """How many pairs of images got each verdict, and how many were `skipped` because they had one already."""
+
+    calibrated: int
+    uncalibrated: int
+    planar: int
+    rejected: int
+    skipped: int
+    matches: int
+    inliers: int
+
+    def __bool__(self) -> bool:
+        return bool(self.inliers or self.skipped)
+
+
+def verify(
+    database: PathLike,
+    *,
+    redo: bool = False,
+    workers: int | None = None,
+    executor: Executor | None = None,
+    seed: int = 0,
+) -> Verification:
+    """Write the geometry and inliers of each matched pair into the database: of all pairs, or on failure of none.
+
+    Pairs that are verified already keep their geometry, unless `redo`. The other options are those of `fit_batch`.
+    """
+    counts, matches, inliers = dict.fromkeys(Configuration, 0), 0, 0
+    with transaction(database) as store:
+        matched, done = store.matched(), set() if redo else store.verified()
+        ids = [id for id in matched if id not in done]
+        results = map_in_order(partial(_verify_pair, seed=seed), map(store.read, ids), workers, executor)
+        for geometry, count in progress(results, "Verifying", len(ids)):
+            store.write(geometry)
+            counts[geometry.configuration] += 1
+            matches += count
+            inliers += len(geometry.inliers) * (geometry.configuration != Configuration.WATERMARK)
+    kinds = Configuration.CALIBRATED, Configuration.UNCALIBRATED, Configuration.PLANAR_OR_PANORAMIC
+    rejected = counts[Configuration.DEGENERATE] + counts[Configuration.WATERMARK]
+    return Verification(*map(counts.__getitem__, kinds), rejected, len(matched) - len(ids), matches, inliers)
+
+
+def _verify_pair(pair: Pair, seed: int) -> tuple[Geometry, int]:
+    geometry = _without_cameras(pair, seed)
+    if pair.first.camera and pair.second.camera and geometry.configuration != Configuration.WATERMARK:
+        geometry = _with_cameras(pair, geometry, seed)
+    return geometry, len(pair.matches)
+
+
+def _without_cameras(pair: Pair, seed: int) -> Geometry:
+    best = select([Fundamental, Homography], pair.first.points, pair.second.points, seed=seed).best
+    if not best or best.model is None:
+        return Geometry(pair.id, Configuration.DEGENERATE, pair.matches[:0])
+    inliers, matrix = pair.matches.compress(best.inliers, axis=0), best.model.matrix
+    if isinstance(best.model, Fundamental):
+        return Geometry(pair.id, Configuration.UNCALIBRATED, inliers, fundamental=matrix)
+    kind = Configuration.WATERMARK if _is_watermark(pair, best.inliers) else Configuration.PLANAR_OR_PANORAMIC
+    return Geometry(pair.id, kind, inliers, homography=matrix)
+
+
+def _with_cameras(pair: Pair, without: Geometry, seed: int) -> Geometry:
+    """The cameras are only a prior, often from EXIF, so they must do about as well as no cameras."""
+    family = RelativePose.given(pair.first.camera, pair.second.camera)
+    pose = fit(family, pair.first.points - 0.5, pair.second.points - 0.5, seed=seed)
+    count = np.count_nonzero(pose.inliers)
+    planar = without.configuration == Configuration.PLANAR_OR_PANORAMIC
+    # Behind a wide lens, a homography fits only a part of a plane or of a rotation.
+    needed = len(without.inliers) * (1 / CALIBRATED_SHARE if planar else CALIBRATED_SHARE)
+    if pose.status not in ("ok", "degenerate") or pose.model is None or count < needed:
+        return without
+    inliers = pair.matches.compress(pose.inliers, axis=0)
+    return Geometry(pair.id, Configuration.CALIBRATED, inliers, without.fundamental, pose.model.essential)
+
+
+def _is_watermark(pair: Pair, inliers: np.ndarray) -> bool:
+    """A time stamp or a logo lies near the border of both images, and is merely shifted."""
+
+    def near_border(view: View) -> np.ndarray:
+        points = view.points[inliers]
+        return np.minimum(points, view.size - points).min(axis=1) < BORDER * np.hypot(*view.size)
+
+    shifts = (pair.second.points - pair.first.points)[inliers]
+    shifted = np.hypot(*(shifts - np.median(shifts, axis=0)).T) < WATERMARK_SHIFT
+    return bool(np.mean(shifted & near_border(pair.first) & near_border(pair.second)) >= BORDER_SHARE)

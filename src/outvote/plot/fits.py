@@ -1,0 +1,135 @@
+"""Any `Fit`: its data with inliers and outliers told apart, and the histogram of its residuals."""
+
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.collections import LineCollection
+from mpl_toolkits.mplot3d.art3d import Line3DCollection
+
+from outvote.fitting.arguments import as_numbers
+from outvote.fitting.result import Fit
+from outvote.plot import outlines
+from outvote.plot.canvas import INLIER, MODEL, OUTLIER, axes
+
+MOST_POINTS, MOST_STROKES = 20_000, 1_000  # more would only hide one another
+WILD = 100  # times the spread of the bulk; rows beyond would shrink all others to a dot
+BINS_PER_DECADE, DECADES_EACH_WAY = 8, 4
+
+
+def overview(result: Fit[Any], /, *data: Any, names: Sequence[str] | None = None, figure: Any = None) -> Any:
+    """The data beside the histogram, under the verdict. It returns the figure."""
+    if figure is None:
+        from matplotlib import pyplot
+
+        figure = pyplot.figure(figsize=(11, 5.5), layout="constrained")
+    drawing = Drawing(result, data, names)
+    left, right = figure.add_gridspec(1, 2, width_ratios=(3, 2))
+    drawing.draw(figure.add_subplot(left if result.model is not None else 111, projection=drawing.projection))
+    if result.model is not None:
+        residuals(result, ax=figure.add_subplot(right))
+    figure.suptitle(textwrap.fill(result.reason, 110), fontsize=11)
+    return figure
+
+
+def fit(result: Fit[Any], /, *data: Any, names: Sequence[str] | None = None, ax: Any = None) -> Any:
+    """Draw the arrays that were fitted, and the model where it is a shape. `names` are those of their columns.
+
+    Matches are strokes from one view to the next. Data of more than three dimensions show their first three.
+    """
+    drawing = Drawing(result, data, names)
+    return drawing.draw(axes(ax, projection=drawing.projection))
+
+
+def residuals(result: Fit[Any], /, *, ax: Any = None) -> Any:
+    """The histogram of the residuals with the threshold. Its scale is logarithmic, to hold inliers and outliers."""
+    ax, values, threshold = axes(ax), result.residuals[np.isfinite(result.residuals)], result.threshold
+    ax.set(xlabel="residual", ylabel="rows")
+    if not len(values) or not threshold > 0:
+        ax.text(0.5, 0.5, "no residuals", ha="center", transform=ax.transAxes)
+        return ax
+    # Bins meet at the threshold, and the outermost ones also take all that lies beyond them.
+    reach = BINS_PER_DECADE * DECADES_EACH_WAY
+    bins = np.ceil(BINS_PER_DECADE * np.log10(np.maximum(values / threshold, 1e-30))).clip(-reach, reach).astype(int)
+    counts = np.bincount(bins + reach, minlength=2 * reach + 1)
+    edges = threshold * 10 ** (np.arange(-reach - 1, reach + 1) / BINS_PER_DECADE)
+    ax.stairs(counts[: reach + 1], edges[: reach + 2], fill=True, color=INLIER, label="inliers")
+    ax.stairs(counts[reach + 1 :], edges[reach + 1 :], fill=True, color=OUTLIER, label="outliers")
+    ax.axvline(threshold, color=MODEL, label=f"threshold {threshold:.3g}")
+    ax.set(xscale="log", xlim=(edges[min(bins.min(), -2) + reach], edges[max(bins.max(), 2) + reach + 1]))
+    ax.xaxis.set_major_formatter("{x:g}")
+    ax.xaxis.set_minor_formatter("")
+    ax.legend(frameon=False)
+    return ax
+
+
+class Drawing:
+    """Each row as `marks` of shape (rows, stops, axes): a dot has one stop, and a stroke has several."""
+
+    def __init__(self, result: Fit[Any], data: Sequence[Any], names: Sequence[str] | None) -> None:
+        arrays = [as_numbers("data", values) for values in data]
+        if not arrays or any(len(array) != len(result.residuals) for array in arrays):
+            raise ValueError(f"Give the arrays that were fitted, with {len(result.residuals):,} rows each.")
+        step = len(arrays[0]) // MOST_POINTS + 1
+        arrays = [np.asarray(array[::step], float).reshape(-1, np.prod(array.shape[1:], dtype=int)) for array in arrays]
+        first, last, widths = arrays[0], arrays[-1], [array.shape[1] for array in arrays]
+        self.result, self.inliers = result, result.inliers[::step]
+        self.shape = result.model if result.simpler is None else result.simpler.model
+        self.names, self.to_scale, self.in_image = list(names or "xyz"), True, False
+        if widths == [1]:
+            self.marks = np.c_[np.arange(len(first)) * step + 1, first][:, None]
+            self.names, self.to_scale = ["row", self.names[0]], False
+        elif len(widths) == 2 and widths[1] == 1:  # a regression
+            one = widths[0] == 1 or not callable(self.shape)
+            self.marks = np.c_[first[:, 0] if one else self.shape(first), last][:, None]
+            self.names = [self.names[0] if one else "predicted", names[-1] if names else "y"]
+            self.shape, self.to_scale = self.shape if one else None, False
+        elif len(widths) > 1 and len(set(widths)) == 1:  # matches
+            self.marks, self.shape, self.in_image = np.stack(arrays, axis=1)[..., :3], None, widths[0] == 2
+        elif widths == [4] and type(self.shape).__name__ == "VanishingPoint":
+            self.marks, self.shape, self.in_image = first.reshape(-1, 2, 2), None, True
+        else:
+            self.marks, self.in_image = first[:, None], widths == [2, 3]
+            self.shape = None if self.in_image else self.shape
+        self.projection = "3d" if self.marks.shape[2] > 2 else None
+
+    def draw(self, ax: Any) -> Any:
+        count = 3 if ax.name == "3d" else 2
+        marks, shown = self.marks[..., :count], self._tame()
+        if marks.shape[2] < count:
+            raise ValueError("These data are flat, and need axes that are not 3D.")
+        if marks.shape[1] > 1:
+            shown &= np.arange(len(marks)) % (len(marks) // MOST_STROKES + 1) == 0
+        size = np.clip(60 / np.sqrt(shown.sum() + 1), 1, 5)
+        total = int(self.result.inliers.sum())
+        for rows, color, label in (
+            (shown & ~self.inliers, OUTLIER, f"{len(self.result.inliers) - total:,} outliers"),
+            (shown & self.inliers, INLIER, f"{total:,} inliers"),
+        ):
+            ax.plot(*marks[rows, 0].T, "o", color=color, markersize=size, markeredgewidth=0, label=label)
+            if marks.shape[1] > 1 and rows.any():
+                strokes = Line3DCollection if count == 3 else LineCollection
+                alpha = 0.5 if color == OUTLIER else 0.9
+                ax.add_collection(strokes(list(marks[rows]), colors=color, linewidths=0.6, alpha=alpha))
+        if self.shape is not None:
+            outlines.model(self.shape, self.marks[shown & self.inliers, 0], ax=ax)
+        for axis, name in zip("xyz"[:count], self.names, strict=False):
+            getattr(ax, f"set_{axis}label")(name, parse_math=False)
+        ax.autoscale_view()
+        if self.to_scale:
+            ax.set_aspect("equal", adjustable="datalim")
+        if self.in_image:
+            ax.yaxis.set_inverted(True)
+        ax.legend(loc="upper right", markerscale=6 / size, reverse=True)
+        return ax
+
+    def _tame(self) -> np.ndarray:
+        """The rows that are finite, and inliers or near the others."""
+        finite = np.isfinite(self.marks).all(axis=(1, 2))
+        if not finite.any():
+            return finite
+        low, high = np.quantile(self.marks[finite], [0.1, 0.9], axis=(0, 1), method="nearest")
+        margin = WILD * (np.max(high - low) if self.to_scale else high - low)
+        near = ((self.marks >= low - margin) & (self.marks <= high + margin)).all(axis=(1, 2))
+        return finite & (near | self.inliers)

@@ -1,0 +1,84 @@
+"""Models as curves. They are told by their fields, so a user's model with the same fields is drawn too."""
+
+from typing import Any
+
+import numpy as np
+from scipy.linalg import null_space
+
+from outvote.plot.canvas import MODEL, axes
+
+TURN = np.linspace(0, 2 * np.pi, 121)
+UNIT_CIRCLE = np.column_stack([np.cos(TURN), np.sin(TURN)])
+WIRES = 7
+
+
+def model(model: Any, points: Any, *, ax: Any = None, color: Any = MODEL) -> Any:
+    """Draw a point, line, plane, curve or surface. One that has no end reaches as far as `points` do."""
+    points = np.asarray(points, float)
+    points = points[np.isfinite(points).all(axis=1)]
+    ax = axes(ax, projection="3d" if points.shape[1] > 2 else None)
+    for curve in _curves(model, points) if len(points) else []:
+        style = {"marker": "+", "markersize": 14} if len(curve) == 1 else {}
+        columns = curve.T[: 3 if ax.name == "3d" else 2]
+        ax.plot(*columns, color=color, linewidth=1.5 if len(columns) == 2 else 0.8, zorder=3, **style)
+    return ax
+
+
+def _curves(model: Any, points: np.ndarray) -> list[np.ndarray]:
+    width = points.shape[1]
+    match model:
+        case object(point=point, direction=direction, radius=radius):
+            start, end = _span(point, direction, points[:, :3])
+            ring = radius * UNIT_CIRCLE @ null_space([direction]).T
+            rings = [ring + center for center in np.linspace(start, end, WIRES)]
+            return rings + [np.array([start, end]) + side for side in ring[:-1:20]]
+        case object(point=point, direction=direction) if len(point) == width:
+            return [_span(point, direction, points)]
+        case object(center=center, radius=radius, normal=normal):
+            return [center + radius * UNIT_CIRCLE @ null_space([normal]).T]
+        case object(center=center, radius=radius) if width == 3:
+            rings = [np.c_[np.sin(angle) * UNIT_CIRCLE, np.full(len(TURN), np.cos(angle))] for angle in TURN[10:60:10]]
+            return [center + radius * ring[:, order] for ring in rings for order in ([0, 1, 2], [2, 0, 1])]
+        case object(center=center, radius=radius) if width == 2:
+            return [center + radius * UNIT_CIRCLE]
+        case object(center=center, axes=semi_axes):
+            return [center + UNIT_CIRCLE @ semi_axes]
+        case object(center=center) if len(center) == width > 1:
+            return [center[None]]
+        case object(normal=normal, offset=offset) if width in (2, 3):
+            return _grid(normal, offset, points)
+        case object(coefficients=_) if width == 2:
+            x = np.linspace(points[:, 0].min(), points[:, 0].max(), 200)
+            return [np.column_stack([x, np.ravel(model(x[:, None]))])]
+        case object(matrix=matrix) if width == 2:
+            return _conic(matrix, points)
+    return []
+
+
+def _span(point: np.ndarray, direction: np.ndarray, points: np.ndarray) -> np.ndarray:
+    along = (points - point) @ direction
+    return point + np.outer([along.min(), along.max()], direction)
+
+
+def _grid(normal: np.ndarray, offset: float, points: np.ndarray) -> list[np.ndarray]:
+    """Wires along the points' principal axes within the plane."""
+    within, middle = null_space([normal]).T, points.mean(axis=0)
+    middle -= (middle @ normal + offset) * normal
+    flat = (points - middle) @ within.T
+    first, *others = np.linalg.eigh(flat.T @ flat)[1].T @ within
+    if not others:
+        return [_span(middle, first, points)]
+    return [
+        _span(start, along, points)
+        for along, across in ((first, others[0]), (others[0], first))
+        for start in np.linspace(*_span(middle, across, points), WIRES)
+    ]
+
+
+def _conic(matrix: np.ndarray, points: np.ndarray) -> list[np.ndarray]:
+    from contourpy import contour_generator  # comes with Matplotlib
+
+    margin = 0.1 * np.ptp(points, axis=0).max()
+    x, y = np.meshgrid(*np.linspace(points.min(axis=0) - margin, points.max(axis=0) + margin, 200).T)
+    rays = np.stack([x, y, np.ones_like(x)], axis=-1)
+    return list(contour_generator(x, y, np.sum(rays @ matrix * rays, axis=-1)).lines(0.0))  # type: ignore[arg-type]
