@@ -3,11 +3,13 @@
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from outvote.fitting.fit import fit
 from outvote.fitting.parallel import map_in_order
+from outvote.fitting.result import Fit
 from outvote.fitting.selection import select
 from outvote.io.colmap_database import Configuration, Geometry, Pair, View, transaction
 from outvote.io.files import PathLike
@@ -15,6 +17,9 @@ from outvote.io.terminal import progress
 from outvote.models.fundamental import Fundamental
 from outvote.models.homography import Homography
 from outvote.models.relative_pose import RelativePose
+
+# The mapper judges each match again, in more views and with the lens's distortion, but cannot get one back.
+SLACK, MAPPER_REACH = 3.0, 4.0  # thresholds; pixels
 
 # These follow COLMAP's default options, since its mappers count on what its verdicts mean.
 CALIBRATED_SHARE = 0.95  # of the inliers without cameras, which the cameras must keep to be believed
@@ -75,7 +80,7 @@ def _without_cameras(pair: Pair, seed: int) -> Geometry:
     best = select([Fundamental, Homography], pair.first.points, pair.second.points, seed=seed).best
     if not best or best.model is None:
         return Geometry(pair.id, Configuration.DEGENERATE, pair.matches[:0])
-    inliers, matrix = pair.matches.compress(best.inliers, axis=0), best.model.matrix
+    inliers, matrix = _kept(pair, best), best.model.matrix
     if isinstance(best.model, Fundamental):
         return Geometry(pair.id, Configuration.UNCALIBRATED, inliers, fundamental=matrix)
     kind = Configuration.WATERMARK if _is_watermark(pair, best.inliers) else Configuration.PLANAR_OR_PANORAMIC
@@ -86,14 +91,19 @@ def _with_cameras(pair: Pair, without: Geometry, seed: int) -> Geometry:
     """The cameras are only a prior, often from EXIF, so they must do about as well as no cameras."""
     family = RelativePose.given(pair.first.camera, pair.second.camera)
     pose = fit(family, pair.first.points - 0.5, pair.second.points - 0.5, seed=seed)
-    count = np.count_nonzero(pose.inliers)
+    inliers = _kept(pair, pose)
     planar = without.configuration == Configuration.PLANAR_OR_PANORAMIC
     # Behind a wide lens, a homography fits only a part of a plane or of a rotation.
     needed = len(without.inliers) * (1 / CALIBRATED_SHARE if planar else CALIBRATED_SHARE)
-    if pose.status not in ("ok", "degenerate") or pose.model is None or count < needed:
+    if pose.status not in ("ok", "degenerate") or pose.model is None or len(inliers) < needed:
         return without
-    inliers = pair.matches.compress(pose.inliers, axis=0)
     return Geometry(pair.id, Configuration.CALIBRATED, inliers, without.fundamental, pose.model.essential)
+
+
+def _kept(pair: Pair, result: Fit[Any]) -> np.ndarray:
+    return pair.matches.compress(
+        result.residuals <= max(result.threshold, min(SLACK * result.threshold, MAPPER_REACH)), axis=0
+    )
 
 
 def _is_watermark(pair: Pair, inliers: np.ndarray) -> bool:

@@ -118,7 +118,7 @@ class Drawing:
             getattr(ax, f"set_{axis}label")(name, parse_math=False)
         ax.autoscale_view()
         if self.to_scale:
-            ax.set_aspect("equal", adjustable="datalim")
+            ax.set_aspect("equal", adjustable="box" if count == 3 else "datalim")
         if self.in_image:
             ax.yaxis.set_inverted(True)
         ax.legend(loc="upper right", markerscale=6 / size, reverse=True)
