@@ -2,6 +2,8 @@ from .flats import hyperplane as hyperplane
 from .flats import line as line
 from .flats import plane as plane
 from .flats import point as point
+from .mixtures import Structures as Structures
+from .mixtures import combine as combine
 from .poses import absolute_pose as absolute_pose
 from .poses import relative_pose as relative_pose
 from .poses import rotation as rotation

@@ -1,0 +1,50 @@
+"""What a segmentation returns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from outvote.fitting.result import Fit
+
+
+@dataclass(frozen=True, eq=False)
+class Segmentation:
+    """Structures, the largest first, and the rows that belong to each. It is true if there is any.
+
+    Attributes:
+        fits: One for each structure. Its `inliers` are all the rows near its model, whatever their label.
+        labels: For each row, the index of its structure in `fits`, or -1 for an outlier.
+        reason: The outcome, as one sentence.
+    """
+
+    fits: tuple[Fit[Any], ...]
+    labels: np.ndarray
+    reason: str
+
+    def __post_init__(self) -> None:
+        self.labels.setflags(write=False)
+
+    def __len__(self) -> int:
+        return len(self.fits)
+
+    def __repr__(self) -> str:
+        return f"<Segmentation: {self.reason}>"
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """How many rows each structure has."""
+        return np.bincount(self.labels + 1, minlength=len(self.fits) + 1)[1:]
+
+
+def assemble(groups: list[tuple[Fit[Any], np.ndarray]], rows: int, noun: str, what: str) -> Segmentation:
+    """The result for fits with the indices of their members. `what` names a structure, and `noun` the rows."""
+    groups, labels = sorted(groups, key=lambda group: -len(group[1])), np.full(rows, -1)
+    for label, (_, members) in enumerate(groups):
+        labels[members] = label
+    held = f"{np.count_nonzero(labels >= 0):,} of {rows:,} {noun}"
+    if not groups:
+        reason = f"No {what}: none has more support among the {rows:,} {noun} than chance explains."
+    else:
+        reason = f"One {what} holds {held}." if len(groups) == 1 else f"{len(groups)} {what}s hold {held}."
+    return Segmentation(tuple(fit for fit, _ in groups), labels, reason)

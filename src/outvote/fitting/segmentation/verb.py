@@ -1,0 +1,74 @@
+"""`segment`: all the structures in data with outliers."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from outvote.consensus.workspace import Workspaces
+from outvote.fitting.arguments import Options, as_arrays, as_family
+from outvote.fitting.estimation import Estimation
+from outvote.fitting.segmentation import labelling
+from outvote.fitting.segmentation.discovery import discover
+from outvote.fitting.segmentation.mixture import Mixture
+from outvote.fitting.segmentation.neighbours import Neighbours
+from outvote.fitting.segmentation.result import Segmentation, assemble
+from outvote.fitting.segmentation.structure import Kind, kinds_of
+
+
+def segment(
+    models: Any,
+    /,
+    *data: Any,
+    connected: bool = False,
+    threshold: float | None = None,
+    sigma: float | None = None,
+    time_limit: float | None = None,
+    seed: int = 0,
+) -> Segmentation:
+    """Find how many structures the data hold, and which rows belong to each.
+
+    Args:
+        models: A kind of model, such as `Plane`, or a list of kinds that take the same arrays.
+        *data: Those arrays, with one row for each point or match.
+        connected: Split each structure into patches that no gap divides.
+        threshold: The largest residual of a member, in the data's units. By default each structure has its own.
+        sigma: The noise of one coordinate, from which the threshold follows.
+        time_limit: Seconds after which no new structure is sought.
+        seed: The same data and seed give the same result.
+    """
+    listed = models if isinstance(models, (list, tuple)) else [models]
+    if not listed:
+        raise ValueError("Give at least one kind of model to segment with.")
+    problems = [as_arrays(as_family(model), data) for model in listed]
+    options = Options(threshold=threshold, sigma=sigma, time_limit=time_limit, seed=seed)
+    family, rows = problems[0][0], len(problems[0][1][0])
+    with Workspaces() as pool:
+        kinds = kinds_of([Estimation(*problem, None, options, pool) for problem in problems])
+        kinds = [kind for kind in kinds if kind.count > kind.family.sample_size]
+        if not kinds:
+            needed = min(family.sample_size for family, _ in problems)
+            return Segmentation(
+                (), np.full(rows, -1), f"No structure: it takes more than {needed} distinct {family.noun}."
+            )
+        measured = sum(family.inputs.values())
+        # In a cluster a point's place is its residual, so its neighbours would only say the same again.
+        coherent = all(kind.family.dimension for kind in kinds)
+        mixture = Mixture(Neighbours(kinds[0].space.table[:measured, : kinds[0].count].T.copy(), coherent))
+        discover(mixture, kinds, pool.borrow(), options.seed)
+        groups = _groups(mixture, kinds, connected) if mixture.structures else []
+    return assemble(groups, rows, family.noun, "structure")
+
+
+def _groups(mixture: Mixture, kinds: Sequence[Kind], connected: bool) -> list[tuple[Any, np.ndarray]]:
+    """Each structure's fit, with the rows of its members."""
+    first, measured = kinds[0].estimation, mixture.neighbours.points.shape[1]
+    places = np.hstack(first.columns, dtype=float)[:, :measured] - first.frame.center[:measured]
+    places /= first.frame.scale[:measured]
+    labels, groups = labelling.label_rows(mixture, places), []
+    for row, structure in enumerate(mixture.structures, 1):
+        whole = np.flatnonzero(labels == row)
+        for members in labelling.patches(mixture, row, places, whole) if connected else [whole]:
+            if (fit := labelling.fit_members(structure, members)) is not None:
+                groups.append((fit, members[fit.residuals[members] <= fit.threshold]))
+    return groups
