@@ -3,9 +3,9 @@
 import math
 
 from outvote._jit import kernel
-from outvote.consensus.loading import ranking_key
+from outvote.consensus.ranking import rank
 from outvote.consensus.significance import squared_distances
-from outvote.consensus.workspace import VOTE, Handle
+from outvote.consensus.workspace import VOTE, Handle, copy
 
 REFERENCES = 1024  # matches that can be neighbours
 NEIGHBOURHOOD = 0.2  # in frame units: about 3% of an image, so one match in twenty has a right neighbour or two
@@ -13,7 +13,7 @@ NEIGHBOURHOOD = 0.2  # in frame units: about 3% of an image, so one match in twe
 
 @kernel
 def rank_by_coherence(handle: Handle) -> None:
-    """Write a new, unsorted ranking. A right match has the same neighbours on both sides more often than chance."""
+    """Rank the matches anew. A right match has the same neighbours on both sides more often than chance."""
     job = handle[0]
     count, split = min(job.count, REFERENCES), job.family.paired_from
     first, second = job.scratch[0], job.scratch[1]
@@ -30,5 +30,7 @@ def rank_by_coherence(handle: Handle) -> None:
             shared += in_first & in_second
         expected = near_first * near_second / count
         evidence = (shared - expected) / math.sqrt(expected + 0.5)
-        job.ranking[column] = ranking_key(evidence + job.table[VOTE, column], column)
+        job.quality[column] = evidence + job.table[VOTE, column]
+    copy(first, job.quality, job.count)
+    rank(job)
     job.guided = True

@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from outvote._jit import float_bits, float_from_bits, kernel, subkernel
+from outvote._jit import float_bits, kernel, subkernel
 from outvote.consensus.randomness import random_below, scramble
-from outvote.consensus.workspace import CAPACITY, MISMATCHES, PADDING, QUALITY, VOTE, Handle, Job, gather_columns
+from outvote.consensus.ranking import rank
+from outvote.consensus.workspace import MISMATCHES, PADDING, QUALITY, VOTE, Handle, Job, gather_columns
 
 FRAME_POINTS = 32  # enough to place and size the frame within about a tenth
 FARTHEST = 1e6  # in frame units; float32 errors mean nothing beyond
@@ -29,34 +30,15 @@ def arrange(handle: Handle, rows: int, seed: int, guided: bool, distinct: bool, 
     mismatch(job)
     for column in range(count if guided else 0):
         job.table[QUALITY, column] = quality = job.quality[job.order[column]]
-        job.ranking[column] = ranking_key(quality, column)
+        job.scratch[0, column] = quality
         job.guided |= quality != job.quality[job.order[0]]
-    return count
-
-
-@kernel
-def set_votes(handle: Handle) -> None:
-    """Let points of high quality count for more: repeated structure yields consistent mismatches, of low quality.
-
-    Votes average one. The ranking must be sorted.
-    """
-    job = handle[0]
-    for rank in range(job.count if job.guided else 0):
-        column, standing = np.uint64(ranked(job, rank)), 1 - (rank + 0.5) / job.count
+    if guided:
+        rank(job)
+    for place in range(count if job.guided else 0):
+        # Repeated structure yields consistent mismatches, but of low quality. Votes average one.
+        column, standing = np.uint64(job.ranking[place]), 1 - (place + 0.5) / count
         job.table32[VOTE, column] = job.table[VOTE, column] = LEAST_VOTE + 3 * (1 - LEAST_VOTE) * standing * standing
-
-
-@subkernel
-def ranking_key(quality: float, column: int) -> float:
-    """A float that sorts the best quality first, and carries the column in its lowest bits."""
-    key = -min(quality, 1e300) if quality > -1e300 else 1e300
-    return float_from_bits(float_bits(key + 1e-300) & -CAPACITY | column)
-
-
-@subkernel
-def ranked(job: Job, rank: int) -> int:
-    """The column with the `rank`-th best quality, once `job.ranking` is sorted."""
-    return float_bits(job.ranking[np.uint64(rank)]) & (CAPACITY - 1)
+    return count
 
 
 @subkernel

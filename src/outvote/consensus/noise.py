@@ -41,7 +41,8 @@ CORES = (64.0, 8.0, 4.0, 2.0, 1.0)  # times the least; the first is least square
 ENOUGH_TO_ADAPT = 50  # inliers; fewer do not show the shape of their tail
 # The share of the variance that a narrower core must leave at most. Matches mix keypoints of many sizes, so
 # their heavy tail is real; a tail on one sensor's points is more often the shape's own unevenness.
-NARROWING_FOR_MATCHES, NARROWING_FOR_POINTS = 0.96, 0.7
+NARROWING_FOR_MATCHES, NARROWING_FOR_POINTS = 0.96, 0.8
+CORES_FOR_POINTS = 2
 
 
 class Survey(NamedTuple):
@@ -120,7 +121,8 @@ def most_efficient_core(job: Job, top: int, strays: float, least: float, cutoff:
     if counts[top] < ENOUGH_TO_ADAPT:
         return best
     worth = NARROWING_FOR_MATCHES if job.family.paired_from else NARROWING_FOR_POINTS
-    for factor in CORES:
+    for index in range(len(CORES) if job.family.paired_from else CORES_FOR_POINTS):
+        factor = CORES[index]
         core, scatter, slope = least * factor, 0.0, 0.0
         for rung in range(rung_of(least * least / 64), rung_of(cutoff * cutoff / 1.4) + 1):
             count, error = counts[rung] - (counts[rung - 1] if scatter else 0), MEAN_SQUARES[rung]

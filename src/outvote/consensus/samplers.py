@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from outvote.consensus.workspace import CAPACITY, QUALITY, Workspace
+from outvote.consensus.workspace import QUALITY, Workspace
 
 
 class Sampler(ABC):
@@ -14,7 +14,7 @@ class Sampler(ABC):
 
     def __init__(self, space: Workspace, count: int, size: int, width: int, seed: int) -> None:
         self.points, self.quality = space.table[:width, :count].T, space.table[QUALITY, :count]
-        self.ranking = space.ranking[:count].view(np.int64) & (CAPACITY - 1)
+        self.ranking = space.ranking[:count].copy()
         self.count, self.size, self.drawn = count, size, 0
         self.generator = np.random.default_rng(seed)
         self.prepare()

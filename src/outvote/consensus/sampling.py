@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from outvote._jit import kernel, subkernel
-from outvote.consensus.loading import ranked
 from outvote.consensus.randomness import random_below
 from outvote.consensus.workspace import ERROR, VOTE, Handle, Job
 
@@ -38,7 +37,7 @@ def draw_samples(job: Job, count: int) -> None:
             for earlier in range(member):
                 repeated |= chosen[earlier] == pick
             chosen[member] = pick = last if repeated else pick
-            column = np.uint64(ranked(job, pick) if job.guided else pick)
+            column = np.uint64(job.ranking[np.uint64(pick)] if job.guided else pick)
             if job.planned:
                 column = np.uint64(job.plan[job.planned - 1, member])
             for row in range(width):
@@ -66,7 +65,7 @@ def clean_sample_odds(handle: Handle, band: float) -> tuple[float, float]:
         votes += job.table[VOTE, column] if job.table[ERROR, column] < band * band else 0.0
     while True:
         for rank in range(seen, pool):
-            inliers += job.table[ERROR, np.uint64(ranked(job, rank) if job.guided else rank)] < band * band
+            inliers += job.table[ERROR, np.uint64(job.ranking[rank] if job.guided else rank)] < band * band
         total, pools = total + all_inliers(inliers, pool, job.family.sample_size), pools + 1
         if pool == job.count:
             return total / pools, votes / max(inliers, 1)

@@ -35,6 +35,7 @@ LEAST_CUTOFF, LEAST_CORE = 1 / 2000, 1 / 5000  # so that a few exact points cann
 
 PROGRESS = 0.01  # of the score; a smaller gain is the same model again
 LOCAL_ROUNDS = 4
+SMALL_SAMPLE, EASY_ODDS = 4, 0.25  # with such samples, a round already holds many clean ones
 LOCAL_REACH = 4.0  # cutoffs
 REVERSED_QUALITY = 0.8  # a mean vote among the inliers that shows quality to point the wrong way
 
@@ -87,7 +88,6 @@ class Search:
             if self.samples >= PATIENCE and not ranked:
                 ranked = True
                 rank_by_coherence(space.handle)
-                space.ranking[: self.count].sort()
                 self._rescore()
             if self.samples >= self.patience:
                 self._widen()
@@ -115,6 +115,8 @@ class Search:
             return False
         self._assess()
         for _ in range(LOCAL_ROUNDS):
+            if size <= SMALL_SAMPLE and self.significant and self.odds > EASY_ODDS:
+                break
             count = take(near.handle, space.handle, 0.0, (LOCAL_REACH * self.cutoff) ** 2, POLISH_POINTS)
             if count <= size:
                 break
@@ -138,10 +140,12 @@ class Search:
             self.space.best[: self.family.size] = before
             return False
         self._survey()
+        self.significant = False  # until `finish` has tested it
         return True
 
     def finish(self) -> None:
         """Refine the best model on all points, in turns with the estimate of their noise."""
+        proven = self.found.support if self.significant else math.inf
         for _ in range(FINAL_ROUNDS):
             before = self.found
             self.final_reach = before.core, before.cutoff
@@ -152,7 +156,8 @@ class Search:
             self._survey()
             if self.found.sigma >= 0.8 * before.sigma and self.found.support < 1.1 * before.support:
                 break
-        self.significant = is_significant(self.space, self.spare, self.found, self.family.sample_size)
+        if self.found.support < proven:
+            self.significant = is_significant(self.space, self.spare, self.found, self.family.sample_size)
         self.normal_equations, self.finished = self.space.normal_equations(self.family.freedoms), True
 
     def _widen(self) -> None:

@@ -13,10 +13,10 @@ REFITS_PER_FREEDOM = math.log(1.4)  # refinement reaches models that no sample g
 FALSE_ALARMS = math.log(0.02)  # expected of one structureless input
 
 # Inliers within so many bands of each other are one witness, which a model hits or misses as a whole.
-CROWD_RADIUS, CLUSTER_RADIUS = 1.0, 6.0
+CROWD_RADIUS, CLUSTER_RADIUS = 1.25, 6.0
 # Their standard deviation holds at least so many such radii, so that a thick line is not one witness.
 CROWDS_IN_SPREAD, CLUSTERS_IN_SPREAD = 4.0, 2.5
-CLUSTERS_PER_SAMPLE_POINT, CLUSTERS_ON_SURFACE = 2.1, 8.5  # an even line or plane has more
+CLUSTERS_PER_SAMPLE_POINT, CLUSTERS_ON_SURFACE = 2.2, 8.5  # an even line or plane has more
 
 
 def is_significant(space: Workspace, spare: Workspace, found: Survey, sample_size: int) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 
 from outvote._jit import evaluate, kernel
 from outvote.consensus.contract import Frame
-from outvote.consensus.loading import arrange, normalize, set_votes
+from outvote.consensus.loading import arrange, normalize
 from outvote.consensus.refinement import LEAST_DAMPING, propose_step
 from outvote.consensus.scoring import measure, set_reach
 from outvote.consensus.workspace import CAPACITY, ERROR, Handle, Workspace, copy
@@ -38,11 +38,7 @@ def load(
         space.quality[:rows] = quality
     if frame is not None:
         space.center[: len(frame.center)], space.scale[: len(frame.scale)] = frame
-    count = arrange(space.handle, rows, seed, quality is not None, distinct, frame is not None)
-    if quality is not None:
-        space.ranking[:count].sort()
-        set_votes(space.handle)
-    return count
+    return arrange(space.handle, rows, seed, quality is not None, distinct, frame is not None)
 
 
 def refine_on_all(

@@ -74,7 +74,8 @@ JOB = np.dtype(
         ("shortlist", "f8", (SHORTLIST, MAX_SIZE)),
         ("shortlist_scores", "f8", SHORTLIST),
         ("quality", "f8", CAPACITY),  # of the points in `source`
-        ("ranking", "f8", CAPACITY),  # see `loading.ranking_key`
+        ("ranking", "i4", CAPACITY),  # the columns of `table`, best first
+        ("digit_starts", "i4", 256),
         ("order", "i8", CAPACITY + PADDING),
         ("plan", "i2", (CAPACITY, MAX_SAMPLE_SIZE)),  # samples that a named sampler chose
         ("fingerprints", "u4", 4 * CAPACITY),

@@ -85,13 +85,17 @@ class Estimation:
         if not search.found.support:
             return self._without_model(explain("no_model", self.family, 0, len(self.arrays[0]), self._count_unusable()))
         search.finish()
-        if not search.significant and (search.always_answers or too_few_to_verify(search)):
+        if not search.significant and (too_few_to_verify(search) or self._answers_anyway()):
             fallback = self._from_prior_alone()
             return self.result("unverified") if fallback is None else fallback
         simpler = self._simpler_within() if search.significant else self._simpler_instead()
         if simpler is not None and simpler.model is not None:
             return self.result("degenerate", simpler)
         return self.result("ok" if search.significant and simpler is None else "no_model")
+
+    def _answers_anyway(self) -> bool:
+        """A named method's failure is shown, as long as there was something to find."""
+        return self.search.always_answers or (self.options.method != "auto" and bool(self.with_defaults()))
 
     def with_defaults(self) -> Fit[Any]:
         """The same data, fitted by the default method."""

@@ -1,5 +1,6 @@
 """The map between two views of a plane, or two views from one place."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -74,9 +75,15 @@ class HomographyFamily(TwoViewFamily[Homography]):
         )
 
     def to_model(self, model: np.ndarray, frame: Frame) -> Homography:
-        matrix = image_from_frame(frame, 1).dot(model.reshape(3, 3)).dot(frame_from_image(frame, 0))
-        # The last entry is a sum of terms near 1 or larger, so one this small is rounding error.
-        return Homography(matrix / (matrix[2, 2] if abs(matrix[2, 2]) > 1e-9 else np.linalg.norm(matrix)))
+        # Written out on floats, which takes a third of the time of NumPy's calls.
+        (x1, y1, x2, y2), scale = frame.center.tolist()[:4], frame.scale.item(0)
+        a, b, c, d, e, f, g, h, i = model.tolist()
+        c, f, i = c * scale - a * x1 - b * y1, f * scale - d * x1 - e * y1, i * scale - g * x1 - h * y1
+        top = a * scale + g * x2, b * scale + h * x2, c * scale + i * x2
+        entries = *top, d * scale + g * y2, e * scale + h * y2, f * scale + i * y2, g, h, i
+        # The last entry is a sum of terms near `scale` or larger, so one this small is rounding error.
+        divisor = i if abs(i) > 1e-9 * scale else math.hypot(*entries)
+        return Homography(np.array([entry / divisor for entry in entries]).reshape(3, 3))
 
     def from_model(self, model: Any, frame: Frame) -> np.ndarray:
         return unit(frame_from_image(frame, 1) @ model.matrix @ image_from_frame(frame, 0)).ravel()
