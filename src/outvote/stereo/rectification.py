@@ -1,0 +1,177 @@
+"""Resampling two images so that matching pixels share a row.
+
+Each row is one plane through the baseline, and each column one angle within those planes. Unlike a pair of
+homographies, that stays finite for any lens and any motion, also with the epipole in the image.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from outvote.geometry.cameras import Camera, as_camera
+from outvote.geometry.points import as_points
+from outvote.geometry.rotations import cross_matrix, triad
+from outvote.models.fundamental import Fundamental
+from outvote.stereo.resampling import on_every_pixel, sample
+
+PROBES = 65  # along each side of the grid of pixels that shows what an image covers
+MOST_GROWTH = 8  # of the number of pixels; forward motion takes about four
+
+
+@dataclass(frozen=True)
+class View:
+    """An image's size and camera, and the matrix from the camera's frame to one whose x axis is the baseline."""
+
+    shape: tuple[int, ...]
+    camera: Camera
+    matrix: np.ndarray
+
+    def directions(self, pixels: Any) -> np.ndarray:
+        """What pixels (..., 2) see, in the baseline's frame."""
+        return self.camera.rays(pixels) @ self.matrix.T
+
+    def pixels(self, directions: np.ndarray) -> np.ndarray:
+        """The inverse of `directions`."""
+        return self.camera.project(directions @ np.linalg.inv(self.matrix).T)
+
+    def covered_angles(self) -> tuple[np.ndarray, np.ndarray]:
+        """Longitudes and tilts that span those of all pixels."""
+        angles = np.stack(angles_of(*self.directions(probes(self.shape)).T))
+        poles = self.pixels(np.array([[-1.0, 0, 0], [1.0, 0, 0]]))
+        for longitude, pole in zip((-math.pi / 2, math.pi / 2), poles, strict=True):
+            if (pole >= 0).all() and (pole <= np.subtract(self.shape[1::-1], 1)).all():
+                angles = np.hstack([angles, [[longitude, longitude], [-math.pi, math.pi]]])
+        longitudes, tilts = angles[:, np.isfinite(angles).all(axis=0)]
+        return longitudes, tilts
+
+
+class Rectification:
+    """The maps between two images, numbered 0 and 1, and rectified ones of `shape`.
+
+    Column `x` of image `i` is at the longitude `starts[i] + x * step`: the angle by which a ray leans along the
+    baseline. Row `y` is the plane that is tilted about the baseline by `top + y * row_step`.
+    """
+
+    def __init__(self, first: View, second: View) -> None:
+        self.views = first, second
+        longitudes, tilts = zip(first.covered_angles(), second.covered_angles(), strict=True)
+        self.starts, self.top = [float(each.min()) for each in longitudes], float(max(map(np.min, tilts)))
+        across, down = float(max(map(np.ptp, longitudes))), max(float(min(map(np.max, tilts))) - self.top, 0.0)
+        widest_circle = float(np.cos(longitudes[0]).max())  # rows crowd together near the epipole
+        coarsest = math.sqrt(across * down * widest_circle / (MOST_GROWTH * first.shape[0] * first.shape[1]))
+        self.step = max(1 / first.camera.intrinsics[0], coarsest)
+        self.row_step = self.step / widest_circle
+        self.shape = math.ceil(down / self.row_step) + 1, math.ceil(across / self.step) + 1
+
+    @classmethod
+    def from_poses(
+        cls, shape1: Sequence[int], shape2: Sequence[int], camera1: Any, camera2: Any, rotation: Any, translation: Any
+    ) -> "Rectification":
+        """For images with these array shapes and cameras, and the pose `X2 = rotation @ X1 + translation`."""
+        rotation, translation = np.asarray(rotation, dtype=float), np.asarray(translation, dtype=float).ravel()
+        if rotation.shape != (3, 3) or not np.allclose(rotation @ rotation.T, np.eye(3), atol=1e-3):
+            raise ValueError("rotation must be a 3×3 rotation matrix.")
+        if translation.shape != (3,) or not 0 < np.linalg.norm(translation) < np.inf:
+            raise ValueError(
+                "translation must be 3 finite numbers, not all zero: without a baseline there is no depth."
+            )
+        frame = _baseline_frame(rotation.T @ translation)
+        return cls(
+            View(tuple(shape1), as_camera(camera1), frame), View(tuple(shape2), as_camera(camera2), frame @ rotation.T)
+        )
+
+    @classmethod
+    def from_fundamental(
+        cls, shape1: Sequence[int], shape2: Sequence[int], fundamental: Any, matches: Any = None
+    ) -> "Rectification":
+        """For images with these array shapes and no calibration, from a `Fundamental` or its matrix.
+
+        Right `matches=(x1, x2)` line up the columns. Without them, the images must be roughly alike in layout.
+        """
+        matrix = np.asarray(getattr(fundamental, "matrix", fundamental), dtype=float)
+        if matrix.shape != (3, 3) or not np.isfinite(matrix).all() or np.linalg.matrix_rank(matrix) < 2:
+            raise ValueError("fundamental must be a fitted Fundamental, or a finite 3×3 matrix of rank two.")
+        camera1, camera2 = typical_camera(shape1), typical_camera(shape2)
+        x1, x2 = (probes(shape1), probes(shape2)) if matches is None else as_matches(matches, least=3)
+        relation = camera2.matrix.T @ matrix @ camera1.matrix
+        epipole = Fundamental(relation / np.linalg.norm(relation)).epipoles[0]
+        frame = _baseline_frame(epipole)
+        homography = _compatible_homography(relation.T, epipole, camera2.rays(x2), camera1.rays(x1))
+        return cls(View(tuple(shape1), camera1, frame), View(tuple(shape2), camera2, frame @ homography))
+
+    def to_rectified(self, points: Any, image: int) -> np.ndarray:
+        """Where pixels (..., 2) of an image are in its rectified one."""
+        return np.stack(self.place(*angles_of(*np.moveaxis(self.views[image].directions(points), -1, 0)), image), -1)
+
+    def to_image(self, points: Any, image: int) -> np.ndarray:
+        """The inverse of `to_rectified`."""
+        x, y = np.moveaxis(as_points(points, 2), -1, 0)
+        return self.views[image].pixels(direction_of(self.starts[image] + x * self.step, self.top + y * self.row_step))
+
+    def warp(self, pixels: Any, image: int) -> np.ndarray:
+        """The rectified image as float32, with NaN where the original `pixels` do not reach."""
+        pixels, expected = np.asarray(pixels), self.views[image].shape[:2]
+        if pixels.shape[:2] != expected:
+            raise ValueError(f"Image {image} must have the height and width {expected}, not {pixels.shape[:2]}.")
+        x, y = on_every_pixel(lambda points: self.to_image(points, image), self.shape)
+        if pixels.ndim == 2:
+            return sample(pixels, x, y)
+        return np.stack([sample(channel, x, y) for channel in np.moveaxis(pixels, -1, 0)], axis=-1)
+
+    def place(self, longitude: np.ndarray, tilt: np.ndarray, image: int) -> tuple[np.ndarray, np.ndarray]:
+        """The column and the row of these angles."""
+        return (longitude - self.starts[image]) / self.step, (tilt - self.top) / self.row_step
+
+
+def angles_of(x: np.ndarray, y: np.ndarray, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The longitude and the tilt of directions in the baseline's frame."""
+    return np.arctan2(x, np.sqrt(y * y + z * z)), np.arctan2(y, z)
+
+
+def direction_of(longitude: np.ndarray, tilt: np.ndarray) -> np.ndarray:
+    """The unit vectors (..., 3) that have these `angles_of`."""
+    radius = np.cos(longitude)
+    return np.stack([np.sin(longitude), radius * np.sin(tilt), radius * np.cos(tilt)], axis=-1)
+
+
+def probes(shape: Sequence[int]) -> np.ndarray:
+    """Pixels (N, 2) all over an image, out to its corners."""
+    grid = np.meshgrid(np.linspace(0, shape[1] - 1, PROBES), np.linspace(0, shape[0] - 1, PROBES))
+    return np.stack(grid, axis=-1).reshape(-1, 2)
+
+
+def typical_camera(shape: Sequence[int]) -> Camera:
+    """A normal lens for an image of this shape."""
+    return Camera.pinhole(max(shape[:2]), ((shape[1] - 1) / 2, (shape[0] - 1) / 2))
+
+
+def as_matches(matches: Any, least: int) -> tuple[np.ndarray, np.ndarray]:
+    """The finite rows of a pair `(x1, x2)`."""
+    if len(matches) != 2 or np.shape(matches[0]) != np.shape(matches[1]):
+        raise ValueError("matches must be a pair (x1, x2) of arrays with the same shape (N, 2).")
+    rows = np.hstack([as_points(points, 2).reshape(-1, 2) for points in matches])
+    rows = rows[np.isfinite(rows).all(axis=1)]
+    if len(rows) < least:
+        raise ValueError(f"matches must hold at least {least} finite rows, not {len(rows)}.")
+    return rows[:, :2], rows[:, 2:]
+
+
+def _baseline_frame(baseline: np.ndarray) -> np.ndarray:
+    """As near to the first camera's frame as can be, so that a sideways pair stays upright."""
+    along = baseline / np.linalg.norm(baseline) * (1 if baseline[0] >= 0 else -1)
+    x, z, up = triad(along, np.array([0.0, 0, 1] if abs(along[2]) < 1 - 1e-9 else [0.0, 1, 0])).astype(float)
+    return np.array([x, -up, z])
+
+
+def _compatible_homography(
+    relation: np.ndarray, epipole: np.ndarray, rays: np.ndarray, targets: np.ndarray
+) -> np.ndarray:
+    """Of all maps that respect the epipolar lines, the one that takes `rays` nearest to `targets`, and not behind."""
+    across = cross_matrix(epipole) @ relation
+    misses, slides = np.cross(targets, rays @ across.T), np.cross(targets, epipole)
+    system = (slides[:, :, None] * rays[:, None]).reshape(-1, 3)
+    homography = across - np.outer(epipole, np.linalg.lstsq(system, misses.ravel())[0])
+    return homography * np.sign(np.sum(rays @ homography.T * targets))
