@@ -7,7 +7,7 @@ from outvote.consensus.ranking import rank
 from outvote.consensus.significance import squared_distances
 from outvote.consensus.workspace import VOTE, Handle, copy
 
-REFERENCES = 1024  # matches that can be neighbours
+REFERENCES = 1024  # matches that are compared; any others rank last
 NEIGHBOURHOOD = 0.2  # in frame units: about 3% of an image, so one match in twenty has a right neighbour or two
 
 
@@ -17,7 +17,9 @@ def rank_by_coherence(handle: Handle) -> None:
     job = handle[0]
     count, split = min(job.count, REFERENCES), job.family.paired_from
     first, second = job.scratch[0], job.scratch[1]
-    for column in range(job.count):
+    for column in range(count, job.count):
+        job.quality[column] = -math.inf
+    for column in range(count):
         squared_distances(job, first, column, 0, split, count)
         squared_distances(job, second, column, split, job.family.width, count)
         near_first = near_second = shared = 0

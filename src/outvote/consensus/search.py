@@ -22,8 +22,8 @@ from outvote.consensus.workspace import BATCH, ERROR, Workspace, take
 # Python answers Ctrl-C and reads the clock.
 FIRST_ROUND, GROWTH, LARGEST_ROUND = BATCH, 3, 8192
 LARGE_ROUND, KEPT_OF_LARGE_ROUND = 256, 3
-PATIENCE = 256  # samples, after which matches are ranked by their neighbours
-CONVERGING_SHARE = 0.25  # of clean samples; the others are too close together or too noisy to lead to the model
+PATIENCE, WORTH_RANKING = 128, 1500  # samples drawn and still to draw, at which matches are ranked by their neighbours
+CONVERGING_SHARE = 0.4  # of clean samples; the others are too close together or too noisy to lead to the model
 SUBSET_VISITS = 20  # of each possible sample, after which a tiny input is exhausted
 
 # The score's reach, in frame units. Until the noise is known, its cutoff holds this share of random points.
@@ -36,6 +36,7 @@ LEAST_CUTOFF, LEAST_CORE = 1 / 2000, 1 / 5000  # so that a few exact points cann
 PROGRESS = 0.01  # of the score; a smaller gain is the same model again
 LOCAL_ROUNDS = 4
 SMALL_SAMPLE, EASY_ODDS = 4, 0.25  # with such samples, a round already holds many clean ones
+NEARLY_ALL = 0.88  # of the points; with so many inliers there is no other optimum to find
 LOCAL_REACH = 4.0  # cutoffs
 REVERSED_QUALITY = 0.8  # a mean vote among the inliers that shows quality to point the wrong way
 
@@ -83,23 +84,26 @@ class Search:
         """Sample until the confidence is reached, or the budget or the time is spent."""
         space, limits = self.space, self.limits
         budget = min(limits.samples, SUBSET_VISITS * math.comb(self.count, self.family.sample_size))
-        wanted, ranked = min(FIRST_ROUND, budget), not self.family.paired_from or self.sampler is not None
+        wanted, unranked = min(FIRST_ROUND, budget), self.family.paired_from and self.sampler is None
         while wanted > 0:
-            if self.samples >= PATIENCE and not ranked:
-                ranked = True
-                rank_by_coherence(space.handle)
-                self._rescore()
-            if self.samples >= self.patience:
-                self._widen()
             if self.sampler is not None:
                 self.sampler.plan(space, wanted)
             sample_round(space.handle, wanted, KEPT_OF_LARGE_ROUND if wanted >= LARGE_ROUND else 1)
             self.samples += wanted
             self.challenge(space)
-            needed = samples_for(CONVERGING_SHARE * self.odds, limits.confidence) if self.significant else budget
-            wanted = int(min(GROWTH * self.samples, LARGEST_ROUND, min(needed, budget) - self.samples))
-            if time.perf_counter() > limits.deadline:
+            if (left := self._samples_left(budget)) <= 0 or time.perf_counter() > limits.deadline:
                 break
+            if unranked and self.samples >= PATIENCE and left > WORTH_RANKING:
+                unranked = False
+                rank_by_coherence(space.handle)
+                self._rescore()
+            if self.samples >= self.patience:
+                self._widen()
+            wanted = min(GROWTH * self.samples, LARGEST_ROUND, self._samples_left(budget))
+
+    def _samples_left(self, budget: int) -> int:
+        needed = samples_for(CONVERGING_SHARE * self.odds, self.limits.confidence) if self.significant else budget
+        return int(min(needed, budget)) - self.samples
 
     def offer(self, model: np.ndarray) -> bool:
         """Let a model from elsewhere challenge the best one."""
@@ -115,7 +119,8 @@ class Search:
             return False
         self._assess()
         for _ in range(LOCAL_ROUNDS):
-            if size <= SMALL_SAMPLE and self.significant and self.odds > EASY_ODDS:
+            easy = self.odds > EASY_ODDS if size <= SMALL_SAMPLE else self.found.support > NEARLY_ALL * self.count
+            if easy and self.significant:
                 break
             count = take(near.handle, space.handle, 0.0, (LOCAL_REACH * self.cutoff) ** 2, POLISH_POINTS)
             if count <= size:

@@ -12,7 +12,7 @@ from outvote.consensus import streaming
 from outvote.consensus.contract import Family, Frame
 from outvote.consensus.degeneracy import find_simpler, stands_off_simpler
 from outvote.consensus.formulas import compiled
-from outvote.consensus.noise import INLIER_SHARE, RESOLUTION, gaussian_quantile
+from outvote.consensus.noise import INLIER_SHARE, NOTHING, RESOLUTION, gaussian_quantile
 from outvote.consensus.search import FIRST_ROUND, Limits, Search
 from outvote.consensus.uncertainty import Curvature
 from outvote.consensus.workspace import CAPACITY, ERROR, Workspaces
@@ -82,7 +82,7 @@ class Estimation:
         if belief and search.offer(belief.model) and search.significant and self._inliers_expected(belief):
             search.limits.samples = min(search.limits.samples, FIRST_ROUND)  # the data confirm what was expected
         search.run()
-        if not search.found.support:
+        if search.found is NOTHING:
             return self._without_model(explain("no_model", self.family, 0, len(self.arrays[0]), self._count_unusable()))
         search.finish()
         if not search.significant and (too_few_to_verify(search) or self._answers_anyway()):
