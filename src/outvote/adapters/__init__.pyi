@@ -1,1 +1,2 @@
 from . import colmap as colmap
+from . import opencv as opencv
