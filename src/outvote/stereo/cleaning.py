@@ -15,7 +15,7 @@ def cleaned(disparity: np.ndarray) -> np.ndarray:
     padded = np.pad(np.where(seen, disparity, UNKNOWN), 1, mode="edge")
     result = np.full(padded.shape, np.nan, np.float32)
     _take_medians(padded, result)
-    _drop_islands(result.reshape(-1), result.shape[1], np.empty(result.size, np.int32))
+    _drop_islands(result.reshape(-1), len(result[0]), np.empty(result.size, np.int32))
     return result[1:-1, 1:-1].copy()
 
 
@@ -62,5 +62,5 @@ def _drop_islands(values: np.ndarray, width: int, parents: np.ndarray) -> None:
 def _root(parents: np.ndarray, pixel: int) -> int:
     root = pixel
     while parents[root] >= 0:
-        root = np.int64(parents[root])
+        root = parents[root]
     return root

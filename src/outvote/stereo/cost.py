@@ -48,7 +48,7 @@ def is_blank(planes: np.ndarray) -> np.ndarray:
 
 @subkernel
 def run_of(planes: np.ndarray, row: int) -> Run:
-    """One row of the planes that `mismatch` reads, each as a plain array, which a loop can read a register at a time."""
+    """One row of the planes that `mismatch` reads, as plain arrays, which a loop reads a register at a time."""
     return planes[0, row], planes[1, row], planes[2, row]
 
 

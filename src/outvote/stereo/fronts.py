@@ -28,5 +28,5 @@ def to_fronts(image: np.ndarray, start: int, stop: int) -> np.ndarray:
 def aligned(shape: tuple[int, ...], dtype: type = np.uint8) -> np.ndarray:
     """Zeros that start on a cache line, since a register that straddles two loads at half speed."""
     size = math.prod(shape)
-    memory = np.zeros(size + REGISTER, dtype)
+    memory: np.ndarray = np.zeros(size + REGISTER, dtype)
     return memory[-memory.ctypes.data % REGISTER // memory.itemsize :][:size].reshape(shape)
