@@ -32,6 +32,7 @@ from .fitting.selection import select as select
 from .fitting.tracks import segment_tracks as segment_tracks
 from .geometry.cameras import Camera as Camera
 from .models.absolute_pose import AbsolutePose as AbsolutePose
+from .models.absolute_pose import PoseAndFocal as PoseAndFocal
 from .models.affine import Affine as Affine
 from .models.affine_fundamental import AffineFundamental as AffineFundamental
 from .models.circle import Circle as Circle
@@ -54,6 +55,8 @@ from .models.regression import Regression as Regression
 from .models.relative_pose import RelativePose as RelativePose
 from .models.rigid import Rigid as Rigid
 from .models.rotation import Rotation as Rotation
+from .models.rotation import RotationAndFocal as RotationAndFocal
+from .models.seen_line import SeenLine as SeenLine
 from .models.similarity import Similarity as Similarity
 from .models.sphere import Sphere as Sphere
 from .models.translation import Translation as Translation

@@ -44,6 +44,9 @@ class Family(ABC, Generic[ModelType]):
     simpler: "Family[Any] | None" = None
     completion_size = 1
     degeneracy = ""
+    # How many inliers `twins` takes, and what it means for the user when a twin fits as well.
+    twin_size = 0
+    ambiguity = ""
 
     @abstractmethod
     def solve(self, sample: Vector, known: Vector) -> Sequence[Vector]:
@@ -67,6 +70,10 @@ class Family(ABC, Generic[ModelType]):
 
     def complete(self, simpler: Vector, sample: Vector, known: Vector) -> Sequence[Vector]:
         """Optional: the models that contain `simpler` and pass through `completion_size` points off it."""
+        return []
+
+    def twins(self, model: Vector, sample: Vector, known: Vector) -> Sequence[Vector]:
+        """Optional: separate models that might fit too, were all inliers like these `twin_size`."""
         return []
 
     def is_plausible(self, model: Vector, point: Vector, error: Scalar, known: Vector) -> Scalar:

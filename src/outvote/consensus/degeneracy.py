@@ -54,6 +54,13 @@ def find_simpler(search: Search, part: Workspace, frame: Frame) -> bool:
     return True
 
 
+def is_supported_off(search: Search, part: Workspace, threshold: float, needed: int) -> bool:
+    """Whether the best model is beyond chance on the points clearly off the one in `part`, `needed` being free."""
+    if _take_off(part.handle, search.space.handle, clearly_off(threshold)) < needed:
+        return False
+    return is_significant(part, search.spare, survey(part, needed, threshold), needed)
+
+
 def stands_off_simpler(search: Search, part: Workspace, threshold: float) -> bool:
     """Search among the points off the simpler model in `part`, then test the best model on those points alone."""
     family, needed = search.family, search.family.completion_size

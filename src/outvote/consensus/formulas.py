@@ -55,6 +55,12 @@ class Compiled:
         return Formula({ERROR: self.error})
 
     @cached_property
+    def twinning(self) -> np.ndarray:
+        """Settings under which samples give the twins of a model."""
+        size = self.family.twin_size
+        return self._settings(_solver(self.family.twins(self.model, self._sample(size), self.known)), size)
+
+    @cached_property
     def linearization(self) -> Formula:
         """For each residual of a point, a row with its value and then one for each of its derivatives."""
         return Formula(dict(enumerate(entry for row in self._linearize() for entry in row)))

@@ -195,3 +195,9 @@ def mismatch(job: Job) -> None:
             column, offset = column + run, offset + 1
         for index in range(column, column + PADDING):
             job.mismatched[row, index] = np.nan
+    # Of three places, any two may be paired rightly. Each in turn is the stray one; so far it is always the first.
+    for place in range(1, family.place_count if family.place_count > 2 else 0):
+        for column in range(place, job.mismatch_count, family.place_count):
+            for row in range(family.width):
+                if not family.places[place, 0] <= row < family.places[place, 1]:
+                    job.mismatched[row, column] = job.table[row, column % count]

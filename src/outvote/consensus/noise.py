@@ -179,7 +179,10 @@ def chance_within(job: Job, rung: int) -> float:
     while job.mismatch_count and mismatches[wider] < TELLING_MISMATCHES and wider < WIDEST_RUNG:
         wider += 1
     if job.mismatch_count:  # scaled down from the narrowest band that holds enough of them
-        paired = mismatches[wider] / job.mismatch_count * power(EDGES[rung] / EDGES[wider], job.family.codimension)
+        stray_equations = -(-job.family.codimension // max(job.family.place_count - 1, 1))  # that one place can fail
+        paired = mismatches[wider] / job.mismatch_count * power(EDGES[rung] / EDGES[wider], stray_equations)
+    if job.family.place_count > 2:  # all of them may come from one stray place's share
+        paired = min(paired * job.family.place_count, 1.0)
     return max(power(EDGES[rung], job.family.codimension), flank_strays(job, rung) / job.count, paired)
 
 

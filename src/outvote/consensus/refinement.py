@@ -7,7 +7,7 @@ from outvote.consensus.scoring import measure, score
 from outvote.consensus.workspace import Handle, Job, copy, take_points
 
 LEAST_DAMPING = 1e-10  # of the diagonal: only enough to hold still what the points do not determine
-POLISH_STRETCH, MOST_STRETCH = 1.3, 2.5  # of a step; see `climb`
+LEAST_STRETCH, POLISH_STRETCH, MOST_STRETCH = 0.2, 1.3, 2.5  # of a step; see `climb`
 POLISH_POINTS = 256
 POLISH_STEPS = 2  # at each of two scales
 POLISH_WIDENING = 9.0  # of squared distances: a rough hypothesis misses some of its inliers by this much
@@ -70,12 +70,14 @@ def climb(job: Job, steps: int, tolerance: float, stretch: float) -> None:
         if moved:
             copy(job.best, job.trial, job.family.size)
             job.best_score += gained
-        if abs(gained) < tolerance:
+        if abs(gained) < tolerance * min(stretch, 1.0):
             break
         if moved:
             # Reweighting overrates the curvature of a robust score. This step has shown by how much.
             stretch = max(1.0, 1 / max((2 * stretch - gained / promised) / stretch**2, 1 / MOST_STRETCH))
             damping = max(damping / 30, LEAST_DAMPING)
+        elif stretch > LEAST_STRETCH:  # damping would freeze the direction of a long, curved valley
+            stretch *= 0.35
         else:
             stretch, damping = 1.0, max(damping * 100, 1e-5)
 

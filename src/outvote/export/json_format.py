@@ -85,6 +85,7 @@ def _fit(fields: dict[str, Any]) -> Fit[Any]:
         fields["confidence"],
         fields["simpler"] and _fit(fields["simpler"]),
         None if fields["covariance"] is None else np.array(fields["covariance"], float),
+        fields["twin"] and _model(fields["twin"]),
     )
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from outvote.consensus import streaming
+from outvote.consensus.ambiguity import find_twin
 from outvote.consensus.contract import Family, Frame
 from outvote.consensus.degeneracy import find_simpler, stands_off_simpler
 from outvote.consensus.formulas import compiled
@@ -91,6 +92,10 @@ class Estimation:
         simpler = self._simpler_within() if search.significant else self._simpler_instead()
         if simpler is not None and simpler.model is not None:
             return self.result("degenerate", simpler)
+        if self.family.twin_size and search.significant and search.improves and simpler is None:
+            twin = find_twin(search, self.pool.borrow())
+            if twin is not None:
+                return self.result("degenerate", twin=self.family.to_model(twin, self.frame))
         return self.result("ok" if search.significant and simpler is None else "no_model")
 
     def _answers_anyway(self) -> bool:
@@ -189,7 +194,7 @@ class Estimation:
         estimation.search.limits.samples = min(simpler.budget, limits.samples)
         return estimation.run(start)
 
-    def result(self, status: Status, simpler: Fit[Any] | None = None) -> Fit[Any]:
+    def result(self, status: Status, simpler: Fit[Any] | None = None, twin: Any = None) -> Fit[Any]:
         """The search's best model, measured on all the caller's rows."""
         family, search, space, rows = self.family, self.search, self.search.space, len(self.arrays[0])
         if rows > CAPACITY and status == "ok" and search.improves:
@@ -198,7 +203,7 @@ class Estimation:
             self._update_prior(self.belief)
         threshold = self.threshold or search.threshold * self.unit
         residuals, inliers, unusable = streaming.distances(space, self.columns, self.unit, threshold)
-        reason = explain(status, family, inliers, rows, unusable, self.remark)
+        reason = explain(status, family, inliers, rows, unusable, self.remark, twin is not None)
         if status == "no_model":
             return self._without_model(reason)
         vector, sigma = self._best(), self.options.sigma or search.found.sigma * self.unit
@@ -207,7 +212,9 @@ class Estimation:
             normal, reach = search.normal_equations, search.final_reach
             uncertainty = Curvature(family, self.frame, vector, normal, sigma / self.unit, reach, search.improves)
         model, samples = family.to_model(vector, self.frame), search.samples
-        return Fit(status, reason, model, residuals, threshold, sigma, samples, search.confidence, simpler, uncertainty)
+        return Fit(
+            status, reason, model, residuals, threshold, sigma, samples, search.confidence, simpler, uncertainty, twin
+        )
 
     def _without_model(self, reason: str) -> Fit[Any]:
         if (fallback := self._from_prior_alone()) is not None:

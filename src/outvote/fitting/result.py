@@ -30,6 +30,7 @@ class Fit(Generic[ModelType]):
         iterations: Samples drawn.
         confidence: The probability that those samples would lead to a model with as many inliers.
         simpler: For `"degenerate"`, the fit of the simpler model that the data do determine.
+        twin: For `"degenerate"` without `simpler`, a second model that fits as well as `model`.
     """
 
     status: Status
@@ -42,6 +43,7 @@ class Fit(Generic[ModelType]):
     confidence: float
     simpler: "Fit[Any] | None" = None
     _uncertainty: Curvature | np.ndarray | None = field(default=None, repr=False)
+    twin: ModelType | None = None
 
     def __post_init__(self) -> None:
         self.residuals.setflags(write=False)

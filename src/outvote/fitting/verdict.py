@@ -20,11 +20,15 @@ def too_few_to_verify(search: Search) -> bool:
     return small and found.support >= AGREEING_SHARE * search.count and found.chance <= 0.25
 
 
-def explain(status: Status, family: Family[Any], inliers: int, rows: int, unusable: int, remark: str = "") -> str:
+def explain(
+    status: Status, family: Family[Any], inliers: int, rows: int, unusable: int, remark: str = "", twinned: bool = False
+) -> str:
     """The `reason` of a fit that had enough points to try."""
     name, support = family.name, f"{inliers:,} of {rows:,} {family.noun}"
     if status == "ok":
         sentence = f"The {name} fits {support}, which chance does not explain"
+    elif status == "degenerate" and twinned:
+        sentence = f"Two {name}s fit {support} equally well: {family.ambiguity}"
     elif status == "degenerate":
         sentence = f"The {name} is not determined: it fits {support}, but {family.degeneracy}"
     elif status == "unverified":
