@@ -1,10 +1,9 @@
 """Fitting several kinds of model to the same data, each with the help of the others."""
 
-import dataclasses
 import math
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,28 +13,36 @@ from outvote.consensus.degeneracy import stands_off_simpler
 from outvote.consensus.formulas import compiled
 from outvote.consensus.sampling import samples_for
 from outvote.consensus.search import CONVERGING_SHARE
+from outvote.consensus.uncertainty import Curvature
 from outvote.consensus.workspace import BATCH, Workspaces
 from outvote.fitting.arguments import Options
 from outvote.fitting.estimation import Estimation
 from outvote.fitting.posterior import sample_posterior
 from outvote.fitting.result import Fit
+from outvote.fitting.verdict import explain
 
 SCOUTING_SAMPLES = 4 * BATCH  # find a simple model that fits most of the data, and cost little if there is none
-GUIDING_POINTS = 512
+GUIDING_POINTS = 128  # of one model's inliers, on which another kind is sampled
 
 
 @dataclass(slots=True, eq=False)
 class Entry:
-    """One kind of model with its fit, and the search that ended on that fit, if it is still at hand."""
+    """One kind of model with its fit, and the estimation that made it, if that is still at hand."""
 
     family: Family[Any]
     fit: Fit[Any]
-    estimation: Estimation | None
+    estimation: Estimation | None = None
     support: int = 0  # its inliers, if they are beyond chance
 
     def __post_init__(self) -> None:
         if self.fit.status in ("ok", "degenerate"):
             self.support = int(np.count_nonzero(self.fit.inliers))
+
+    @property
+    def frame(self) -> Frame:
+        """The one in which its model was found."""
+        assert isinstance(self.fit._uncertainty, Curvature)
+        return self.fit._uncertainty.frame
 
     def degenerates_to(self, other: "Entry") -> bool:
         """Whether the verdict on this fit is that only the other kind is determined."""
@@ -55,36 +62,39 @@ def falls_back_on(richer: Family[Any], simpler: Family[Any]) -> bool:
     return list(own.known(frame)) == list(simpler.known(frame))
 
 
+@dataclass
 class Candidates:
-    """The `entries` of some families, from simple to general."""
+    """The data, and after `fit_all` an entry for each kind, from simple to general."""
 
-    def __init__(
-        self,
-        families: Sequence[Family[Any]],
-        arrays: Sequence[np.ndarray],
-        quality: np.ndarray | None,
-        options: Options,
-        pool: Workspaces,
-    ) -> None:
-        self.arrays, self.quality, self.options, self.pool = arrays, quality, options, pool
-        self.deadline = time.perf_counter() + options.time_limit if options.time_limit else math.inf
-        self.entries: list[Entry] = []
+    arrays: Sequence[np.ndarray]
+    quality: np.ndarray | None
+    options: Options
+    pool: Workspaces
+
+    def fit_all(self, families: Sequence[Family[Any]], verdicts_decide: bool) -> None:
+        """Scout upwards, then settle downwards. If `verdicts_decide`, a kind that one rules out is only sketched."""
+        self.deadline = time.perf_counter() + (self.options.time_limit or math.inf)
         *simpler, richest = sorted(families, key=complexity)
-        for family in simpler:
-            self.entries.append(self._fit(family, self._start_from(self._leader(), family), SCOUTING_SAMPLES))
-        # A family that has a simpler one samples on and off it anyway. Left alone, it ends exactly as `fit` does.
-        alone = any(falls_back_on(richest, family) for family in simpler)
-        self.entries.append(self._fit(richest, None if alone else self._start_from(self._leader(), richest)))
-        for index in reversed(range(len(simpler))):
-            self.entries[index] = self._catch_up(self.entries[index])
+        # The richest samples on and off the kind that it falls back on. Left alone, it ends exactly as `fit` does.
+        within = [family for family in simpler if falls_back_on(richest, family)]
+        self.scouts: dict[int, Entry] = {}
+        for index, family in enumerate(simpler):
+            if family not in within:
+                self.scouts[index] = self._fit(family, SCOUTING_SAMPLES, self._start_for(family))
+        self.entries = [top := self._fit(richest, start=None if within else self._start_for(richest))]
+        for index, family in reversed(list(enumerate(simpler))):
+            sketch = self._sketch(family, top) if verdicts_decide and top.fit and family in within else None
+            self.entries.insert(0, sketch or self._settle(family, self.scouts.get(index), self.entries))
 
     def stands_off(self, richer: Entry, simpler: Entry) -> bool:
         """Whether the support of `richer` clearly off `simpler` is beyond chance."""
-        estimation = richer.estimation or self._fit(richer.family, richer.fit.model, 1).estimation
-        assert estimation is not None
-        search, frame, family = estimation.search, estimation.frame, simpler.family
+        estimation, frame, family = richer.estimation, richer.frame, simpler.family
         with Workspaces() as pool:
-            part = pool.borrow()
+            if estimation is None or estimation.frame is not frame:
+                estimation = self._load(richer.family, frame, pool)
+                estimation.search.limits.samples = 0
+                estimation.run(richer.fit.model)
+            search, part = estimation.search, pool.borrow()
             part.adopt(compiled(family).settings, family.known(frame))
             part.best[: family.size] = family.from_model(simpler.fit.model, frame)
             search.limits.deadline = 0.0  # the test alone, with no further search
@@ -92,48 +102,74 @@ class Candidates:
 
     def log_evidence(self, entry: Entry, sigma: float) -> float:
         """Of the kind of `entry`, against outliers alone. All kinds share the noise and the outliers' extent."""
-        extent = max(other.estimation.unit for other in self.entries if other.estimation)
+        column = compiled(entry.family).residual_column
+        extent = max(other.frame.scale[column] for other in self.entries if other.fit.model is not None)
         with Workspaces() as pool:
-            estimation = Estimation(entry.family, self.arrays, self.quality, self.options, pool)
+            estimation = self._load(entry.family, entry.frame, pool)
             return sample_posterior(estimation, entry.fit.model, sigma, extent).log_evidence
 
-    def _leader(self) -> Entry | None:
-        """The entry with the most support; of equals, the simplest."""
-        return max((entry for entry in self.entries if entry.support), key=lambda entry: entry.support, default=None)
-
-    def _catch_up(self, entry: Entry) -> Entry:
-        """Search on, unless scouting would have found a model of this kind that rivals the leader."""
-        family, leader = entry.family, self._leader()
-        for other in self.entries:
-            if other.fit.simpler is not None and other.degenerates_to(entry):
-                return Entry(family, other.fit.simpler, None)
-        if leader is None:
-            return self._fit(family, None)
-        odds = CONVERGING_SHARE * (leader.support / len(self.arrays[0])) ** family.sample_size
-        confidence = self.options.confidence
-        if entry.fit.iterations >= samples_for(odds, confidence) or entry.fit.confidence >= confidence:
-            return entry
-        again = self._fit(family, self._start_from(leader, family), SCOUTING_SAMPLES)
-        return again if again.support > entry.support or not entry.support else entry
-
-    def _start_from(self, guide: Entry | None, family: Family[Any]) -> Any:
-        """The model that sampling on the inliers of `guide` leads to, or None."""
+    def _settle(self, family: Family[Any], scout: Entry | None, richer: Sequence[Entry]) -> Entry:
+        """The final entry of a kind, with no more search than the `richer` kinds leave a need for."""
+        for entry in richer:
+            if entry.fit.simpler is not None and falls_back_on(entry.family, family):
+                return Entry(family, entry.fit.simpler)
+        confidence, guide = self.options.confidence, _leader(richer)
+        if scout and scout.support and scout.fit.confidence >= confidence:
+            return scout
         if guide is None:
-            return None
-        rows = np.flatnonzero(guide.fit.inliers)
-        rows = rows[:: math.ceil(len(rows) / GUIDING_POINTS)]
-        options = dataclasses.replace(self.options, max_iterations=BATCH)
+            return self._fit(family, start=scout.fit.model if scout and scout.support else self._start_for(family))
+        odds = CONVERGING_SHARE * (guide.support / len(self.arrays[0])) ** family.sample_size
+        if scout and scout.fit.iterations >= samples_for(odds, confidence):
+            return scout
+        # To rival a richer model it must fit most inliers of that one, and then few samples of them find it.
+        preferred = np.where(guide.fit.inliers, 0.0 if self.quality is None else self.quality, -np.inf)
+        guided = self._fit(family, BATCH, quality=preferred)
+        return scout if scout and scout.support > guided.support else guided
+
+    def _sketch(self, family: Family[Any], guide: Entry) -> Entry | None:
+        """A fit to some inliers of `guide`, measured on all rows. None if it needs a closer look."""
+        rows = len(self.arrays[0])
         with Workspaces() as pool:
-            estimation = Estimation(family, [array[rows] for array in self.arrays], None, options, pool)
-            search = estimation.search
-            if search.count < family.sample_size:
+            rough = Entry(family, self._on_inliers(family, guide, pool).run())
+            if rough.fit.model is None:
+                reason = f"No {family.name} stands out among the inliers of the {guide.family.name}."
+                return Entry(family, replace(rough.fit, reason=reason, residuals=np.full(rows, np.inf)))
+            if not rough.fit:
                 return None
-            search.run()
+            vector = family.from_model(rough.fit.model, rough.frame)
+            residuals = self._load(family, rough.frame, pool).residuals_of(vector)
+        reason = explain("ok", family, int(np.count_nonzero(residuals <= rough.fit.threshold)), rows, 0)
+        return Entry(family, replace(rough.fit, reason=reason, residuals=residuals))
+
+    def _start_for(self, family: Family[Any]) -> Any:
+        """The model that sampling on the inliers of the best scout so far leads to, or None."""
+        if (guide := _leader(self.scouts.values())) is None:
+            return None
+        with Workspaces() as pool:
+            estimation = self._on_inliers(family, guide, pool)
+            search = estimation.search
+            if search.count >= family.sample_size:
+                search.run()
             vector = search.space.best[: family.size].copy()
             return family.to_model(vector, estimation.frame) if search.found.support else None
 
-    def _fit(self, family: Family[Any], start: Any, samples: float = math.inf) -> Entry:
-        estimation = Estimation(family, self.arrays, self.quality, self.options, self.pool, self.deadline)
+    def _on_inliers(self, family: Family[Any], guide: Entry, pool: Workspaces) -> Estimation:
+        rows = np.flatnonzero(guide.fit.inliers)[:: math.ceil(guide.support / GUIDING_POINTS)]
+        estimation = Estimation(family, [array[rows] for array in self.arrays], None, self.options, pool, self.deadline)
+        estimation.search.limits.samples = BATCH
+        return estimation
+
+    def _load(self, family: Family[Any], frame: Frame, pool: Workspaces) -> Estimation:
+        return Estimation(family, self.arrays, None, self.options, pool, self.deadline, frame)
+
+    def _fit(self, family: Family[Any], samples: float = math.inf, start: Any = None, quality: Any = None) -> Entry:
+        quality = self.quality if quality is None else quality
+        estimation = Estimation(family, self.arrays, quality, self.options, self.pool, self.deadline)
         limits = estimation.search.limits
         limits.samples = int(min(limits.samples, samples))
         return Entry(family, estimation.run(start), estimation)
+
+
+def _leader(entries: Iterable[Entry]) -> Entry | None:
+    """The entry with the most support; of equals, the first."""
+    return max((entry for entry in entries if entry.support), key=lambda entry: entry.support, default=None)

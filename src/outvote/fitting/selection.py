@@ -101,7 +101,8 @@ def select(
     families, arrays = _as_rivals(models, data)
     options = Options(threshold, sigma, confidence, max_iterations, time_limit, seed)
     with Workspaces() as pool:
-        candidates = Candidates(families, arrays, as_quality(quality, len(arrays[0])), options, pool)
+        candidates = Candidates(arrays, as_quality(quality, len(arrays[0])), options, pool)
+        candidates.fit_all(families, verdicts_decide=criterion == "auto")
         return _conclude(Contest(candidates), criterion)
 
 
