@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from outvote.consensus.workspace import Workspaces
-from outvote.features.guided import NEIGHBOURS, RATIO, SLACK, _stretches
+from outvote.features.guided import NEIGHBOURS, RATIO, SLACK, stretches
 from outvote.features.harris import MARGIN, corners
 from outvote.features.matching import Ranking, match
 from outvote.features.pairs import ImagePair
@@ -121,7 +121,7 @@ def _match_within_belief(first: Features, second: Features, belief: _Belief) -> 
         if callable(model):
             centers, directions, lengths = model(first.points), np.tile([1.0, 0.0], (len(first), 1)), np.zeros(1)
         else:
-            centers, directions, lengths = _stretches(first.points, model.epipolar_lines(first.points), belief.inliers)
+            centers, directions, lengths = stretches(first.points, model.epipolar_lines(first.points), belief.inliers)
         spreads = np.sqrt(belief.posterior.errors(first.points, centers).mean(axis=0))
         widths = math.sqrt(2) * (SLACK * max(belief.fit.threshold, 0.5) + DEVIATIONS * spreads)
         ranking.compare_within(centers, directions, lengths + widths, widths[:, None])

@@ -11,7 +11,6 @@ from outvote.features.records import Features, Matches
 NEIGHBOURS = 8  # known matches whose parallax bounds a feature's place along its epipolar line
 SLACK = 2.0  # the stretch searched is longer at each end by this many of its widths
 RATIO = 0.8  # Lowe's value: within a window, nothing but this test speaks against a look-alike
-UNLIKE_SHARE = 0.02  # a new match must look more alike than this share of the known ones
 
 
 def match_guided(features1: Features, features2: Features, known: Matches, model: Any, threshold: float) -> Matches:
@@ -34,17 +33,17 @@ def match_guided(features1: Features, features2: Features, known: Matches, model
     ranking = Ranking(rest, features2)
     with np.errstate(divide="ignore", invalid="ignore"):  # the epipole has no line, and the horizon no image
         if hasattr(model, "epipolar_lines"):
-            centers, directions, lengths = _stretches(rest.points, model.epipolar_lines(rest.points), known)
+            centers, directions, lengths = stretches(rest.points, model.epipolar_lines(rest.points), known)
             ranking.compare_within(centers, directions, lengths + SLACK * width, width)
         else:
             ranking.compare_within(model(rest.points), np.tile([1.0, 0.0], (len(rest), 1)), np.array(width), width)
     likeness = np.einsum("ij,ij->i", features1.descriptors[known.pairs[:, 0]], features2.descriptors[known.pairs[:, 1]])
-    found = ranking.winners(RATIO, float(np.quantile(likeness, UNLIKE_SHARE)))
+    found = ranking.winners(RATIO, likeness.min())  # a new match must look as alike as the worst known one
     found.pairs[:, 0] = rows[found.pairs[:, 0]]
     return known + found[~np.isin(_as_complex(found.x2), _as_complex(known.x2))]
 
 
-def _stretches(points: np.ndarray, lines: np.ndarray, known: Matches) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def stretches(points: np.ndarray, lines: np.ndarray, known: Matches) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The middle, direction and half length of the part of each line where the point's neighbours would put it."""
     linear = np.linalg.lstsq(known.x1 - known.x1.mean(axis=0), known.x2 - known.x2.mean(axis=0), rcond=None)[0]
     nearest = KDTree(known.x1).query(points, NEIGHBOURS)[1]

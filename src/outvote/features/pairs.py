@@ -1,20 +1,24 @@
 """From two images to their geometry."""
 
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from outvote.features.blobs import sift
 from outvote.features.guided import match_guided
 from outvote.features.harris import corners
 from outvote.features.matching import match
+from outvote.features.patches import align
 from outvote.features.pixels import as_gray
 from outvote.features.records import Features, Matches
 from outvote.fitting.fit import fit
 from outvote.fitting.result import Fit
+from outvote.fitting.selection import Selection, select
 from outvote.models.fundamental import Fundamental
+from outvote.models.homography import Homography
 
 DETECTORS = {"sift": sift, "corners": corners}
+RELATIONS = Fundamental, Homography
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +31,7 @@ class ImagePair:
         first_fit: The fit to `putative`.
         matches: The rows of `fit`: the first inliers and what guided matching added, or else `putative`.
         fit: The result.
+        selection: How the kind of relation was chosen, unless it was given.
     """
 
     features: tuple[Features, Features]
@@ -34,6 +39,7 @@ class ImagePair:
     first_fit: Fit[Any]
     matches: Matches
     fit: Fit[Any]
+    selection: Selection | None = None
 
     def __bool__(self) -> bool:
         return bool(self.fit)
@@ -60,21 +66,31 @@ def match_images(
 
     Args:
         image1, image2: Gray or RGB arrays, as from `io.read_image`.
-        model: A relation between two views, such as `Fundamental` or `Homography`.
+        model: A relation between two views, or a list to choose from: by default `[Fundamental, Homography]`.
         features: `"sift"`, which needs the `photos` extra, or `"corners"` for frames of a video.
         guided: Whether to search again.
         seed: The same images and seed give the same result.
     """
     if features not in DETECTORS:
         raise ValueError(f"features must be {' or '.join(map(repr, DETECTORS))}, not {features!r}.")
-    model = model or Fundamental
     with ThreadPoolExecutor(2) as pool:
-        first, second = pool.map(DETECTORS[features], (as_gray(image1, "image1"), as_gray(image2, "image2")))
-    putative = match(first, second)
-    rough = fit(model, putative.x1, putative.x2, quality=putative.quality, seed=seed)
-    # Chance is judged on the putative matches alone: guided ones agree with the model by construction.
+        grays = as_gray(image1, "image1"), as_gray(image2, "image2")
+        first, second = pool.map(DETECTORS[features], grays)
+    matches = putative = match(first, second)
+    if model is None or isinstance(model, (list, tuple)):
+        selection = select(RELATIONS if model is None else model, *putative.points, quality=putative.quality, seed=seed)
+        rough = selection.best
+    else:
+        selection, rough = None, fit(model, *putative.points, quality=putative.quality, seed=seed)
+    final = rough
     if rough and guided:
-        matches = match_guided(first, second, putative[rough.inliers], rough.model, rough.threshold)
-        if final := fit(model, matches.x1, matches.x2, quality=matches.quality, threshold=rough.threshold, seed=seed):
-            return ImagePair((first, second), putative, rough, matches, final)
-    return ImagePair((first, second), putative, rough, putative, rough)
+        more = match_guided(first, second, putative[rough.inliers], rough.model, rough.threshold)
+        more = align(*grays, more) if features == "corners" else more
+        # Guided matches were chosen for their small residuals, so they cannot tell where inliers end.
+        family = type(rough.model) if selection else model
+        if refit := fit(family, *more.points, quality=more.quality, threshold=rough.threshold, seed=seed):
+            # For the same reason, the verdict is the first fit's.
+            reason = f"{rough.reason.rstrip('.')}; after guided matching it fits {refit.inliers.sum():,}."
+            matches = more
+            final = replace(refit, reason=reason, iterations=rough.iterations, confidence=rough.confidence)
+    return ImagePair((first, second), putative, rough, matches, final, selection)

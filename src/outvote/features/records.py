@@ -51,3 +51,8 @@ class Matches(Rows):
     x1: np.ndarray
     x2: np.ndarray
     quality: np.ndarray
+
+    @property
+    def points(self) -> tuple[np.ndarray, np.ndarray]:
+        """`x1` and `x2`, as `fit` takes them."""
+        return self.x1, self.x2

@@ -5,3 +5,7 @@ from .fits import fit as fit
 from .fits import overview as overview
 from .fits import residuals as residuals
 from .outlines import model as model
+from .pairs import epipolar_lines as epipolar_lines
+from .pairs import image_pair as image_pair
+from .pairs import mapped_grid as mapped_grid
+from .pairs import matches as matches

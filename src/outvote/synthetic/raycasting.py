@@ -175,7 +175,7 @@ def _shade(
             x, y, height = center[0] + z * dx, center[1] + z * dy, center[2] + z * dz
             direct = max(nx * SUN[0] + ny * SUN[1] + nz * SUN[2], 0.0)
             if direct:
-                direct *= _sunlit(*sun, x + SHADOW_LIFT * nx, y + SHADOW_LIFT * ny, height + SHADOW_LIFT * nz)
+                direct *= _sunlit(sun, x + SHADOW_LIFT * nx, y + SHADOW_LIFT * ny, height + SHADOW_LIFT * nz)
             ambient = 0.85 + 0.2 * nz - 0.2 * nx
             for channel in range(3):
                 light = direct * SUN_COLOR[channel] + ambient * SHADE_COLOR[channel]
@@ -197,8 +197,9 @@ def _surface(shape: np.ndarray, size: np.ndarray, x: float, y: float, z: float) 
 
 
 @subkernel
-def _sunlit(projection: np.ndarray, depth: np.ndarray, x: float, y: float, z: float) -> float:
+def _sunlit(sun: tuple, x: float, y: float, z: float) -> float:
     """The share of the sun that a point sees, interpolated between four pixels of the sun's view."""
+    projection, depth = sun
     u, v, w = _apply(projection, x, y, z)
     w += projection[2, 3]
     u, v = (u + projection[0, 3]) / w, (v + projection[1, 3]) / w

@@ -28,7 +28,7 @@ def town_square(seed: int) -> Solids:
     solids = [_solid(BOX, PAVING, (0, 0, -1), (24, 24, 1)), *_pavilion()]
     for index in range(HOUSES):
         solids += _house(generator, 360 * (index + 0.3) / HOUSES, WALLS[index * 2 % len(WALLS)])
-    for bearing in np.arange(6) * 60 + 4:
+    for bearing in range(4, 360, 60):
         radius, size = generator.uniform(4.7, 5.4), generator.uniform(0.4, 0.55)
         solids.append(_solid(BOX, BRICK, (radius, 0, 0.3), (0.45, 0.45, 0.3), bearing))
         solids.append(_solid(BALL, LEAVES, (radius, 0, 0.5 + 1.2 * size), (size, size, 1.3 * size), bearing))
@@ -59,7 +59,7 @@ def _pavilion() -> Solids:
     ]
     solids = [_solid(COLUMN, stone, (0, 0, (a + b) / 2), (r, r, (b - a) / 2)) for stone, r, a, b in tiers]
     solids += [_solid(BALL, GLAZE, (0, 0, 4.1), (1.85, 1.85, 1.5)), _solid(BALL, GOLD, (0, 0, 6.02), (0.2, 0.2, 0.2))]
-    for bearing in np.arange(10) * 36:
+    for bearing in range(0, 360, 36):
         solids.append(_solid(COLUMN, MARBLE, (2.15, 0, 1.85), (0.19, 0.19, 1.25), bearing))
         solids += [_solid(BOX, SANDSTONE, (2.15, 0, z), (0.26, 0.26, 0.08), bearing) for z in (0.68, 3.02)]
     return solids

@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+from scipy import ndimage
+from scipy.spatial.transform import Rotation
+
+import outvote as ov
+
+
+def errors(views, matches):
+    return np.linalg.norm(views[1].project(views[0].unproject(matches.x1)) - matches.x2, axis=1)
+
+
+@pytest.mark.parametrize("features", ["sift", "corners"])
+def test_guided_matching_adds_right_matches(features):
+    views = ov.synthetic.render_views(2, step=9)
+    pair = ov.features.match_images(views[0].image, views[1].image, features=features)
+    assert isinstance(pair.fit.model, ov.Fundamental)
+    assert pair.counts["final"] > 1.05 * pair.counts["inliers"] > 500
+    assert np.mean(errors(views, pair.inliers) < 2) > 0.95
+    assert all(len(np.unique(rows)) == len(rows) for rows in pair.matches.pairs.T)
+    assert np.array_equal(pair.features[0].points[pair.matches.pairs[:, 0]], pair.matches.x1)
+
+
+def test_a_turning_camera_gives_its_homography():
+    (start,) = ov.synthetic.render_views(1)
+    turn = Rotation.from_euler("yz", (9, 3), degrees=True).as_matrix()
+    (end,) = ov.synthetic.render_views(poses=[(turn @ start.rotation, turn @ start.translation)])
+    pair = ov.features.match_images(start.image, end.image, features="corners")
+    truth = ov.Homography(start.K @ turn @ np.linalg.inv(start.K))
+    assert isinstance(pair.fit.model, ov.Homography)
+    assert abs(pair.fit.model(pair.inliers.x1) - truth(pair.inliers.x1)).max() < 0.1
+
+
+def test_unrelated_images_have_no_geometry():
+    images = ndimage.gaussian_filter(np.random.default_rng(0).random((2, 240, 320)), (0, 2, 2))
+    pair = ov.features.match_images(*images, features="corners")
+    assert pair.counts["putative"] > 20 and pair.counts["final"] == 0 and pair.fit.status == "no_model"
+
+
+def test_align_finds_a_known_warp_and_drops_other_patches():
+    generator = np.random.default_rng(0)
+    first = ndimage.gaussian_filter(generator.random((200, 200)), 1.2)
+    linear, shift = np.array([[1.08, 0.05], [-0.06, 0.95]]), np.array([-9.3, 11.6])  # from image 2 into image 1
+    second = ndimage.affine_transform(first, linear[::-1, ::-1], shift[::-1], mode="reflect")
+    x2 = generator.uniform(30, 170, (100, 2))
+    start = np.vstack([x2[:80] + generator.uniform(-1, 1, (80, 2)), x2[80:] + 15])
+    rows = np.tile(np.arange(100)[:, None], 2)
+    aligned = ov.features.align(first, second, ov.features.Matches(rows, x2 @ linear.T + shift, start, np.ones(100)))
+    assert np.sum(aligned.pairs[:, 0] < 80) >= 78 and np.sum(aligned.pairs[:, 0] >= 80) <= 2
+    assert np.median(np.linalg.norm(aligned.x2 - x2[aligned.pairs[:, 0]], axis=1)) < 0.05
