@@ -9,3 +9,4 @@ from .pairs import epipolar_lines as epipolar_lines
 from .pairs import image_pair as image_pair
 from .pairs import mapped_grid as mapped_grid
 from .pairs import matches as matches
+from .plan import reconstruction as reconstruction

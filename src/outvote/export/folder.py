@@ -1,0 +1,95 @@
+"""A reconstruction's folder of results, which holds either the whole of one run or what it held before."""
+
+import hashlib
+import json
+import shutil
+from pathlib import Path
+
+from outvote.export.colmap import write_colmap
+from outvote.export.meshes import write_glb, write_ply, write_vrml
+from outvote.export.viewer import write_viewer
+from outvote.io.files import PathLike, atomic_write
+from outvote.reconstruction.result import Reconstruction
+
+PRIVATE = ".outvote"  # holds the stages, the record of what was written, and results in the making
+RECORD_VERSION = 1
+RESULTS = ("colmap", "sparse.ply", "dense.ply", "mesh.glb", "vrml", "index.html")
+
+
+def write_reconstruction(model: Reconstruction, folder: PathLike) -> list[Path]:
+    """Write every format and the viewer into `folder`, and return their paths.
+
+    The results of an earlier run are replaced. Any other file of the same name, or a result that was edited since,
+    raises `FileExistsError`.
+    """
+    if not model:
+        raise ValueError(f"There is no model to write. {model.reason}")
+    folder = Path(folder)
+    check_results_folder(folder)
+    staging = folder / PRIVATE / "staging"
+    shutil.rmtree(staging, ignore_errors=True)
+    new, old = staging / "new", staging / "old"
+    new.mkdir(parents=True)
+    old.mkdir()
+    try:
+        _write_all(model, new)
+        before, after = check_results_folder(folder), _contents(new)
+        _record(folder, before | after)  # so that the next run knows both, should this one end here
+        for name in reversed(RESULTS):
+            if (folder / name).exists():
+                (folder / name).rename(old / name)
+        written = [(new / name).rename(folder / name) for name in RESULTS if (new / name).exists()]
+        _record(folder, after)
+        return written
+    finally:
+        shutil.rmtree(staging)
+
+
+def check_results_folder(folder: PathLike) -> set[tuple[str, str]]:
+    """Raise `FileExistsError` if writing results here would replace anything but earlier results, which it returns."""
+    folder, known = Path(folder), set()
+    if folder.exists() and not folder.is_dir():
+        raise FileExistsError(f"Cannot write the results into {folder}, which is a file. Name a folder.")
+    if (path := folder / PRIVATE / "written.json").exists():
+        try:
+            record = json.loads(path.read_bytes())
+            known = set(map(tuple, record["files"])) if record["version"] == RECORD_VERSION else set()
+        except (ValueError, KeyError, TypeError):
+            raise ValueError(f"{path} is damaged. Delete it and the results, or choose another folder.") from None
+    present = _contents(folder)
+    if foreign := sorted(present - known):
+        raise FileExistsError(
+            f"Will not replace {folder / foreign[0][0]}, which outvote did not write or which has been changed since. "
+            "Move it away, or choose another folder."
+        )
+    return present
+
+
+def _write_all(model: Reconstruction, folder: Path) -> None:
+    write_colmap(folder / "colmap", model)
+    write_ply(folder / "sparse.ply", model.sparse)
+    if model.dense:
+        write_ply(folder / "dense.ply", model.dense)
+    if model.mesh:
+        write_glb(folder / "mesh.glb", model.mesh)
+        (folder / "vrml").mkdir()
+        write_vrml(folder / "vrml" / "mesh.wrl", model.mesh)
+    write_viewer(folder / "index.html", model)
+
+
+def _contents(folder: Path) -> set[tuple[str, str]]:
+    """The name and checksum of each file that stands where results go. A link is nobody's result."""
+    paths = [path for name in RESULTS for path in (folder / name, *(folder / name).rglob("*"))]
+    return {
+        (
+            path.relative_to(folder).as_posix(),
+            "" if path.is_symlink() else hashlib.sha256(path.read_bytes()).hexdigest(),
+        )
+        for path in paths
+        if path.is_symlink() or path.is_file()
+    }
+
+
+def _record(folder: Path, files: set[tuple[str, str]]) -> None:
+    with atomic_write(folder / PRIVATE / "written.json", "w") as stream:
+        json.dump({"version": RECORD_VERSION, "files": sorted(files)}, stream)

@@ -1,0 +1,25 @@
+"""A reconstruction from above."""
+
+from typing import Any
+
+import numpy as np
+
+from outvote.plot.canvas import MODEL, axes
+from outvote.reconstruction.result import Reconstruction
+
+MARGIN = 0.1  # of the extent
+
+
+def reconstruction(model: Reconstruction, ax: Any = None) -> Any:
+    """Draw the sparse cloud in its colours and each camera's field of view, as a plan. Returns the axes."""
+    if not model:
+        raise ValueError(f"There is no model to draw. {model.reason}")
+    ax, points, outlines = axes(ax), model.sparse.points[:, ::2], model.outlines()[..., ::2]
+    ax.scatter(*points.T, s=1.5, c=model.sparse.colors / 255 * 0.8, linewidths=0, rasterized=True)
+    left, right = (outlines[:, 1] + outlines[:, 4]) / 2, (outlines[:, 2] + outlines[:, 3]) / 2
+    ax.plot(*np.array([outlines[:, 0], left, right, outlines[:, 0]]).transpose(2, 0, 1), color=MODEL, linewidth=0.8)
+    shown = np.vstack([*outlines, np.quantile(points, [0.01, 0.99], axis=0)])  # a few far points would set the scale
+    margin = MARGIN * np.ptp(shown, axis=0).max()
+    low, high = shown.min(axis=0) - margin, shown.max(axis=0) + margin
+    ax.set(xlim=(low[0], high[0]), ylim=(high[1], low[1]), aspect="equal", xlabel="x", ylabel="z", title=model.reason)
+    return ax

@@ -1,0 +1,5 @@
+"""From photos or video to cameras and a 3D model."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

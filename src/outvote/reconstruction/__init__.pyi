@@ -1,0 +1,5 @@
+from .pipeline import reconstruct as reconstruct
+from .result import Cloud as Cloud
+from .result import Patch as Patch
+from .result import Reconstruction as Reconstruction
+from .result import View as View

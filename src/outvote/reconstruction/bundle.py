@@ -1,0 +1,111 @@
+"""Robust sparse bundle adjustment: Levenberg-Marquardt on the cameras, with the points eliminated."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from outvote.reconstruction import schur
+from outvote.reconstruction.schur import BLOCK, Layout, Sightings, Unknowns
+
+FIRST_DAMPING, LEAST_DAMPING, MOST_DAMPING = 1e-5, 1e-10, 1e3
+MOST_DENSE_BLOCKS = 120  # beyond this, few cameras share points, and a sparse solver is faster
+
+
+class LensPrior(NamedTuple):
+    """What is believed of each lens beforehand: a deviation from `mean`, times `stiffness`, counts as a residual."""
+
+    mean: np.ndarray
+    stiffness: np.ndarray
+
+
+def reprojection_errors(unknowns: Unknowns, seen: Sightings) -> np.ndarray:
+    """For each sighting, in pixels."""
+    schur.measure(unknowns, seen, errors := np.empty(len(seen.views)))
+    return errors
+
+
+def adjust(
+    unknowns: Unknowns,
+    seen: Sightings,
+    free_views: np.ndarray,
+    prior: LensPrior | None,
+    reach: float,
+    iterations: int = 30,
+    least_gain: float = 1e-4,
+) -> Unknowns:
+    """Move the points, the poses in the mask `free_views`, and the lenses if they have a `prior`.
+
+    Args:
+        reach: The residual at which Cauchy's loss halves a sighting's weight.
+        least_gain: It ends after a step that lowers the cost by a smaller share.
+    """
+    problem, damping = _Problem(unknowns, seen, free_views, prior, reach), FIRST_DAMPING
+    cost = problem.cost(unknowns)
+    for _ in range(iterations):
+        moved = problem.step(unknowns, damping)
+        gain = cost - problem.cost(moved)
+        if gain > 0:
+            unknowns, cost, damping = moved, cost - gain, max(damping / 10, LEAST_DAMPING)
+        else:
+            damping *= 30
+        if abs(gain) <= least_gain * cost or damping > MOST_DAMPING:
+            break
+    return unknowns
+
+
+class _Problem:
+    def __init__(
+        self, unknowns: Unknowns, seen: Sightings, free_views: np.ndarray, prior: LensPrior | None, reach: float
+    ) -> None:
+        self.seen, self.prior, self.reach = seen, prior, reach
+        views, lenses = len(unknowns.poses), len(unknowns.lenses)
+        self.free = np.concatenate([free_views, np.full(lenses, prior is not None)])
+        self.free &= np.concatenate([np.bincount(seen.views, None, views), np.bincount(seen.lenses, None, lenses)]) > 0
+        blocks, self.count = np.where(self.free, np.cumsum(self.free) - 1, -1), int(self.free.sum())
+        self.layout = Layout(blocks[:views], blocks[views:], np.zeros((self.count, self.count), np.int32))
+        schur.mark_joined(seen, self.layout)
+        self.rows, self.columns = np.nonzero(self.layout.slots)
+        self.layout.slots[self.rows, self.columns] = np.arange(len(self.rows))
+
+    def cost(self, unknowns: Unknowns) -> float:
+        residuals = reprojection_errors(unknowns, self.seen) * self.seen.precisions / self.reach
+        total = self.reach**2 * np.log1p(residuals * residuals).sum()
+        if self.prior is not None:
+            total += np.sum(((unknowns.lenses - self.prior.mean) * self.prior.stiffness) ** 2)
+        return float(total)
+
+    def step(self, unknowns: Unknowns, damping: float) -> Unknowns:
+        matrices, gradient = np.zeros((len(self.rows), BLOCK, BLOCK)), np.zeros((self.count, 1, BLOCK))
+        schur.eliminate_points(unknowns, self.seen, self.layout, self.reach, damping, matrices, gradient)
+        diagonal, views = (self.layout.slots.diagonal()[:, None], range(BLOCK), range(BLOCK)), len(unknowns.poses)
+        matrices[diagonal] = matrices[diagonal] * (1 + damping) + 1e-12
+        if self.prior is not None:
+            weights, slopes = np.zeros((2, len(self.free), BLOCK))
+            weights[views:] = self.prior.stiffness**2
+            slopes[views:] = weights[views:] * (unknowns.lenses - self.prior.mean)
+            matrices[diagonal] += weights[self.free]
+            gradient[:, 0] += slopes[self.free]
+        steps = np.zeros((len(self.free), BLOCK))
+        steps[self.free] = -self._solve(matrices, gradient.ravel()).reshape(-1, BLOCK)
+        points = np.empty_like(unknowns.points)
+        schur.move_points(unknowns, self.seen, steps[:views], steps[views:], self.reach, damping, points)
+        poses = Rotation.from_rotvec(steps[:views, :3]).as_matrix() @ unknowns.poses
+        poses[:, :, 3] += steps[:views, 3:]
+        return Unknowns(poses, unknowns.lenses + steps[views:], points)
+
+    def _solve(self, matrices: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+        size = len(gradient)
+        if self.count <= MOST_DENSE_BLOCKS:
+            dense = np.zeros((self.count, BLOCK, self.count, BLOCK))
+            dense[self.columns, :, self.rows], dense[self.rows, :, self.columns] = matrices.swapaxes(1, 2), matrices
+            return np.linalg.solve(dense.reshape(size, size), gradient)
+        from scipy import sparse
+        from scipy.sparse.linalg import splu
+
+        halved = matrices * np.where(self.rows == self.columns, 0.5, 1.0)[:, None, None]
+        upper = sparse.bsr_array(
+            (halved, self.columns, np.searchsorted(self.rows, range(self.count + 1))), (size, size)
+        )
+        # The matrix is positive definite, so it needs no pivoting, which would fill it in.
+        return splu((upper + upper.T).tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0).solve(gradient)

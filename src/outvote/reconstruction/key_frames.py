@@ -1,0 +1,44 @@
+"""Key frames: the images that add a viewpoint (after Torr, Fitzgibbon and Zisserman 1998)."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from outvote.features.records import Features
+from outvote.models.homography import Homography
+from outvote.reconstruction.links import relate
+from outvote.reconstruction.photos import Photo
+
+COMPARED = 800  # the strongest features of each image
+KEPT = 1500  # of a frame that is only to be placed
+LEAST_OVERLAP = 0.25  # of those compared: with fewer matches, tracks would break before the next key frame
+MOST_MOTION = 0.06  # of the diagonal, for the same reason
+MOST_STEP = 0.02  # from one frame to the next: a larger step is that between photos, where every one counts
+LEAST_PARALLAX = 0.008  # of the diagonal: GRIC sees a fraction of a pixel, which is too little to measure depth
+
+
+def choose_key_frames(photos: Iterable[Photo]) -> Iterator[tuple[Photo, bool]]:
+    """Each photo, and whether it is a key frame. In an unordered set every photo is, since it follows a stranger."""
+    last: Features | None = None
+    steps = 0
+    for photo in photos:
+        steps += 1
+        strongest = photo.keeping(slice(COMPARED)).features()
+        if last is not None and _repeats(last, strongest, photo.diagonal, steps):
+            yield photo.keeping(slice(KEPT)), False
+        else:
+            last, steps = strongest, 0
+            yield photo, True
+
+
+def _repeats(key: Features, frame: Features, diagonal: float, steps: int) -> bool:
+    matches, choice = relate(key, frame)
+    if choice is None or len(matches) < LEAST_OVERLAP * len(key):
+        return False
+    motion = np.quantile(np.linalg.norm(matches.x2 - matches.x1, axis=1), 0.9)
+    if motion > min(MOST_MOTION, steps * MOST_STEP) * diagonal:
+        return False
+    if isinstance(choice.best.model, Homography):
+        return True
+    off_plane = choice.ranking[1].fit.residuals[choice.best.inliers]
+    return bool(np.sort(off_plane)[len(off_plane) * 3 // 4] < LEAST_PARALLAX * diagonal)

@@ -1,0 +1,79 @@
+"""`reconstruct`: the stages in their order."""
+
+import dataclasses
+import functools
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from typing import Any
+
+from outvote.geometry.cameras import Camera, as_camera
+from outvote.io import progress
+from outvote.io.files import PathLike
+from outvote.reconstruction.key_frames import choose_key_frames
+from outvote.reconstruction.links import link_pairs
+from outvote.reconstruction.mapper import build_model
+from outvote.reconstruction.packing import pack, unpack
+from outvote.reconstruction.pairing import link_key_frames, neighbouring_key_frames
+from outvote.reconstruction.photos import Photo, Unusable, read_photos
+from outvote.reconstruction.result import Reconstruction
+from outvote.reconstruction.sources import Source
+from outvote.reconstruction.store import Arrays, Store, digest
+
+
+def reconstruct(
+    images: Any,
+    *,
+    camera: Any = None,
+    dense: bool = True,
+    cache: PathLike | None = None,
+    workers: int | None = None,
+    executor: Executor | None = None,
+) -> Reconstruction:
+    """Find where each image was taken, and build a 3D model of what they show.
+
+    Args:
+        images: A folder, a video, or a list of image files or of uint8 arrays.
+        camera: A `Camera` or 3×3 matrix that holds for all images, turned upright. It is not refined.
+            By default focal length, principal point and radial distortion are estimated.
+        dense: Whether to go on from the cameras and the sparse cloud to a dense cloud and a mesh.
+        cache: A folder for finished stages. A later call computes only what is missing or has changed.
+        workers: Threads; by default one for each core.
+        executor: Runs feature extraction and matching in place of the threads, as for `fit_batch`.
+    """
+    source, store, known = Source(images), Store(cache), None if camera is None else _checked(camera)
+    unusable: dict[str, str] = {}
+
+    def usable() -> Iterator[Photo]:
+        for photo in progress(read_photos(source, known, store, workers, executor), "Features", len(source.shots)):
+            if isinstance(photo, Unusable):
+                unusable[photo.name] = photo.reason
+            else:
+                yield photo
+
+    frames = list(choose_key_frames(usable()))
+    if len(frames) < 2:
+        raise ValueError(" ".join([f"A 3D model needs two images or more, not {len(frames)}.", *unusable.values()][:4]))
+    photos, is_key = zip(*frames, strict=True)
+    is_key = (*is_key[:-1], True)  # so that every other frame lies between two key frames
+
+    def sparse() -> Arrays:
+        link = functools.partial(link_pairs, photos, store=store, workers=workers, executor=executor)
+        links = link_key_frames(photos, [view for view, key in enumerate(is_key) if key], link)
+        return pack(build_model(photos, is_key, links | link(neighbouring_key_frames(is_key)), known))
+
+    key = digest([(photo.name, photo.key) for photo in photos], repr(known))
+    model = unpack(store.remember("sparse", key, sparse), known)
+    model = dataclasses.replace(model, left_out={**unusable, **model.left_out})
+    if model and dense:
+        from outvote.reconstruction.dense import densify  # with stereo, which the sparse model need not load
+
+        model = densify(model, source, store, key, workers)
+    store.tidy()
+    return model
+
+
+def _checked(camera: Any) -> Camera:
+    camera = as_camera(camera)
+    if camera.lens == "equirectangular" or camera.matrix[0, 1]:
+        raise ValueError("camera must be a perspective or fisheye camera without skew.")
+    return camera

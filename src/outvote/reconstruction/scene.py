@@ -1,0 +1,137 @@
+"""A sparse model in the making: poses, lenses and points, and which sightings agree with them."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from outvote.geometry import Camera
+from outvote.reconstruction import bundle, schur
+from outvote.reconstruction.lenses import Lenses, as_camera
+from outvote.reconstruction.links import Link, Pair
+from outvote.reconstruction.photos import Photo
+from outvote.reconstruction.schur import Sightings, Unknowns
+from outvote.reconstruction.tracks import join_tracks
+from outvote.reconstruction.triangulation import intersect_rays, measure_angles
+
+LEAST_ANGLE = math.radians(1.0)  # between a point's rays; below it, depth is mostly noise
+SHARP_SIZE = 0.003  # of the diagonal: a feature larger than this is placed less precisely
+REACH = 2.0  # of Cauchy's loss, in median residuals
+POINT_STEPS = 2
+
+
+class Observations:
+    """The tracks' sightings, sorted by track. `precision` turns an error in pixels into a share of the tolerance."""
+
+    def __init__(self, photos: Sequence[Photo], links: Mapping[Pair, Link]) -> None:
+        counts = [len(photo.points) for photo in photos]
+        tracks = join_tracks(counts, {pair: link.matches for pair, link in links.items()})
+        self.track, self.view, self.feature, self.count = tracks.track, tracks.view, tracks.feature, tracks.count
+        rows = np.cumsum([0, *counts])[self.view] + self.feature
+        self.pixel = np.concatenate([photo.points for photo in photos])[rows]
+        self.precision = np.concatenate([_precisions(photo) for photo in photos])[rows]
+        ends = np.cumsum(np.bincount(self.view, minlength=len(photos)))
+        self.of_view = np.split(np.argsort(self.view, kind="stable"), ends[:-1])
+        self.starts = np.searchsorted(self.track, np.arange(self.count + 1))
+
+    def of_tracks(self, tracks: np.ndarray) -> np.ndarray:
+        """The rows of these tracks, which must be sorted."""
+        lengths = self.starts[tracks + 1] - self.starts[tracks]
+        return np.repeat(self.starts[tracks] - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
+
+
+def _precisions(photo: Photo) -> np.ndarray:
+    return 1 / (photo.tolerance * np.hypot(1, photo.sizes / (SHARP_SIZE * photo.diagonal)) / 1.2)
+
+
+class Scene:
+    """A point exists where its track is `solid`, and a sighting takes part where it is `good`."""
+
+    def __init__(self, photos: Sequence[Photo], seen: Observations, lenses: Lenses) -> None:
+        self.photos, self.seen, self.beliefs = photos, seen, lenses
+        self.poses, self.placed = np.tile(np.eye(3, 4), (len(photos), 1, 1)), np.zeros(len(photos), bool)
+        self.lenses = lenses.start.copy()
+        self.points, self.solid = np.zeros((seen.count, 3)), np.zeros(seen.count, bool)
+        self.good = np.zeros(len(seen.view), bool)
+        self.limit = 1.0  # the largest residual of a good sighting
+
+    @property
+    def centers(self) -> np.ndarray:
+        return -np.einsum("vij,vi->vj", self.poses[:, :, :3], self.poses[:, :, 3])
+
+    def camera(self, view: int) -> Camera:
+        return as_camera(self.lenses[self.beliefs.of[view]])
+
+    def place(self, view: int, rotation: np.ndarray, translation: np.ndarray) -> None:
+        self.poses[view], self.placed[view] = np.column_stack([rotation, translation]), True
+
+    def tracks_in(self, view: int) -> np.ndarray:
+        return self.seen.track[self.seen.of_view[view]]
+
+    def extend(self, tracks: np.ndarray) -> None:
+        """Review these tracks, and triangulate anew those that have no point or that sightings disagree with."""
+        rows = self._placed_rows(tracks)
+        self.review(tracks)
+        owners = self.seen.track[rows]
+        good, total = (np.bincount(owners, weights, self.seen.count) for weights in (self.good[rows], None))
+        rows = rows[((total >= 2) & (2 * good <= total))[owners]]
+        tracks, unknowns, seen = self._gather(rows)
+        rays = np.empty((len(rows), 3))
+        for lens in np.unique(seen.lenses):
+            rays[seen.lenses == lens] = as_camera(self.lenses[lens]).rays(seen.pixels[seen.lenses == lens])
+        rays = np.einsum("nij,ni->nj", self.poses[seen.views, :, :3], rays)
+        intersect_rays(unknowns, seen, self.centers, np.ascontiguousarray(rays), self.limit)
+        still = np.zeros((len(self.poses), schur.BLOCK))
+        for _ in range(POINT_STEPS):
+            schur.move_points(unknowns, seen, still, still, self.limit / 2, 1e-6, unknowns.points)
+        self.points[tracks], self.solid[tracks] = unknowns.points, True
+        self.review(tracks)
+
+    def review(self, tracks: np.ndarray) -> None:
+        """Decide which sightings of these tracks are good, and which of their points stay.
+
+        Two views cannot expose a wrong match on the right epipolar line. So where more see a track, three must agree.
+        """
+        rows = self._placed_rows(tracks[self.solid[tracks]])
+        tracks, unknowns, seen = self._gather(rows)
+        good, cosines = bundle.reprojection_errors(unknowns, seen) * seen.precisions < self.limit, np.empty(len(tracks))
+        measure_angles(unknowns.points, seen, self.centers, good, cosines)
+        lengths = np.diff(seen.starts)
+        agreeing = np.diff(np.append(0, np.cumsum(good))[seen.starts])
+        self.solid[tracks] = (agreeing >= np.minimum(lengths, 3)) & (cosines < math.cos(LEAST_ANGLE))
+        self.good[rows] = good & np.repeat(self.solid[tracks], lengths)
+
+    def adjust(
+        self, tracks: np.ndarray, views: np.ndarray, lenses: str | None, iterations: int, least_gain: float
+    ) -> None:
+        """Bundle-adjust the points of `tracks`, the `views` in a mask, and the lenses: "rough", "thorough" or None."""
+        rows = self.seen.of_tracks(tracks)
+        tracks, unknowns, seen = self._gather(rows[self.good[rows]])
+        if len(tracks):
+            noise = max(float(np.median(bundle.reprojection_errors(unknowns, seen) * seen.precisions)), 0.01)
+            prior = lenses and self.beliefs.prior(noise, thorough=lenses == "thorough")
+            result = bundle.adjust(unknowns, seen, views, prior or None, REACH * noise, iterations, least_gain)
+            self.poses, self.lenses, self.points[tracks] = result
+
+    def residuals(self) -> np.ndarray:
+        """Of the good sightings, as shares of the tolerance."""
+        _, unknowns, seen = self._gather(np.flatnonzero(self.good))
+        return bundle.reprojection_errors(unknowns, seen) * seen.precisions
+
+    def angles(self) -> np.ndarray:
+        """Between the rays of each point, in degrees."""
+        tracks, unknowns, seen = self._gather(np.flatnonzero(self.good))
+        measure_angles(unknowns.points, seen, self.centers, self.good[self.good], cosines := np.empty(len(tracks)))
+        return np.degrees(np.arccos(np.clip(cosines, -1, 1)))
+
+    def _placed_rows(self, tracks: np.ndarray) -> np.ndarray:
+        rows = self.seen.of_tracks(tracks)
+        return rows[self.placed[self.seen.view[rows]]]
+
+    def _gather(self, rows: np.ndarray) -> tuple[np.ndarray, Unknowns, Sightings]:
+        """Sorted rows in the form that kernels take, and the tracks that they belong to."""
+        owners, views = self.seen.track[rows], self.seen.view[rows]
+        firsts = np.flatnonzero(np.diff(owners, prepend=-1))
+        starts, tracks = np.append(firsts, len(rows)), owners[firsts]
+        seen = Sightings(starts, views, self.beliefs.of[views], self.seen.pixel[rows], self.seen.precision[rows])
+        return tracks, Unknowns(self.poses, self.lenses, self.points[tracks]), seen

@@ -1,0 +1,68 @@
+"""Points from tracks that may hold wrong sightings."""
+
+from typing import Any
+
+import numpy as np
+
+from outvote._jit import kernel, subkernel
+from outvote.reconstruction.schur import Sightings, Unknowns, project
+
+MOST_TRIES = 24  # pairs of sightings for one point
+
+
+@kernel(allocates=True)
+def intersect_rays(unknowns: Unknowns, seen: Sightings, centers: Any, rays: Any, tolerance: float) -> None:
+    """Set each point to where two of its unit `rays` meet, choosing the two that most other sightings agree with."""
+    candidate = np.zeros(3)
+    for point in range(len(unknowns.points)):
+        start, count = seen.starts[point], seen.starts[point + 1] - seen.starts[point]
+        lowest = np.inf
+        for attempt in range(min(count * (count - 1) // 2, MOST_TRIES)):
+            # Sightings far apart in the list come first, since their baseline tends to be long.
+            first = start + attempt % count
+            second = start + (attempt + count // 2 - attempt // count) % count
+            _midpoint(centers[seen.views[first]], rays[first], centers[seen.views[second]], rays[second], candidate)
+            cost = 0.0
+            for row in range(start, start + count):
+                pose, lens = unknowns.poses[seen.views[row]], unknowns.lenses[seen.lenses[row]]
+                u, v, _, _, nearness = project(pose, lens, candidate)
+                squared = (u - seen.pixels[row, 0]) ** 2 + (v - seen.pixels[row, 1]) ** 2
+                squared *= (seen.precisions[row] / tolerance) ** 2
+                cost += squared if nearness > 0 and squared < 1 else 1.0
+            if cost < lowest:
+                lowest = cost
+                for k in range(3):
+                    unknowns.points[point, k] = candidate[k]
+            if lowest < 1:  # no sighting disagrees
+                break
+
+
+@subkernel
+def _midpoint(origin1: Any, ray1: Any, origin2: Any, ray2: Any, point: Any) -> None:
+    cosine = along1 = along2 = 0.0
+    for k in range(3):
+        cosine += ray1[k] * ray2[k]
+        along1 += ray1[k] * (origin2[k] - origin1[k])
+        along2 += ray2[k] * (origin2[k] - origin1[k])
+    sine_squared = max(1 - cosine * cosine, 1e-12)
+    depth1, depth2 = (along1 - cosine * along2) / sine_squared, (cosine * along1 - along2) / sine_squared
+    for k in range(3):
+        point[k] = (origin1[k] + depth1 * ray1[k] + origin2[k] + depth2 * ray2[k]) / 2
+
+
+@kernel
+def measure_angles(points: Any, seen: Sightings, centers: Any, usable: Any, cosines: Any) -> None:
+    """For each point, the cosine of the widest angle between its first usable sighting and another."""
+    for point in range(len(points)):
+        cosines[point], first = 1.0, -1
+        for row in range(seen.starts[point], seen.starts[point + 1]):
+            if usable[row]:
+                first = row if first < 0 else first
+                product = squared1 = squared2 = 0.0
+                for k in range(3):
+                    a, b = (
+                        points[point, k] - centers[seen.views[first], k],
+                        points[point, k] - centers[seen.views[row], k],
+                    )
+                    product, squared1, squared2 = product + a * b, squared1 + a * a, squared2 + b * b
+                cosines[point] = min(cosines[point], product / np.sqrt(squared1 * squared2))

@@ -1,0 +1,144 @@
+import dataclasses
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+import trimesh
+from matplotlib.figure import Figure
+from PIL import Image
+from scipy.spatial.transform import Rotation
+
+import outvote as ov
+from outvote.export import folder
+from outvote.reconstruction import Cloud, Patch, Reconstruction, View
+
+K = [[500, 0, 319.5], [0, 510, 239.5], [0, 0, 1]]
+MARKUP = "</script><b>é.jpg"
+
+
+def make_model(camera=None):
+    """Points behind a square whose texture is red at the top and blue below."""
+    camera, points = camera or ov.Camera(K), np.random.default_rng(0).uniform([-1, -1, -1], [1, 1, -0.1], (50, 3))
+    views = []
+    for index, name in enumerate(["a b.jpg", MARKUP, "c.jpg"]):
+        rotation = Rotation.from_euler("xy", [180, 10 * index - 10], degrees=True).as_matrix()
+        rows = np.arange(50)[::-1][: 50 - 10 * index]
+        view = View(name, (640, 480), camera, rotation, np.array([0, 0, 4.0]), None, rows)
+        views.append(dataclasses.replace(view, pixels=view.project(points[rows])))
+    uv = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32)
+    texture = np.repeat(np.array([[[255, 0, 0]] * 32, [[0, 0, 255]] * 32], np.uint8), 16, axis=0)
+    patch = Patch(np.column_stack([2 * uv - 1, np.zeros(4)]), np.array([[0, 1, 2], [0, 2, 3]]), uv, texture)
+    cloud = Cloud(points, np.arange(150, dtype=np.uint8).reshape(50, 3))
+    return Reconstruction("ok", "Placed.", tuple(views), {"blurred.jpg": "Why."}, cloud, cloud, (patch,))
+
+
+MODEL = make_model()
+
+
+@pytest.fixture
+def out(tmp_path):
+    ov.export.write_reconstruction(MODEL, tmp_path)
+    return tmp_path
+
+
+def snapshot(path):
+    return {file: file.read_bytes() for file in path.rglob("*") if file.is_file()}
+
+
+@pytest.mark.parametrize(
+    "camera",
+    [
+        ov.Camera(K),
+        ov.Camera(K, (-0.1, 0.02, 0.001, 0.002)),
+        ov.Camera(K, (-0.1, 0.02, 0.001, 0.002, 0.3)),
+        ov.Camera.fisheye(K, (0.1, 0.02, 0.01, 0.003)),
+    ],
+)
+def test_pycolmap_reads_the_model(tmp_path, camera):
+    pycolmap, model = pytest.importorskip("pycolmap"), make_model(camera)
+    ov.export.write_colmap(tmp_path, model)
+    read = pycolmap.Reconstruction(tmp_path)
+    assert read.cameras[1].principal_point_x == 320  # the middle of 640 pixels, counted from the corner
+    for number, view in enumerate(model.views, 1):
+        assert read.images[number].name == view.name
+        np.testing.assert_allclose(read.images[number].projection_center(), view.center, atol=1e-9)
+    read.update_point_3d_errors()
+    assert read.compute_mean_reprojection_error() < 1e-6
+    assert read.compute_num_observations() == 120
+    assert read.points3D[50].color.tolist() == [147, 148, 149] and read.points3D[50].track.length() == 3
+
+
+def test_trimesh_reads_the_cloud(out):
+    cloud = trimesh.load(out / "dense.ply")
+    np.testing.assert_allclose(cloud.vertices, MODEL.dense.points, atol=1e-6)
+    np.testing.assert_array_equal(cloud.colors[:, :3], MODEL.dense.colors)
+
+
+def test_pygltflib_reads_the_mesh(out):
+    gltf = pytest.importorskip("pygltflib").GLTF2().load(out / "mesh.glb")
+    (primitive,) = gltf.meshes[0].primitives
+
+    def values(index, dtype):
+        view = gltf.bufferViews[gltf.accessors[index].bufferView]
+        return np.frombuffer(gltf.binary_blob()[view.byteOffset : view.byteOffset + view.byteLength], dtype)
+
+    (patch,) = MODEL.mesh
+    np.testing.assert_array_equal(values(primitive.attributes.POSITION, "<f4"), patch.vertices.ravel())
+    np.testing.assert_array_equal(values(primitive.indices, "<u4"), patch.faces.ravel())
+    np.testing.assert_array_equal(values(primitive.attributes.TEXCOORD_0, "<f4")[1::2], [1, 1, 0, 0])  # v runs down
+    assert gltf.images[0].mimeType == "image/jpeg"
+
+
+def test_vtk_reads_the_vrml(out):
+    importer = pytest.importorskip("vtkmodules.vtkIOImport").vtkVRMLImporter()
+    importer.SetFileName(str(out / "vrml" / "mesh.wrl"))
+    importer.Update()
+    mapper = importer.GetRenderer().GetActors().GetLastActor().GetMapper()
+    mapper.Update()
+    surface = mapper.GetInput()
+    assert surface.GetNumberOfPolys() == 2 and surface.GetBounds() == (-1, 1, -1, 1, 0, 0)
+    assert surface.GetPointData().GetTCoords().GetTuple(2) == (1, 1)
+    assert 'url "mesh-0.jpg"' in (out / "vrml" / "mesh.wrl").read_text()
+    assert Image.open(out / "vrml" / "mesh-0.jpg").size == (32, 32)
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+def test_the_viewer_draws_the_model_and_keeps_names_as_text(out):
+    options = "--headless --no-sandbox --enable-unsafe-swiftshader --disable-background-networking --dump-dom"
+    options += " --window-size=900,600 --virtual-time-budget=5000"
+    paths = [f"--user-data-dir={out / 'profile'}", f"--screenshot={out / 'shot.png'}", (out / "index.html").as_uri()]
+    page = subprocess.run(["chromium", *options.split(), *paths], capture_output=True, timeout=120, check=True).stdout
+    assert "<td>&lt;/script&gt;&lt;b&gt;é.jpg</td>" in page.decode() and b"<td>blurred.jpg</td><td>Why.</td>" in page
+    shot = np.asarray(Image.open(out / "shot.png").convert("RGB")).astype(int)
+    red, blue = (np.nonzero(abs(shot - color).max(axis=2) < 20)[0] for color in ([255, 0, 0], [0, 0, 255]))
+    assert min(len(red), len(blue)) > 5000 and red.mean() < blue.mean()
+
+
+def test_the_plan_shows_every_camera_and_point():
+    ax = ov.plot.reconstruction(MODEL, ax=Figure().add_subplot())
+    np.testing.assert_allclose([line.get_xydata()[0] for line in ax.lines], [view.center[::2] for view in MODEL.views])
+    assert len(ax.collections[0].get_offsets()) == 50
+
+
+def test_a_new_run_replaces_all_old_results_and_nothing_else(out):
+    (out / "notes.txt").write_text("mine")
+    ov.export.write_reconstruction(dataclasses.replace(MODEL, dense=None, mesh=()), out)
+    assert {path.name for path in out.iterdir()} == {".outvote", "colmap", "sparse.ply", "index.html", "notes.txt"}
+
+
+@pytest.mark.parametrize("name", ["index.html", "colmap/project.ini", "vrml/mesh-0.jpg"])
+def test_foreign_and_edited_files_are_kept(out, name):
+    (out / name).write_text("mine")
+    before = snapshot(out)
+    with pytest.raises(FileExistsError, match=name):
+        ov.export.write_reconstruction(MODEL, out)
+    assert snapshot(out) == before
+
+
+def test_a_failed_write_leaves_the_old_results(out, monkeypatch):
+    before = snapshot(out)
+    monkeypatch.setattr(folder, "write_viewer", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        ov.export.write_reconstruction(make_model(ov.Camera(K, (0.1, 0, 0, 0))), out)
+    assert snapshot(out) == before
