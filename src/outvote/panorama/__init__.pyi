@@ -1,0 +1,2 @@
+from .stitching import Panorama as Panorama
+from .stitching import stitch as stitch

@@ -1,0 +1,163 @@
+"""`stitch`: from unordered photos to one picture."""
+
+import os
+from collections.abc import Iterable
+from concurrent.futures import Executor, ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from outvote.features.pixels import as_bytes
+from outvote.fitting.parallel import cores
+from outvote.io import image_paths, progress, read_image, require
+from outvote.panorama.alignment import MOTIONS, align
+from outvote.panorama.blending import draw
+from outvote.panorama.canvas import Canvas
+from outvote.panorama.cropping import largest_rectangle
+from outvote.panorama.links import find_links, group_labels
+from outvote.panorama.photos import Photo, to_units
+
+MOST_GROWTH = 25  # of the canvas over all its photos together
+MOST_PIXELS, LONGEST_SIDE = 500_000_000, 65_500  # of the canvas; JPEG stores no longer side
+LONGEST_PHOTO_SIDE = 32_766  # OpenCV's limit for warping
+
+
+@dataclass(frozen=True, eq=False)
+class Panorama:
+    """The stitched picture. It is true only if there is one.
+
+    Attributes:
+        reason: What was found, or why there is no picture, as one sentence.
+        left_out: For each photo that was not used, by its name, why not. An array's name is "image 0", "image 1", ...
+        used: The names of the others.
+        kind: `"rotation"`, `"flat"` or `"affine"`.
+        errors: For each kind that was tried, how far a typical match is from its partner, in pixels.
+        image: RGB, uint8; black where no photo reaches.
+        mask: True where one does.
+    """
+
+    reason: str
+    left_out: dict[str, str]
+    used: tuple[str, ...] = ()
+    kind: str | None = None
+    errors: dict[str, float] = field(default_factory=dict)
+    image: np.ndarray | None = None
+    mask: np.ndarray | None = None
+    _canvas: Canvas | None = None
+    _sizes: tuple[np.ndarray, ...] = ()
+
+    def __bool__(self) -> bool:
+        return self.image is not None
+
+    def __repr__(self) -> str:
+        return f"<Panorama: {self.reason}>"
+
+    def locate(self, name: Any, pixels: Any) -> np.ndarray:
+        """Where `image` shows these (n, 2) pixels of the photo with this name."""
+        if self._canvas is None or str(name) not in self.used:
+            raise ValueError(f"{name} is not in the panorama.")
+        index = self.used.index(str(name))
+        return self._canvas.locate(index, to_units(pixels, self._sizes[index]))
+
+
+def stitch(images: Any, *, kind: str | None = None, scale: float = 1.0, crop: bool = False) -> Panorama:
+    """Join overlapping photos, in any order. This needs the `photos` extra.
+
+    Args:
+        images: A folder, or a list of files, folders or arrays (gray or RGB).
+        kind: `"rotation"` for a camera that turned, `"flat"` for a flat scene, or `"affine"` for a scan.
+            By default it is chosen from the photos.
+        scale: Reduce the photos by this factor, up to 1.
+        crop: Keep only the largest rectangle that the photos fill.
+    """
+    require("cv2", "photos")
+    if kind is not None and kind not in MOTIONS:
+        raise ValueError(f"kind must be one of {', '.join(map(repr, MOTIONS))}, not {kind!r}.")
+    if not 0 < scale <= 1:
+        raise ValueError(f"scale must be above 0 and at most 1, not {scale}.")
+    pool = ThreadPoolExecutor(cores())
+    try:
+        panorama = _stitch(*_load(images, scale, pool), kind, pool)
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return _cropped(panorama) if crop else panorama
+
+
+def _load(images: Any, scale: float, pool: Executor) -> tuple[dict[str, tuple[Photo, np.ndarray]], dict[str, str]]:
+    """Each readable photo with its size before scaling, and why the others are not."""
+    sources: dict[str, Any] = {}
+    for index, item in enumerate([images] if _is_path(images) or not isinstance(images, Iterable) else images):
+        if _is_path(item):
+            os.stat(item)  # a misspelt name is a mistake, unlike a damaged file
+            sources |= {str(path): path for path in (image_paths(item) if os.path.isdir(item) else [item])}
+        else:
+            sources[f"image {index}"] = as_bytes(item, f"images[{index}]")
+
+    def load(source: Any) -> tuple[Photo, np.ndarray] | str:
+        try:
+            pixels = read_image(source) if _is_path(source) else source
+        except (ValueError, OSError) as error:
+            return str(error)
+        photo = Photo(pixels if pixels.ndim == 3 else np.dstack([pixels] * 3))
+        if photo.size.max() * scale > LONGEST_PHOTO_SIDE:
+            return f"It is over {LONGEST_PHOTO_SIDE:,} pixels long; give a smaller scale."
+        return photo.reduced(scale), photo.size
+
+    loaded = dict(zip(sources, progress(pool.map(load, sources.values()), "Reading", len(sources)), strict=True))
+    failures = {name: each for name, each in loaded.items() if isinstance(each, str)}
+    if len(loaded) - len(failures) < 2:
+        count = len(loaded) - len(failures)
+        raise ValueError(" ".join([f"A panorama needs two readable images or more, not {count}.", *failures.values()]))
+    return {name: each for name, each in loaded.items() if not isinstance(each, str)}, failures
+
+
+def _is_path(item: Any) -> bool:
+    return isinstance(item, (str, os.PathLike))
+
+
+def _stitch(
+    loaded: dict[str, tuple[Photo, np.ndarray]], left_out: dict[str, str], kind: str | None, pool: Executor
+) -> Panorama:
+    links = find_links([photo for photo, _ in loaded.values()], pool)
+    labels = group_labels(len(loaded), links)
+    groups = np.bincount(labels)
+    kept = (labels == groups.argmax()) & (groups.max() > 1)
+    for name, label in zip(np.array(list(loaded))[~kept].tolist(), labels[~kept], strict=True):
+        apart = f"It belongs to a separate group of {groups[label]} photos."
+        left_out[name] = apart if groups[label] > 1 else "It overlaps no other photo."
+    if not links:
+        return Panorama(f"No panorama: no two of the {len(loaded)} photos overlap.", left_out)
+    used, number = tuple(name for name in loaded if name not in left_out), np.cumsum(kept) - 1
+    photos, sizes = zip(*(loaded[name] for name in used), strict=True)
+    links = [link._replace(first=number[link.first], second=number[link.second]) for link in links if kept[link.first]]
+
+    alignment, errors = align(len(photos), links, kind)
+    radius, motion = float(np.median([photo.radius for photo in photos])), alignment.motion
+    errors = {name: error * radius for name, error in errors.items()}
+    canvas = Canvas.around(photos, alignment)
+    if objection := _objection(canvas.size, sum(photo.size.prod() for photo in photos)):
+        return Panorama(f"No panorama: as {motion.description}, {objection}.", left_out, used, motion.kind, errors)
+    reason = f"{len(photos)} photos fit {motion.description}, to {errors[motion.kind]:.2g} pixels."
+    return Panorama(reason, left_out, used, motion.kind, errors, *draw(photos, canvas, pool), canvas, sizes)
+
+
+def _objection(size: np.ndarray, photo_pixels: int) -> str | None:
+    """Why a canvas must not be allocated."""
+    if not np.isfinite(size).all():
+        return "the photos reach its horizon, so the canvas would be endless"
+    needed = f"the canvas would be {size[0]:,.0f} × {size[1]:,.0f} pixels"
+    if size.prod() > MOST_GROWTH * photo_pixels:
+        return f"{needed}, over {MOST_GROWTH} times the photos' own"
+    if (fitting := min(np.sqrt(MOST_PIXELS / size.prod()), LONGEST_SIDE / size.max())) < 1:
+        return f"{needed}, which is too large; reduce the scale by a factor of {np.ceil(10 / fitting) / 10:g}"
+    return None
+
+
+def _cropped(panorama: Panorama) -> Panorama:
+    image, mask, canvas = panorama.image, panorama.mask, panorama._canvas
+    if image is None or mask is None or canvas is None:
+        return panorama
+    rows, columns = largest_rectangle(mask)
+    canvas = replace(canvas, origin=canvas.origin + np.array([columns.start, rows.start]) / canvas.zoom)
+    return replace(panorama, image=image[rows, columns], mask=mask[rows, columns], _canvas=canvas)
