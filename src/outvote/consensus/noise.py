@@ -102,6 +102,9 @@ def _survey(handle: Handle, fitted: int, widest: float) -> tuple[float, int, flo
     cutoff = min(max(MEDIANS_IN_REACH * median, 3 * sigma, RESOLUTION), widest)
     # Rounding can make the median zero, which sigma never is.
     core = most_efficient_core(job, top, strays, max(LEAST_CORE * median, 0.3 * sigma, RESOLUTION), cutoff)
+    if job.family.paired_from and core > 2 * sigma:
+        # The tail is Gaussian, so what lies far out is a mismatch, whose great leverage a wide core would not curb.
+        cutoff = min(cutoff, max(math.sqrt(job.family.codimension + 10) * sigma, RESOLUTION))
     return EDGES[rung], job.ladder[COUNTS, rung], chance_within(job, rung), sigma, median, core, cutoff
 
 

@@ -40,6 +40,7 @@ NEARLY_ALL = 0.88  # of the points; with so many inliers there is no other optim
 LOCAL_REACH = 4.0  # cutoffs
 REVERSED_QUALITY = 0.8  # a mean vote among the inliers that shows quality to point the wrong way
 
+COSTLY_SUPPORT = 1000  # inliers; with fewer, further steps cost next to nothing
 FINAL_ROUNDS, FINAL_STEPS = 8, 12
 FINAL_TOLERANCE = 1.5  # a smaller gain is within the estimate's own uncertainty
 
@@ -157,7 +158,8 @@ class Search:
             set_reach(self.space, *self.final_reach)
             # A narrow core turns more of the error into bits, and makes reweighting fall short of the optimum.
             narrowness = before.sigma**2 / (before.sigma**2 + before.core**2) + 1e-4
-            refine(self.space.handle, FINAL_STEPS, FINAL_TOLERANCE * narrowness, 1 + narrowness / 2)
+            thrift = min(max(before.support / COSTLY_SUPPORT, 0.2), 1.0) ** 2
+            refine(self.space.handle, FINAL_STEPS, FINAL_TOLERANCE * narrowness * thrift, 1 + narrowness / 2)
             self._survey()
             if self.found.sigma >= 0.8 * before.sigma and self.found.support < 1.1 * before.support:
                 break
