@@ -31,7 +31,11 @@ def family_named(name: str, given: Sequence[str] | None = None) -> Any:
     """The family of a model, after passing each "name=value" to its `given`."""
     model = model_named(name)
     if not given:
-        return model.family
+        try:
+            return model.family.for_widths(tuple(model.family.inputs.values()))
+        except TypeError:
+            names = " or ".join(name for name in inspect.signature(model.given).parameters if name != "camera2")
+            raise ValueError(f"The model {name} needs --given with {names}, such as --given camera=K.txt.") from None
     if not hasattr(model, "given"):
         raise ValueError(f"The model {name} takes no --given.")
     signature, known = inspect.signature(model.given), {}

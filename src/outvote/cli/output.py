@@ -1,6 +1,5 @@
 """How commands answer: results on standard output, remarks on standard error, and the exit code."""
 
-import dataclasses
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 import outvote as ov
+from outvote.io.terminal import aligned, spell
 from outvote.io.terminal import progress as progress
 
 NOTHING_FOUND, BAD_INPUT, FAULT = 1, 2, 3
@@ -30,49 +30,27 @@ def print_json(result: Any, **more: Any) -> None:
 
 def print_fit(fit: "ov.Fit[Any]") -> None:
     """The verdict, the model and the noise."""
+    from outvote.fitting.display import summary
+
     print(fit.reason)
     if fit.model is not None:
-        numbers = {"inliers": f"{fit.inliers.sum():,} of {len(fit.inliers):,}"}
-        numbers |= {"noise": f"{fit.sigma:.3g}", "threshold": f"{fit.threshold:.3g}"}
-        numbers |= {"samples": f"{fit.iterations:,}, for a confidence of {fit.confidence:.1%}"}
-        print_fields({"status": fit.status, **_model_fields(fit.model), **numbers})
+        print_fields(summary(fit))
     if fit.simpler is not None:
         print("\nWhat the data do determine:")
         print_fit(fit.simpler)
-
-
-def _model_fields(model: Any, prefix: str = "") -> dict[str, Any]:
-    fields: dict[str, Any] = {}
-    for name, value in vars(model).items():
-        if dataclasses.is_dataclass(value):
-            fields |= _model_fields(value, f"{prefix}{name} ")
-        elif value is not None:
-            fields[prefix + name] = value
-    return fields
 
 
 def print_fields(fields: dict[str, Any]) -> None:
     """Names and values in two columns. A matrix takes a line for each row."""
     width = max(map(len, fields))
     for name, value in fields.items():
-        rows = value.reshape(-1, value.shape[-1]).tolist() if getattr(value, "ndim", 0) else [[value]]
-        for index, line in enumerate(_aligned(rows, digits=12)):
+        for index, line in enumerate(spell(value)):
             print(f"  {'' if index else name:<{width}}  {line}")
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """Rows in aligned columns."""
-    print(*_aligned([header, *rows], digits=6), sep="\n")
-
-
-def _aligned(rows: Sequence[Sequence[Any]], digits: int) -> list[str]:
-    """Columns of text are flush left, and others flush right."""
-    columns = []
-    for column in zip(*rows, strict=True):
-        cells = [f"{cell:.{digits}g}" if isinstance(cell, float) else str(cell) for cell in column]
-        width, pad = max(map(len, cells)), str.ljust if isinstance(column[-1], str) else str.rjust
-        columns.append([pad(cell, width) for cell in cells])
-    return ["  ".join(line).rstrip() for line in zip(*columns, strict=True)]
+    print(*aligned([header, *rows], digits=6), sep="\n")
 
 
 def finish(found: object) -> None:

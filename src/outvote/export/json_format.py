@@ -61,7 +61,10 @@ def _fields(value: Any) -> Mapping[Any, Any]:
 
 def from_json(text: str | bytes) -> Fit[Any]:
     """The `Fit` that `to_json` or `outvote fit --json` wrote."""
-    document = json.loads(text)
+    try:
+        document = json.loads(text)
+    except ValueError as error:
+        raise ValueError(f"This is not one JSON document: {error}.") from None
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise ValueError('This JSON is no result of outvote: it lacks "format": "outvote".')
     if document.get("version") != VERSION:
@@ -72,21 +75,15 @@ def from_json(text: str | bytes) -> Fit[Any]:
         raise ValueError(f"This JSON does not hold a whole fit: {error} is missing or wrong.") from None
 
 
-def _fit(fields: dict[str, Any]) -> Fit[Any]:
-    residuals = np.array(fields["residuals"], float)
-    return Fit(
-        fields["status"],
-        fields["reason"],
-        _model(fields["model"]),
-        np.where(np.isnan(residuals), np.inf, residuals),
-        fields["threshold"],
-        math.nan if fields["sigma"] is None else fields["sigma"],
-        fields["iterations"],
-        fields["confidence"],
-        fields["simpler"] and _fit(fields["simpler"]),
-        None if fields["covariance"] is None else np.array(fields["covariance"], float),
-        fields["twin"] and _model(fields["twin"]),
-    )
+def _fit(stored: dict[str, Any]) -> Fit[Any]:
+    values = {field.name: stored[field.name] for field in dataclasses.fields(Fit) if field.name in stored}
+    for name, value in values.items():
+        if name == "model" or isinstance(value, dict):
+            values[name] = _fit(value) if name != "model" and "status" in value else _model(value)
+    residuals = np.array(stored["residuals"], float)
+    values |= {"residuals": np.where(np.isnan(residuals), np.inf, residuals)}
+    values |= {name: math.nan for name in ("threshold", "sigma", "confidence") if stored[name] is None}
+    return Fit(**values, _uncertainty=stored["covariance"] and np.array(stored["covariance"], float))
 
 
 def _model(fields: Any) -> Any:

@@ -9,6 +9,7 @@ from typing import IO
 import numpy as np
 from numpy.lib import format as npy
 
+from outvote.io.columns import identifiers
 from outvote.io.limits import MOST_BYTES, MOST_ROWS, check_archive, check_length, check_limit
 from outvote.io.table import Table, distinct, from_arrays, from_records
 
@@ -94,11 +95,12 @@ def write_npz(stream: IO[bytes], table: Table, added: Mapping[str, np.ndarray]) 
 def write_mat(stream: IO[bytes], table: Table, added: Mapping[str, np.ndarray]) -> None:
     from scipy.io import savemat
 
-    savemat(stream, _arrays(table, added), oned_as="column")
+    arrays = _arrays(table, added)
+    savemat(stream, dict(zip(identifiers(arrays), arrays.values(), strict=True)), oned_as="column")
 
 
 def _columns(table: Table, added: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    numbers = {name: column for name, column in table.columns.items() if name not in table.faults}
+    numbers = table.columns
     cells = table.cells() if table.cells and table.named and len(numbers) < len(table.names) else {}
     return {name: np.array(text, str) for name, text in cells.items()} | numbers | dict(added)
 
@@ -106,4 +108,4 @@ def _columns(table: Table, added: Mapping[str, np.ndarray]) -> dict[str, np.ndar
 def _arrays(table: Table, added: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     if isinstance(table.origin, dict):
         return {name or "data": array for name, array in table.origin.items()} | dict(added)
-    return _columns(table, added) if table.named else {"data": table.numbers(), **added}
+    return _columns(table, added) if table.named else {"data": table.numbers(list(table.columns)), **added}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -24,12 +24,25 @@ SYNONYMS = {
 # Columns that are about a row, and no measurement of it. The last two are those that we add.
 NOT_DATA = {"id", "index", "no", "nr", "row", "rownames", "name", "point", "pointid", "unnamed0", "code"}
 NOT_DATA |= {"quality", "score", "confidence", "weight", "residual", "label"}
+UNIT = r"\(.*\)|\[.*\]"
+EMPTY = "it is empty"  # the one fault for which a column is passed over
 MOST_LISTED = 12
+LONGEST_IDENTIFIER = 32  # as in LAS
 
 
 def key(name: str) -> str:
     """A name without its case, punctuation and unit: "X_1 (px)" is "x1"."""
-    return re.sub(r"\(.*\)|\[.*\]|#\d+$|[\W_]", "", unicodedata.normalize("NFKC", name)).casefold()
+    return re.sub(rf"{UNIT}|#\d+$|[\W_]", "", unicodedata.normalize("NFKC", name)).casefold()
+
+
+def identifiers(names: Iterable[str]) -> list[str]:
+    """Distinct names that MATLAB and the cloud formats allow: "Normal x (m)" is "Normal_x"."""
+    result: list[str] = []
+    for name in names:
+        plain = re.sub(r"\W+", "_", re.sub(UNIT, "", name).strip(), flags=re.ASCII)[:LONGEST_IDENTIFIER]
+        plain = plain if plain[:1].isalpha() else f"c{plain}"
+        result.append(f"{plain}_{len(result)}" if plain in result else plain)
+    return result
 
 
 def listed(names: Sequence[str]) -> str:
@@ -141,11 +154,16 @@ def _by_name(table: Table, family: Any) -> list[str] | None:
     return None
 
 
+def numeric(table: Table) -> list[str]:
+    """The columns meant for numbers, with those whose faults must be reported."""
+    return [name for name in table.names if name in table.columns or table.faults.get(name, EMPTY) != EMPTY]
+
+
 def measurements(table: Table) -> list[str]:
     """The columns of numbers, without those that their name shows to be something else."""
     # pandas and R write the row numbers under an empty name.
     numbering = table.named and "column1" in table.columns and len(table.names) > 2 and _counts(table, "column1")
-    return [name for name in table.columns if key(name) not in NOT_DATA and not (numbering and name == "column1")]
+    return [name for name in numeric(table) if key(name) not in NOT_DATA and not (numbering and name == "column1")]
 
 
 def _in_order(table: Table, family: Any) -> list[str]:
@@ -155,5 +173,5 @@ def _in_order(table: Table, family: Any) -> list[str]:
 
 def _counts(table: Table, name: str) -> bool:
     """Whether a column merely numbers the rows."""
-    column = table.columns[name]
+    column = table.columns.get(name, np.empty(0))
     return len(column) > 2 and column[0] in (0, 1) and bool(np.all(np.diff(column) == 1))

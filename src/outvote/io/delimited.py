@@ -12,15 +12,16 @@ import charset_normalizer
 import numpy as np
 
 from outvote.io.cells import SPREADSHEET_ERROR, is_missing, is_number
-from outvote.io.layout import SAMPLE_ROWS, Layout, Row
-from outvote.io.limits import MOST_ROWS, check_limit
+from outvote.io.layout import SAMPLE_ROWS, Block, Layout, Row
 from outvote.io.table import Table
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 DELIMITERS = "\t;|,"  # a comma comes last, since beside any other it is a decimal mark
 COMMENT = re.compile(rf"\s*(?!{SPREADSHEET_ERROR})(?:#+|//|%|```.*)")
 REMARK = re.compile(r'(?<=\d)[ \t]+# [^"\r\n]*(?=[\r\n]*$)')  # after the last number of a line
+SPACED = re.compile(r"(?:^|,)\s*-?\d+(?: +-?\d+)+\s*(?:,|$)")  # "5 2" in "1,5 2,5": those are decimal commas
 NOT_TEXT = re.compile(r"[\0-\x08\x0e-\x1a]")
+BLOCK_LINES, LONGEST_FOOTER = 1024, 32
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -48,7 +49,7 @@ def read(stream: IO[bytes]) -> Table:
     layout = Layout.of(_rows(lines(), delimiter), delimiter)
     decimal = "," if layout.notation.decimal == {","} and delimiter != "," else "."
     dialect = Dialect(delimiter, decimal)
-    table = layout.table(lambda: _rows(lines(), delimiter), _read_quickly(lines(), layout, dialect))
+    table = layout.table(_blocks(lines(), layout, dialect), lambda: _rows(lines(), delimiter))
     table.origin = dialect
     return table
 
@@ -66,47 +67,58 @@ def _sniff(lines: Iterable[str]) -> str:
             delimiter = sniffer.sniff(text.replace("'", ""), DELIMITERS).delimiter
         except csv.Error:
             continue
-        spaced_decimals = delimiter == "," and all(re.search(r"\d,\d+ +-?\d+,\d", line) for line in sample)
-        return " " if spaced_decimals else delimiter
+        return " " if delimiter == "," and 2 * sum(map(bool, map(SPACED.search, sample))) > len(sample) else delimiter
     return " "
 
 
-def _rows(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
+def _rows(lines: Iterable[str], delimiter: str, start: int = 1) -> Iterator[Row]:
     """Those that are not blank. A comment comes without its mark, since it may hold the header."""
-    number, comment, inside_row = 0, False, False
+    first, comment, inside_row = 0, False, False
 
     def cleaned() -> Iterator[str]:
-        nonlocal number, comment, inside_row
-        for number, line in enumerate(lines, 1):  # noqa: B007
+        nonlocal first, comment, inside_row
+        for number, line in enumerate(lines, start):
             if not inside_row:
                 mark = COMMENT.match(line)
-                comment, inside_row = bool(mark), True
+                first, comment, inside_row = number, bool(mark), True
                 line = line[mark.end() :].replace('"', "") if mark else REMARK.sub("", line) if "#" in line else line
-            yield " ".join(line.split()) if delimiter == " " else line
+            yield " ".join(line.split()) + "\n" if delimiter == " " else line
+        if inside_row:
+            raise ValueError(f"a quote in line {first} is never closed")
 
     for cells in csv.reader(cleaned(), delimiter=delimiter, skipinitialspace=True):
         inside_row = False
         if "".join(cells).strip():
-            if "\n" in cells[-1] and len(cells[-1].splitlines()) > 1 and cells[-1].endswith("\n"):
-                raise ValueError(f"a quote before line {number} is never closed")
-            yield Row(number, cells, comment)
+            yield Row(first, cells, comment)
 
 
-def _read_quickly(lines: Iterable[str], layout: Layout, dialect: Dialect) -> dict[int, np.ndarray] | None:
-    """The numbers of a table that is regular from its first row on, by NumPy's much faster parser; else None."""
-    if dialect.decimal not in layout.notation.decimal:
+def _blocks(lines: Iterator[str], layout: Layout, dialect: Dialect) -> Iterator[Block]:
+    """NumPy's parser is twenty times faster, so only a block that is not regular is read cell by cell."""
+    start, following = layout.start, list(islice(lines, layout.start - 1, layout.start))
+    while following:
+        block, following = following + list(islice(lines, BLOCK_LINES)), list(islice(lines, LONGEST_FOOTER))
+        while following and "".join(block).count('"') % 2 and len(block) < 2 * BLOCK_LINES:  # inside a quoted cell
+            block.append(following.pop(0))
+            following += islice(lines, 1)
+        if len(following) < LONGEST_FOOTER:
+            block, following = block + following, []
+        yield _regular(block, layout, dialect) or layout.numbers(_rows(block, dialect.delimiter, start), not following)
+        start += len(block)
+
+
+def _regular(lines: list[str], layout: Layout, dialect: Dialect) -> Block | None:
+    text = "".join(lines)
+    if dialect.decimal not in layout.notation.decimal or text.count('"') % 2 or text.isspace():
         return None
-    lines = islice(lines, layout.start - 1, None)
     if dialect.decimal == ",":
-        lines = (line.replace(".", "?").replace(",", ".") for line in lines)
+        lines = [line.replace(".", "?").replace(",", ".") for line in lines]
     # A comment or a total could hide in a column of text, so enough of the first one is kept to see it.
-    kinds = [float if index in layout.numeric else "U1" if index else "U8" for index in range(layout.width)]
+    kinds = [float if index in layout.numeric else "U1" if index else "U16" for index in range(layout.width)]
     try:
         delimiter = dialect.delimiter.strip(" ") or None
         records = np.loadtxt(lines, [("", kind) for kind in kinds], None, delimiter, quotechar='"', ndmin=1)
     except ValueError:
         return None
-    check_limit(len(records), MOST_ROWS, "rows")
     if 0 not in layout.numeric:
         labels = np.strings.lstrip(records["f0"])
         if layout.is_remark([labels[-1].item(), "0"]) or np.isin(labels.astype("U1"), list("#/%")).any():
@@ -120,8 +132,12 @@ def write(stream: IO[bytes], table: Table, added: Mapping[str, np.ndarray], deli
     if delimiter == "," and (dialect.delimiter == ";" or dialect.decimal == ","):
         delimiter = ";"
     columns: dict[str, Any] = {**(table.cells() if table.cells else table.columns), **added}
-    spelled = [_spell(cells, dialect.decimal, "nan" if delimiter == " " else "") for cells in columns.values()]
     header = [_as_text(name) for name in columns]
+    missing = dict.fromkeys(columns, "")
+    if delimiter == " ":
+        header = ["_".join(name.split()) for name in header]
+        missing = dict.fromkeys(columns, "-") | dict.fromkeys([*table.columns, *added], "nan")
+    spelled = [_spell(cells, dialect.decimal, missing[name]) for name, cells in columns.items()]
     # Excel reads a file as UTF-8 only if it has a byte-order mark, which would trouble other programs for nothing.
     plain = all("".join(cells).isascii() for cells in (header, *spelled) if isinstance(cells, list))
     text = io.TextIOWrapper(stream, "utf_8" if plain else "utf_8_sig", newline="")
@@ -133,11 +149,13 @@ def write(stream: IO[bytes], table: Table, added: Mapping[str, np.ndarray], deli
     text.detach()
 
 
-def _spell(cells: Sequence[Any] | np.ndarray, decimal: str, missing: str) -> Iterable[str]:
+def _spell(cells: Sequence[Any] | np.ndarray, decimal: str, missing: str) -> Iterable[Any]:
     if not isinstance(cells, np.ndarray) or cells.dtype.kind not in "fiub":
         return [_as_text(cell) or missing for cell in cells]
-    values = cells.view(np.uint8) if cells.dtype == bool else cells
-    return (missing if text == "nan" else text.replace(".", decimal) for text in map(str, values))
+    if cells.dtype.kind != "f":
+        return map(int, cells)
+    texts = map(repr, map(float, cells)) if cells.itemsize == 8 else map(str, cells)  # the shortest that reads back
+    return (missing if text == "nan" else text.replace(".", decimal) for text in texts)
 
 
 def _as_text(cell: Any) -> str:

@@ -40,14 +40,26 @@ def write(stream: IO[bytes], table: Table, columns: Mapping[str, np.ndarray], co
         cloud = _new_cloud(laspy, columns)
         columns = {name: column for name, column in columns.items() if name not in ("x", "y", "z")}
     standard = set(cloud.point_format.standard_dimension_names)
-    fits = {name for name in standard & set(columns) if np.can_cast(columns[name].dtype, np.asarray(cloud[name]).dtype)}
+    fits = {
+        name for name in standard & set(columns) if _fits(columns[name], cloud.point_format.dimension_by_name(name))
+    }
     columns = {f"{name}_" if name in standard - fits else name: column for name, column in columns.items()}
     cloud.remove_extra_dims([name for name in cloud.point_format.extra_dimension_names if name in columns])
     extras = {name: column.dtype.str[1:].replace("b", "u") for name, column in columns.items() if name not in fits}
     cloud.add_extra_dims([laspy.ExtraBytesParams(name, kind) for name, kind in extras.items()])
     for name, column in columns.items():
-        cloud[name] = column
+        cloud[name] = column.astype(np.asarray(cloud[name]).dtype)
     cloud.write(stream, do_compress=compressed)
+
+
+def _fits(column: np.ndarray, dimension: Any) -> bool:
+    """Whether a field of the standard can hold a column of the same name, which is otherwise kept beside it."""
+    whole = dimension.dtype == np.float64 or np.array_equal(column, np.round(column))
+    return (
+        dimension.name not in STORED_COORDINATES
+        and whole
+        and dimension.min <= column.min() <= column.max() <= dimension.max
+    )
 
 
 def _new_cloud(laspy: Any, columns: Mapping[str, np.ndarray]) -> Any:

@@ -10,14 +10,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from outvote.io.cells import Notation, is_missing, is_number
-from outvote.io.columns import key
+from outvote.io.columns import EMPTY, UNIT, key
 from outvote.io.limits import MOST_ROWS, check_limit
 from outvote.io.table import Table, distinct
 
 SAMPLE_ROWS = 200  # enough to see past a long title
-BLOCK_ROWS = 4096  # held as text at one time
 SUMMARIES = {"total", "totals", "grandtotal", "sum", "mean", "average"}
 COORDINATE = re.compile(r"[xyzuv]\d?|easting|northing|quality")
+
+Block = dict[int, np.ndarray | str]
 
 
 class Row(NamedTuple):
@@ -50,11 +51,14 @@ class Layout:
         if not needed:
             raise ValueError("it has no column of numbers")
         first = next((row for row in body if _is_data(row.cells, needed)), body[0])
-        header = _header([row for row in sample if row.line < first.line], needed, delimiter == " ")
+        header = _header([row for row in sample if row.line < first.line], typical, needed, delimiter)
         if header and not header.comment:
             first = next(row for row in body if row.line > header.line)
         names = header and [_name(cell) for cell in header.cells]
-        width = len(names) if names else width
+        if names:
+            width = len(names)
+        elif delimiter == " " and max(map(len, typical)) > needed[-1] + 1:
+            width = needed[-1] + 2  # the words after the numbers are one description
         notation = Notation.of((_at(row.cells, index) for row in body for index in numeric), delimiter == ";")
         numeric = [index for index in range(width) if _holds_numbers(typical, index)]
         return cls(names, width, numeric, first.line, notation, delimiter == " ")
@@ -63,8 +67,8 @@ class Layout:
     def names(self) -> list[str]:
         return distinct(self.header or [""] * self.width)
 
-    def body(self, rows: Iterable[Row]) -> Iterator[Row]:
-        """The rows of data, each as wide as the table. Text after the last of them is a footer."""
+    def body(self, rows: Iterable[Row], final: bool = True) -> Iterator[Row]:
+        """The rows of data, each as wide as the table. If no more follow, text after the last of them is a footer."""
         held: list[Row] = []
         for row in rows:
             if row.line < self.start or row.comment or row.cells == self.header:
@@ -76,6 +80,7 @@ class Layout:
                 yield from map(self._fitted, held)
                 held.clear()
             yield row if len(row.cells) == self.width else self._fitted(row)
+        yield from map(self._fitted, [] if final else held)
 
     def is_remark(self, cells: list[Any]) -> bool:
         """Whether a row is a total, or words with no number that are more than a point's name."""
@@ -100,39 +105,34 @@ class Layout:
             cells = []
         return Row(row.line, cells + [""] * (self.width - len(cells)))
 
-    def table(self, rows: Callable[[], Iterable[Row]], values: dict[int, np.ndarray] | None = None) -> Table:
-        """The table in `rows()`. Its numbers are read from them too, unless `values` has them already."""
-        names = self.names
-        faults: dict[int, str] = {}
-        if values is None:
-            values, faults = self._read_numbers(self.body(rows()))
-        for index, column in list(values.items()):
-            if index not in faults and np.isnan(column).all():
-                faults[index] = "it is empty"
-                del values[index]
+    def numbers(self, rows: Iterable[Row], final: bool = True) -> Block:
+        """The columns of numbers in some rows. For a column with a cell that is none, the reason."""
+        body = list(self.body(rows, final))
+        block: Block = {}
+        for index in self.numeric:
+            try:
+                block[index] = self.notation.read_all([row.cells[index] for row in body], [row.line for row in body])
+            except ValueError as error:
+                block[index] = str(error)
+        return block
+
+    def table(self, blocks: Iterable[Block], rows: Callable[[], Iterable[Row]]) -> Table:
+        """The table with the numbers in `blocks`. `rows()` reads all its cells again, should someone ask for them."""
+        names, blocks, columns, faults = self.names, list(blocks), {}, {}
+        for index in self.numeric:
+            parts = [block[index] for block in blocks]
+            if reasons := [part for part in parts if isinstance(part, str)]:
+                faults[names[index]] = reasons[0]
+            elif np.isnan(column := np.concatenate(parts)).all():
+                faults[names[index]] = EMPTY
+            else:
+                check_limit(len(column), MOST_ROWS, "rows")
+                columns[names[index]] = column
 
         def cells() -> dict[str, Sequence[Any]]:
             return dict(zip(names, zip(*(row.cells for row in self.body(rows())), strict=True), strict=True))
 
-        columns, reasons = ({names[index]: item for index, item in part.items()} for part in (values, faults))
-        return Table(columns, names, bool(self.header), reasons, cells=cells)  # type: ignore[arg-type]
-
-    def _read_numbers(self, body: Iterator[Row]) -> tuple[dict[int, np.ndarray], dict[int, str]]:
-        parts: dict[int, list[np.ndarray]] = {index: [] for index in self.numeric}
-        faults: dict[int, str] = {}
-        count = 0
-        while block := list(islice(body, BLOCK_ROWS)):
-            check_limit(count := count + len(block), MOST_ROWS, "rows")
-            lines = [row.line for row in block]
-            for index, column in parts.items():
-                try:
-                    column.append(self.notation.read_all([row.cells[index] for row in block], lines))
-                except ValueError as error:
-                    faults.setdefault(index, str(error))
-                    column.append(np.full(len(block), np.nan))
-        if not count:
-            raise ValueError("it has no rows of numbers")
-        return {index: np.concatenate(column) for index, column in parts.items()}, faults
+        return Table(columns, names, bool(self.header), faults, cells=cells)
 
 
 def is_blank(cell: Any) -> bool:
@@ -160,19 +160,34 @@ def _is_data(cells: list[Any], needed: list[int]) -> bool:
     return all(is_number(cells[i]) or is_missing(cells[i]) or re.search(r"\d", str(cells[i])) for i in needed)
 
 
-def _header(above: list[Row], needed: list[int], aligned: bool) -> Row | None:
+def _header(above: list[Row], typical: list[list[Any]], needed: list[int], delimiter: str | None) -> Row | None:
     """Of the rows above the data, the one most like names for its columns, and not like a title or units."""
+    aligned, widest = delimiter == " ", max(map(len, typical))
+    # Decimal commas in a file of commas leave twice as many whole numbers as there are names.
+    maybe_split = delimiter == "," and not any("." in cell for cells in typical for cell in cells)
 
-    def merit(row: Row) -> tuple[Any, ...]:
-        keys = {key(_name(cell)) for cell in row.cells} - {""}
-        return sum(bool(COORDINATE.fullmatch(name)) for name in keys), not row.comment, len(keys), row.line
+    def coordinates(row: Row) -> int:
+        return sum(bool(COORDINATE.fullmatch(key(_name(cell)))) for cell in row.cells)
 
     def is_possible(row: Row) -> bool:
         names = [cell for cell in row.cells if not is_blank(cell) and not is_number(cell)]
-        if len(row.cells) <= needed[-1]:  # too short: a title, unless it plainly names coordinates
-            return len(row.cells) > 1 and not aligned and not row.comment and merit(row)[0] > 1
-        if (aligned or row.comment) and not merit(row)[0]:  # any sentence has several words
-            return len(row.cells) == needed[-1] + 1 == len(names)
+        if len(row.cells) <= needed[-1] or (aligned and len(row.cells) > widest):  # a title, or a fault to report
+            return not row.comment and (coordinates(row) > 1 or (maybe_split and 2 * len(names) == widest > 2))
+        if (aligned or row.comment) and not coordinates(row):  # any sentence has several words
+            return len(row.cells) == len(names) in (needed[-1] + 1, widest)
         return len(names) >= max(len(needed) - 1, min(len(needed), 2))
 
-    return max(filter(is_possible, above), key=merit, default=None)
+    def merit(row: Row) -> tuple[int, ...]:
+        return coordinates(row), not row.comment, len({key(_name(cell)) for cell in row.cells} - {""}), row.line
+
+    header = max(filter(is_possible, map(_with_units, above) if aligned else above), key=merit, default=None)
+    if header and aligned and len(header.cells) > widest:
+        raise ValueError(
+            f"line {header.line} has {len(header.cells)} names for {widest} columns. Put those with spaces in quotes"
+        )
+    return header
+
+
+def _with_units(row: Row) -> Row:
+    """In "x (m) y (m)", the units are no columns."""
+    return row._replace(cells=[cell for cell in row.cells if not re.fullmatch(UNIT, cell)])

@@ -18,7 +18,7 @@ class Table:
         columns: Those that hold numbers, each in the type that the file gives it. An empty cell is NaN.
         names: All columns in order, text included. Without a header they are "column1", "column2" and so on.
         named: Whether the file gives the names.
-        faults: For a column of numbers that cannot be trusted, the reason.
+        faults: For a column that is meant for numbers and cannot be read, the reason.
         groups: The columns of each array, in a file of several arrays.
         cells: Reads every column as it is spelled, in a file of text.
         origin: What else the file's own format needs to write it again.
@@ -49,10 +49,10 @@ class Table:
 
     def numbers(self, columns: str | Sequence[str | int] | None = None) -> np.ndarray:
         """Columns side by side, as float64: by name or by position from 1, or else all that hold numbers."""
-        names = list(self.columns) if columns is None else choice.resolve(self, columns)
+        names = choice.numeric(self) if columns is None else choice.resolve(self, columns)
         values = np.empty((len(self), len(names)))
         for index, name in enumerate(names):
-            if name in self.faults or name not in self.columns:
+            if name not in self.columns:
                 column = f"column {name if self.named else self.names.index(name) + 1}"
                 raise ValueError(f"Cannot use {column} of {self.source}: {self.faults.get(name, 'it is text')}.")
             with np.errstate(invalid="ignore"):  # clouds mark missing points with any kind of NaN

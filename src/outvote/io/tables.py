@@ -43,7 +43,7 @@ def read_table(path: PathLike) -> Table:
             table.origin = content
         else:
             table = _module({"text": "delimited", "xlsx": "workbook"}.get(kind, kind)).read(stream)
-    if not table.named and _ending(path) in XYZ_FIRST and table.names[:3] == list(table.columns)[:3]:
+    if not table.named and _ending(path) in XYZ_FIRST and table.names[:3] == choice.numeric(table)[:3]:
         table = table.renamed(dict(zip(table.names, "xyz", strict=False)))
     table.source = name_of(path)
     return table
@@ -122,9 +122,9 @@ def _as_cloud(table: Table) -> dict[str, np.ndarray]:
         raise ValueError(
             f"a point cloud needs the columns x, y and z, and {table.source} has {choice.listed(table.names)}"
         )
-    names = {name: re.sub(r"\W+", "_", name, flags=re.A) for name in table.columns}
+    names = dict(zip(table.columns, choice.identifiers(table.columns), strict=True))
     names |= dict(zip(axes, "xyz", strict=True))  # type: ignore[arg-type]
-    return {names[name]: column for name, column in table.columns.items() if name not in table.faults}
+    return {names[name]: column for name, column in table.columns.items()}
 
 
 def _ending(path: PathLike) -> str:

@@ -1,11 +1,26 @@
-"""A progress bar for whoever is watching."""
+"""Text for a person who is watching: aligned numbers, and a progress bar."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from operator import length_hint
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
+
+
+def aligned(rows: Sequence[Sequence[Any]], digits: int) -> list[str]:
+    """Columns of text are flush left, and others flush right."""
+    columns = []
+    for column in zip(*rows, strict=True):
+        cells = [f"{cell:.{digits}g}" if isinstance(cell, float) else str(cell) for cell in column]
+        width, pad = max(map(len, cells)), str.ljust if isinstance(column[-1], str) else str.rjust
+        columns.append([pad(cell, width) for cell in cells])
+    return ["  ".join(line).rstrip() for line in zip(*columns, strict=True)]
+
+
+def spell(value: Any) -> list[str]:
+    """A line for a number or a vector, and one for each row of a matrix. Survey coordinates keep their millimetres."""
+    return aligned(value.reshape(-1, value.shape[-1]).tolist() if getattr(value, "ndim", 0) else [[value]], digits=12)
 
 
 def progress(items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:

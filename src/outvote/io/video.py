@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Iterator
+from typing import IO
 
 import numpy as np
 
 from outvote.io.extras import require
 from outvote.io.files import PathLike, reading
 from outvote.io.images import image_paths, read_image
-from outvote.io.limits import MOST_PIXELS, check_limit
+from outvote.io.limits import MOST_PIXELS, check_length, check_limit
 
 
 def read_frames(source: PathLike, gray: bool = False) -> Iterator[np.ndarray]:
@@ -22,7 +23,8 @@ def read_frames(source: PathLike, gray: bool = False) -> Iterator[np.ndarray]:
 
 
 def _decode(path: PathLike, gray: bool) -> Iterator[np.ndarray]:
-    with reading(path):
+    with reading(path) as stream:
+        _check_whole(stream)
         os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # quiet: the error below says it better
         cv2 = require("cv2", "photos")
         video = cv2.VideoCapture(os.path.abspath(path))  # absolute, so that no name is taken for an address
@@ -37,3 +39,18 @@ def _decode(path: PathLike, gray: bool) -> Iterator[np.ndarray]:
                 found, frame = video.read()
         finally:
             video.release()
+
+
+def _check_whole(stream: IO[bytes]) -> None:
+    """A decoder just ends early on a file that is cut short. AVI, MP4 and MOV state how long their parts are."""
+    head = stream.read(8)
+    if head[:4] == b"RIFF":
+        check_length(stream, int.from_bytes(head[4:], "little"))
+    while head[4:] in (b"ftyp", b"moov", b"mdat", b"free", b"wide"):
+        size = int.from_bytes(head[:4]) - 8
+        size = int.from_bytes(stream.read(8)) - 16 if size == -7 else size  # a length of 1 stands for a longer field
+        if size < 0:  # up to the end, wherever that is
+            return
+        check_length(stream, size)
+        stream.seek(size, os.SEEK_CUR)
+        head = stream.read(8)

@@ -27,7 +27,8 @@ def read(stream: IO[bytes]) -> Table:
         if sheet.sheet_state == "visible":
             rows = list(_rows(sheet))
             try:
-                tables.append(Layout.of(rows).table(partial(iter, rows)))
+                layout = Layout.of(rows)
+                tables.append(layout.table([layout.numbers(rows)], partial(iter, rows)))
             except ValueError as error:
                 errors.append(error)
         if tables and len(tables[-1].columns) > 1:  # a sheet of notes may hold a number or two
@@ -61,7 +62,7 @@ def write(stream: IO[bytes], table: Table, added: Mapping[str, np.ndarray]) -> N
 
     columns: dict[str, Any] = dict(table.cells() if table.cells else {})
     for name, numbers in table.columns.items():
-        if name not in table.faults and not any(IDENTIFIER.fullmatch(str(text)) for text in columns.get(name, ())):
+        if not any(IDENTIFIER.fullmatch(str(text)) for text in columns.get(name, ())):
             columns[name] = numbers.tolist()
     columns |= {name: numbers.tolist() for name, numbers in added.items()}
     sheet.append([cell(name) for name in columns])

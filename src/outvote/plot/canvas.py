@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib import rc_context
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 from outvote.io.files import PathLike, atomic_write
 
@@ -22,11 +22,15 @@ def figure(path: PathLike, size: tuple[float, float] = (10, 6), dpi: float = 130
     kind = Path(path).suffix[1:].lower()
     if kind not in FigureCanvasBase.get_supported_filetypes():
         raise ValueError(f"Cannot write {path}: the name of a plot must end in .png, .jpg, .svg, .pdf or the like.")
-    with rc_context({"text.parse_math": False}):  # a $ in a file's name is no formula
-        canvas = Figure(size, dpi, layout="constrained")
-        yield canvas
-        with atomic_write(path) as stream:
-            canvas.savefig(stream, format=kind)
+    canvas = Figure(size, dpi, layout="constrained")
+    yield canvas
+    for text in canvas.findobj(Text):
+        if (
+            "$" in text.get_text() and "\\mathdefault" not in text.get_text()
+        ):  # a user's $ is no formula, but a tick's is
+            text.set_parse_math(False)
+    with atomic_write(path) as stream:
+        canvas.savefig(stream, format=kind)
 
 
 def axes(ax: Any = None, **options: Any) -> Any:

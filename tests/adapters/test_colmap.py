@@ -1,0 +1,101 @@
+"""Databases are written, read back and reconstructed by pycolmap."""
+
+import json
+import sqlite3
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+import outvote as ov
+from outvote.adapters.colmap import verify
+from outvote.cli.app import run
+
+pycolmap = pytest.importorskip("pycolmap")
+Kind = pycolmap.TwoViewGeometryConfiguration
+
+
+def make_database(path, pairs, model="SIMPLE_PINHOLE", parameters=(900, 512.5, 384.5), trusted=False):
+    """Pair k has the images 2k + 1 and 2k + 2, and its matches run crosswise."""
+    with pycolmap.Database.open(path) as database:
+        camera = pycolmap.Camera(model=model, width=1024, height=768, params=parameters)
+        camera.has_prior_focal_length = trusted
+        camera_id = database.write_camera(camera)
+        for x1, x2 in pairs:
+            ids = [database.write_image(pycolmap.Image(name=f"{id(x)}", camera_id=camera_id)) for x in (x1, x2)]
+            database.write_keypoints(ids[0], np.float32(x1 + 0.5))
+            database.write_keypoints(ids[1], np.float32(x2[::-1] + 0.5))
+            database.write_matches(*ids, np.uint32([(index, len(x1) - 1 - index) for index in range(len(x1))]))
+    return path
+
+
+def geometries(path):
+    with pycolmap.Database.open(path) as database:
+        return [database.read_two_view_geometry(first, first + 1) for first in range(1, database.num_images(), 2)]
+
+
+def test_each_kind_of_pair_gets_its_verdict(tmp_path, capsys):
+    solid, flat, noise = ov.synthetic.fundamental(), ov.synthetic.homography(), ov.synthetic.homography(outliers=1.0)
+    stamp = np.random.default_rng(0).uniform((700, 690), (1000, 760), (60, 2))
+    path = make_database(tmp_path / "a.db", [solid.data, flat.data, noise.data, (stamp, stamp + 0)])
+    assert run(["verify", str(path), "--json"]) == 0
+    counts = json.loads(capsys.readouterr().out)
+    assert [counts[name] for name in ("uncalibrated", "planar", "rejected", "matches")] == [1, 1, 2, 660]
+    found = geometries(path)
+    assert [g.config for g in found] == [Kind.UNCALIBRATED, Kind.PLANAR_OR_PANORAMIC, Kind.DEGENERATE, Kind.WATERMARK]
+    for scene, geometry in zip((solid, flat), found, strict=False):
+        assert np.mean(np.isin(range(200), geometry.inlier_matches[:, 0]) == scene.inliers) > 0.97
+        assert (geometry.inlier_matches.sum(axis=1) == 199).all()
+    lines = ov.Fundamental(found[0].F).epipolar_lines(solid.exact[0] + 0.5)
+    assert np.median(np.abs(np.sum(lines[:, :2] * (solid.exact[1] + 0.5), axis=1) + lines[:, 2])) < 0.3
+    assert np.abs(ov.Homography(found[1].H)(flat.exact[0] + 0.5) - flat.exact[1] - 0.5).max() < 1
+
+
+@pytest.mark.parametrize(
+    ("model", "parameters"),
+    [("SIMPLE_RADIAL", (900, 512, 384, -0.1)), ("OPENCV_FISHEYE", (400, 410, 512, 384, 0.05, 0, 0, 0))],
+)
+def test_known_cameras_give_the_essential_matrix(tmp_path, model, parameters):
+    camera, generator = (
+        pycolmap.Camera(model=model, width=1024, height=768, params=parameters),
+        np.random.default_rng(0),
+    )
+    pose = pycolmap.Rigid3d(pycolmap.Rotation3d([0.02, -0.1, 0.03]), [0.8, 0, 0.6])
+    points = generator.uniform((-2, -2, 4), (2, 2, 9), (200, 3))
+    pair = [camera.img_from_cam(seen) + generator.normal(-0.5, 0.3, (200, 2)) for seen in (points, pose * points)]
+    path = make_database(tmp_path / "a.db", [pair], model, parameters, trusted=True)
+    assert verify(path).calibrated == 1
+    found, true = geometries(path)[0].E, pycolmap.essential_matrix_from_pose(pose)
+    assert abs(np.sum(found * true)) / np.linalg.norm(found) / np.linalg.norm(true) > 0.9999
+
+
+def test_verified_pairs_are_kept_and_a_failure_changes_nothing(tmp_path):
+    path = make_database(tmp_path / "a.db", [ov.synthetic.fundamental(seed=seed).data for seed in range(3)])
+    assert (verify(path).uncalibrated, verify(path).skipped, verify(path, redo=True).uncalibrated) == (3, 3, 3)
+    with closing(sqlite3.connect(path, isolation_level=None)) as connection:
+        connection.execute("DELETE FROM two_view_geometries")
+        connection.execute("UPDATE keypoints SET rows = 1, data = zeroblob(8) WHERE image_id = 6")
+        with pytest.raises(ValueError, match="left as it was: a match has keypoint 199 of image 6"):
+            verify(path)
+        assert not connection.execute("SELECT * FROM two_view_geometries").fetchall()
+
+
+def test_other_files_are_refused(tmp_path, capsys):
+    (tmp_path / "text.db").write_text("no database " * 20)
+    (tmp_path / "empty.db").touch()
+    for name, cause in (("text.db", "not a database"), ("empty.db", "no COLMAP database"), ("none.db", "no such file")):
+        assert run(["verify", str(tmp_path / name)]) == 2
+        assert cause in capsys.readouterr().err
+    assert not (tmp_path / "none.db").exists()
+
+
+def test_the_mapper_reconstructs_from_it(tmp_path):
+    pycolmap.set_random_seed(0)
+    with pycolmap.Database.open(tmp_path / "a.db") as database:
+        options = pycolmap.SyntheticDatasetOptions(num_rigs=1, num_frames_per_rig=5, num_points3D=200)
+        truth = pycolmap.synthesize_dataset(options, database)
+        database.clear_two_view_geometries()
+    assert verify(tmp_path / "a.db").rejected == 0
+    (model,) = pycolmap.incremental_mapping(tmp_path / "a.db", tmp_path, tmp_path, {"num_threads": 1}).values()
+    ours, true = (np.array([m.image(id).projection_center() for id in truth.images]) for m in (model, truth))
+    assert np.abs(pycolmap.estimate_sim3d(ours, true) * ours - true).max() < 0.01

@@ -1,0 +1,212 @@
+"""Tables as people save them give the numbers of the clean file, or an error that names the cause."""
+
+import csv
+import io
+import sys
+
+import numpy as np
+import openpyxl
+import pytest
+
+import outvote as ov
+
+POINTS = np.array([[1.5, -2000.25], [3.0, 4.125], [-512345.75, 6.5], [7.25, 8.0]])
+CLEAN = "x,y\n1.5,-2000.25\n3,4.125\n-512345.75,6.5\n7.25,8\n"
+BODY = CLEAN[4:]
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+NAMED = (
+    'Höhe €,Y (m),id,X (m)\n"kerb, left",-2000.25,7,1.5\npost,4.125,8,3\n"two\nlines",6.5,9,-512345.75\n,8,10,7.25\n'
+)
+
+
+def read(tmp_path, content, name="points.csv"):
+    (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return ov.io.read_table(tmp_path / name)
+
+
+SPELLINGS = {
+    "clean": CLEAN,
+    "no header": BODY,
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "aligned": "  " + CLEAN.replace(",", "     ").replace("\n", " \n"),
+    "spaces after commas": CLEAN.replace(",", ", "),
+    "decimal commas": GERMAN,
+    "decimal commas, no header": GERMAN[4:],
+    "decimal commas between spaces": "1,5 -2000,25\n3,0 4,125\n-512345,75 6,5\n7,25 8,0\n",
+    "decimal commas between spaces, some whole": GERMAN.replace(";", " "),
+    "quoted decimal commas": "\n".join(f'"{line}"'.replace(";", '","') for line in GERMAN.split()),
+    "thousands": GERMAN.replace("2000", "2.000").replace("512345", "512.345"),
+    "thousands in quotes": CLEAN.replace("-2000.25", '"-2,000.25"'),
+    "typographic minus": CLEAN.replace("-", "−"),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "byte-order mark, no header": BODY.encode("utf-8-sig"),
+    "utf-16": NAMED.encode("utf-16"),
+    "windows-1252": NAMED.encode("cp1252"),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "title": "Survey 12, north field\n\n" + CLEAN,
+    "title, no header": "Survey of 2024\n" + BODY.replace(",", " "),
+    "count above": "4\n" + BODY.replace(",", " "),
+    "details above": "Date,2024\nScale,0.5\n\n" + CLEAN,
+    "units": CLEAN.replace("y\n", "y\nm,m\n"),
+    "comments": '# made in 2024, by "us\n' + CLEAN.replace("3,4.125", "# 9,9\n3,4.125 # checked") + "// end\n",
+    "comment among names": "name,x,y\n" + "".join(f"p,{row}\n#q,9,9\n" for row in BODY.split()),
+    "header in a comment": "# y x\n" + "".join(f"{y} {x}\n" for x, y in POINTS),
+    "empty rows": CLEAN.replace("\n3", "\n\n  \n,\n3") + ",\n\n",
+    "trailing separator": CLEAN.replace("\n", ",\n"),
+    "total": "name,x,y\n" + "".join(f"p,{row}\n" for row in BODY.split()) + "Total,1,2\n",
+    "footer": CLEAN + "End of the export\n",
+    "repeated header": CLEAN.replace("\n3", "\nx,y\n3"),
+    "text, units and another order": NAMED,
+    "row numbers": ",a,b\n" + "".join(f"{index},{row}\n" for index, row in enumerate(BODY.split())),
+    "row numbers, no header": "".join(f"{index},{row}\n" for index, row in enumerate(BODY.split(), 1)),
+    "descriptions": "".join(f"P{n} {x} {y} {'old fence ' * n}\n" for n, (x, y) in enumerate(POINTS)),
+    "notes on some rows": CLEAN.replace("y\n", "y,note\n").replace("8\n", "8,moved\n"),
+    "units between spaces": "Y (m) X [m]\n" + "".join(f"{y} {x}\n" for x, y in POINTS),
+    "surveyor's names": "Northing,Easting\n" + "".join(f"{y},{x}\n" for x, y in POINTS),
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_every_spelling_gives_the_same_points(tmp_path, spelling):
+    (points,), quality = read(tmp_path, SPELLINGS[spelling]).inputs(ov.Line)
+    np.testing.assert_array_equal(points, POINTS)
+    assert quality is None
+
+
+@pytest.mark.parametrize("cell", ["", "NA", "n/a", "#N/A", "#DIV/0!", "-", "NaN"])
+@pytest.mark.parametrize("header", ["x,y\n", ""])
+def test_a_row_with_an_empty_cell_keeps_its_place(tmp_path, cell, header):
+    points = read(tmp_path, header + BODY.replace("1.5", cell)).numbers()
+    np.testing.assert_array_equal(points, np.where(POINTS == 1.5, np.nan, POINTS))
+
+
+def test_a_short_row_between_spaces_has_no_known_cell(tmp_path):
+    assert np.isnan(read(tmp_path, "1 2 3\n4 6\n7 8 9\n1 1 1\n").numbers()).all(axis=1).tolist() == [0, 1, 0, 0]
+
+
+def test_a_last_point_without_numbers_is_no_footer(tmp_path):
+    assert len(read(tmp_path, "name,x,y\nA,1,2\nB,3,4\nC,,\n")) == 3
+
+
+def test_quoted_lines_and_a_footer_may_span_blocks(tmp_path):
+    for count in range(340, 360):
+        content = "name,x,y\n" + "".join(f'"a\n5,5\nb",{index},1.5\n' for index in range(count)) + "The end\n" * 9
+        assert read(tmp_path, content)["x"].tolist() == list(range(count))
+
+
+def test_a_flaw_beyond_the_sample_is_found(tmp_path):
+    rows = [f"{index}.5,{index % 7}" for index in range(9000)]
+    rows[8000] = "8000.5,"
+    assert np.flatnonzero(np.isnan(read(tmp_path, "\n".join(rows))["2"])).tolist() == [8000]
+    rows[8000] = "8000.5,x"
+    with pytest.raises(ValueError, match="'x' in line 8001 is not a number"):
+        read(tmp_path, "\n".join(rows)).numbers()
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "it is empty"),
+        ("x,y\n", "no rows of numbers"),
+        (CLEAN.replace("4.125", "about 4"), "column y of .*'about 4' in line 3 is not a number"),
+        (BODY.replace("1.5", "1.5 m"), "column 1 of .*'1.5 m' in line 1"),
+        ("x\ty\n1,234\t5\n2,345\t6\n", "'1,234' in line 2 may have decimals or thousands"),
+        ("x;y\n1,5;1.234\n2,5;3\n", "'1.234' in line 2 may have decimals or thousands"),
+        ("x,y\n1,5,2,5\n3,5,4,5\n", "line 2 has 4 cells, but the header has 2"),
+        ("east,north\n1,5,2,5\n3,5,4,5\n", "line 2 has 4 cells, but the header has 2"),
+        (BODY.replace("6.5", "6,5"), "line 3 has 3 cells, but most lines have 2"),
+        ('x,y,name\n1,2,a\n3,4,"b\n5,6,c\n7,8,d\n', "quote in line 3 is never closed"),
+        ("x,y,x\n1,2,3\n4,5,6\n", "several columns named x"),
+        ("Point ID x y\n1 2 3\n4 5 6\n", "line 1 has 4 names for 3 columns"),
+        ("x\n1\n2\n", "takes 2 columns"),
+        (bytes(range(256)) * 4, "no table"),
+        (b"\x89PNG\r\n\x1a\n" + bytes(99), "image"),
+    ],
+)
+def test_bad_and_ambiguous_files_name_the_cause(tmp_path, content, cause):
+    with pytest.raises(ValueError, match=cause) as error:
+        read(tmp_path, content).inputs(ov.Line)
+    assert "points.csv" in str(error.value)
+
+
+def test_semicolons_make_a_comma_decimal(tmp_path):
+    assert read(tmp_path, "1,234;5,678\n2,345;6,789\n").numbers().tolist() == [[1.234, 5.678], [2.345, 6.789]]
+
+
+@pytest.mark.parametrize(
+    ("model", "header", "columns", "expected"),
+    [
+        (ov.Homography, "Y2,x_1,quality,X2,y1", None, [[1, 4], [3, 0]]),
+        (ov.Homography, "x1,y1,x0,y0", None, [[2, 3], [0, 1]]),
+        (ov.Homography, "a,b,score,c,d", None, [[0, 1], [3, 4]]),
+        (ov.Homography, "a,b,c,d,e", "E,1-2,c", [[4, 0], [1, 2]]),
+        (ov.Rigid, "x1,x2,y1,y2,z1,z2", None, [[0, 2, 4], [1, 3, 5]]),
+        (ov.Trifocal, "x3,y3,x2,y2,x1,y1", None, [[4, 5], [2, 3], [0, 1]]),
+        (ov.AbsolutePose.given(np.eye(3)), "X,Y,Z,x,y", None, [[3, 4], [0, 1, 2]]),
+        (ov.AbsolutePose.given(np.eye(3)), "x,y,z,u,v", None, [[3, 4], [0, 1, 2]]),
+        (ov.Line, "z,y,x,nx,ny,nz", None, [[2, 1, 0]]),
+        (ov.Line, "x,y,z", "x,z", [[0, 2]]),
+        (ov.Ellipse, "x,y,z", None, [[0, 1]]),
+        (ov.Plane, "red,z,x,y", None, [[2, 3, 1]]),
+    ],
+)
+def test_columns_are_found(tmp_path, model, header, columns, expected):
+    row = ",".join(str(index) for index in range(header.count(",") + 1))
+    data, quality = read(tmp_path, f"{header}\n{row}\n{row}\n").inputs(model, columns)
+    assert [array[0].tolist() for array in data] == expected
+    assert (quality is not None) == ("quality" in header)
+
+
+@pytest.mark.parametrize(
+    ("header", "columns", "cause"),
+    [("x1,y1,x2,size,", None, "no column y2"), ("a,b,c,d,e", None, "offers 5"), ("a,b,c,d,e", "a,f", "no column f")],
+)
+def test_columns_are_never_guessed(tmp_path, header, columns, cause):
+    with pytest.raises(ValueError, match=cause):
+        read(tmp_path, f"{header}\n5,4,3,2,1\n").inputs(ov.Homography, columns)
+
+
+def test_an_xyz_file_begins_with_its_coordinates(tmp_path):
+    assert read(tmp_path, "1 2 3 255 0 0\n", "scan.XYZ").inputs(ov.Plane)[0][0].tolist() == [[1, 2, 3]]
+
+
+def test_standard_input(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(GERMAN.encode("utf-16"))))
+    np.testing.assert_array_equal(ov.io.read_table("-").numbers(), POINTS)
+
+
+def test_a_workbook_with_notes_a_title_and_numbers_as_text(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Revision", 3])
+    sheet = book.create_sheet()
+    for row in [[], [None, "North field"], [None, "Name", "Y", "X"], *[[None, "p", y, str(x)] for x, y in POINTS]]:
+        sheet.append(row)
+    book.save(tmp_path / "Zoë's book.XLSX")
+    np.testing.assert_array_equal(ov.io.read_table(tmp_path / "Zoë's book.XLSX").inputs(ov.Line)[0][0], POINTS)
+
+
+@pytest.mark.parametrize("ending", ["csv", "tsv", "txt", "xyz", "xlsx", "npy", "npz", "mat"])
+@pytest.mark.parametrize("spelling", ["no header", "decimal commas", "windows-1252", "descriptions"])
+def test_what_is_written_reads_back(tmp_path, spelling, ending):
+    residuals = np.array([0.125, np.nan, 2.5, 1e-9])
+    ov.io.write_table(tmp_path / f"out.{ending}", read(tmp_path, SPELLINGS[spelling]), residual=residuals)
+    table = ov.io.read_table(tmp_path / f"out.{ending}")
+    np.testing.assert_array_equal(table.numbers()[:, -1], residuals)
+    if table.named:
+        np.testing.assert_array_equal(table.inputs(ov.Line)[0][0], POINTS)
+
+
+def test_cells_keep_their_spelling_and_text_is_no_formula(tmp_path):
+    table = read(tmp_path, "code;label;x;@y\n007;=1+1;-1,50;2\n010;-é;+3;4\n")
+    ov.io.write_table(tmp_path / "out.csv", table, residual=[0.5, 1.0], label=[0, -1])
+    with open(tmp_path / "out.csv", encoding="utf-8-sig", newline="") as stream:
+        assert list(csv.reader(stream, delimiter=";")) == [
+            ["code", "label", "x", "'@y", "residual", "label_2"],
+            ["007", "'=1+1", "-1,50", "2", "0,5", "0"],
+            ["010", "'-é", "+3", "4", "1,0", "-1"],
+        ]
+    ov.io.write_table(tmp_path / "out.xlsx", table)
+    row = openpyxl.load_workbook(tmp_path / "out.xlsx").active[2]
+    assert [(cell.value, cell.data_type) for cell in row] == [("007", "s"), ("=1+1", "s"), (-1.5, "n"), (2, "n")]
