@@ -8,18 +8,20 @@ Matas 2005).
 import math
 import time
 
-from outvote._jit import evaluate, kernel
+import numpy as np
+
+from outvote._jit import evaluate, float_bits, kernel, subkernel
 from outvote.consensus.contract import Frame
 from outvote.consensus.formulas import compiled
 from outvote.consensus.hypotheses import sample_round
-from outvote.consensus.loading import mismatch
+from outvote.consensus.loading import mismatch, mix
 from outvote.consensus.noise import survey
 from outvote.consensus.refinement import polish_shortlist
 from outvote.consensus.sampling import samples_for
 from outvote.consensus.scoring import set_reach
 from outvote.consensus.search import CONVERGING_SHARE, Search
 from outvote.consensus.significance import is_significant
-from outvote.consensus.workspace import BATCH, CAPACITY, Handle, Workspace, copy, take, take_points
+from outvote.consensus.workspace import BATCH, CAPACITY, ERROR, Handle, Job, Workspace, copy, take, take_points
 
 # Thresholds. Noise alone leaves hardly a point beyond the first. But a real plane is not quite flat, nor a lens
 # free of distortion, and a fundamental matrix hides what part of that runs along its epipolar lines.
@@ -81,11 +83,19 @@ def stands_off_simpler(search: Search, part: Workspace, threshold: float) -> boo
             break
         sample_round(part.handle, wanted := int(min(max(left, BATCH), max(drawn, FIRST_COMPLETIONS))), 2)
         drawn += wanted
-        if search.challenge(part) if stands else search.challenge_finished(part):
+        if stands:
+            if not search.challenge(part):
+                continue
             search.finish()
-            part.best[: family.size] = finished = search.space.best[: family.size].copy()
-            found = survey(part, needed, threshold)
-            stands = is_significant(part, search.spare, found, needed)
+        else:
+            # Not by score: among the many models that fit one plane, luck with its points can outweigh a few off it.
+            part.best[: family.size] = candidate = search.polish_aside(part)
+            if not is_significant(part, search.spare, survey(part, needed, threshold), needed):
+                continue
+            search.adopt(candidate)
+        part.best[: family.size] = finished = search.space.best[: family.size].copy()
+        found = survey(part, needed, threshold)
+        stands = is_significant(part, search.spare, found, needed)
     search.space.best[: family.size] = finished  # a slight gain on a few points is no match for a refinement on all
     return stands
 
@@ -95,7 +105,28 @@ def _take_off(part: Handle, handle: Handle, distance: float) -> int:
     """Give `part` the points that are off its model, and keep that model as the base for their samples."""
     rest, job = part[0], handle[0]
     evaluate(rest.family.distances, rest.known, rest.best, 1, job.table, job.count, job.table, job.sums)
+    for place in range(job.family.place_count if job.family.place_count > 1 else 0):
+        _silence_rivals(job, job.family.places[place, 0], job.family.places[place, 1], distance)
     copy(rest.base, rest.best, rest.family.size)
     count = take_points(rest, job, distance, math.inf, CAPACITY)
     mismatch(rest)
     return count
+
+
+@subkernel
+def _silence_rivals(job: Job, start: int, stop: int, distance: float) -> None:
+    """A second match to a point that the simpler model explains is repeated texture, not parallax."""
+    places, distances, mask = job.hashes[0], job.table[ERROR], np.uint64(len(job.fingerprints) - 1)
+    for column in range(job.count):
+        places[column] = 1
+    for row in range(start, stop):
+        for column in range(job.count):
+            places[column] = mix(places[column], float_bits(job.table[row, column]))
+    for column in range(job.count):
+        job.fingerprints[places[column] >> np.uint64(40) & mask] = 0
+    for column in range(job.count):
+        if distances[column] < distance:
+            job.fingerprints[places[column] >> np.uint64(40) & mask] = np.uint32(places[column])
+    for column in range(job.count):
+        if job.fingerprints[places[column] >> np.uint64(40) & mask] == np.uint32(places[column]):
+            distances[column] = min(distances[column], 0.5 * distance)

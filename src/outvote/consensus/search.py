@@ -133,21 +133,20 @@ class Search:
             self._assess()
         return True
 
-    def challenge_finished(self, origin: Workspace) -> bool:
-        """`challenge` at the reach of the refinement.
+    def polish_aside(self, origin: Workspace) -> np.ndarray:
+        """The best of a shortlist, polished at the refinement's reach, with the search's own model left as it is."""
+        space, size = self.space, self.family.size
+        kept, space.job["best_score"] = space.best[:size].copy(), 0.0
+        set_reach(space, *self.final_reach)
+        polish_shortlist(space.handle, origin.handle, self.spare.handle)
+        polished, space.best[:size] = space.best[:size].copy(), kept
+        return polished
 
-        The search's tight score is noisy: among the many models that fit one plane, luck with its points
-        can outweigh a few points off it.
-        """
-        set_reach(self.space, *self.final_reach)
-        rescore(self.space.handle)
-        before = self.space.best[: self.family.size].copy()
-        if polish_shortlist(self.space.handle, origin.handle, self.spare.handle) < PROGRESS / 4:
-            self.space.best[: self.family.size] = before
-            return False
+    def adopt(self, model: np.ndarray) -> None:
+        """Finish with another model, whatever its score."""
+        self.space.best[: len(model)], self.significant = model, False
         self._survey()
-        self.significant = False  # until `finish` has tested it
-        return True
+        self.finish()
 
     def finish(self) -> None:
         """Refine the best model on all points, in turns with the estimate of their noise."""
