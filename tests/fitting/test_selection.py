@@ -55,6 +55,21 @@ def test_the_other_criteria_choose_it_too(criterion, name):
         assert sum(probabilities) == pytest.approx(1) and probabilities == sorted(probabilities, reverse=True)
 
 
+@pytest.mark.parametrize("criterion", ["auto", "gric", "evidence"])
+@pytest.mark.parametrize("name", ["point", "line"])
+def test_a_degenerate_candidate_neither_wins_nor_sets_the_noise(criterion, name):
+    scene = getattr(synthetic, name)(400, noise=1.0)
+    selection = ov.select(IN_PLANE, *scene.data, criterion=criterion, max_iterations=500)
+    assert selection and type(selection.best.model) is type(scene.model)
+    assert selection.sigma == pytest.approx(1.0, rel=0.2)
+
+
+def test_a_kind_that_fits_only_loosely_has_little_evidence():
+    for seed in range(3):
+        ranking = ov.select([ov.Similarity, ov.Affine], *synthetic.affine(seed=seed).data, criterion="evidence").ranking
+        assert ranking[1].name == "similarity" and ranking[1].log_evidence < 0.1 * ranking[0].log_evidence
+
+
 def test_a_dominant_plane_fools_gric_but_not_the_default():
     scene = synthetic.fundamental(500, coplanar=0.92)
     assert isinstance(ov.select(F_OR_H, *scene.data, criterion="gric").best.model, ov.Homography)
@@ -85,7 +100,9 @@ def test_outliers_to_all_candidates_do_not_sway_gric():
     clean = ov.select(F_OR_H, x1, x2, criterion="gric", sigma=0.5)
     dirty = ov.select(F_OR_H, np.vstack([x1, wild[0]]), np.vstack([x2, wild[1]]), criterion="gric", sigma=0.5)
     assert dirty.count <= clean.count + 10
-    assert dirty.margin == pytest.approx(clean.margin, abs=20)  # counted in full, they would move it by 180
+    assert clean.margin < np.inf and dirty.margin == pytest.approx(
+        clean.margin, abs=20
+    )  # counted in full, they would move it by 180
 
 
 def test_the_noise_is_that_of_the_most_general_kind():

@@ -1,10 +1,12 @@
 """Deciding between fitted kinds of model, and saying why."""
 
 import math
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 
+from outvote.consensus.contract import Family
 from outvote.consensus.noise import HEAVIEST_TAIL, INLIER_SHARE, gaussian_quantile
 from outvote.fitting.candidates import Candidates, Entry, complexity, falls_back_on
 from outvote.fitting.gric import Gric, gric, parameter_cost
@@ -13,11 +15,16 @@ CONTAINED_SHARE = 0.75  # of a model's inliers that a richer one has, if both de
 
 
 class Contest:
-    """The candidates, scored on the same rows with the same noise. Only `rivals` can win."""
+    """The candidates, scored on the same rows with the same noise.
+
+    `rivals` have a model beyond chance, or else any model. Of those, only `contenders` can win: one that is
+    degenerate in favour of another rival is a whole family of models, and has used that freedom to fit the noise.
+    """
 
     def __init__(self, candidates: Candidates) -> None:
         fitted = [entry for entry in candidates.entries if entry.fit.model is not None]
         self.candidates, self.rivals = candidates, [entry for entry in fitted if entry.support] or fitted
+        self.contenders = [entry for entry in self.rivals if not any(map(entry.degenerates_to, self.rivals))]
         self.sigma, self.count = math.nan, 0
         self.scores: dict[Entry, Gric] = {}
         self.evidence: dict[Entry, float] = {}
@@ -35,28 +42,28 @@ class Contest:
 
     def lowest_gric(self) -> tuple[Entry, str]:
         """Torr's choice, and the reason."""
-        winner, *others = sorted(self.rivals, key=self.total)
-        return winner, explain_choice(winner, *(self._gric_clause(winner, other) for other in others[:1]))
+        winner, *others = sorted(self.contenders, key=self.total)
+        clause = self._gric_clause(winner, others[0]) if others else self._shortfall(winner)
+        return winner, explain_choice(winner, clause)
 
     def most_probable(self) -> tuple[Entry, str]:
         """The Bayesian choice, and the reason. It fills in `evidence` and `probabilities`."""
-        self.evidence = {entry: self.candidates.log_evidence(entry, self.sigma) for entry in self.rivals}
-        self.probabilities = dict(zip(self.rivals, softmax(list(self.evidence.values())).tolist(), strict=True))
-        winner = max(self.rivals, key=self.evidence.__getitem__)
+        self.evidence = {entry: self.candidates.log_evidence(entry, self.sigma) for entry in self.contenders}
+        self.probabilities = dict(zip(self.evidence, softmax(list(self.evidence.values())).tolist(), strict=True))
+        winner = max(self.evidence, key=self.evidence.__getitem__)
         return winner, explain_choice(winner, f"its posterior probability is {self.probabilities[winner]:.3f}")
 
     def simplest_sufficient(self) -> tuple[Entry, str]:
         """Go from simple to general, and move on only where the data demand it."""
-        winner, *others = [entry for entry in self.rivals if not any(map(entry.degenerates_to, self.rivals))]
+        winner, *others = self.contenders
         over_simpler = ""
         for richer in others:
             if clause := self._advantage(richer, winner):
                 winner, over_simpler = richer, clause
-        richest = self.candidates.entries[-1]
-        return winner, explain_choice(winner, over_simpler, "" if richest is winner else _shortfall(richest, winner))
+        return winner, explain_choice(winner, over_simpler, self._shortfall(winner))
 
     def _shared_sigma(self) -> float:
-        general = self.rivals[-1].fit
+        general = [entry.fit for entry in self.rivals if entry in self.contenders or not _may_double(entry.family)][-1]
         if general.sigma and (self.candidates.options.threshold or self.candidates.options.sigma):
             return general.sigma
         # Exact data have no noise to divide by, but their threshold stays above rounding error.
@@ -88,6 +95,16 @@ class Contest:
             return by_gric
         return _off_clause(richer, simpler) if self.candidates.stands_off(richer, simpler) else ""
 
+    def _shortfall(self, winner: Entry) -> str:
+        """Why the richest kind lost, if it did."""
+        richest = self.candidates.entries[-1]
+        name = richest.family.name
+        if richest is winner:
+            return ""
+        if richest.degenerates_to(winner):
+            return f"the {name} is not determined, since {richest.family.degeneracy}"
+        return f"what the {name} adds is within chance" if richest.support else f"no {name} is beyond chance"
+
     def _gric_clause(self, better: Entry, worse: Entry) -> str:
         return f"its GRIC is {self.total(worse) - self.total(better):,.1f} below that of the {worse.family.name}"
 
@@ -106,8 +123,6 @@ def _off_clause(richer: Entry, simpler: Entry) -> str:
     return f"{off:,} of them lie off the best {simpler.family.name}, which chance does not explain"
 
 
-def _shortfall(richer: Entry, winner: Entry) -> str:
-    family = richer.family
-    if richer.degenerates_to(winner):
-        return f"the {family.name} is not determined, since {family.degeneracy}"
-    return f"what the {family.name} adds is within chance" if richer.support else f"no {family.name} is beyond chance"
+def _may_double(family: Family[Any]) -> bool:
+    """A degenerate conic can be one line twice over, which halves the residuals and so hides the noise."""
+    return family.simpler is not None and family.simpler.dimension == family.dimension

@@ -114,12 +114,15 @@ class _Sampler:
         """The top of the likelihood, the share of inliers there, and steps that make JᵀJ diagonal."""
         family = self.family
         for _ in range(CENTERING_STEPS):
-            probabilities, share = self.mixture.memberships(_errors(family, self.table, [peak], self.known)[0])
-            near = probabilities > 1e-6
+            errors = _errors(family, self.table, [peak], self.known)[0]
+            probabilities, share = self.mixture.memberships(errors)
+            # The nearest points hold a model that fits next to nothing, which would otherwise be flung anywhere.
+            weights, nearest = probabilities.copy(), np.argsort(errors)[: 2 * family.sample_size]
+            weights[nearest] = 1.0
+            near = weights > 1e-6
             rows = compiled(family).linearization(self.table[:, near], peak, self.known)
-            rows = np.nan_to_num(rows * np.sqrt(probabilities[near])).reshape(
-                family.codimension, family.freedoms + 1, -1
-            )
+            rows = np.nan_to_num(rows * np.sqrt(weights[near])).reshape(family.codimension, family.freedoms + 1, -1)
+            rows[:, 0] *= probabilities[near] / weights[near]
             products = (rows @ rows.transpose(0, 2, 1)).sum(axis=0)
             sizes = np.sqrt(np.diag(products)[1:, None]) + 1e-100  # a user's parameters may have any units
             curvatures, axes = np.linalg.eigh(products[1:, 1:] / sizes / sizes.T)
