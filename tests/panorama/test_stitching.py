@@ -154,3 +154,12 @@ def test_bad_arguments_are_named(poster):
     ):
         with pytest.raises((ValueError, OSError), match=message):
             ov.panorama.stitch(images, **options)
+
+
+def test_a_video_gives_a_few_of_its_frames(poster, tmp_path):
+    writer = cv2.VideoWriter(str(tmp_path / "pan.avi"), cv2.VideoWriter_fourcc(*"MJPG"), 25, SIZE)
+    for frame in cut(poster, [shift(10 * step, 300) for step in range(41)]):
+        writer.write(frame)
+    writer.release()
+    panorama = ov.panorama.stitch(tmp_path / "pan.avi")
+    assert len(panorama.used) < 8 and panorama.image.shape == pytest.approx((300, 800, 3), abs=2)

@@ -45,10 +45,10 @@ class Link(NamedTuple):
 def find_links(photos: Sequence[Photo], pool: Executor) -> list[Link]:
     """Compare all pairs quickly. If that leaves the photos in several groups, look harder at the other pairs."""
     pairs = list(itertools.combinations(range(len(photos)), 2))
-    links = _compare(photos, pairs, pool, *QUICK)
+    links = _compare(photos, pairs, pool, QUICK)
     if group_labels(len(photos), links).any():
         linked = {link[:2] for link in links}
-        links += _compare(photos, [pair for pair in pairs if pair not in linked], pool, *THOROUGH)
+        links += _compare(photos, [pair for pair in pairs if pair not in linked], pool, THOROUGH)
     return links
 
 
@@ -65,20 +65,15 @@ def strengths(count: int, links: Sequence[Link]) -> np.ndarray:
     return matrix + matrix.T
 
 
-def _compare(
-    photos: Sequence[Photo],
-    pairs: Sequence[tuple[int, int]],
-    pool: Executor,
-    detect: Callable[[np.ndarray, int], Features],
-    pixels: int,
-    count: int,
-) -> list[Link]:
-    def describe(photo: Photo) -> Features:
-        small = photo.reduced(math.sqrt(pixels / photo.size.prod()))
-        found = detect(small.pixels, count)
-        return replace(found, points=to_units(found.points, small.size) * (photo.extent / small.extent))
+def describe(photo: Photo, detect: Callable[[np.ndarray, int], Features], pixels: int, count: int) -> Features:
+    """The features of a reduced copy, with their points in units."""
+    small = photo.reduced(math.sqrt(pixels / photo.size.prod()))
+    found = detect(small.pixels, count)
+    return replace(found, points=to_units(found.points, small.size) * (photo.extent / small.extent))
 
-    features = list(progress(pool.map(describe, photos), "Finding features", len(photos)))
+
+def _compare(photos: Sequence[Photo], pairs: Sequence[tuple[int, int]], pool: Executor, effort: tuple) -> list[Link]:
+    features = list(progress(pool.map(lambda photo: describe(photo, *effort), photos), "Finding features", len(photos)))
     links = pool.map(lambda pair: _link(pair[0], pair[1], photos, features), pairs)
     return [link for link in progress(links, "Comparing photos", len(pairs)) if link]
 

@@ -1,26 +1,23 @@
 """`stitch`: from unordered photos to one picture."""
 
-import os
-from collections.abc import Iterable
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from outvote.features.pixels import as_bytes
 from outvote.fitting.parallel import cores
-from outvote.io import image_paths, progress, read_image, require
+from outvote.io import require
 from outvote.panorama.alignment import MOTIONS, align
 from outvote.panorama.blending import draw
 from outvote.panorama.canvas import Canvas
 from outvote.panorama.cropping import largest_rectangle
 from outvote.panorama.links import find_links, group_labels
+from outvote.panorama.loading import load_photos
 from outvote.panorama.photos import Photo, to_units
 
 MOST_GROWTH = 25  # of the canvas over all its photos together
 MOST_PIXELS, LONGEST_SIDE = 500_000_000, 65_500  # of the canvas; JPEG stores no longer side
-LONGEST_PHOTO_SIDE = 32_766  # OpenCV's limit for warping
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +26,7 @@ class Panorama:
 
     Attributes:
         reason: What was found, or why there is no picture, as one sentence.
-        left_out: For each photo that was not used, by its name, why not. An array's name is "image 0", "image 1", ...
+        left_out: For each photo that was not used, by its name, why not. A name is a path, "image 3" or "frame 3".
         used: The names of the others.
         kind: `"rotation"`, `"flat"` or `"affine"`.
         errors: For each kind that was tried, how far a typical match is from its partner, in pixels.
@@ -65,7 +62,7 @@ def stitch(images: Any, *, kind: str | None = None, scale: float = 1.0, crop: bo
     """Join overlapping photos, in any order. This needs the `photos` extra.
 
     Args:
-        images: A folder, or a list of files, folders or arrays (gray or RGB).
+        images: A folder, a video, or a list of files, folders or arrays (gray or RGB).
         kind: `"rotation"` for a camera that turned, `"flat"` for a flat scene, or `"affine"` for a scan.
             By default it is chosen from the photos.
         scale: Reduce the photos by this factor, up to 1.
@@ -78,42 +75,10 @@ def stitch(images: Any, *, kind: str | None = None, scale: float = 1.0, crop: bo
         raise ValueError(f"scale must be above 0 and at most 1, not {scale}.")
     pool = ThreadPoolExecutor(cores())
     try:
-        panorama = _stitch(*_load(images, scale, pool), kind, pool)
+        panorama = _stitch(*load_photos(images, scale, pool), kind, pool)
     finally:
         pool.shutdown(cancel_futures=True)
     return _cropped(panorama) if crop else panorama
-
-
-def _load(images: Any, scale: float, pool: Executor) -> tuple[dict[str, tuple[Photo, np.ndarray]], dict[str, str]]:
-    """Each readable photo with its size before scaling, and why the others are not."""
-    sources: dict[str, Any] = {}
-    for index, item in enumerate([images] if _is_path(images) or not isinstance(images, Iterable) else images):
-        if _is_path(item):
-            os.stat(item)  # a misspelt name is a mistake, unlike a damaged file
-            sources |= {str(path): path for path in (image_paths(item) if os.path.isdir(item) else [item])}
-        else:
-            sources[f"image {index}"] = as_bytes(item, f"images[{index}]")
-
-    def load(source: Any) -> tuple[Photo, np.ndarray] | str:
-        try:
-            pixels = read_image(source) if _is_path(source) else source
-        except (ValueError, OSError) as error:
-            return str(error)
-        photo = Photo(pixels if pixels.ndim == 3 else np.dstack([pixels] * 3))
-        if photo.size.max() * scale > LONGEST_PHOTO_SIDE:
-            return f"It is over {LONGEST_PHOTO_SIDE:,} pixels long; give a smaller scale."
-        return photo.reduced(scale), photo.size
-
-    loaded = dict(zip(sources, progress(pool.map(load, sources.values()), "Reading", len(sources)), strict=True))
-    failures = {name: each for name, each in loaded.items() if isinstance(each, str)}
-    if len(loaded) - len(failures) < 2:
-        count = len(loaded) - len(failures)
-        raise ValueError(" ".join([f"A panorama needs two readable images or more, not {count}.", *failures.values()]))
-    return {name: each for name, each in loaded.items() if not isinstance(each, str)}, failures
-
-
-def _is_path(item: Any) -> bool:
-    return isinstance(item, (str, os.PathLike))
 
 
 def _stitch(

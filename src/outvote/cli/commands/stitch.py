@@ -21,7 +21,9 @@ class Kind(StrEnum):
 
 
 def command(
-    images: Annotated[list[Path], typer.Argument(metavar="IMAGES...", help="Photos in any order, or a folder.")],
+    images: Annotated[
+        list[Path], typer.Argument(metavar="IMAGES...", help="Photos in any order, a folder, or a video.")
+    ],
     path: Annotated[Path, typer.Option("--output", "-o", help="The panorama: a .jpg, .png, .tif or .webp.")],
     kind: Annotated[Kind, typer.Option(help="A rotating camera, a flat scene, or an affine scan.")] = Kind.auto,
     scale: Annotated[float, typer.Option(help="Reduce the photos by this factor, up to 1.")] = 1.0,
