@@ -8,7 +8,7 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 import outvote as ov
-from outvote.reconstruction import links, photos, pipeline, reconstruct
+from outvote.reconstruction import links, mapper, photos, reconstruct
 
 SIZE, FOCAL = (400, 300), 360
 
@@ -161,7 +161,7 @@ def test_resuming_computes_only_what_is_missing(walk, tmp_path, monkeypatch):
         photos, "_detect", lambda name, image: detected.append(image is not None) or detect(name, image)
     )
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(pipeline, "build_model", lambda *_: 1 / 0)
+        patch.setattr(mapper, "Lenses", lambda *_: 1 / 0)
         reconstruct(images, cache=tmp_path)
     resumed = reconstruct(images, dense=False, cache=tmp_path)
     assert (sum(detected), len(linked)) == (4, 6)

@@ -14,7 +14,7 @@ from outvote.reconstruction.result import Cloud, Patch, Reconstruction, View
 MOST_POINTS = 500_000  # keeps the page quick to open; the PLY file has them all
 CAMERA_COLOR = (255, 150, 40)
 CAMERA_EDGES = [0, 1, 0, 2, 0, 3, 0, 4, 1, 2, 2, 3, 3, 4, 4, 1]
-OVERVIEW_ZOOM, OVERVIEW_RISE = 2.0, 0.35  # the cotangent of half the field of view; the tangent of looking down
+OVERVIEW_ZOOM, OVERVIEW_RISE = 2.2, 0.25  # the cotangent of half the field of view; the tangent of looking down
 
 
 def write_viewer(path: PathLike, model: Reconstruction) -> None:
@@ -68,11 +68,12 @@ def _view(model: Reconstruction, view: View) -> dict[str, Any]:
 
 
 def _overview(model: Reconstruction) -> dict[str, Any]:
-    """From behind and above the middle camera, far enough to see the bulk of the points."""
+    """From behind and above the middle camera, far enough to see the bulk of the points and cameras."""
     target = np.median(model.sparse.points, axis=0)
     forward = model.views[len(model.views) // 2].rotation[2] - [0, OVERVIEW_RISE, 0]
     forward /= np.linalg.norm(forward)
-    radius = np.quantile(np.linalg.norm(model.sparse.points - target, axis=1), 0.9)
-    depth = float(1.5 * OVERVIEW_ZOOM * radius)
+    radius = np.median(np.linalg.norm(model.sparse.points - target, axis=1))
+    distance = np.median([np.linalg.norm(view.center - target) for view in model.views])
+    depth = float(max(1.7 * OVERVIEW_ZOOM * radius, 1.4 * distance))
     center = target - depth * forward
     return {"center": center.tolist(), "forward": forward.tolist(), "depth": depth, "zoom": OVERVIEW_ZOOM}

@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from outvote.fitting.parallel import map_in_order
 from outvote.io import progress
-from outvote.reconstruction.meshing import CELL, cell_areas, coarsen, make_patch
+from outvote.reconstruction.meshing import cell_areas, cell_size, coarsen, make_patch
 from outvote.reconstruction.result import Cloud, Patch, View
 
 AGREEMENT = 0.01  # depths within this share of each other are the same surface
@@ -39,18 +39,18 @@ def fuse(
     indices = range(len(maps))
     checks = map_in_order(lambda i: _confirmed(maps[i], [maps[j] for j in neighbours[i]]), indices, workers, None, 1)
     depths = list(progress(checks, "Fusing", len(maps)))
-    grids = [coarsen(depth) for depth in depths]
+    grids = [coarsen(depth, cell_size(each.view)) for each, depth in zip(maps, depths, strict=True)]
     areas = [cell_areas(each.view, grid) for each, grid in zip(maps, grids, strict=True)]
 
     def owned_part(index: int) -> tuple[Cloud, Patch]:
         view, image, depth, grid = maps[index].view, maps[index].image, depths[index], grids[index]
-        owned, points = np.isfinite(grid), _lift(view, grid, CELL)
-        cells = np.flatnonzero(owned)
+        owned, cell = np.isfinite(grid), cell_size(view)
+        cells, points = np.flatnonzero(owned), _lift(view, grid, cell)
         for other in neighbours[index]:
-            rows, places, _ = _agreeing(points, maps[other].view, grids[other], CELL)
+            rows, places, _ = _agreeing(points, maps[other].view, grids[other], cell_size(maps[other].view))
             owned.flat[cells[rows[areas[other].flat[places] < areas[index].flat[cells[rows]]]]] = False
         wide = ndimage.binary_dilation(owned, np.ones((3, 3)), OVERLAP)
-        shown = ndimage.binary_dilation(owned).repeat(CELL, 0).repeat(CELL, 1)[: len(depth), : depth.shape[1]]
+        shown = ndimage.binary_dilation(owned).repeat(cell, 0).repeat(cell, 1)[: len(depth), : depth.shape[1]]
         shown &= np.isfinite(depth)
         cloud = Cloud(_lift(view, np.where(shown, depth, np.nan)).astype(np.float32), image[shown])
         return cloud, make_patch(view, image, grid, wide)

@@ -1,6 +1,6 @@
 """Links: the matches between two images that a model of their geometry confirms."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +27,9 @@ class Link(NamedTuple):
     matches: np.ndarray
     matrix: np.ndarray
     flat: bool
+
+
+Linker = Callable[[list[Pair]], dict[Pair, Link]]
 
 
 def relate(first: Features, second: Features) -> tuple[Matches, Selection | None]:

@@ -8,7 +8,8 @@ from outvote.geometry import Camera
 from outvote.io import progress
 from outvote.reconstruction.growth import grow, locate, polish
 from outvote.reconstruction.lenses import Lenses, as_camera
-from outvote.reconstruction.links import Link, Pair
+from outvote.reconstruction.links import Link, Linker, Pair
+from outvote.reconstruction.pairing import link_key_frames, neighbouring_key_frames
 from outvote.reconstruction.photos import Photo
 from outvote.reconstruction.result import Cloud, Reconstruction, View
 from outvote.reconstruction.scene import Observations, Scene
@@ -17,8 +18,8 @@ from outvote.reconstruction.start import has_depth, start, starting_pairs
 MOST_STARTS = 6
 
 NO_PARALLAX = (
-    "No 3D model: the images show no parallax, so the camera only turned or stood still, or the scene is too distant "
-    "or flat to show depth. `outvote stitch` joins such images into a panorama."
+    "No 3D model: the images show too little parallax to measure depth. The camera hardly left its place, or the "
+    "scene is too distant or flat. `outvote stitch` joins such images into a panorama."
 )
 NO_OVERLAP = "No 3D model: no two of the images have matches beyond chance."
 UNMATCHED = "It has no matches beyond chance with any image that it was compared to."
@@ -26,12 +27,10 @@ APART = "It matches only images that are themselves left out."
 UNPLACED = "It matches placed images, but too few of the model's points agree on a pose for it."
 
 
-def build_model(
-    photos: Sequence[Photo], is_key: Sequence[bool], links: Mapping[Pair, Link], camera: Camera | None
-) -> Reconstruction:
+def build_model(photos: Sequence[Photo], is_key: Sequence[bool], link: Linker, camera: Camera | None) -> Reconstruction:
     """Key frames make the model, and the other frames are placed against it."""
-    between_keys = {pair: link for pair, link in links.items() if is_key[pair[0]] and is_key[pair[1]]}
-    scene = _largest_scene(photos, between_keys, Lenses(photos, between_keys, camera)) if between_keys else None
+    links = link_key_frames(photos, np.flatnonzero(is_key).tolist(), link)
+    scene = _largest_scene(photos, links, Lenses(photos, links, camera)) if links else None
     if scene is None:
         return Reconstruction("no_parallax", NO_PARALLAX) if links else Reconstruction("no_model", NO_OVERLAP)
     _stand_upright(scene)
@@ -41,7 +40,8 @@ def build_model(
         rows = seen.of_view[view][scene.good[seen.of_view[view]]]
         if len(rows):
             sightings[view] = np.column_stack([seen.feature[rows], seen.track[rows]])
-    sightings |= _place_frames(scene, sightings, {pair: links[pair] for pair in links.keys() - between_keys.keys()})
+    to_frames = link(neighbouring_key_frames(is_key))
+    sightings, links = sightings | _place_frames(scene, sightings, to_frames), links | to_frames
     cameras = [camera or as_camera(lens) for lens in scene.lenses]
     views, colors = [], np.zeros((seen.count, 3))
     for view, rows in sorted(sightings.items()):

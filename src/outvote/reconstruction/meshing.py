@@ -1,27 +1,38 @@
 """A depth map as triangles, textured by its own photo."""
 
+import math
+
 import numpy as np
 from scipy import ndimage
 
 from outvote.reconstruction.result import Patch, View
 
-CELL = 4  # pixels from one vertex to the next
+CELLS_ACROSS = 250  # in a square image
 STEEPEST = 8.0  # an edge this many times longer than it looks spans a gap between two surfaces
 FILL_ROUNDS = 3  # holes up to about twice as many cells wide are closed
+MOST_RELIEF = 1.08  # the ratio of the depths around such a hole
 SMALLEST_ISLAND = 40  # cells
 AREA_BLUR = 15  # cells: without it, noise would scatter the ownership of a surface
 
 
-def coarsen(depth: np.ndarray) -> np.ndarray:
+def cell_size(view: View) -> int:
+    """Pixels from one vertex to the next."""
+    return max(round(math.sqrt(math.prod(view.size)) / CELLS_ACROSS), 2)
+
+
+def coarsen(depth: np.ndarray, cell: int) -> np.ndarray:
     """The median depth of each cell, with small holes closed, specks removed and noise smoothed."""
-    padded = np.pad(depth, [(0, -side % CELL) for side in depth.shape], constant_values=np.nan)
-    blocks = padded.reshape(len(padded) // CELL, CELL, -1, CELL).swapaxes(1, 2)
-    grid = _median(blocks.reshape(*blocks.shape[:2], -1), fewest=CELL)
+    padded = np.pad(depth, [(0, -side % cell) for side in depth.shape], constant_values=np.nan)
+    blocks = padded.reshape(len(padded) // cell, cell, -1, cell).swapaxes(1, 2)
+    grid = _median(blocks.reshape(*blocks.shape[:2], -1), fewest=cell * cell // 2)
     islands = ndimage.label(np.isfinite(grid))[0]
     grid[np.bincount(islands.ravel())[islands] < SMALLEST_ISLAND] = np.nan
     enclosed = ndimage.binary_closing(np.isfinite(grid), np.ones((3, 3)), FILL_ROUNDS)
+    # A gap between two surfaces is an occlusion, which must stay open.
+    far, near = (ndimage.maximum_filter(np.nan_to_num(each), 2 * FILL_ROUNDS + 1) for each in (grid, 1 / grid))
+    enclosed &= (far * near < MOST_RELIEF) & ndimage.binary_fill_holes(np.isfinite(grid))
     for _ in range(FILL_ROUNDS):
-        grid = np.where(np.isnan(grid) & enclosed, _median(_around(grid), fewest=2), grid)
+        grid = np.where(np.isnan(grid) & enclosed, _median(_around(grid), fewest=3), grid)
     # Opposite neighbours are averaged in pairs, which leaves a slope as it is.
     around = _around(grid)
     means = (around + around[..., ::-1]) / 2
@@ -41,7 +52,7 @@ def _median(values: np.ndarray, fewest: int) -> np.ndarray:
 
 
 def _vertices(view: View, grid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    pixels = np.moveaxis(np.indices(grid.shape)[::-1], 0, -1) * CELL + (CELL - 1) / 2
+    pixels = np.moveaxis(np.indices(grid.shape)[::-1], 0, -1) * cell_size(view) + (cell_size(view) - 1) / 2
     return view.to_world(pixels, grid), pixels
 
 
@@ -63,7 +74,7 @@ def make_patch(view: View, image: np.ndarray, grid: np.ndarray, wanted: np.ndarr
     faces = np.stack([a, b, c, a, c, d], axis=-1).reshape(-1, 3)
     faces = faces[np.isfinite(vertices[faces, 0]).all(axis=1)]
     depths = grid.ravel()[faces]
-    faces = faces[np.ptp(depths, axis=1) < STEEPEST * CELL / view.camera.matrix[0, 0] * depths.min(axis=1)]
+    faces = faces[np.ptp(depths, axis=1) < STEEPEST * cell_size(view) / view.camera.matrix[0, 0] * depths.min(axis=1)]
     used, faces = np.unique(faces, return_inverse=True)
     uv = (pixels[used] + 0.5) / view.size * (1, -1) + (0, 1)
     return Patch(vertices[used].astype(np.float32), faces.reshape(-1, 3).astype(np.int32), uv.astype(np.float32), image)

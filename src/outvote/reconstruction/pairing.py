@@ -1,13 +1,13 @@
 """Which pairs of images are worth matching."""
 
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from outvote.reconstruction.links import Link, Pair
+from outvote.reconstruction.links import Link, Linker, Pair
 from outvote.reconstruction.photos import Photo
 from outvote.reconstruction.tracks import join_tracks
 
@@ -17,9 +17,7 @@ FEWEST_SHARED = 50  # tracks
 WORDS, TRAINING_ROWS, TRAINING_ROUNDS = 64, 16_000, 4
 
 
-def link_key_frames(
-    photos: Sequence[Photo], keys: Sequence[int], link: Callable[[list[Pair]], dict[Pair, Link]]
-) -> dict[Pair, Link]:
+def link_key_frames(photos: Sequence[Photo], keys: Sequence[int], link: Linker) -> dict[Pair, Link]:
     """Try images that follow each other or look alike; then those that tracks connect, and bridges between groups."""
     if len(keys) <= ALL_PAIRS_UP_TO:
         return link(list(itertools.combinations(keys, 2)))

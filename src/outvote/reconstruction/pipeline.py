@@ -13,7 +13,6 @@ from outvote.reconstruction.key_frames import choose_key_frames
 from outvote.reconstruction.links import link_pairs
 from outvote.reconstruction.mapper import build_model
 from outvote.reconstruction.packing import pack, unpack
-from outvote.reconstruction.pairing import link_key_frames, neighbouring_key_frames
 from outvote.reconstruction.photos import Photo, Unusable, read_photos
 from outvote.reconstruction.result import Reconstruction
 from outvote.reconstruction.sources import Source
@@ -58,8 +57,7 @@ def reconstruct(
 
     def sparse() -> Arrays:
         link = functools.partial(link_pairs, photos, store=store, workers=workers, executor=executor)
-        links = link_key_frames(photos, [view for view, key in enumerate(is_key) if key], link)
-        return pack(build_model(photos, is_key, links | link(neighbouring_key_frames(is_key)), known))
+        return pack(build_model(photos, is_key, link, known))
 
     key = digest([(photo.name, photo.key) for photo in photos], repr(known))
     model = unpack(store.remember("sparse", key, sparse), known)
