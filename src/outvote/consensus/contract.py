@@ -38,6 +38,7 @@ class Family(ABC, Generic[ModelType]):
     freedoms: int  # numbers in a `step`
     codimension: int  # residuals for each point
     budget = 20_000  # samples drawn at most, by default
+    search: Any = None  # a subclass of `Search`, for data that need another strategy
 
     # The family that the data determine when they leave this one open, how many points off such a model
     # settle this one, and what it means for the user when they are missing.

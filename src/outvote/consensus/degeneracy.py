@@ -15,9 +15,9 @@ from outvote.consensus.contract import Frame
 from outvote.consensus.formulas import compiled
 from outvote.consensus.hypotheses import sample_round
 from outvote.consensus.loading import mismatch, mix
-from outvote.consensus.noise import survey
+from outvote.consensus.noise import Survey, survey
 from outvote.consensus.refinement import polish_shortlist
-from outvote.consensus.sampling import samples_for
+from outvote.consensus.sampling import clean_sample_odds, samples_for
 from outvote.consensus.scoring import set_reach
 from outvote.consensus.search import CONVERGING_SHARE, Search
 from outvote.consensus.significance import is_significant
@@ -30,6 +30,7 @@ MOST_IMPERFECTION = 1 / 40  # frame units
 LEAST_OFF = 1e-5  # frame units; the probe for a simpler model scores in float32
 PROBE_POINTS = 128
 WORTH_TESTING = 0.25  # of the inliers that a rough simpler model must fit
+FAIR_VOTE = 0.4  # of the inliers' mean vote
 CAPTURING = 0.5  # of the inliers on the simpler model, from which on samples rarely leave it
 FIRST_COMPLETIONS, MOST_COMPLETIONS = 128, 2048
 
@@ -60,7 +61,7 @@ def is_supported_off(search: Search, part: Workspace, threshold: float, needed: 
     """Whether the best model is beyond chance on the points clearly off the one in `part`, `needed` being free."""
     if _take_off(part.handle, search.space.handle, clearly_off(threshold)) < needed:
         return False
-    return is_significant(part, search.spare, survey(part, needed, threshold), needed)
+    return _is_real(search, part, survey(part, needed, threshold), needed)
 
 
 def stands_off_simpler(search: Search, part: Workspace, threshold: float) -> bool:
@@ -70,7 +71,7 @@ def stands_off_simpler(search: Search, part: Workspace, threshold: float) -> boo
     if count < needed:
         return False
     found, completion, drawn = survey(part, needed, threshold), compiled(family).completion, 0
-    stands = is_significant(part, search.spare, found, needed)
+    stands = _is_real(search, part, found, needed)
     if completion is None or not search.improves or search.count - count < CAPTURING * search.found.support:
         return stands
     part.adopt(completion)
@@ -90,14 +91,24 @@ def stands_off_simpler(search: Search, part: Workspace, threshold: float) -> boo
         else:
             # Not by score: among the many models that fit one plane, luck with its points can outweigh a few off it.
             part.best[: family.size] = candidate = search.polish_aside(part)
-            if not is_significant(part, search.spare, survey(part, needed, threshold), needed):
+            if not _is_real(search, part, survey(part, needed, threshold), needed):
                 continue
             search.adopt(candidate)
         part.best[: family.size] = finished = search.space.best[: family.size].copy()
         found = survey(part, needed, threshold)
-        stands = is_significant(part, search.spare, found, needed)
+        stands = _is_real(search, part, found, needed)
     search.space.best[: family.size] = finished  # a slight gain on a few points is no match for a refinement on all
     return stands
+
+
+def _is_real(search: Search, part: Workspace, found: Survey, needed: int) -> bool:
+    """The test against chance, where points of far lower quality than the other inliers count for less.
+
+    Mismatches along an edge or a row of windows share a direction, just as parallax does.
+    """
+    share = min(clean_sample_odds(part.handle, found.band)[1] / (FAIR_VOTE * search.vote + 1e-9), 1.0)
+    support = int(found.support * share) if search.trust else found.support
+    return is_significant(part, search.spare, found._replace(support=support), needed)
 
 
 @kernel

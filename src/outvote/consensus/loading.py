@@ -151,12 +151,13 @@ def drop_repeats(job: Job, rows: int, count: int, distinct: bool) -> int:
             cells[column] = place + 1
         for row in range(family.places[place, 0], family.places[place, 1]):
             values = job.source[row]
+            # Adding so large a number rounds to the grid. In other units than the errors', no distance is small.
+            rounder = 1.5 * 2.0**52 / CELLS_PER_UNIT if family.units[row] == 0 else 0.0
             for column in range(rows):
                 near = abs(values[column]) < FARTHEST
                 usable[column] = usable[column] if near else np.inf
                 identities[column] = mix(identities[column], float_bits(values[column]))
-                # Adding so large a number rounds to the grid.
-                cells[column] = mix(cells[column], float_bits(values[column] + 1.5 * 2.0**52 / CELLS_PER_UNIT))
+                cells[column] = mix(cells[column], float_bits(values[column] + rounder))
         for index in range(count if distinct and family.place_count > 1 else 0):
             point = np.uint64(job.order[index])
             slot = (cells[point] >> np.uint64(40)) & np.uint64(4 * slots - 1)

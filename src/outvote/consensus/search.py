@@ -59,7 +59,9 @@ class Search:
     """The search for one family's best model on the `count` points of `space`, where it is left as `best`."""
 
     sampler: Sampler | None = None  # in place of the kernels' own way to draw samples
+    vote = 1.0  # the mean among the inliers
     improves = True  # whether the best model may be refined and completed
+    determined = True  # false if the inliers leave the model open in a way that no simpler family describes
     always_answers = False  # with a model, even where chance explains its support
 
     def __init__(
@@ -193,11 +195,11 @@ class Search:
     def _rescore(self) -> None:
         set_reach(self.space, self.core, self.cutoff, self.trust)
         rescore(self.space.handle)
-        self.odds, vote = clean_sample_odds(self.space.handle, min(self.found.band, self.cutoff))
+        self.odds, self.vote = clean_sample_odds(self.space.handle, min(self.found.band, self.cutoff))
         if self.sampler is not None:
             inliers = self.space.table[ERROR, : self.count] < min(self.found.band, self.cutoff) ** 2
             self.odds = self.sampler.odds(inliers, self.found.chance)
         self.finished = False
-        if self.trust and self.significant and vote < REVERSED_QUALITY:
+        if self.trust and self.significant and self.vote < REVERSED_QUALITY:
             self.trust = 0.0
             self._rescore()

@@ -76,6 +76,8 @@ def as_family(model: Any) -> Family[Any]:
 
 def as_arrays(family: Family[Any], data: Sequence[Any]) -> tuple[Family[Any], list[np.ndarray]]:
     """The family fitted to the width of `data`, and the data as 2D arrays: views wherever that is possible."""
+    if len(data) != len(family.inputs):
+        family = family.for_widths((0,) * max(len(data), 1))  # some take an optional array
     names = family.inputs
     if len(data) != len(names):
         raise TypeError(f"To fit a {family.name}, give {' and '.join(names)}; got {len(data)} positional array(s).")

@@ -55,7 +55,7 @@ class Estimation:
             self.threshold = options.sigma * gaussian_quantile(family.codimension, INLIER_SHARE)
         samples = options.max_iterations or family.budget
         limits = Limits(options.confidence, samples, deadline, self.threshold and self.threshold / self.unit)
-        self.search = Search(family, space, count, pool.borrow(), pool.borrow(), limits)
+        self.search: Search = (family.search or Search)(family, space, count, pool.borrow(), pool.borrow(), limits)
         self.belief = options.prior and Belief(options.prior, family, self.frame)
         self.covariance: np.ndarray | None = None
         self.remark = ""
@@ -86,6 +86,8 @@ class Estimation:
         if search.found is NOTHING:
             return self._without_model(explain("no_model", self.family, 0, len(self.arrays[0]), self._count_unusable()))
         search.finish()
+        if search.significant and not search.determined:
+            return self.result("degenerate")
         if not search.significant and (too_few_to_verify(search) or self._answers_anyway()):
             fallback = self._from_prior_alone()
             return self.result("unverified") if fallback is None else fallback

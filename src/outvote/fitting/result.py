@@ -9,6 +9,7 @@ import numpy as np
 
 from outvote.consensus.contract import ModelType
 from outvote.consensus.uncertainty import Curvature, jacobian
+from outvote.fitting.display import fit_as_html
 
 Status = Literal["ok", "degenerate", "unverified", "no_model", "invalid"]
 
@@ -53,6 +54,9 @@ class Fit(Generic[ModelType]):
 
     def __repr__(self) -> str:
         return f"<Fit {self.status}: {self.reason}>"
+
+    def _repr_html_(self) -> str:
+        return fit_as_html(self)
 
     @cached_property
     def inliers(self) -> np.ndarray:
