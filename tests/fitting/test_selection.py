@@ -70,9 +70,10 @@ def test_a_kind_that_fits_only_loosely_has_little_evidence():
         assert ranking[1].name == "similarity" and ranking[1].log_evidence < 0.1 * ranking[0].log_evidence
 
 
-def test_a_dominant_plane_fools_gric_but_not_the_default():
+def test_a_dominant_plane_fools_only_gric():
     scene = synthetic.fundamental(500, coplanar=0.92)
     assert isinstance(ov.select(F_OR_H, *scene.data, criterion="gric").best.model, ov.Homography)
+    assert isinstance(ov.select(F_OR_H, *scene.data, criterion="evidence").best.model, ov.Fundamental)
     selection = ov.select(F_OR_H, *scene.data)
     assert isinstance(selection.best.model, ov.Fundamental) and selection.margin < 0
     assert "off the best homography" in selection.reason

@@ -100,12 +100,15 @@ class Candidates:
             search.limits.deadline = 0.0  # the test alone, with no further search
             return stands_off_simpler(search, part, search.threshold)
 
-    def log_evidence(self, entry: Entry, sigma: float) -> float:
-        """Of the kind of `entry`, against outliers alone. All kinds share the noise and the outliers' extent."""
+    def log_evidence(self, entry: Entry, sigma: float, rows: np.ndarray) -> float:
+        """Of the kind of `entry` on these rows, against outliers alone. All kinds share the outliers' extent."""
         column = compiled(entry.family).residual_column
         extent = max(other.frame.scale[column] for other in self.entries if other.fit.model is not None)
         with Workspaces() as pool:
-            estimation = self._load(entry.family, entry.frame, pool)
+            arrays = [array[rows] for array in self.arrays]
+            estimation = Estimation(entry.family, arrays, None, self.options, pool, frame=entry.frame)
+            if estimation.search.count < entry.family.sample_size:
+                return -math.inf
             return sample_posterior(estimation, entry.fit.model, sigma, extent).log_evidence
 
     def _settle(self, family: Family[Any], scout: Entry | None, richer: Sequence[Entry]) -> Entry:

@@ -8,10 +8,12 @@ from scipy.special import softmax
 
 from outvote.consensus.contract import Family
 from outvote.consensus.noise import HEAVIEST_TAIL, INLIER_SHARE, gaussian_quantile
+from outvote.consensus.workspace import CAPACITY
 from outvote.fitting.candidates import Candidates, Entry, complexity, falls_back_on
 from outvote.fitting.gric import Gric, gric, parameter_cost
 
 CONTAINED_SHARE = 0.75  # of a model's inliers that a richer one has, if both describe the same structure
+FAR_OFF = 2.0  # thresholds, beyond which a row owes nothing to a model, even with heavy tails
 
 
 class Contest:
@@ -48,7 +50,8 @@ class Contest:
 
     def most_probable(self) -> tuple[Entry, str]:
         """The Bayesian choice, and the reason. It fills in `evidence` and `probabilities`."""
-        self.evidence = {entry: self.candidates.log_evidence(entry, self.sigma) for entry in self.contenders}
+        for entry in self.contenders:
+            self.evidence[entry] = self._log_evidence(entry)
         self.probabilities = dict(zip(self.evidence, softmax(list(self.evidence.values())).tolist(), strict=True))
         winner = max(self.evidence, key=self.evidence.__getitem__)
         return winner, explain_choice(winner, f"its posterior probability is {self.probabilities[winner]:.3f}")
@@ -61,6 +64,20 @@ class Contest:
             if clause := self._advantage(richer, winner):
                 winner, over_simpler = richer, clause
         return winner, explain_choice(winner, over_simpler, self._shortfall(winner))
+
+    def _log_evidence(self, entry: Entry) -> float:
+        """A scene need not fill the manifold evenly: with even odds, many of its points lie on a lower one within."""
+        rows = len(entry.fit.residuals)
+        scored = np.zeros(rows, bool)  # the same ones for every kind, however many there are
+        scored[:: math.ceil(rows / CAPACITY)] = True
+        spread = self.candidates.log_evidence(entry, self.sigma, scored)
+        lower = [other for other in self.evidence if other.family.dimension < entry.family.dimension]
+        base = max((other for other in lower if _contains(entry, other)), key=self.evidence.__getitem__, default=None)
+        if base is None:
+            return spread
+        off = scored & (base.fit.residuals > FAR_OFF * entry.fit.threshold)
+        layered = self.evidence[base] + self.candidates.log_evidence(entry, self.sigma, off)
+        return float(np.logaddexp(spread, layered)) - math.log(2)
 
     def _shared_sigma(self) -> float:
         general = [entry.fit for entry in self.rivals if entry in self.contenders or not _may_double(entry.family)][-1]
@@ -87,8 +104,7 @@ class Contest:
             parameter_cost(richer.family, self.count) if complexity(richer.family) == complexity(simpler.family) else 0
         )
         by_gric = self._gric_clause(richer, simpler) if self.total(richer) + tie < self.total(simpler) else ""
-        shared = np.count_nonzero(richer.fit.inliers & simpler.fit.inliers)
-        if not simpler.support or shared < CONTAINED_SHARE * simpler.support:
+        if not _contains(richer, simpler):
             return by_gric
         # GRIC errs in its price for a dimension. Within one, it also sees a bend that leaves no point far off.
         if by_gric and richer.family.dimension == simpler.family.dimension:
@@ -116,6 +132,10 @@ def explain_choice(winner: Entry, *clauses: str) -> str:
         return winner.fit.reason
     support = f"{winner.support:,} of {len(winner.fit.residuals):,} {winner.family.noun}"
     return f"The {winner.family.name} is chosen: it fits {support}; {'; '.join(given)}."
+
+
+def _contains(richer: Entry, simpler: Entry) -> bool:
+    return 0 < CONTAINED_SHARE * simpler.support <= np.count_nonzero(richer.fit.inliers & simpler.fit.inliers)
 
 
 def _off_clause(richer: Entry, simpler: Entry) -> str:
