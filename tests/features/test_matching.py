@@ -3,6 +3,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import outvote as ov
+from outvote.features.matching import MANY
 
 
 def features(generator, descriptors):
@@ -42,3 +43,11 @@ def test_bad_arguments_are_named(size, options):
     first, second = (features(np.random.default_rng(0), np.eye(each)) for each in (4, size))
     with pytest.raises(ValueError, match=next(iter(options), "detectors")):
         ov.features.match(first, second, **options)
+
+
+def test_the_shortlist_finds_what_the_exact_search_does():
+    first, second = (ov.features.sift(view.image) for view in ov.synthetic.render_views(2, step=12))
+    assert min(len(first), len(second)) > MANY
+    exact, quick = ov.features.match(first, second, exact=True), ov.features.match(first, second)
+    found = np.isin(exact.pairs @ (10_000, 1), quick.pairs @ (10_000, 1))
+    assert found.mean() > 0.98 and found[exact.quality > 0.2].mean() > 0.998 and len(quick) < 1.05 * len(exact)

@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from outvote._jit import kernel
+from outvote._jit import kernel, subkernel
 from outvote.features.records import Features, Matches
+from outvote.features.shortlist import shortlist
 
 TILE = 384, 512  # rows and columns of dot products at a time: they stay in the second-level cache
+MANY = 1500  # features in each image, from which a shortlist saves time
 BLOCK = 64  # candidates tested against a window at once, with SIMD
 
 
@@ -21,6 +23,7 @@ class Ranking:
         self.partner = np.full(len(features1), -1, np.int32)
         self.best, self.second = np.zeros((2, len(features1)), np.float32)
         self.best_back = np.zeros(len(features2), np.float32)
+        self.state = *self.descriptors, self.partner, self.best, self.second, self.best_back
 
     def compare_all(self) -> None:
         """Every pair is a candidate."""
@@ -36,6 +39,10 @@ class Ranking:
                 tile = np.dot(rows, columns, out=buffer[: len(rows) * columns.shape[1]].reshape(len(rows), -1))
                 _rank_tile(tile.view(np.int32), top, self.partner[part], best[part], runner_up[part], back)
 
+    def compare_likely(self) -> None:
+        """The candidates are those on a shortlist."""
+        _rank_listed(shortlist(*self.descriptors), self.state)
+
     def compare_within(self, centers: np.ndarray, directions: np.ndarray, lengths: np.ndarray, width: float) -> None:
         """Each feature's candidates lie within `lengths` of its center along its direction, and `width` across."""
         normals = directions[:, ::-1] * (-1, 1)
@@ -43,9 +50,8 @@ class Ranking:
         windows = np.concatenate([axes, -axes @ centers[:, :, None]], axis=2).reshape(-1, 6).astype(np.float32)
         places = np.full((2, -(-len(self.best_back) // BLOCK) * BLOCK), np.nan, np.float32)
         places[:, : len(self.best_back)] = self.features[1].points.T
-        inside, (first, second) = np.empty(places.shape[1], np.uint8), self.descriptors
-        state = self.partner, self.best, self.second, self.best_back
-        _rank_windows(windows, places, inside, inside.view(np.uint64), first, second, *state)
+        inside = np.empty(places.shape[1], np.uint8)
+        _rank_windows(windows, places, inside, inside.view(np.uint64), self.state)
 
     def winners(self, ratio: float, least_likeness: float = 0.0) -> Matches:
         """The pairs that prefer each other, and are nearer than `ratio` times the runner-up."""
@@ -65,19 +71,24 @@ class Ranking:
         return matches[counts[partners] == 1]  # identical descriptors tie
 
 
-def match(features1: Features, features2: Features, *, ratio: float = 0.9, radius: float | None = None) -> Matches:
-    """Pair the features whose descriptors are each other's nearest. The search is exact.
+def match(
+    features1: Features, features2: Features, *, ratio: float = 0.9, radius: float | None = None, exact: bool = False
+) -> Matches:
+    """Pair the features whose descriptors are each other's nearest.
 
     Args:
         ratio: A match must be nearer than this times the runner-up. The default is loose, since `fit` copes
             with outliers and profits from the `quality`.
         radius: The most pixels that a feature moves along either axis, as between frames of a video.
+        exact: Compare all pairs in full. By default, large sets are first compared in fewer dimensions.
     """
     if not 0 < ratio <= 1:
         raise ValueError(f"ratio must be above 0 and at most 1, not {ratio}.")
     ranking = Ranking(features1, features2)
-    if radius is None:
+    if radius is None and (exact or min(len(features1), len(features2)) < MANY):
         ranking.compare_all()
+    elif radius is None:
+        ranking.compare_likely()
     elif radius > 0:
         across = np.tile([1.0, 0.0], (len(features1), 1))
         ranking.compare_within(features1.points, across, np.array(radius), radius)
@@ -102,18 +113,14 @@ def _rank_tile(
 
 
 @kernel
-def _rank_windows(
-    windows: np.ndarray,
-    places: np.ndarray,
-    inside: np.ndarray,
-    words: np.ndarray,
-    descriptors1: np.ndarray,
-    descriptors2: np.ndarray,
-    partner: np.ndarray,
-    best: np.ndarray,
-    second: np.ndarray,
-    best_back: np.ndarray,
-) -> None:
+def _rank_listed(candidates: np.ndarray, state: tuple) -> None:
+    for group in candidates:
+        for row, candidate in enumerate(group):
+            _consider(row, candidate, state)
+
+
+@kernel
+def _rank_windows(windows: np.ndarray, places: np.ndarray, inside: np.ndarray, words: np.ndarray, state: tuple) -> None:
     """A window is two affine functions of a place, both within ±1 inside it. `words` is `inside`, eight at a time."""
     xs, ys = places[0], places[1]
     for row in range(len(windows)):
@@ -127,10 +134,16 @@ def _rank_windows(
                 continue
             for candidate in range(8 * word, 8 * word + 8):
                 if inside[candidate]:
-                    likeness = np.float32(0)
-                    for entry in range(descriptors1.shape[1]):
-                        likeness += descriptors1[row, entry] * descriptors2[candidate, entry]
-                    best_back[candidate] = max(best_back[candidate], likeness)
-                    second[row] = max(second[row], min(likeness, best[row]))
-                    if likeness > best[row]:
-                        best[row], partner[row] = likeness, candidate
+                    _consider(row, candidate, state)
+
+
+@subkernel
+def _consider(row: int, candidate: int, state: tuple) -> None:
+    descriptors1, descriptors2, partner, best, second, best_back = state
+    likeness = np.float32(0)
+    for entry in range(descriptors1.shape[1]):
+        likeness += descriptors1[row, entry] * descriptors2[candidate, entry]
+    best_back[candidate] = max(best_back[candidate], likeness)
+    second[row] = max(second[row], min(likeness, best[row]))
+    if likeness > best[row]:
+        best[row], partner[row] = likeness, candidate
