@@ -59,7 +59,8 @@ class EllipseFamily(Family[Ellipse]):
         def beyond(normal: Vector) -> Scalar:
             return (normal @ offset - sqrt(normal @ shape @ normal)) / sqrt(normal @ normal)
 
-        from_near = _matrix(vector(yy, -xy, xx) * (1 / (xx + yy))) @ offset + 1e-12
+        adjugate = _matrix(vector(yy, -xy, xx) * (1 / (xx + yy)))
+        from_near = adjugate @ (offset + adjugate @ (1e-9, 0.6e-9))  # even from the very centre
         normal = where(beyond(offset) > beyond(from_near), offset, from_near)
         for _ in range(NEWTON_STEPS):
             inverse_reach = 1 / sqrt(normal @ shape @ normal)

@@ -10,20 +10,29 @@ from outvote.numerics import Scalar, Vector
 
 
 class OnFirstInput(Family[ModelType]):
-    """`inner`, fitted to the first array of `inputs`. Its models are those of `inner`."""
+    """`inner`, fitted to the first array that `outer` takes. Its models are those of `inner`."""
 
-    noun, budget = "matches", 2_000
+    budget = 2_000
     paired_from = 0
 
-    def __init__(self, inner: Family[ModelType], inputs: dict[str, int]) -> None:
-        self.inner, self.inputs, self.name, self.degeneracy = inner, inputs, inner.name, inner.degeneracy
+    def __init__(self, inner: Family[ModelType], outer: Family[Any]) -> None:
+        self.inner, self.outer, self.inputs, self.noun = inner, outer, outer.inputs, outer.noun
+        self.name, self.degeneracy = inner.name, inner.degeneracy
         self.sample_size, self.size = inner.sample_size, inner.size
         self.freedoms, self.codimension = inner.freedoms, inner.codimension
-        self.simpler = inner.simpler and OnFirstInput(inner.simpler, inputs)
+        self.simpler = inner.simpler and OnFirstInput(inner.simpler, outer)
+
+    @property
+    def places(self) -> Sequence[range]:
+        return self.outer.places[:1]
+
+    @property
+    def units(self) -> Sequence[int]:
+        return self.outer.units
 
     @property
     def key(self) -> Hashable:
-        return type(self), self.inner.key, self.width
+        return type(self), self.inner.key, *self.units
 
     def solve(self, sample: Vector, known: Vector) -> Sequence[Vector]:
         return self.inner.solve(sample[:, : self.inner.width], known)

@@ -6,11 +6,12 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from outvote.geometry.rotations import triad, turned
 from outvote.models.first_input import OnFirstInput
 from outvote.models.line import LineFamily
 from outvote.models.point import PointFamily
 from outvote.models.transforms import Transform, TransformFamily, TransformType, homogeneous_matrix
-from outvote.numerics import Scalar, Vector, cross, sqrt, unit, vector
+from outvote.numerics import Scalar, Vector, sqrt, unit, vector
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +43,7 @@ class TurningFamily(TransformFamily[TransformType]):
     def __init__(self, axes: int) -> None:
         super().__init__(axes)
         self.sample_size, self.freedoms = axes, 3 * (axes - 1)
-        self.simpler = OnFirstInput(PointFamily(2) if axes == 2 else LineFamily(3), self.inputs)
+        self.simpler = OnFirstInput(PointFamily(2) if axes == 2 else LineFamily(3), self)
         self.degeneracy = f"they lie {'at one place' if axes == 2 else 'on one line'}, about which it could turn"
 
     def residuals(self, model: Vector, point: Vector, known: Vector) -> Sequence[Scalar]:
@@ -51,7 +52,7 @@ class TurningFamily(TransformFamily[TransformType]):
         return list((rows @ np.append(point[: self.axes], 1.0) - point[self.axes :]) * share)
 
     def step_linear(self, linear: Vector, delta: Vector) -> Vector:
-        return (_turn(unit(vector(1.0, delta[0]))) if self.axes == 2 else rotation_step(delta[:3])) @ linear
+        return (_turn(unit(vector(1.0, delta[0]))) if self.axes == 2 else turned(np.eye(3), delta[:3])) @ linear
 
 
 class SimilarityFamily(TurningFamily[Similarity]):
@@ -78,23 +79,13 @@ def aligning_rotation(first: Vector, second: Vector) -> Vector:
     if first.shape[1] == 2:
         (xx, xy), (yx, yy) = first.T @ second
         return _turn(unit(vector(xx + yy, xy - yx)))
-    axes1, axes2 = _axes_of(first), _axes_of(second)
+    axes1, axes2 = (triad(triangle[1] - triangle[0], triangle[2] - triangle[0]) for triangle in (first, second))
     in_plane = aligning_rotation(first @ axes1[:2].T, second @ axes2[:2].T)
     return axes2[:2].T @ in_plane @ axes1[:2] + np.outer(axes2[2], axes1[2])
 
 
-def _axes_of(triangle: Vector) -> Vector:
-    along, normal = unit(triangle[1] - triangle[0]), unit(cross(triangle[0], triangle[1]))
-    return np.array([along, cross(normal, along), normal])
-
-
 def _turn(direction: Vector) -> Vector:
     return np.array([direction * (1, -1), direction[::-1]])
-
-
-def rotation_step(delta: Vector) -> Vector:
-    skew = np.array([cross(axis, delta) for axis in np.eye(3)])
-    return np.eye(3) + (skew + 0.5 * skew @ skew) * (1 / (1 + 0.25 * delta @ delta))
 
 
 Similarity.family = SimilarityFamily(2)

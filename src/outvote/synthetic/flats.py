@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from outvote.models.hyperplane import Hyperplane
 from outvote.models.line import Line
 from outvote.models.plane import Plane
 from outvote.models.point import Point
@@ -25,6 +26,11 @@ def line(count: int = 200, *, outliers: float = 0.3, noise: float = 1.0, dimensi
 def plane(count: int = 200, *, outliers: float = 0.3, noise: float = 1.0, seed: int = 0) -> Scene:
     """Points on a plane."""
     return _flat(Plane, 2, 3, count, outliers, noise, seed)
+
+
+def hyperplane(count: int = 200, *, outliers: float = 0.3, noise: float = 1.0, dimension: int = 4, seed: int = 0) -> Scene:
+    """Points that satisfy one linear equation."""
+    return _flat(Hyperplane, dimension - 1, dimension, count, outliers, noise, seed)
 
 
 def random_axes(generator: np.random.Generator, dimension: int) -> np.ndarray:

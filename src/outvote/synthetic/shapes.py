@@ -1,13 +1,16 @@
 """Curves and surfaces in a square or cube of side 1000."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from outvote.models.circle import Circle, Circle3D
 from outvote.models.conic import Conic
+from outvote.models.cylinder import Cylinder
 from outvote.models.ellipse import Ellipse
 from outvote.models.sphere import Sphere
+from outvote.models.vanishing_point import VanishingPoint
 from outvote.synthetic.flats import SIDE, random_axes
 from outvote.synthetic.scene import Scene, corrupt
 
@@ -51,6 +54,32 @@ def sphere(count: int = 200, *, outliers: float = 0.3, noise: float = 1.0, seed:
     center, radius = _ball(generator, 3)
     exact = center + radius * _unit(generator.normal(size=(count, 3)))
     return corrupt(generator, Sphere(center, radius), [exact], BOX, outliers, noise)
+
+
+def cylinder(
+    count: int = 200, *, outliers: float = 0.3, noise: float = 1.0, arc: float = 360, normals: bool = False, seed: int = 0
+) -> Scene:
+    """Points on `arc` degrees of a cylinder. Normals are off by two degrees for each unit of `noise`."""
+    generator = np.random.default_rng(seed)
+    (center, radius), axes = _ball(generator, 3), random_axes(generator, 3)
+    outwards = _around(generator, count, arc) @ axes[:2]
+    points = center + 0.7 * radius * outwards + SIDE * generator.uniform(-0.35, 0.35, (count, 1)) * axes[2]
+    model, used = Cylinder(center, axes[2], 0.7 * radius), 2 if normals else 1
+    exact, boxes, noises = [points, outwards], [*BOX, (-1, 1)], [noise, np.radians(2 * noise)]
+    return corrupt(generator, model, exact[:used], boxes[:used], outliers, noises[:used], Cylinder.given(normals=normals))
+
+
+def vanishing_point(count: int = 200, *, outliers: float = 0.3, noise: float = 0.5, seed: int = 0) -> Scene:
+    """Segments 40 to 200 long that aim at one point, which may be outside the square. Outliers aim anywhere."""
+    generator = np.random.default_rng(seed)
+    target, middles = generator.uniform(-SIDE, 2 * SIDE, 2), generator.uniform(0, SIDE, (count, 2))
+    reaches = generator.uniform(20, 100, (count, 1))
+    aimed, astray = (
+        np.hstack([middles - reaches * directions, middles + reaches * directions])
+        for directions in (_unit(target - middles), _around(generator, count, 360))
+    )
+    scene = corrupt(generator, VanishingPoint(_unit(np.append(target, 1))), [aimed], BOX, outliers, noise)
+    return replace(scene, data=(np.where(scene.inliers[:, None], scene.data[0], astray),))
 
 
 def _ball(generator: np.random.Generator, dimension: int) -> tuple[np.ndarray, float]:
