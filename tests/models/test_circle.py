@@ -1,9 +1,9 @@
-from scipy.optimize import least_squares
-import numpy as np
-import pytest
 from functools import partial
 
+import numpy as np
+import pytest
 from contract import Contract
+from scipy.optimize import least_squares
 
 import outvote as ov
 

@@ -1,7 +1,7 @@
-import numpy as np
-import pytest
 from functools import partial
 
+import numpy as np
+import pytest
 from contract import Contract
 
 import outvote as ov

@@ -23,8 +23,9 @@ def pieces_of_a_line():
 
 
 def flat_in_four_dimensions():
-    points = synthetic.plane().data[0]
-    return (np.column_stack([points, points.sum(axis=1)]),)
+    scene, generator = synthetic.plane(), np.random.default_rng(1)
+    fourth = np.where(scene.inliers, generator.normal(500, 1, 200), generator.uniform(0, 1000, 200))
+    return (np.column_stack([scene.data[0], fourth]),)
 
 
 CASES = [

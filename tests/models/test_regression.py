@@ -22,7 +22,8 @@ def test_noise_as_wide_as_the_trend_costs_little_against_least_squares(rows, noi
     assert fit and fit.inliers.mean() > 0.95
     assert fit.sigma == pytest.approx(noise, rel=0.2)
     assert fit.model.parameters == pytest.approx(exact, abs=noise / rows**0.5)
-    assert np.sqrt(np.diag(fit.covariance)) == pytest.approx(noise / rows**0.5, rel=0.4)
+    terms = np.column_stack([X, np.ones(rows)])
+    assert np.diag(fit.covariance) == pytest.approx(np.diag(np.linalg.inv(terms.T @ terms)) * fit.sigma**2, rel=0.3)
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -52,7 +52,9 @@ HyperplaneType = TypeVar("HyperplaneType", bound=Hyperplane)
 class HyperplaneFamily(FlatFamily[HyperplaneType]):
     def __init__(self, model_type: type[HyperplaneType], width: int) -> None:
         super().__init__(model_type, width - 1, width)
-        self.simpler = PointFamily(2) if width == 2 else LineFamily(3) if width == 3 else FlatFamily(Flat, width - 2, width)
+        self.simpler = (
+            PointFamily(2) if width == 2 else LineFamily(3) if width == 3 else FlatFamily(Flat, width - 2, width)
+        )
         self.degeneracy = f"they lie on one {self.simpler.name}, about which the {self.name} could turn"
 
     def complete(self, simpler: Vector, sample: Vector, known: Vector) -> Sequence[Vector]:

@@ -10,7 +10,8 @@ import numpy as np
 
 from outvote.consensus.contract import Frame
 from outvote.models.hyperplane import Hyperplane, HyperplaneFamily
-from outvote.models.round import JUST_INSIDE, length
+from outvote.models.limits import JUST_INSIDE, LimitedSearch
+from outvote.models.round import length
 from outvote.numerics import Scalar, Vector, cross, null_space, unit, where
 
 
@@ -38,6 +39,8 @@ class Plane(Hyperplane):
 
 class FacingPlaneFamily(HyperplaneFamily[Plane]):
     """Planes with the normal in a cone. What is `known` is its axis, and the sines of its rim and of just inside."""
+
+    search = LimitedSearch
 
     def __init__(self, axis: np.ndarray, angle: float) -> None:
         super().__init__(Plane, 3)
@@ -68,13 +71,16 @@ class FacingPlaneFamily(HyperplaneFamily[Plane]):
         return plane if plane.normal @ model[:3] > 0 else Plane(-plane.normal, -plane.offset)
 
     def from_model(self, model: Any, frame: Frame) -> np.ndarray:
-        equation = super().from_model(model, frame)
-        return _through(-equation[3] * equation[:3], equation[:3], np.array(self.known(frame))).astype(float)
+        return self.released(super().from_model(model, frame), np.array(self.known(frame))).astype(float)
+
+    def released(self, model: Vector, known: Vector) -> Vector:
+        """See `LimitedSearch`."""
+        return _through(-model[3] * model[:3], model[:3], known)
 
 
 def _through(point: Vector, normal: Vector, known: Vector) -> Vector:
     """The allowed plane through `point` whose normal is nearest to this one, or to its opposite."""
-    normal = _into_cone(where(normal @ known[:3] < 0, -normal, normal), known[:3], *known[5:])
+    normal = _into_cone(where(normal @ known[:3] < 0, -normal, normal), known[:3], *known[5:7])
     return np.append(normal, -(normal @ point))
 
 

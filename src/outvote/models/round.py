@@ -8,10 +8,10 @@ from typing import Any, Self
 import numpy as np
 
 from outvote.consensus.contract import Family, Frame, ModelType
+from outvote.models.limits import JUST_INSIDE, LimitedSearch
 from outvote.numerics import Scalar, Vector, maximum, minimum, sqrt, where
 from outvote.numerics.linear import solve_linear_system
 
-JUST_INSIDE = 1e-6  # of a limit: where a hypothesis starts, so that its radius is still free
 SOFTENING = 1e-30  # keeps the slope of a length finite at zero, also in float32
 
 
@@ -35,11 +35,15 @@ class RoundFamily(Family[ModelType]):
         if not (0 <= least <= most and most > 0 and least < math.inf):
             raise ValueError(f"radii must be positive, and the least must come first, not {radii!r}.")
         limited = copy.copy(self)
-        limited.radii = least, most
+        limited.radii, limited.search = (least, most), LimitedSearch
         return limited
 
     def known(self, frame: Frame) -> Sequence[float]:
         return self.radii[0] / frame.scale.item(0), self.radii[1] / frame.scale.item(0)
+
+    def released(self, model: Vector, known: Vector) -> Vector:
+        """See `LimitedSearch`."""
+        return np.append(model[:-1], first_radius(model[-1], known[:2]))
 
     def radius_to_model(self, model: np.ndarray, frame: Frame) -> float:
         """The radius in the data's units, which rounding must not carry past a limit."""

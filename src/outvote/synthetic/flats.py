@@ -28,7 +28,9 @@ def plane(count: int = 200, *, outliers: float = 0.3, noise: float = 1.0, seed: 
     return _flat(Plane, 2, 3, count, outliers, noise, seed)
 
 
-def hyperplane(count: int = 200, *, outliers: float = 0.3, noise: float = 1.0, dimension: int = 4, seed: int = 0) -> Scene:
+def hyperplane(
+    count: int = 200, *, outliers: float = 0.3, noise: float = 1.0, dimension: int = 4, seed: int = 0
+) -> Scene:
     """Points that satisfy one linear equation."""
     return _flat(Hyperplane, dimension - 1, dimension, count, outliers, noise, seed)
 

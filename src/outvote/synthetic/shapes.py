@@ -57,7 +57,13 @@ def sphere(count: int = 200, *, outliers: float = 0.3, noise: float = 1.0, seed:
 
 
 def cylinder(
-    count: int = 200, *, outliers: float = 0.3, noise: float = 1.0, arc: float = 360, normals: bool = False, seed: int = 0
+    count: int = 200,
+    *,
+    outliers: float = 0.3,
+    noise: float = 1.0,
+    arc: float = 360,
+    normals: bool = False,
+    seed: int = 0,
 ) -> Scene:
     """Points on `arc` degrees of a cylinder. Normals are off by two degrees for each unit of `noise`."""
     generator = np.random.default_rng(seed)
@@ -66,7 +72,9 @@ def cylinder(
     points = center + 0.7 * radius * outwards + SIDE * generator.uniform(-0.35, 0.35, (count, 1)) * axes[2]
     model, used = Cylinder(center, axes[2], 0.7 * radius), 2 if normals else 1
     exact, boxes, noises = [points, outwards], [*BOX, (-1, 1)], [noise, np.radians(2 * noise)]
-    return corrupt(generator, model, exact[:used], boxes[:used], outliers, noises[:used], Cylinder.given(normals=normals))
+    return corrupt(
+        generator, model, exact[:used], boxes[:used], outliers, noises[:used], Cylinder.given(normals=normals)
+    )
 
 
 def vanishing_point(count: int = 200, *, outliers: float = 0.3, noise: float = 0.5, seed: int = 0) -> Scene:

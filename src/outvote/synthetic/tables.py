@@ -30,6 +30,8 @@ def polynomial(count: int = 200, *, outliers: float = 0.3, noise: float = 1.0, d
     return _table(generator, model, x, outliers, noise, Polynomial.given(degree=degree))
 
 
-def _table(generator: np.random.Generator, model: Any, x: np.ndarray, outliers: float, noise: float, family: Any) -> Scene:
+def _table(
+    generator: np.random.Generator, model: Any, x: np.ndarray, outliers: float, noise: float, family: Any
+) -> Scene:
     scene = corrupt(generator, model, [model(x)[:, None]], [(0, SIDE)], outliers, noise, family)
     return replace(scene, data=(x, scene.data[0][:, 0]), exact=(x, model(x)))
