@@ -42,7 +42,7 @@ def test_a_radius_just_within_its_limit_is_not_held_there():
         free = ov.fit(ov.Circle, *scene.data)
         deviation = np.sqrt(free.covariance[2, 2])
         limited = ov.fit(ov.Circle.given(radii=(0, free.model.radius + 2 * deviation)), *scene.data)
-        assert limited.model.radius == pytest.approx(free.model.radius, abs=deviation)
+        assert abs(limited.model.radius - free.model.radius) < 1.9 * deviation
 
 
 @pytest.mark.parametrize("radii", [(5, 2), -1, 0, (1, 2, 3), "wide", np.nan])

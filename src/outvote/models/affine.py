@@ -44,7 +44,7 @@ class AffineFamily(TransformFamily[Affine]):
     def __init__(self, axes: int) -> None:
         super().__init__(axes)
         self.sample_size, self.freedoms = axes + 1, self.size
-        self.simpler = OnFirstInput(Line.family if axes == 2 else Plane.family, self)
+        self.simpler = OnFirstInput(Line.family if axes == 2 else Plane.family, self.inputs)
         self.degeneracy = f"they lie on one {self.simpler.name}, which leaves the map open everywhere else"
 
     def solve_linear(self, first: Vector, second: Vector) -> Vector:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from outvote.consensus.contract import Frame, Model
+from outvote.consensus.contract import Family, Frame, Model
 from outvote.geometry.rotations import triad
 from outvote.models.first_input import OnFirstInput
 from outvote.models.flats import positive_sign
@@ -45,7 +45,8 @@ class CylinderFamily(RoundFamily[Cylinder]):
     name, inputs = "cylinder", {"points": 3}
     sample_size, size, freedoms, codimension = 5, 7, 5, 1
     budget = 20_000
-    simpler, completion_size = Plane.family, 2
+    simpler: Family[Any] = Plane.family
+    completion_size = 2
     degeneracy = "they lie on one plane, so any wide cylinder fits them"
 
     def for_widths(self, widths: tuple[int, ...]) -> "CylinderFamily":
@@ -84,9 +85,7 @@ class CylinderWithNormalsFamily(CylinderFamily):
     inputs = {"points": 3, "normals": 3}
     sample_size, dimension = 2, 2
     places, units = [range(3)], [0, 0, 0, -1, -1, -1]
-
-    def __init__(self) -> None:
-        self.simpler = OnFirstInput(Plane.family, self)
+    simpler = OnFirstInput(Plane.family, inputs, units)
 
     def solve(self, sample: Vector, known: Vector) -> Sequence[Vector]:
         """Seen along the axis, both normals pass through the centre."""

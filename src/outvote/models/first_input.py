@@ -10,25 +10,25 @@ from outvote.numerics import Scalar, Vector
 
 
 class OnFirstInput(Family[ModelType]):
-    """`inner`, fitted to the first array that `outer` takes. Its models are those of `inner`."""
+    """`inner`, fitted to the first array of `inputs`. Its models are those of `inner`."""
 
     budget = 2_000
     paired_from = 0
 
-    def __init__(self, inner: Family[ModelType], outer: Family[Any]) -> None:
-        self.inner, self.outer, self.inputs, self.noun = inner, outer, outer.inputs, outer.noun
+    def __init__(self, inner: Family[ModelType], inputs: dict[str, int], units: Sequence[int] | None = None) -> None:
+        self.inner, self.inputs, self._units = inner, inputs, units
         self.name, self.degeneracy = inner.name, inner.degeneracy
         self.sample_size, self.size = inner.sample_size, inner.size
         self.freedoms, self.codimension = inner.freedoms, inner.codimension
-        self.simpler = inner.simpler and OnFirstInput(inner.simpler, outer)
+        self.simpler = inner.simpler and OnFirstInput(inner.simpler, inputs, units)
 
     @property
     def places(self) -> Sequence[range]:
-        return self.outer.places[:1]
+        return [range(self.inner.width)]
 
     @property
     def units(self) -> Sequence[int]:
-        return self.outer.units
+        return self._units or super().units
 
     @property
     def key(self) -> Hashable:

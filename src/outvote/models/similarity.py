@@ -43,7 +43,7 @@ class TurningFamily(TransformFamily[TransformType]):
     def __init__(self, axes: int) -> None:
         super().__init__(axes)
         self.sample_size, self.freedoms = axes, 3 * (axes - 1)
-        self.simpler = OnFirstInput(PointFamily(2) if axes == 2 else LineFamily(3), self)
+        self.simpler = OnFirstInput(PointFamily(2) if axes == 2 else LineFamily(3), self.inputs)
         self.degeneracy = f"they lie {'at one place' if axes == 2 else 'on one line'}, about which it could turn"
 
     def residuals(self, model: Vector, point: Vector, known: Vector) -> Sequence[Scalar]:

@@ -66,7 +66,7 @@ class TableSearch(Search):
         if self.trusts_majority:
             self.significant = self.is_sharp or self._is_concentrated(inliers) or self._has_trend(errors, inliers)
 
-    def _look(self, patience: float, widest: float) -> None:
+    def _look(self, patience: Any, widest: float) -> None:
         self.patience, self.widest, self.core, self.cutoff = patience, widest, widest / 8, widest
         set_reach(self.space, self.core, self.cutoff, self.trust)
         if self.found.support:
