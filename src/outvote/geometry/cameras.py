@@ -80,9 +80,13 @@ class Camera:
         """For pixels (N, 2), the matrices A (N, 3, 3) such that near each, the ray is `A @ inv(K) @ (x, y, 1)`."""
         with np.errstate(all="ignore"):
             u, v = self._unscale(as_points(pixels, 2))
-            ray = self._lift(u, v)
-            along_u, along_v = (self._lift(u + NUDGE, v) - ray) / NUDGE, (self._lift(u, v + NUDGE) - ray) / NUDGE
-            return np.stack([along_u, along_v, ray - along_u * u - along_v * v], axis=1).transpose(2, 0, 1)
+            rays = self._lift(np.concatenate([u + NUDGE, u, u]), np.concatenate([v, v + NUDGE, v])).reshape(
+                3, 3, len(u)
+            )
+            rays[:, :2] -= rays[:, 2:]
+            rays[:, :2] *= 1 / NUDGE
+            rays[:, 2] -= rays[:, 0] * u + rays[:, 1] * v
+            return rays.transpose(2, 0, 1)
 
     def _unscale(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         fx, skew, cx, fy, cy = self.intrinsics

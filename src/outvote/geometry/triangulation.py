@@ -1,15 +1,19 @@
 """The point that several cameras see."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from outvote._jit import kernel, subkernel
 from outvote.geometry.cameras import Camera, as_camera
 from outvote.geometry.points import as_points
 
-REWEIGHTINGS = 2
-PARALLEL = 1e-14  # the squared angle between rays below which rounding hides where they meet
+Triple = tuple[float, float, float]
+
+REFINEMENTS = 2
+PARALLEL = 1e-15  # about the squared angle between rays below which rounding hides where they meet
 
 
 def triangulate(cameras: Any, poses: Sequence[Any], pixels: Sequence[Any]) -> np.ndarray:
@@ -33,11 +37,11 @@ def triangulate(cameras: Any, poses: Sequence[Any], pixels: Sequence[Any]) -> np
         raise ValueError(f"pixels must have one shape in all views, not {[view.shape for view in pixels]}.")
     rotations, translations = zip(*map(_as_pose, poses), strict=True)
     centers = np.array([-t @ rotation for rotation, t in zip(rotations, translations, strict=True)])
-    rays = [rotation.T @ c.rays(x).reshape(-1, 3).T for c, rotation, x in zip(cameras, rotations, pixels, strict=True)]
-    sharpness = np.array([camera.intrinsics[0] * camera.intrinsics[3] for camera in cameras])
-    with np.errstate(all="ignore"):
-        points = _meet(centers - centers[0], np.array(rays), sharpness / sharpness.max())
-    return (points.T + centers[0]).reshape(*pixels[0].shape[:-1], 3)
+    rays = [c.rays(x).reshape(-1, 3) @ rotation for c, rotation, x in zip(cameras, rotations, pixels, strict=True)]
+    sharpness = np.array([camera.intrinsics[0] * camera.intrinsics[3] for camera in cameras], dtype=float)
+    points = np.empty((len(rays[0]), 3))
+    _meet(centers - centers[0], np.array(rays), sharpness, points)
+    return (points + centers[0]).reshape(*pixels[0].shape[:-1], 3)
 
 
 def _as_pose(pose: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -49,32 +53,50 @@ def _as_pose(pose: Any) -> tuple[np.ndarray, np.ndarray]:
     return np.asarray(rotation, dtype=float), np.asarray(translation, dtype=float).ravel()
 
 
-def _meet(centers: np.ndarray, rays: np.ndarray, sharpness: np.ndarray) -> np.ndarray:
-    """From the point nearest to all rays (views, 3, N), Gauss-Newton steps on the angles to them."""
-    seen = np.isfinite(rays).all(axis=1)
-    rays, weights = np.where(seen[:, None], rays, 0.0), seen * sharpness[:, None]
-    feet = centers[:, :, None] - rays * np.einsum("vi,vin->vn", centers, rays)[:, None]
-    points = _solve(rays, weights, np.einsum("vn,vin->in", weights, feet))
-    for _ in range(REWEIGHTINGS):
-        offsets = points - centers[:, :, None]
-        ranges = np.sqrt(np.einsum("vin,vin->vn", offsets, offsets))
-        towards = offsets / ranges[:, None]
-        misses = rays - towards * np.einsum("vin,vin->vn", rays, towards)[:, None]
-        points = points + _solve(towards, weights / ranges**2, np.einsum("vn,vin->in", weights / ranges, misses))
-    ahead = np.einsum("vin,vin->vn", points - centers[:, :, None], rays) > 0
-    return np.where((ahead | ~seen).all(axis=0) & (seen.sum(axis=0) >= 2), points, np.nan)
+@kernel
+def _meet(centers: Any, rays: Any, sharpness: Any, points: Any) -> None:
+    """From the point nearest to all rays (views, N, 3), Gauss-Newton steps on the angles to them."""
+    for index in range(len(points)):
+        point, valid = (0.0, 0.0, 0.0), True
+        for stage in range(1 + REFINEMENTS):
+            diagonal = off_diagonal = pull = (0.0, 0.0, 0.0)
+            for view in range(len(rays)):
+                ray = rays[view, index, 0], rays[view, index, 1], rays[view, index, 2]
+                if math.isnan(ray[0]):
+                    continue
+                offset = _plus(point, -1.0, (centers[view, 0], centers[view, 1], centers[view, 2]))
+                along, squared = _dot(offset, ray), _dot(offset, offset)
+                if stage == 0:
+                    weight, (x, y, z), miss = sharpness[view], ray, _plus(offset, -along, ray)
+                else:
+                    distance, valid = math.sqrt(squared), valid and along > 0
+                    weight, (x, y, z) = sharpness[view] / squared, _plus((0.0, 0.0, 0.0), 1 / distance, offset)
+                    miss = _plus((along * x, along * y, along * z), -distance, ray)
+                diagonal = _plus(diagonal, weight, (1 - x * x, 1 - y * y, 1 - z * z))
+                off_diagonal = _plus(off_diagonal, -weight, (y * z, x * z, x * y))
+                pull = _plus(pull, weight, miss)
+            point = _plus(point, -1.0, _solve(diagonal, off_diagonal, pull))
+        for axis in range(3):
+            points[index, axis] = point[axis] if valid else math.nan
 
 
-def _solve(directions: np.ndarray, weights: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """Solve Σ w (I − d dᵀ) x = right for each point, by Cramer's rule, which a singular one cannot stop."""
-    total = weights.sum(axis=0)
-    normal = np.eye(3)[:, :, None] * total - np.einsum("vin,vjn->ijn", directions * weights[:, None], directions)
-    adjugate = cofactors(normal)
-    determinant = np.einsum("in,in->n", adjugate[0], normal[0])
-    return np.einsum("ijn,jn->in", adjugate, right) / np.where(determinant > PARALLEL * total**3, determinant, np.nan)
+@subkernel
+def _solve(diagonal: Triple, off_diagonal: Triple, right: Triple) -> Triple:
+    """A symmetric system, by Cramer's rule; NaN if it is singular."""
+    (xx, yy, zz), (yz, xz, xy) = diagonal, off_diagonal
+    first = yy * zz - yz * yz, xz * yz - xy * zz, xy * yz - xz * yy
+    second = first[1], xx * zz - xz * xz, xy * xz - xx * yz
+    third = first[2], second[2], xx * yy - xy * xy
+    determinant = _dot(first, (xx, xy, xz))
+    factor = 1 / determinant if determinant > PARALLEL * (xx + yy + zz) ** 3 else math.nan
+    return factor * _dot(first, right), factor * _dot(second, right), factor * _dot(third, right)
 
 
-def cofactors(matrices: np.ndarray) -> np.ndarray:
-    """Of 3×3 matrices that are stacked along the last axis."""
-    after, before = matrices[[1, 2, 0]], matrices[[2, 0, 1]]
-    return after[:, [1, 2, 0]] * before[:, [2, 0, 1]] - after[:, [2, 0, 1]] * before[:, [1, 2, 0]]
+@subkernel
+def _plus(a: Triple, factor: float, b: Triple) -> Triple:
+    return a[0] + factor * b[0], a[1] + factor * b[1], a[2] + factor * b[2]
+
+
+@subkernel
+def _dot(a: Triple, b: Triple) -> float:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
