@@ -2,10 +2,12 @@
 
 import inspect
 import math
+import sys
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from concurrent.futures import Executor
 from dataclasses import fields
 from functools import partial
+from operator import length_hint
 from typing import Any, TypeVar
 
 import numpy as np
@@ -59,9 +61,10 @@ def fit_batch(
     inspect.signature(fit).bind(model, **options)
     shared = Options(**{field.name: options[field.name] for field in fields(Options) if field.name in options})
     methods.check(shared.method, shared.sampler, has_quality=True)
-    prepared = map(partial(_prepare, copy=not isinstance(problems, Sequence)), problems)
-    fits = map_in_order(partial(_solve, model, options), prepared, workers, executor, chunk_size)
     total = len(problems) if isinstance(problems, Sized) else None
+    if executor is not None or not isinstance(problems, Sequence):
+        problems = _Detached(iter(problems))
+    fits = map_in_order(partial(_solve, model, options), problems, workers, executor, chunk_size)
     return terminal.progress(fits, "Fitting", total) if progress else fits
 
 
@@ -70,23 +73,37 @@ def invalid(error: Exception) -> Fit[Any]:
     return Fit("invalid", str(error) or type(error).__name__, None, np.empty(0), 0.0, math.nan, 0, 0.0)
 
 
-def _prepare(item: Any, copy: bool) -> Problem:
-    """A generator may fill the same buffers again while the problem waits its turn, hence the copy."""
+class _Detached(Iterator[Any]):
+    """Problems as plain copies. A generator may refill its buffers while they wait, and an executor pickles them."""
 
-    def keep(values: Any) -> Any:
-        try:
-            return np.array(as_numbers("", values), copy=copy or None)
-        except (TypeError, ValueError):
-            return str(type(values)) if callable(values) or isinstance(values, Iterator) else values  # picklable
+    def __init__(self, items: Iterator[Any]) -> None:
+        self.items = items
 
-    if not isinstance(item, Problem):
-        several = isinstance(item, tuple) or isinstance(item, list) and item and getattr(item[0], "ndim", 0) > 1
-        item = Problem(*item) if several else Problem(item)
-    options = {name: keep(value) if name == "quality" else value for name, value in item.options.items()}
-    return Problem(*map(keep, item.data), family=item.family, **options)
+    def __length_hint__(self) -> int:
+        return length_hint(self.items, sys.maxsize)
+
+    def __next__(self) -> Problem:
+        problem = _as_problem(next(self.items))
+        options = {name: _copy(value) if name == "quality" else value for name, value in problem.options.items()}
+        return Problem(*map(_copy, problem.data), family=problem.family, **options)
 
 
-def _solve(model: Any, options: dict[str, Any], problem: Problem) -> Fit[Any]:
+def _copy(values: Any) -> Any:
+    try:
+        return as_numbers("", values).copy()
+    except (TypeError, ValueError):  # `fit` will say why, but must get something that can be pickled
+        return str(type(values)) if callable(values) or isinstance(values, Iterator) else values
+
+
+def _as_problem(item: Any) -> Problem:
+    if isinstance(item, Problem):
+        return item
+    several = isinstance(item, tuple) or (isinstance(item, list) and item and getattr(item[0], "ndim", 0) > 1)
+    return Problem(*item) if several else Problem(item)
+
+
+def _solve(model: Any, options: dict[str, Any], item: Any) -> Fit[Any]:
+    problem = _as_problem(item)
     if "threshold" in problem.options or "sigma" in problem.options:  # either stands for both
         options = options | {"threshold": None, "sigma": None}
     try:

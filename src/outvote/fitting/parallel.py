@@ -1,10 +1,12 @@
 """One function over a stream of items, on threads or on any executor."""
 
 import os
+import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from operator import length_hint
 from typing import Generic, NamedTuple, TypeVar
 
 from outvote.fitting.arguments import whole
@@ -12,8 +14,9 @@ from outvote.fitting.arguments import whole
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# A chunk should last some hundred times as long as it takes to hand over, and no longer: the last one runs alone.
-THREAD_SECONDS, EXECUTOR_SECONDS = 0.01, 0.5
+# A chunk should last some hundred times as long as it takes to hand over.
+THREAD_SECONDS, EXECUTOR_SECONDS = 0.03, 0.5
+GROWTH = 4  # from chunk to chunk, since a few quick items say little about the rest
 LARGEST_CHUNK = 256  # bounds the memory if large items follow small ones
 CHUNKS_PER_WORKER = 4  # under way at once, so that one slow chunk idles no other worker
 ASSUMED_WORKERS = 16  # an executor does not say how many it has
@@ -75,11 +78,13 @@ def _in_chunks(
     seconds: float,
 ) -> Iterator[Result]:
     pending: deque[Future[Outcome[Result]]] = deque()
-    size, more, failure = chunk_size or 1, True, None
+    size, more, failure = 1, True, None
     try:
         while True:
             while more and len(pending) < CHUNKS_PER_WORKER * workers:
-                chunk, _, failure = _run(lambda _: next(items), range(size))
+                # Where the end is in sight, chunks shrink, so that all workers finish together.
+                share = length_hint(items, sys.maxsize) // (2 * workers) + 1
+                chunk, _, failure = _run(lambda _: next(items), range(chunk_size or min(size, share)))
                 more = failure is None
                 if chunk:
                     pending.append(executor.submit(_run, function, chunk))
@@ -89,8 +94,7 @@ def _in_chunks(
             yield from results
             if error is not None:
                 raise error
-            # Growing slowly, since a few quick items say little about the rest.
-            size = chunk_size or max(1, min(int(len(results) * seconds / (took + 1e-9)), 2 * size, LARGEST_CHUNK))
+            size = min(int(len(results) * seconds / (took + 1e-9)), GROWTH * size, LARGEST_CHUNK) or 1
     finally:
         for future in pending:
             future.cancel()
