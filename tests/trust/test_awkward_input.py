@@ -182,3 +182,11 @@ def test_a_given_threshold_or_sigma_is_kept(make, threshold):
 def test_a_callers_mistake_is_named(data, options, error, named):
     with pytest.raises(error, match=named):
         ov.fit(ov.Homography, *(data or np.zeros((2, 5, 2))), **options)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_line_whose_points_are_mostly_in_one_spot(seed):
+    generator = np.random.default_rng(seed)
+    along = np.append(np.zeros(200), generator.uniform(-100, 100, 30))[:, None] * (0.8, 0.6)
+    fit = ov.fit(ov.Line, np.vstack([along + generator.normal(size=(230, 2)), generator.uniform(-100, 100, (20, 2))]))
+    assert fit and np.allclose(fit.model.direction, (0.8, 0.6), atol=0.01)

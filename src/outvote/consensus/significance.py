@@ -47,7 +47,9 @@ def _is_significant(handle: Handle, spare: Handle, band: float, support: int, ch
         significant = beyond_chance(job, crowds / support, support, chance, sample_size)
         if significant and not job.family.paired_from:
             # A few clusters can line up by chance, and no random pairing would show it.
-            clusters = independent_count(witnesses, CLUSTER_RADIUS * band, CLUSTERS_IN_SPREAD)
+            clusters = independent_count(
+                witnesses, CLUSTER_RADIUS * band, CLUSTERS_IN_SPREAD * max(sample_size / 3, 1.0)
+            )
             is_surface = job.family.width - job.family.codimension > 1
             spread_out = clusters > max(CLUSTERS_PER_SAMPLE_POINT * sample_size, CLUSTERS_ON_SURFACE * is_surface)
             significant = spread_out or beyond_chance(job, clusters / support, support, chance, sample_size)

@@ -16,6 +16,7 @@ Arrays = Sequence[np.ndarray]
 
 CROWD_SAMPLE = 64
 DOT = 1 / 300  # frame units: the radius around a fifth of the points, below which a search cannot see among them
+FAR_OUTSIDE = 6.0  # frame units
 ROWS_GAINED_PER_PASS = 25  # a step of refinement removes four fifths of an error, as 25 times the rows would
 
 
@@ -65,17 +66,20 @@ def distances(space: Workspace, arrays: Arrays, unit: float, threshold: float) -
     return result, sum(inliers for inliers, _ in counts), sum(unusable for _, unusable in counts)
 
 
-def closer_frame(space: Workspace, count: int, frame: Frame, units: Sequence[int]) -> Frame | None:
-    """A frame for a crowd of the points that is a mere dot in this one, as when outliers are absurdly far away."""
+def second_frame(space: Workspace, count: int, frame: Frame, units: Sequence[int]) -> Frame | None:
+    """Another frame worth a search, where the points live on two very different scales.
+
+    Absurdly far outliers shrink the inliers to a dot. And a dense blob fills the frame, leaving the rest outside.
+    """
+    if count < 10:
+        return None
     scaled = np.asarray(units) >= 0
     points = space.table[: len(scaled), : min(count, CROWD_SAMPLE)].T * scaled
-    distances = np.sort(np.linalg.norm(points[:, None] - points, axis=2))[:, len(points) // 5]
-    if len(points) < 10 or not 0 < distances.min() < DOT:
-        return None
-    return Frame(
-        frame.center + frame.scale * points[distances.argmin()],
-        np.where(scaled, frame.scale * 4 * distances.min(), 1.0),
-    )
+    distances = np.sort(np.linalg.norm(points[:, None] - points, axis=2))
+    crowded = distances[:, len(points) // 5].argmin()
+    inner, outer = distances[crowded, len(points) // 5], distances[crowded, -1 - len(points) // 16]
+    zoom = 4 * inner if 0 < inner < DOT else outer if outer > FAR_OUTSIDE else None
+    return zoom and Frame(frame.center + frame.scale * points[crowded], np.where(scaled, frame.scale * zoom, 1.0))
 
 
 def finite_rows(arrays: Arrays) -> np.ndarray:

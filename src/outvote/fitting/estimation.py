@@ -67,11 +67,11 @@ class Estimation:
         result, search = self._search_and_judge(start), self.search
         if result or not search.improves or search.count <= self.family.sample_size:
             return result
-        if frame := streaming.closer_frame(search.space, search.count, self.frame, self.family.units):
-            closer = Estimation(
+        if frame := streaming.second_frame(search.space, search.count, self.frame, self.family.units):
+            again = Estimation(
                 self.family, self.arrays, self.quality, self.options, self.pool, search.limits.deadline, frame
             )
-            return closer._search_and_judge(None) or result
+            return again._search_and_judge(None) or result
         return result
 
     def _search_and_judge(self, start: Any) -> Fit[Any]:
@@ -102,11 +102,13 @@ class Estimation:
 
     def _answers_anyway(self) -> bool:
         """A named method's failure is shown, as long as there was something to find."""
-        return self.search.always_answers or (self.options.method != "auto" and bool(self.with_defaults()))
+        return self.search.always_answers or (
+            self.options.method != "auto" and bool(self.with_defaults(threshold=None, sigma=None))
+        )
 
-    def with_defaults(self) -> Fit[Any]:
+    def with_defaults(self, **changes: Any) -> Fit[Any]:
         """The same data, fitted by the default method."""
-        return self._other(self.family).run()
+        return self._other(self.family, **changes).run()
 
     def residuals_of(self, vector: np.ndarray) -> np.ndarray:
         """Of all the caller's rows, for any model's vector."""
@@ -119,8 +121,8 @@ class Estimation:
     def _best(self) -> np.ndarray:
         return self.search.space.best[: self.family.size].copy()
 
-    def _other(self, family: Family[Any]) -> "Estimation":
-        options = replace(self.options, method="auto", sampler="auto", prior=None)
+    def _other(self, family: Family[Any], **changes: Any) -> "Estimation":
+        options = replace(self.options, method="auto", sampler="auto", prior=None, **changes)
         return Estimation(family, self.arrays, self.quality, options, self.pool, self.search.limits.deadline)
 
     def _inliers(self) -> tuple[np.ndarray, np.ndarray, float]:
