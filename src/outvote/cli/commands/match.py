@@ -68,5 +68,6 @@ def print_pair(pair: "ov.features.ImagePair") -> None:
 
 def warm_up() -> None:
     """SIFT is OpenCV's, so corners reach every kernel."""
-    for step in 6, 0:
-        ov.features.match_images(*(view.image for view in ov.synthetic.render_views(step=step)), features="corners")
+    first, second = (view.image for view in ov.synthetic.render_views())
+    ov.features.match(*ov.features.match_images(first, second, features="corners").features, exact=True)
+    ov.features.match_images(first, first, features="corners")
