@@ -39,14 +39,14 @@ def pan(count, size):
 
 
 def cases():
-    views = ov.synthetic.render_views(2, size=(2000, 1500))
-    features = [ov.features.sift(view.image, 20_000) for view in views]
-    for count in 200, 2000, 20_000:
+    views = ov.synthetic.render_views(2, size=(1600, 1200))
+    features = [ov.features.sift(view.image, 10_000) for view in views]
+    for count in 200, 2000, 10_000:
         pair = [each[:count] for each in features]
         peers = {f"OpenCV {name}": partial(opencv_match, *pair, name) for name in ("BFMatcher", "FlannBasedMatcher")}
         size = f"{len(pair[0]):,} features"
         yield Case("match SIFT", size, partial(our_match, *pair), peers, partial(share_wrong, views, *pair))
-    for count, size in (2, (480, 360)), (4, (1200, 900)), (10, (2400, 1800)):
+    for count, size in (2, (480, 360)), (4, (1200, 900)), (8, (2400, 1800)):
         images = pan(count, size)
         label, peers = f"{count} photos of {size[0]}×{size[1]}", {"OpenCV": partial(opencv_stitch, images)}
         yield Case("stitch", label, partial(ov.panorama.stitch, images), peers)
