@@ -1,6 +1,10 @@
 from .canvas import figure as figure
 from .contests import comparison as comparison
 from .contests import selection as selection
+from .detected import accumulator as accumulator
+from .detected import codebook as codebook
+from .detected import detections as detections
+from .detected import hough_lines as hough_lines
 from .fits import fit as fit
 from .fits import overview as overview
 from .fits import residuals as residuals

@@ -1,3 +1,4 @@
+from .drawings import drawing as drawing
 from .flats import hyperplane as hyperplane
 from .flats import line as line
 from .flats import plane as plane

@@ -1,0 +1,200 @@
+"""The points in a band about a straight line: gathering them, fitting them, and finding a stroke's other edge.
+
+A line is (x, y, normal x, normal y). Places along it are measured from (x, y), in the direction (-normal y, normal x).
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from outvote._jit import subkernel
+from outvote.hough.detection import Detection, M
+from outvote.hough.edge_points import NORMAL_X, NORMAL_Y, STRENGTH, Edges, X, Y
+from outvote.hough.evidence import AGREEMENT, significance
+from outvote.hough.grid import (
+    ACROSS,
+    ALONG,
+    CELL,
+    FACING,
+    WEIGHT,
+    Grid,
+    cells_between,
+    claim,
+    claimed_points,
+    points_between,
+)
+
+Straight = tuple[float, float, float, float]
+
+BAND = 1.25  # pixels on each side: a jagged or slightly bent edge stays within it, and a stroke's other edge does not
+REACH, BLIND_REACH = 5.0, 24.0  # of the background on each side; without gradients, position is all the evidence
+WIDEST_BAND = 5.0  # for scattered points and thick strokes in edge maps
+PARTNER_SHARE = 0.6  # of an edge's points, that the other edge of its stroke must have
+STRAY_DISTANCE = 2.5  # times the mean; an even line ends at twice
+STIFFNESS = 2.0  # px²: keeps a line from spinning about a few points
+SCORE, LAST_CLAIM = 4, 5  # columns of a table of results, after four for the model
+
+
+@subkernel
+def gather(grid: Grid, line: Straight, low: float, high: float, reach: float) -> int:
+    """List and measure the points within `reach` of the line, between the places `low` and `high`."""
+    x, y, normal_x, normal_y = line
+    points, near, measures, count = grid.points, grid.near, grid.measures, np.uint64(0)
+    middle, half = (low + high) / 2, (high - low) / 2
+    center_x, half_width = x - middle * normal_y, half * abs(normal_y) + reach * abs(normal_x)
+    center_y, half_height = y + middle * normal_x, half * abs(normal_x) + reach * abs(normal_y)
+    inverse = 1 / (normal_x if abs(normal_x) > 1e-9 else 1e-9)
+    slack = (reach + abs(normal_y) * CELL / 2) * abs(inverse)
+    for row in range(*cells_between(center_y - half_height, center_y + half_height, grid.rows)):
+        crossing = x - ((row + 0.5) * CELL - y) * normal_y * inverse
+        left, right = max(crossing - slack, center_x - half_width), min(crossing + slack, center_x + half_width)
+        first, stop = points_between(grid.starts, grid.columns, row, left, right)
+        for index in range(first, stop):
+            dx, dy = points[index, X] - x, points[index, Y] - y
+            across, along = dx * normal_x + dy * normal_y, dy * normal_x - dx * normal_y
+            facing = points[index, NORMAL_X] * normal_x + points[index, NORMAL_Y] * normal_y if grid.oriented else 1.0
+            near[count], measures[ACROSS, count], measures[ALONG, count] = index, across, along
+            measures[FACING, count] = facing * (points[index, STRENGTH] > 0)
+            count += np.uint64((abs(across) <= reach) & (abs(along - middle) <= half))
+    return int(np.int64(count))
+
+
+@subkernel
+def weigh(grid: Grid, count: int, offset: float, band: float, polarity: int) -> int:
+    """Give weight to the free points within `band` of `offset` that face as `polarity` says: 1, -1, or 0 for both."""
+    across, facing, weights = grid.measures[ACROSS], grid.measures[FACING], grid.measures[WEIGHT]
+    support, shift, scale = 0, np.float32(offset), np.float32(1 / band)
+    highest, lowest = np.float32(AGREEMENT if polarity >= 0 else 2), np.float32(-AGREEMENT if polarity <= 0 else -2)
+    for place in range(count):
+        closeness = np.float32(1) - ((across[place] - shift) * scale) ** 2
+        agrees = (closeness > 0) & ((facing[place] > highest) | (facing[place] < lowest))
+        weights[place] = closeness if agrees else np.float32(0)
+        support += agrees
+    return support
+
+
+@subkernel
+def regress(grid: Grid, count: int) -> tuple[float, float, float]:
+    """The weighted points' mean place, their mean distance from the line, and their slope against it."""
+    across, along, weights = grid.measures[ACROSS], grid.measures[ALONG], grid.measures[WEIGHT]
+    total, sum_along, sum_across, squares, products = 1e-30, 0.0, 0.0, 0.0, 0.0
+    for place in range(count):
+        weight, t, d = np.float64(weights[place]), np.float64(along[place]), np.float64(across[place])
+        total, sum_along, sum_across = total + weight, sum_along + weight * t, sum_across + weight * d
+        squares, products = squares + weight * t * t, products + weight * t * d
+    center, offset = sum_along / total, sum_across / total
+    return (
+        center,
+        offset,
+        (products / total - center * offset) / (squares / total - center * center + STIFFNESS / total),
+    )
+
+
+@subkernel
+def move(grid: Grid, count: int, line: Straight, center: float, offset: float, slope: float) -> Straight:
+    """The line that `regress` describes. The near points are measured from it anew."""
+    x, y, normal_x, normal_y = line
+    cosine = 1 / math.sqrt(1 + slope * slope)
+    sine, across, along = slope * cosine, grid.measures[ACROSS], grid.measures[ALONG]
+    for place in range(count):
+        t, d = along[place] - np.float32(center), across[place] - np.float32(offset)
+        along[place] = t * np.float32(cosine) + d * np.float32(sine)
+        across[place] = d * np.float32(cosine) - t * np.float32(sine)
+    x, y = x - center * normal_y + offset * normal_x, y + center * normal_x + offset * normal_y
+    return x, y, normal_x * cosine + normal_y * sine, normal_y * cosine - normal_x * sine
+
+
+@subkernel
+def refit(grid: Grid, count: int, line: Straight) -> Straight:
+    """Move the line onto the weighted points."""
+    center, offset, slope = regress(grid, count)
+    return move(grid, count, line, center, offset, slope)
+
+
+@subkernel
+def judge(grid: Grid, count: int, reach: float, places: int) -> tuple[float, float]:
+    """The line's significance, and the band that gives it. Only points without gradients may need a wide one."""
+    best, best_band, band = -math.inf, BAND, BAND
+    while band <= (BAND if grid.oriented else WIDEST_BAND):
+        weigh(grid, count, 0.0, band, 0)
+        score = significance(grid, count, band, reach, 2, places)
+        if score > best:
+            best, best_band = score, band
+        band *= 2
+    return best, best_band
+
+
+@subkernel
+def other_edge(grid: Grid, count: int, stroke_width: float) -> float:
+    """How far off the line the other edge of its stroke runs, or 0 if there is none. The line faces as its points."""
+    across, facing, along = grid.measures[ACROSS], grid.measures[FACING], grid.measures[ALONG]
+    own, low, high = 0, np.float32(math.inf), np.float32(-math.inf)
+    for place in range(count):
+        mine = (abs(across[place]) < BAND) & (facing[place] > AGREEMENT)
+        own += mine
+        low, high = min(low, along[place] if mine else low), max(high, along[place] if mine else high)
+    best, most = 0.0, PARTNER_SHARE * own
+    for side in (-1.0, 1.0):
+        total, opposed = 0.0, 0
+        for place in range(count):
+            distance = side * across[place]
+            beside = (
+                (distance > BAND) & (distance < stroke_width + 0.5) & (along[place] >= low) & (along[place] <= high)
+            )
+            beside &= facing[place] < -AGREEMENT
+            total, opposed = total + (across[place] if beside else 0.0), opposed + beside
+        if opposed > most:
+            support = weigh(grid, count, total / opposed, BAND, -1)
+            if support > most:
+                best, most = total / opposed, support
+    return best
+
+
+@subkernel
+def settle(grid: Grid, count: int, line: Straight, band: float, stroke_width: float, total: int) -> Any:
+    """Fit an accepted line for the last time and claim its points. Returns it, and the number claimed so far."""
+    partner = other_edge(grid, count, stroke_width) if grid.oriented and stroke_width > 0 else 0.0
+    for _ in range(1 if grid.oriented else 3):
+        weigh(grid, count, 0.0, band, 1 if partner else 0)
+        favour_strong(grid, count)
+        line = refit(grid, count, line)
+    total = claim(grid, count, total)
+    if partner:
+        weigh(grid, count, partner, band, -1)
+        favour_strong(grid, count)
+        center, offset, slope = regress(grid, count)
+        return move(grid, 0, line, 0.0, (offset - slope * center) / 2, slope / 2), claim(grid, count, total)
+    # The fringe of scattered points would otherwise make lines of its own.
+    weigh(grid, count, 0.0, 1.5 * band, 0 if not grid.oriented else 1)
+    return line, claim(grid, count, total)
+
+
+@subkernel
+def extent(grid: Grid, count: int) -> float:
+    """How far from their middle the weighted points reach, but for strays, which would have great leverage."""
+    along, weights = grid.measures[ALONG], grid.measures[WEIGHT]
+    total = support = np.float32(1e-30)
+    for place in range(count):
+        total, support = total + weights[place] * abs(along[place]), support + weights[place]
+    return STRAY_DISTANCE * float(total / support)
+
+
+@subkernel
+def favour_strong(grid: Grid, count: int) -> None:
+    """Noise moves an edge point the less, the stronger its gradient is."""
+    mean, weights = 0.0, grid.measures[WEIGHT]
+    support = 1e-30
+    for place in range(count):
+        mean, support = mean + weights[place] * grid.points[grid.near[place], STRENGTH], support + weights[place]
+    for place in range(count):
+        weights[place] *= min(grid.points[grid.near[place], STRENGTH] * (support / (mean + 1e-30)), 1.0) ** 2
+
+
+def detections(edges: Edges, grid: Grid, results: np.ndarray, models: list[M]) -> list[Detection[M]]:
+    """Pair the models with the scores and the claimed points that a table of results gives, best first."""
+    stops = results[:, LAST_CLAIM].astype(int).tolist()
+    points = claimed_points(edges, grid, 0, stops[-1] if stops else 0)
+    supports = [points[start:stop] for start, stop in zip([0, *stops], stops, strict=False)]
+    found = list(map(Detection, models, results[:, SCORE].tolist(), supports))
+    return [found[index] for index in np.argsort(-results[:, SCORE], kind="stable").tolist()]

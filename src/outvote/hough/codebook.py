@@ -1,0 +1,105 @@
+"""Patches of an image, described by their gradients, and the codebook of words that they are matched to."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from PIL import Image
+
+from outvote._jit import kernel
+from outvote.hough.accumulator import half_turn_angle
+from outvote.hough.edge_points import as_numbers, as_planes
+
+STRIDE = 2  # pixels between patches in an image
+CELL = 4  # pixels: a patch is a square of cells, and displacements are counted in them
+CELLS = 4
+PATCH = CELL * CELLS
+DIRECTIONS = 8  # in half a turn: an object may be lighter or darker than its background
+LENGTH = CELLS * CELLS * DIRECTIONS
+MATCHES = 4  # words that each patch activates
+FLAT = 0.3  # a descriptor this short shows a flat patch, which votes little
+ROUNDS = 8  # of k-means
+STRIP = 192  # pixels
+INDEX_BITS = 2**12 - 1
+
+
+def as_gray(image: Any) -> np.ndarray:
+    """Floats from 0 to 1."""
+    planes, _ = as_planes(as_numbers(image))
+    gray = planes.mean(axis=0, dtype=np.float32)
+    return (gray - gray.min()) / (np.ptp(gray) or 1)
+
+
+def resized(image: np.ndarray, width: int, height: int) -> np.ndarray:
+    return np.asarray(Image.fromarray(image).resize((width, height), Image.Resampling.BILINEAR))
+
+
+def describe(gray: np.ndarray, stride: int) -> np.ndarray:
+    """The descriptor of the patch at every `stride` pixels, as (rows, columns, LENGTH). None is longer than 1."""
+    halves = np.zeros((gray.shape[0] // STRIDE + 2, gray.shape[1] // STRIDE + 2, DIRECTIONS), np.float32)
+    _add_gradients(np.pad(gray, 1, mode="edge"), halves)
+    # Cells overlap, so that a small shift changes them little.
+    halves = halves[:-3] + halves[3:] + 3 * (halves[1:-2] + halves[2:-1])
+    cells = np.sqrt((halves[:, :-3] + halves[:, 3:] + 3 * (halves[:, 1:-2] + halves[:, 2:-1])) / 64)
+    span, step = 2 * CELLS - 1, stride // STRIDE
+    windows = sliding_window_view(cells, (span, span, DIRECTIONS))[::step, ::step, 0, ::2, ::2]
+    patches = np.array(windows).reshape(*windows.shape[:2], LENGTH)
+    patches -= patches.mean(axis=2, keepdims=True)
+    patches /= np.sqrt(np.einsum("ijk,ijk->ij", patches, patches) + FLAT**2)[..., None]
+    return patches
+
+
+@kernel
+def _add_gradients(padded: Any, halves: Any) -> None:
+    for y in range((len(halves) - 2) * STRIDE):
+        for x in range((halves.shape[1] - 2) * STRIDE):
+            gx, gy = padded[y + 1, x + 2] - padded[y + 1, x], padded[y + 2, x + 1] - padded[y, x + 1]
+            magnitude, turn = math.sqrt(gx * gx + gy * gy), half_turn_angle(gx, gy) / math.pi * DIRECTIONS
+            lower, counts = int(turn), halves[y // STRIDE + 1, x // STRIDE + 1]
+            counts[lower % DIRECTIONS] += magnitude * (lower + 1 - turn)
+            counts[(lower + 1) % DIRECTIONS] += magnitude * (turn - lower)
+
+
+def learn_words(patches: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
+    """Cluster descriptors by spherical k-means."""
+    words = patches[random.choice(len(patches), min(count, len(patches)), replace=False)]
+    for _ in range(ROUNDS):
+        words /= np.linalg.norm(words, axis=1, keepdims=True) + 1e-9
+        np.add.at(words, match(patches, words)[0][:, 0], patches)
+    return words / (np.linalg.norm(words, axis=1, keepdims=True) + 1e-9)
+
+
+def match(patches: np.ndarray, words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each descriptor, its nearest words, nearest first, and how strongly it activates each."""
+    flat = patches.reshape(-1, LENGTH)
+    nearest, strengths = np.empty((len(flat), MATCHES), np.int32), np.empty((len(flat), MATCHES), np.float32)
+    for start in range(0, len(flat), 512):
+        block = slice(start, start + 512)
+        similarities = flat[block] @ words.T
+        _take_nearest(similarities, similarities.view(np.int32), nearest[block], strengths[block])
+    return nearest.reshape(*patches.shape[:-1], MATCHES), strengths.reshape(*patches.shape[:-1], MATCHES)
+
+
+def match_image(gray: np.ndarray, words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`match` for every patch of an image, a strip at a time, since descriptors take 128 bytes a pixel."""
+    strips, skipped = [], CELL // STRIDE  # a strip's outermost patches lack the pixels beyond it
+    for top in range(0, len(gray) - PATCH + 1, STRIP):
+        patches = describe(gray[max(top - CELL, 0) : top + STRIP + PATCH + CELL], STRIDE)
+        strips.append(match(patches[skipped if top else 0 :][: STRIP // STRIDE], words))
+    nearest, strengths = map(np.concatenate, zip(*strips, strict=True))
+    return nearest, strengths
+
+
+@kernel
+def _take_nearest(similarities: Any, bits: Any, nearest: Any, strengths: Any) -> None:
+    """Positive floats sort as their bits do. With the word in the lowest bits, a vectorized maximum finds it."""
+    for patch in range(len(bits)):
+        keys = bits[patch]
+        for place in range(MATCHES):
+            best = np.int32(0)
+            for word in range(len(keys)):
+                best = max(best, np.int32(keys[word] & ~INDEX_BITS | word))
+            winner = best & INDEX_BITS
+            nearest[patch, place], strengths[patch, place] = winner, max(similarities[patch, winner], 0.0)
+            keys[winner] = -1 << 31

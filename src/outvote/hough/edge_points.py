@@ -1,0 +1,154 @@
+"""From an image, an edge map or a list of points to the edge points that vote."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from outvote.hough.gradients import MARGIN, sample_energy, trace_edges
+
+X, Y, NORMAL_X, NORMAL_Y, STRENGTH = range(5)  # columns of an edge table
+
+NOISE_MULTIPLE = 3.7  # noise alone passes this many deviations at one pixel in a thousand
+QUIET_SHARE = 0.25  # of an image is taken to show nothing but noise
+LEAST_CONTRAST = 1 / 200  # of the image's range, per pixel: fainter edges are banding and compression
+SAMPLED_ROWS, SAMPLED_COLUMNS = 16, 128
+PIXEL_EXTENTS = (32, 8192)  # points that span this much are taken to be in pixels
+USUAL_EXTENT = 512  # others are scaled to this
+
+
+@dataclass(frozen=True, eq=False)
+class Edges:
+    """Thinned, sub-pixel edge points. Every detector accepts them in place of an image."""
+
+    table: np.ndarray = field(repr=False)  # float32, on a canvas of `shape` pixels
+    shape: tuple[int, int]
+    threshold: float | None = None  # the least magnitude; None if the input had no gradients
+    origin: tuple[float, float] = (0.0, 0.0)  # where the canvas lies among a list of points,
+    unit: float = 1.0  # and how large its pixels are
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @property
+    def has_gradients(self) -> bool:
+        return self.threshold is not None
+
+    @property
+    def points(self) -> np.ndarray:
+        """The (x, y) of each edge point."""
+        return self.from_canvas(self.table[:, :2])
+
+    @property
+    def magnitudes(self) -> np.ndarray:
+        """The gradient's length, in levels per pixel; 1 without gradients."""
+        return self.table[:, STRENGTH].astype(float)
+
+    @property
+    def orientations(self) -> np.ndarray:
+        """The direction from dark to bright, in degrees from x towards y; NaN without gradients."""
+        angles = np.degrees(np.arctan2(self.table[:, NORMAL_Y], self.table[:, NORMAL_X], dtype=float))
+        return angles if self.has_gradients else angles * np.nan
+
+    def from_canvas(self, points: np.ndarray) -> np.ndarray:
+        """Positions on the canvas, in the input's coordinates."""
+        points = np.array(points, float)
+        return points if self.unit == 1 and self.origin == (0, 0) else points * self.unit + self.origin
+
+
+def edges(image: Any, *, threshold: float | None = None) -> Edges:
+    """Find the edge points of an image.
+
+    Args:
+        image: A grey (height, width) or colour (height, width, channels) image of any real dtype, a boolean
+            edge map, or points as an (n, 2) array of x and y.
+        threshold: The least gradient, in levels per pixel. By default, just above the image's noise.
+    """
+    if threshold is not None and not 0 <= threshold < math.inf:
+        raise ValueError(f"threshold must be zero or more, not {threshold}.")
+    if isinstance(image, Edges):
+        return image
+    array = as_numbers(image)
+    if array.ndim == 2 and array.dtype == bool:
+        rows, columns = np.divmod(np.flatnonzero(array), max(array.shape[1], 1))
+        return Edges(_bare_table(columns, rows), (array.shape[0], array.shape[1]))
+    if array.shape == (0,) or (array.ndim == 2 and array.shape[1] == 2):
+        return _from_points(array.reshape(-1, 2).astype(float))
+    return _from_image(array, threshold)
+
+
+def as_numbers(image: Any) -> np.ndarray:
+    array = np.asarray(image)
+    if array.dtype.kind not in "buif":
+        raise TypeError(f"image must be an array of numbers, not {type(image).__name__}; ov.io.read_image reads files.")
+    return array
+
+
+def as_planes(image: np.ndarray) -> tuple[np.ndarray, float]:
+    """An image as (channels, height, width), in bytes or floats from 0 to 1, and how many levels 1 stands for."""
+    if image.ndim not in (2, 3) or (image.ndim == 3 and not 1 <= image.shape[2] <= 4):
+        raise ValueError(f"image must have the shape (height, width) or (height, width, 1 to 4), not {image.shape}.")
+    if image.size == 0:
+        raise ValueError(f"The image is empty: its shape is {image.shape}.")
+    planes, level = image[None] if image.ndim == 2 else np.moveaxis(image, 2, 0), 1.0
+    if len(planes) in (2, 4):
+        # What lies under transparent pixels is not seen, and the outline of the opaque ones is.
+        colours, alpha = planes[:-1], planes[-1:]
+        opaque = alpha.min() == alpha.max()
+        planes = colours if opaque else np.concatenate([colours * (alpha / alpha.max()), alpha])
+    if planes.dtype != np.uint8:
+        low, high = float(planes.min()), float(planes.max())
+        if not math.isfinite(high - low):
+            raise ValueError("The image has NaN or infinite pixels; fill them first.")
+        level = (high - low) or 1.0
+        planes = ((planes - low) / level).astype(np.float32, order="C")
+    return np.ascontiguousarray(planes), level
+
+
+def _from_image(image: np.ndarray, threshold: float | None) -> Edges:
+    planes, level = as_planes(image)
+    _, height, width = planes.shape
+    halves, ring = np.empty((2, width + 2 * MARGIN + 8), np.float32), np.empty((4, 3, width), np.float32)
+    if threshold is None:
+        samples = np.empty((min(SAMPLED_ROWS, height), min(SAMPLED_COLUMNS, width)), np.float32)
+        sample_energy(planes, halves, ring, samples)
+        rank = int(QUIET_SHARE * samples.size)
+        # The magnitude of a gradient of noise follows Rayleigh's law.
+        noise = math.sqrt(np.partition(samples.ravel(), rank)[rank] / (-2 * math.log(1 - QUIET_SHARE)))
+        contrast = float(planes.max()) - float(planes.min())
+        rounding = 1.0 if image.dtype.kind in "ui" and contrast * level > 1 else 0.0
+        threshold = max(level * max(NOISE_MULTIPLE * noise, LEAST_CONTRAST * contrast), rounding)
+    marks, table = np.zeros(-(-width // 8) * 8, np.uint8), np.empty((height * width // 16 + width, 5), np.float32)
+    count, row = 0, 1
+    while True:
+        added, row = trace_edges(planes, (threshold / level) ** 2, row, halves, ring, marks, table[count:])
+        count += added
+        if row == height:
+            break
+        table, full = np.empty((3 * len(table), 5), np.float32), table
+        table[:count] = full[:count]
+    if level != 1:
+        table[:count, STRENGTH] *= level
+    return Edges(table[:count], (height, width), threshold)
+
+
+def _from_points(points: np.ndarray) -> Edges:
+    points = np.unique(points[np.isfinite(points).all(axis=1)], axis=0)  # a repeat is no further evidence
+    if not len(points):
+        return Edges(_bare_table(*points.T), (1, 1))
+    extent = float(np.ptp(points, axis=0).max())
+    in_pixels = extent <= PIXEL_EXTENTS[1] and (extent >= PIXEL_EXTENTS[0] or (points == np.rint(points)).all())
+    unit = 1.0 if in_pixels or extent == 0 else extent / USUAL_EXTENT
+    corner = points.min(axis=0)
+    # Points that could be an image's keep its origin, and so their place in an accumulator.
+    keeps_origin = corner.min() >= 0 and corner.max() <= 4 * extent
+    origin = np.zeros(2) if keeps_origin else np.floor(corner / unit) * unit
+    x, y = ((points - origin) / unit).T
+    return Edges(_bare_table(x, y), (int(y.max()) + 2, int(x.max()) + 2), None, (origin.item(0), origin.item(1)), unit)
+
+
+def _bare_table(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    table = np.zeros((len(x), 5), np.float32)
+    table[:, X], table[:, Y], table[:, STRENGTH] = x, y, 1
+    return table

@@ -1,0 +1,86 @@
+"""Edge points sorted into square cells, so that a detector visits only those near a hypothesis."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from outvote._jit import kernel, subkernel
+from outvote.hough.edge_points import STRENGTH, Edges, X, Y
+
+CELL = 4  # pixels
+ACROSS, ALONG, FACING, WEIGHT = range(4)  # rows of `Grid.measures`
+
+
+class Grid(NamedTuple):
+    """A search's own copy of the edge points, and its room for those near the hypothesis in hand."""
+
+    points: np.ndarray  # an edge table, cell after cell; a point that a detection has claimed has no strength
+    starts: np.ndarray  # the first point of each cell, row after row
+    columns: int
+    rows: int
+    oriented: bool
+    near: np.ndarray  # indices of points
+    measures: np.ndarray  # for each of those: its distance, its place on the curve, the cosine of the normals
+    claimed: np.ndarray  # indices of points, detection after detection
+
+
+def grid_of(edges: Edges, oriented: bool) -> Grid:
+    rows, columns = (size // CELL + 1 for size in edges.shape)
+    points, starts, room = np.empty_like(edges.table), np.zeros(rows * columns + 2, np.uint32), len(edges) + 1
+    _sort_into_cells(edges.table, columns, points, starts)
+    near, claimed = np.empty((2, room), np.uint32)
+    return Grid(points, starts, columns, rows, oriented, near, np.empty((4, room), np.float32), claimed)
+
+
+@kernel
+def _sort_into_cells(table: Any, columns: int, points: Any, starts: Any) -> None:
+    for index in range(len(table)):
+        starts[int(table[index, Y]) // CELL * columns + int(table[index, X]) // CELL + 2] += 1
+    total = 0
+    for cell in range(len(starts)):
+        total += starts[cell]
+        starts[cell] = total
+    for index in range(len(table)):
+        cell = int(table[index, Y]) // CELL * columns + int(table[index, X]) // CELL + 1
+        place = starts[cell]
+        starts[cell] += 1
+        for column in range(5):
+            points[place, column] = table[index, column]
+
+
+@subkernel
+def cells_between(low: float, high: float, count: int) -> tuple[int, int]:
+    """The range of the `count` rows or columns of cells that reach from pixel `low` to `high`."""
+    return int(min(max(low / CELL, 0.0), count)), int(min(max(high / CELL + 1, 0.0), count))
+
+
+@subkernel
+def points_between(starts: Any, columns: int, row: int, left: float, right: float) -> tuple[int, int]:
+    """The range of the points in one row of cells, from about pixel `left` to `right`."""
+    first, stop = cells_between(left, right, columns)
+    return starts[np.uint64(row * columns + first)], starts[np.uint64(row * columns + stop)]
+
+
+@subkernel
+def claim(grid: Grid, count: int, total: int) -> int:
+    """Take the near points that have weight out of the search, and list them after `total` others. Returns the sum."""
+    for place in range(count):
+        index = grid.near[place]
+        if grid.measures[WEIGHT, place] > 0 and grid.points[index, STRENGTH] > 0:
+            grid.claimed[total], grid.points[index, STRENGTH] = index, 0
+            total += 1
+    return total
+
+
+def claimed_points(edges: Edges, grid: Grid, start: int, stop: int) -> np.ndarray:
+    """Some of the claimed points, in the input's coordinates."""
+    points = np.empty((stop - start, 2))
+    _copy_positions(grid.points, grid.claimed[start:stop], edges.unit, *edges.origin, points)
+    points.setflags(write=False)
+    return points
+
+
+@kernel
+def _copy_positions(table: Any, indices: Any, unit: float, x: float, y: float, points: Any) -> None:
+    for place in range(len(indices)):
+        points[place, 0], points[place, 1] = table[indices[place], X] * unit + x, table[indices[place], Y] * unit + y

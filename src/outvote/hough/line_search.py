@@ -1,0 +1,168 @@
+"""`lines`: each peak of the accumulator proposes a line, and an accepted line takes its points' votes back."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from outvote._jit import kernel, subkernel
+from outvote.hough.accumulator import Ballot, cast_votes, find_peaks, vote
+from outvote.hough.bands import (
+    BAND,
+    BLIND_REACH,
+    LAST_CLAIM,
+    REACH,
+    SCORE,
+    Straight,
+    detections,
+    extent,
+    gather,
+    judge,
+    refit,
+    settle,
+    weigh,
+)
+from outvote.hough.detection import Detection, vector_pairs
+from outvote.hough.edge_points import NORMAL_X, NORMAL_Y, edges
+from outvote.hough.grid import ACROSS, ALONG, FACING, WEIGHT, Grid, grid_of
+from outvote.hough.options import STROKE_WIDTH, Voting, as_arc, as_pixels, uses_gradients
+from outvote.models.line import Line
+
+DISTANCE_STEP = 2.0  # pixels; a peak only has to lead to its line
+LEAST_SHARE = 0.04  # of the diagonal, that a line's edge points must cover by default
+LEAST_POINTS = 5
+VOTING_SHARE = 0.5  # of a line's points vote for its peak, at the least
+ANGLE_SLACK = 0.25  # degrees by which noise may turn a line out of the range
+MOST_ROUNDS = 8  # of following a line from the stretch that voted for it
+MOST_TURN = math.radians(6)  # from end to end; a lens bends a line less, and the flank of a circle turns more
+
+
+def lines(
+    image: Any,
+    *,
+    angles: tuple[float, float] = (0, 180),
+    voting: Voting | None = None,
+    min_length: float | None = None,
+    stroke_width: float = STROKE_WIDTH,
+) -> list[Detection[Line]]:
+    """Find the straight lines of an image, best first. A score is minus the log of the false alarms expected.
+
+    Args:
+        image: A grey or colour image, a boolean edge map, (n, 2) points, or `Edges`.
+        angles: The range of θ, the direction of a line's normal, in degrees: (170, 10) gives the near-vertical lines.
+        voting: "gradient", the default where there are gradients, or "full".
+        min_length: The least number of edge points on a line. By default, 4% of an image's diagonal.
+        stroke_width: Two opposite edges up to this far apart give one centre line; 0 keeps them apart.
+    """
+    found, (start, span) = edges(image), as_arc(angles, 180)
+    diagonal, gradients = math.hypot(*found.shape), uses_gradients(found, voting)
+    grid = grid_of(found, found.has_gradients)
+    least = max(as_pixels("min_length", min_length, found, LEAST_SHARE * diagonal * grid.oriented), LEAST_POINTS)
+    width = as_pixels("stroke_width", stroke_width, found)
+    ballot = cast_votes(found, grid.points, gradients, start, span, 1.0, DISTANCE_STEP)
+    least_votes = VOTING_SHARE * least if gradients else max(VOTING_SHARE * least, _above_background(ballot.votes))
+    peaks = find_peaks(ballot.votes, least_votes, 1, len(ballot.votes) == ballot.period)
+    results = np.empty((len(peaks), 6))
+    results = results[: _follow_peaks(grid, ballot, gradients, peaks, least, least_votes, diagonal, width, results)]
+    points, normals = found.from_canvas(results[:, :2]), results[:, 2:4]
+    directions = normals[:, ::-1] * (1, -1)
+    # As `fit` gives them: the point nearest the origin, and the direction's larger entry positive.
+    directions *= np.sign(directions.sum(axis=1, keepdims=True) + 1e-12)
+    models = vector_pairs(Line, point=normals * (normals * points).sum(axis=1, keepdims=True), direction=directions)
+    every = detections(found, grid, results, models)
+    if span == 180:
+        return every
+    return [one for one in every if (polar(one.model)[0] - start + ANGLE_SLACK) % 180 <= span + 2 * ANGLE_SLACK]
+
+
+def polar(line: Line) -> tuple[float, float]:
+    """The line's θ, in degrees from 0 to 180, and its ρ."""
+    angle = math.degrees(math.atan2(line.normal[1], line.normal[0])) % 360
+    return (angle, -line.offset) if angle < 180 else (angle - 180, line.offset)
+
+
+def _above_background(votes: np.ndarray) -> float:
+    """With full voting every cell gets votes. Those that do not stand out from the usual are not worth a look."""
+    usual = votes.sum() / max(np.count_nonzero(votes), 1)
+    return float(usual + 2 * math.sqrt(usual))
+
+
+@kernel
+def _follow_peaks(
+    grid: Grid,
+    ballot: Ballot,
+    gradients: bool,
+    peaks: Any,
+    least: float,
+    least_votes: float,
+    diagonal: float,
+    stroke_width: float,
+    results: Any,
+) -> int:
+    reach = max(REACH, stroke_width + BAND) if grid.oriented else BLIND_REACH
+    places, accepted, claimed = int(diagonal * diagonal / 100) + 1, 0, 0
+    for peak in range(len(peaks)):
+        row, column = peaks[peak, 0], peaks[peak, 1]
+        if ballot.votes[row, column] < least_votes:
+            continue
+        normal_x, normal_y = ballot.normals[row, 0] * DISTANCE_STEP, ballot.normals[row, 1] * DISTANCE_STEP
+        distance = (column - ballot.votes.shape[1] // 2) * DISTANCE_STEP
+        line, count = _follow(grid, (distance * normal_x, distance * normal_y, normal_x, normal_y), diagonal, reach)
+        score, band = judge(grid, count, reach, places)
+        if score <= 0 or weigh(grid, count, 0.0, band, 0) < least or _is_curved(grid, count, line):
+            continue
+        before = claimed
+        line, claimed = settle(grid, count, line, band, stroke_width, claimed)
+        for place in range(before, claimed):
+            vote(ballot, grid.points, int(np.int64(grid.claimed[place])), gradients, -1)
+        for entry in range(4):
+            results[accepted, entry] = line[entry]
+        results[accepted, SCORE], results[accepted, LAST_CLAIM] = score, claimed
+        accepted += 1
+    return accepted
+
+
+@subkernel
+def _follow(grid: Grid, line: Straight, diagonal: float, reach: float) -> tuple[Straight, int]:
+    """Refit a line while it gains points. It keeps to one polarity, or it could settle across a stroke's two edges."""
+    count = gather(grid, line, -diagonal, diagonal, reach)
+    if weigh(grid, count, 0.0, BAND, -1) > weigh(grid, count, 0.0, BAND, 1):
+        line = line[0], line[1], -line[2], -line[3]
+        flip(grid, count)
+    support, gathered = 0, line
+    for _ in range(MOST_ROUNDS):
+        before, support = support, weigh(grid, count, 0.0, 1.5 * BAND if support == 0 else BAND, 1)
+        line = refit(grid, count, line)
+        if abs(line[2] * gathered[3] - line[3] * gathered[2]) * diagonal > reach:
+            count, gathered = gather(grid, line, -diagonal, diagonal, reach), line
+        if support == before or (before > support and _ > 1):
+            break
+    return line, count
+
+
+@subkernel
+def flip(grid: Grid, count: int) -> None:
+    """Measure the near points from the line that faces the other way."""
+    for row in range(WEIGHT):
+        values = grid.measures[row]
+        for place in range(count):
+            values[place] = -values[place]
+
+
+@subkernel
+def _is_curved(grid: Grid, count: int, line: Straight) -> bool:
+    """Whether the weighted points turn too far from end to end, by their places or by their normals."""
+    total = second = fourth = mean = bend = twist = tilts = 1e-30
+    limit = extent(grid, count)
+    for place in range(count):
+        if grid.measures[WEIGHT, place] > 0 and abs(grid.measures[ALONG, place]) < limit:
+            across, along, point = grid.measures[ACROSS, place], grid.measures[ALONG, place], grid.near[place]
+            tilt = grid.points[point, NORMAL_Y] * line[2] - grid.points[point, NORMAL_X] * line[3]
+            tilt, square = tilt * grid.measures[FACING, place], np.float64(along) ** 2
+            total, second, fourth = total + 1, second + square, fourth + square * square
+            mean, bend, twist, tilts = mean + across, bend + square * across, twist + tilt * along, tilts + tilt * tilt
+    length = math.sqrt(12 * second / total)
+    curvature = 2 * (bend - second * mean / total) / (fourth - second * second / total)
+    # Noise tilts normals too, but not in step with their places.
+    steady = twist * twist > second * tilts / 2
+    return max(abs(curvature), steady * abs(twist / second)) * length > MOST_TURN

@@ -1,0 +1,274 @@
+"""The points in a ring about a circle or an ellipse: gathering, fitting and judging them.
+
+An oval is (x, y, xx, xy, yy): the points whose offset d from (x, y) has dᵀ [[xx, xy], [xy, yy]] d = 1.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from outvote._jit import kernel, subkernel
+from outvote.hough.accumulator import half_turn_angle
+from outvote.hough.bands import BAND, BLIND_REACH, PARTNER_SHARE, REACH, weigh
+from outvote.hough.edge_points import NORMAL_X, NORMAL_Y, STRENGTH, Edges, X, Y
+from outvote.hough.evidence import significance
+from outvote.hough.grid import ACROSS, CELL, FACING, WEIGHT, Grid, cells_between, claim, claimed_points, points_between
+from outvote.hough.linear import add_equation, clear, solve_in_place
+
+Oval = tuple[float, float, float, float, float]
+
+CIRCLE, ELLIPSE = 3, 5  # degrees of freedom
+OUT_OF_ROUND = 0.015  # of the radius: what perspective and manufacture add to the band
+SECTORS = 32  # of a turn, in which coverage is counted; half as many for sparse points
+LEAST_COVERAGE = 0.4  # of the outline inside the image: half may be hidden, and a rounded corner is no circle
+SMALL_SURCHARGE = 2.0  # pixels, over the radius: the smaller a ring, the more of it any bent stroke follows
+MIXED_SURCHARGE = 0.1  # for a ring that is as often lighter as darker inside, and so may join unrelated arcs
+ECHO_DISTANCE, ECHO_STRENGTH = 8.0, 0.1  # compression rings this far from an edge, with at most this share of it
+EVENNESS = 0.7  # of their mean number, that sparse points must reach to cover a sector
+LEAST_ARC = 0.2  # of the whole outline
+MOST_ROUNDS = 8
+STROKE_POLARITY = 0.7  # of each of a stroke's edges: nearly all their gradients point one way
+SCORE, COVERAGE, POLARITY, CONTRAST, COLUMNS = range(5, 10)  # columns of a table of ovals, after the five numbers
+
+
+class Rules(NamedTuple):
+    """What a search accepts, and its scratch space."""
+
+    freedoms: int
+    smallest: float  # semi-axis
+    largest: float
+    width: float  # of the image
+    height: float
+    system: np.ndarray
+    sectors: np.ndarray
+
+
+class Ring(NamedTuple):
+    oval: Oval
+    score: float
+    coverage: float
+    polarity: float  # from 1 if it is darker inside to -1 if it is brighter
+    contrast: float  # the mean strength of its points
+    support: np.ndarray
+
+
+def rules_for(edges: Edges, freedoms: int, smallest: float, largest: float) -> Rules:
+    height, width = map(float, edges.shape)
+    return Rules(freedoms, smallest, largest, width, height, np.empty((6, 6)), np.empty((3, SECTORS)))
+
+
+def award(edges: Edges, grid: Grid, rules: Rules, proposals: np.ndarray) -> list[Ring]:
+    """Let the proposed ovals claim their points, best first, and keep those that still stand on what is left."""
+    ovals = proposals[np.argsort(-proposals[:, COVERAGE] * np.sqrt(proposals[:, SCORE]), kind="stable")]
+    stops = np.empty(len(ovals), np.int64)
+    _claim_in_turn(grid, rules, ovals, stops)
+    return [
+        Ring(
+            tuple(row[:5]),
+            row[SCORE],
+            row[COVERAGE],
+            row[POLARITY],
+            row[CONTRAST],
+            claimed_points(edges, grid, start, stop),
+        )
+        for row, start, stop in zip(ovals.tolist(), [0, *stops.tolist()], stops.tolist(), strict=False)
+        if stop > start
+    ]
+
+
+def outlines(rings: list[Ring], stroke_width: float) -> list[list[Ring]]:
+    """Group the two edges of each stroke, and drop the echoes that shadows and bevels leave beside a better ring."""
+    x, y, xx, xy, yy = np.reshape([ring.oval for ring in rings], (-1, 5)).T[..., None]
+    cosines, sines = np.cos(np.arange(12) * np.pi / 6), np.sin(np.arange(12) * np.pi / 6)
+    # How far each outline extends in each direction.
+    extents = (
+        x * cosines
+        + y * sines
+        + np.sqrt((yy * cosines**2 - 2 * xy * cosines * sines + xx * sines**2) / (xx * yy - xy * xy))
+    )
+    groups: list[list[Ring]] = []
+    for ring, extent in zip(rings, extents, strict=True):
+        gaps = abs(extents[: len(groups)] - extent).max(axis=1)
+        beside = np.flatnonzero(gaps < ECHO_DISTANCE)
+        if any(ring.contrast < ECHO_STRENGTH * groups[index][0].contrast for index in beside):
+            continue
+        if not groups or gaps.min() > stroke_width + 0.5:
+            extents[len(groups)] = extent
+            groups.append([ring])
+        elif len(group := groups[gaps.argmin()]) == 1 and _same_stroke(group[0], ring):
+            group.append(ring)
+    return groups
+
+
+def _same_stroke(first: Ring, second: Ring) -> bool:
+    return first.polarity * second.polarity < -(STROKE_POLARITY**2) and second.coverage > PARTNER_SHARE * first.coverage
+
+
+@kernel
+def _claim_in_turn(grid: Grid, rules: Rules, ovals: Any, stops: Any) -> None:
+    claimed = 0
+    for index, row in enumerate(ovals):
+        count = examine(grid, rules, (row[0], row[1], row[2], row[3], row[4]), 0, 0.0, row)
+        claimed = stops[index] = claim(grid, count, claimed)
+
+
+@subkernel
+def semi_axes(oval: Oval) -> tuple[float, float]:
+    """The longer and the shorter; NaN unless it is an ellipse."""
+    mean, spread = (oval[2] + oval[4]) / 2, math.sqrt(((oval[2] - oval[4]) / 2) ** 2 + oval[3] ** 2)
+    return 1 / np.sqrt(mean - spread), 1 / np.sqrt(mean + spread)
+
+
+@subkernel
+def measure(points: Any, index: int, oval: Oval) -> tuple[float, float]:
+    """A point's distance from the outline, which is exact for a circle, and the cosine between their normals."""
+    x, y, xx, xy, yy = oval
+    dx, dy = points[index, X] - x, points[index, Y] - y
+    out_x, out_y = xx * dx + xy * dy, xy * dx + yy * dy
+    level, inverse = math.sqrt(dx * out_x + dy * out_y), 1 / math.sqrt(out_x * out_x + out_y * out_y)
+    return (level - 1) * level * inverse, (points[index, NORMAL_X] * out_x + points[index, NORMAL_Y] * out_y) * inverse
+
+
+@subkernel
+def gather(grid: Grid, oval: Oval, reach: float) -> int:
+    """List and measure the points within `reach` of the outline."""
+    x, y, xx, xy, yy = oval
+    points, near, measures, count = grid.points, grid.near, grid.measures, np.uint64(0)
+    longer, shorter = semi_axes(oval)
+    outer, inner, height = longer + reach, max(shorter - reach, 0.0), math.sqrt(xx / (xx * yy - xy * xy)) + reach
+    for row in range(*cells_between(y - height, y + height, grid.rows)):
+        rise = abs((row + 0.5) * CELL - y)
+        wide = math.sqrt(max(outer**2 - max(rise - CELL / 2, 0.0) ** 2, 0.0))
+        hole = math.sqrt(max(inner**2 - (rise + CELL / 2) ** 2, 0.0))
+        first, pause = points_between(grid.starts, grid.columns, row, x - wide, x - hole)
+        resume, stop = points_between(grid.starts, grid.columns, row, x + hole, x + wide)
+        for begin, end in ((first, pause), (max(pause, resume), stop)):
+            for index in range(begin, end):
+                across, facing = measure(points, index, oval)
+                near[count], measures[ACROSS, count] = index, across
+                measures[FACING, count] = (facing if grid.oriented else 1.0) * (points[index, STRENGTH] > 0)
+                count += np.uint64(abs(across) <= reach)
+    return int(np.int64(count))
+
+
+@subkernel
+def add_point(system: Any, u: float, v: float, weight: float, freedoms: int) -> None:
+    """The conic u² + v² = a u + b v + c + d (u² - v²) + e u v is linear in its numbers. A circle has no d or e."""
+    if freedoms == CIRCLE:
+        add_equation(system, (u, v, 1.0, u * u + v * v), weight)
+    else:
+        add_equation(system, (u, v, 1.0, u * u - v * v, u * v, u * u + v * v), weight)
+
+
+@subkernel
+def solve_oval(system: Any, freedoms: int, x: float, y: float, size: float) -> Oval:
+    """The oval that best fits the points added, which were measured from (x, y) in units of `size`."""
+    solve_in_place(system, freedoms)
+    a, b, c = system[0, freedoms], system[1, freedoms], system[2, freedoms]
+    d, e = (system[3, freedoms], system[4, freedoms]) if freedoms == ELLIPSE else (0.0, 0.0)
+    xx, xy, yy = 1 - d, -e / 2, 1 + d
+    u, v = (yy * a - xy * b) / (2 * (xx * yy - xy * xy)), (xx * b - xy * a) / (2 * (xx * yy - xy * xy))
+    scale = 1 / ((c + (a * u + b * v) / 2) * size * size)
+    return x + u * size, y + v * size, xx * scale, xy * scale, yy * scale
+
+
+@subkernel
+def refit(grid: Grid, rules: Rules, count: int, oval: Oval, size: float) -> Oval:
+    clear(rules.system)
+    for place in range(count):
+        weight, point = grid.measures[WEIGHT, place], grid.near[place]
+        if weight > 0:
+            u, v = (grid.points[point, X] - oval[0]) / size, (grid.points[point, Y] - oval[1]) / size
+            add_point(rules.system, u, v, np.float64(weight), rules.freedoms)
+    return solve_oval(rules.system, rules.freedoms, oval[0], oval[1], size)
+
+
+@subkernel
+def examine(grid: Grid, rules: Rules, oval: Oval, polarity: int, doubt: float, result: Any) -> int:
+    """Refine an oval that may be `doubt` pixels off, and judge it. Fills `result`, a row of a table of ovals.
+
+    Returns the number of near points, of which the support has weight, or 0 for a refusal.
+    """
+    support, band = 0, BAND
+    for attempt in range(MOST_ROUNDS):
+        longer, shorter = semi_axes(oval)
+        if not (shorter > 0.7 * rules.smallest and longer < 1.3 * rules.largest):
+            return 0
+        band = max(BAND, OUT_OF_ROUND * shorter + 0.75) + doubt / (1 + attempt) ** 2
+        count = gather(grid, oval, band)
+        before, support = support, weigh(grid, count, 0.0, band, polarity if attempt < 2 else 0)
+        if support < max(2.0 * rules.freedoms, grid.oriented * shorter * min(0.6 + 0.3 * attempt, 1.1)):
+            return 0
+        oval = refit(grid, rules, count, oval, longer)
+        if support <= 1.02 * before and (attempt >= 2 or doubt == 0):
+            break
+    longer, shorter = semi_axes(oval)
+    if not (shorter > rules.smallest - 0.5 and longer < rules.largest + 0.5):
+        return 0
+    reach = min(band * (REACH if grid.oriented else BLIND_REACH) / BAND, max(shorter, 2 * band))
+    count = gather(grid, oval, reach)
+    support = weigh(grid, count, 0.0, band, 0)
+    places = int(rules.width * rules.height * longer ** ((rules.freedoms - 3) / 2) / 100) + 1
+    result[SCORE] = significance(grid, count, band, reach, rules.freedoms, places)
+    if result[SCORE] <= 0:
+        return 0
+    result[COVERAGE], result[POLARITY], result[CONTRAST] = coverage(grid, rules, count, support, oval), 0.0, 0.0
+    for entry in range(5):
+        result[entry] = oval[entry]
+    for place in range(count):
+        if grid.measures[WEIGHT, place] > 0:
+            result[POLARITY] += grid.measures[FACING, place] / support
+            result[CONTRAST] += grid.points[grid.near[place], STRENGTH] / support
+    surcharge = SMALL_SURCHARGE / max(shorter, 8.0) + MIXED_SURCHARGE * (1 - abs(result[POLARITY]))
+    return count if result[COVERAGE] >= LEAST_COVERAGE + surcharge else 0
+
+
+@subkernel
+def sector_of(x: float, y: float, sectors: int) -> int:
+    half = half_turn_angle(x, y) / math.pi
+    return min(max(int((half + (y < 0)) * sectors / 2), 0), sectors - 1)
+
+
+@subkernel
+def coverage(grid: Grid, rules: Rules, count: int, support: int, oval: Oval) -> float:
+    """The share of the visible outline that the weighted points cover, both by their places and by their normals.
+
+    A polygon's sides may follow a circle for much of the way, but their normals take only a few directions.
+    """
+    x, y, xx, xy, yy = oval
+    by_place, by_normal, lengths = rules.sectors[0], rules.sectors[1], rules.sectors[2]
+    on_curves = 0
+    for place in range(count):
+        point = grid.points[grid.near[place]]
+        on_curves += grid.measures[WEIGHT, place] > 0 and (point[NORMAL_X] != 0 or point[NORMAL_Y] != 0)
+    sparse = 2 * on_curves < support
+    sectors = SECTORS // 2 if sparse else SECTORS
+    # The map [[a, b], [0, c]] takes the oval to the unit circle, where sectors are even.
+    a = math.sqrt(xx)
+    b, c = xy / a, math.sqrt(yy - xy * xy / xx)
+    clear(rules.sectors)
+    for place in range(count):
+        if grid.measures[WEIGHT, place] > 0:
+            point = grid.points[grid.near[place]]
+            u, v = a * (point[X] - x) + b * (point[Y] - y), c * (point[Y] - y)
+            normal_u, normal_v = point[NORMAL_X] / a, (point[NORMAL_Y] - point[NORMAL_X] * b / a) / c
+            outward, sector = normal_u * u + normal_v * v, sector_of(u, v, sectors)
+            by_place[sector] += 1
+            by_normal[sector_of(normal_u * outward, normal_v * outward, sectors) if outward else sector] += 1
+    whole, occupied = 0.0, 0
+    for sector in range(sectors):
+        angle = (sector + 0.5) * 2 * math.pi / sectors
+        u, v = math.cos(angle), math.sin(angle)
+        # Thinning leaves a point for each step along the nearer axis.
+        length = max(abs(v + b * u / c) / a, abs(u) / c) * 2 * math.pi / sectors
+        inside = 0 < x + (u - b * v / c) / a < rules.width - 1 and 0 < y + v / c < rules.height - 1
+        lengths[sector], whole, occupied = length * inside, whole + length, occupied + (by_place[sector] > 0)
+    density = min(EVENNESS * support / occupied / (whole / sectors), 1.0) if sparse else 1.0
+    visible = placed = turned = 0.0
+    for sector in range(sectors):
+        expected = density * lengths[sector]
+        visible, placed = visible + expected, placed + min(by_place[sector], expected)
+        turned += min(by_normal[sector], expected)
+    covered = min(placed, turned)
+    return covered / visible if covered > LEAST_ARC * density * whole else 0.0

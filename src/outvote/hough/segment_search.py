@@ -1,0 +1,184 @@
+"""`segments`: edge points start segments in the order of their lines' votes, and each grows while it finds support."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from outvote._jit import kernel, subkernel
+from outvote.hough.accumulator import Ballot, cast_votes, column_of, first_row
+from outvote.hough.bands import (
+    BAND,
+    BLIND_REACH,
+    LAST_CLAIM,
+    REACH,
+    SCORE,
+    Straight,
+    detections,
+    gather,
+    judge,
+    move,
+    regress,
+    settle,
+    weigh,
+)
+from outvote.hough.detection import Detection, Segment, vector_pairs
+from outvote.hough.edge_points import NORMAL_X, NORMAL_Y, STRENGTH, X, Y, edges
+from outvote.hough.grid import ALONG, WEIGHT, Grid, grid_of
+from outvote.hough.line_search import DISTANCE_STEP
+from outvote.hough.options import STROKE_WIDTH, as_pixels
+
+MAX_GAP = 8.0  # pixels: where another stroke crosses, an edge is lost for about this far
+WIDEST_GAP = 32.0  # by default, between sparse points
+GAP_COST = 4.0  # points that must follow the longest gap to be worth bridging it
+LEAST_POINTS = 6
+FIRST_REACH = 6.0  # pixels on each side of a seed
+SPACING = 1.5  # pixels between the points of an unbroken diagonal edge
+MOST_ROUNDS = 16  # each can double the length
+POL = 1
+PLACES = 1.0
+
+
+def segments(
+    image: Any, *, min_length: float = 0.0, max_gap: float | None = None, stroke_width: float = STROKE_WIDTH
+) -> list[Detection[Segment]]:
+    """Find the straight segments of an image, best first. A score is minus the log of the false alarms expected.
+
+    Args:
+        image: A grey or colour image, a boolean edge map, (n, 2) points, or `Edges`.
+        min_length: The least distance between the ends. Chance alone sets it by default.
+        max_gap: The longest gap to bridge: by default 8 pixels, and more between sparse points.
+        stroke_width: Two opposite edges up to this far apart give one centre line; 0 keeps them apart.
+    """
+    found = edges(image)
+    grid, area = grid_of(found, found.has_gradients), math.prod(found.shape)
+    # Chance puts a point in the band once in this distance.
+    free_path = area / (2 * BAND * max(len(found), 1))
+    gap = as_pixels(
+        "max_gap", max_gap, found, MAX_GAP if grid.oriented else min(max(free_path / 3, MAX_GAP), WIDEST_GAP)
+    )
+    shortest, width = as_pixels("min_length", min_length, found), as_pixels("stroke_width", stroke_width, found)
+    ballot = cast_votes(found, grid.points, grid.oriented, 0.0, 180.0, 1.0, DISTANCE_STEP)
+    rows, votes = np.empty((2, len(found)), np.int16)
+    _favourite_lines(grid, ballot, rows, votes)
+    seeds = np.argsort(-votes, kind="stable")[: np.count_nonzero(votes >= LEAST_POINTS)]
+    results = np.empty((len(found) // LEAST_POINTS + 1, 6))
+    slots = np.empty(int(8 * (math.hypot(*found.shape) + gap)) + 64, np.float32)
+    count = _grow_seeds(grid, ballot.normals, seeds, rows, slots, gap, shortest, width, int(area * PLACES) + 1, results)
+    starts, ends = found.from_canvas(results[:count, :2]), found.from_canvas(results[:count, 2:4])
+    return detections(found, grid, results[:count], vector_pairs(Segment, start=starts, end=ends))
+
+
+@kernel
+def _favourite_lines(grid: Grid, ballot: Ballot, rows: Any, most_votes: Any) -> None:
+    """For each point, the row and the votes of the fullest cell that it voted for."""
+    points, votes, period = grid.points, ballot.votes, ballot.period
+    for index in range(len(points)):
+        first = first_row(ballot, points[index, NORMAL_X], points[index, NORMAL_Y]) if grid.oriented else 0
+        best = 0
+        for turn in range(first, first + (2 * ballot.spread + 1 if grid.oriented else period)):
+            row = np.uint64(turn - period if turn >= period else turn)
+            count = votes[row, column_of(votes, ballot.normals, row, points[index, X], points[index, Y])]
+            best = max(best, count * 256 + np.int64(row))
+        most_votes[index], rows[index] = min(best >> 8, 2**15 - 1), best & 255
+
+
+@kernel
+def _grow_seeds(
+    grid: Grid,
+    normals: Any,
+    seeds: Any,
+    rows: Any,
+    slots: Any,
+    gap: float,
+    shortest: float,
+    stroke_width: float,
+    places: int,
+    results: Any,
+) -> int:
+    points, accepted, claimed = grid.points, 0, 0
+    reach = max(REACH, stroke_width + BAND) if grid.oriented else BLIND_REACH
+    for seed in seeds:
+        if rows[seed] < 0 or points[seed, STRENGTH] == 0 or accepted == len(results):
+            continue
+        normal_x, normal_y = normals[rows[seed], 0] * DISTANCE_STEP, normals[rows[seed], 1] * DISTANCE_STEP
+        sign = -1.0 if normal_x * points[seed, NORMAL_X] + normal_y * points[seed, NORMAL_Y] < 0 else 1.0
+        line = np.float64(points[seed, X]), np.float64(points[seed, Y]), sign * normal_x, sign * normal_y
+        line, low, high, count, support = _grow(grid, line, slots, gap)
+        for place in range(count):
+            if grid.measures[WEIGHT, place] > 0:
+                rows[grid.near[place]] = -1  # as a seed, it would lead here again
+        if support < LEAST_POINTS or high - low + 1 < shortest:
+            continue
+        count = gather(grid, line, low - 0.5, high + 0.5, reach)
+        score, band = judge(grid, count, reach, places)
+        if score > 0:
+            start_x, start_y = line[0] - low * line[3], line[1] + low * line[2]
+            line, claimed = settle(grid, count, line, band, stroke_width, claimed)
+            x, y, normal_x, normal_y = line
+            start = (start_y - y) * normal_x - (start_x - x) * normal_y
+            for end, along in enumerate((start - 0.5, start + high - low + 0.5)):
+                results[accepted, 2 * end], results[accepted, 2 * end + 1] = x - along * normal_y, y + along * normal_x
+            results[accepted, SCORE], results[accepted, LAST_CLAIM] = score, claimed
+            accepted += 1
+    return accepted
+
+
+@subkernel
+def _grow(grid: Grid, line: Straight, slots: Any, gap: float) -> Any:
+    """Extend and refit in turns. Returns the line, its ends, the number of near points, and that of its supporters."""
+    low = high = 0.0
+    ahead = behind = FIRST_REACH if grid.oriented else 2 * gap
+    count = support = 0
+    for _ in range(MOST_ROUNDS):
+        first, last = low - behind, high + ahead
+        count = gather(grid, line, first, last, BAND)
+        support = weigh(grid, count, 0.0, BAND, POL)
+        if support < LEAST_POINTS - 1:
+            break
+        low, high, support = _longest_run(grid, count, first, last, slots, gap)
+        if support < LEAST_POINTS - 1:
+            break
+        center, offset, slope = regress(grid, count)
+        line = move(grid, 0, line, center, offset, slope)
+        open_behind, open_ahead = low - first < gap + SPACING, last - high < gap + SPACING
+        low, high = low - center, high - center
+        if not (open_behind or open_ahead or abs(slope) * (high - low) > BAND):
+            break
+        near, far = gap + 2 * SPACING, gap + 2 * SPACING + high - low
+        behind, ahead = far if open_behind else near, far if open_ahead else near
+    return line, low, high, count, support
+
+
+@subkernel
+def _longest_run(grid: Grid, count: int, first: float, last: float, slots: Any, gap: float) -> Any:
+    """The ends and the size of the run of weighted points about place 0. The others lose their weight."""
+    along, weights, size = grid.measures[ALONG], grid.measures[WEIGHT], min(int(last - first) + 2, len(slots) - 1)
+    for slot in range(size):
+        slots[slot] = np.nan
+    for place in range(count):
+        slots[min(int(along[place] - first), size) if weights[place] > 0 else size] = along[place]
+    middle, cost = min(int(-first), size - 1), (GAP_COST if grid.oriented else 1.0) / (gap + 1)
+    low, high = _run_end(slots, middle, -1, -1, gap, cost), _run_end(slots, middle, size, 1, gap, cost)
+    support = 0
+    for place in range(count):
+        inside = (along[place] > low - 1) & (along[place] < high + 1) & (weights[place] > 0)
+        weights[place] = weights[place] if inside else np.float32(0)
+        support += inside
+    return low, high, support
+
+
+@subkernel
+def _run_end(slots: Any, start: int, stop: int, step: int, gap: float, cost: float) -> float:
+    """Walking one way, the place where the points passed outweigh the gaps crossed by the most."""
+    previous = end = gain = best = 0.0
+    for slot in range(start, stop, step):
+        here = slots[slot]
+        if here == here:
+            missing = max(abs(here - previous) - SPACING, 0.0)
+            if missing > gap:
+                break
+            previous, gain = here, gain + 1 - cost * missing
+            if gain > best:
+                best, end = gain, here
+    return end

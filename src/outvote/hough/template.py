@@ -1,0 +1,197 @@
+"""`ShapeTemplate`: the generalized Hough transform (Ballard 1981) over position, rotation and scale."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from outvote._jit import kernel
+from outvote.hough.accumulator import find_peaks, half_turn_angle
+from outvote.hough.alignment import align, as_similarity
+from outvote.hough.detection import Detection, Placement, best_first
+from outvote.hough.edge_points import NORMAL_X, NORMAL_Y, STRENGTH, Edges, X, Y, as_numbers, edges
+from outvote.hough.grid import Grid, claimed_points
+from outvote.hough.options import as_arc, as_sizes
+from outvote.hough.tangents import grid_with_normals
+
+ENTRIES = 64  # of the R-table
+MOST_SAMPLES = 400  # of the outline, for refinement
+SAMPLE_SPACING = 2.0  # pixels
+LEAST_SAMPLES = 12
+FAINT = 0.25  # of a template's strong edges: fainter ones are texture, which an image need not repeat
+CELLS_PER_RADIUS = 14
+# Half a step moves the outline's farthest point by about half a cell.
+ANGLE_STEP, SCALE_STEP = 5.0, 1.09
+DIRECTIONS = 18  # of a normal, in half a turn
+LEAST_RADIUS = 6.0  # pixels: a smaller shape is a blob
+MOST_TRIALS = 150  # peaks in a row that may fail, before the rest are given up
+
+
+class ShapeTemplate:
+    """An outline to look for, whatever its contrast with the background.
+
+    Args:
+        template: A picture of the shape, a boolean mask or edge map of it, or (n, 2) points a pixel or less apart.
+
+    Attributes:
+        center: The point of the template that a `Placement` locates: the middle of its picture, or of its points.
+    """
+
+    def __init__(self, template: Any) -> None:
+        array = None if isinstance(template, Edges) else as_numbers(template)
+        if array is not None and array.dtype == bool and array.ndim == 2 and _is_filled(array):
+            template = array.astype(np.float32)
+        found = edges(template)
+        table = grid_with_normals(found, True).points.astype(float)
+        table = table[table[:, NORMAL_X : NORMAL_Y + 1].any(axis=1)]
+        if len(table):
+            table = table[table[:, STRENGTH] >= FAINT * np.quantile(table[:, STRENGTH], 0.9)]
+        if len(table) < LEAST_SAMPLES * SAMPLE_SPACING:
+            raise ValueError(
+                f"The template has no outline to look for: only {len(table)} of its points lie on a curve."
+            )
+        points = found.from_canvas(table[:, :2])
+        middle = (points.min(axis=0) + points.max(axis=0)) / 2
+        is_picture = array is not None and array.shape[1:] != (2,)
+        self.center: np.ndarray = (np.array(found.shape[::-1]) - 1) / 2 if is_picture else middle
+        order = _spread_out(points, min(MOST_SAMPLES, int(len(points) / SAMPLE_SPACING)))
+        # Complex numbers, so that a product turns and scales them. Votes go to the middle, the shortest way.
+        self._middle = complex(*(middle - self.center))
+        self._points, self._normals = (points[order] - middle) @ (1, 1j), table[order, 2:4] @ (1, 1j)
+        self._radius, self._length = float(abs(self._points).max()), len(points) * found.unit
+
+    def outline(self, placement: Placement) -> np.ndarray:
+        """Points of the outline, in no order, where `placement` puts them."""
+        turn = placement.scale * np.exp(1j * math.radians(placement.angle))
+        return ((self._points + self._middle) * turn).view(float).reshape(-1, 2) + placement.position
+
+    def find(
+        self,
+        image: Any,
+        *,
+        angles: tuple[float, float] = (0, 360),
+        scales: tuple[float, float] = (0.5, 2.0),
+        min_coverage: float = 0.65,
+    ) -> list[Detection[Placement]]:
+        """Find every copy of the shape, best first. A score is minus the log of the false alarms expected.
+
+        Args:
+            image: A grey or colour image, a boolean edge map, (n, 2) points along curves, or `Edges`.
+            angles: The range of rotations, in degrees from x towards y. It may cross the wrap, as (-20, 20).
+            scales: The range of sizes, as multiples of the template's.
+            min_coverage: The share of the outline that must be seen. Lower it for shapes that are more hidden.
+        """
+        found, (start, span), (low, high) = edges(image), as_arc(angles, 360), as_sizes("scales", scales)
+        if not 0 < min_coverage <= 1:
+            raise ValueError(f"min_coverage must be above 0 and at most 1, not {min_coverage}.")
+        grid = grid_with_normals(found, True)
+        turns = np.radians(np.linspace(start, start + span, math.ceil(span / ANGLE_STEP) + 1))
+        low, high = low / found.unit, high / found.unit
+        sizes = np.geomspace(low, high, math.ceil(math.log(high / low, SCALE_STEP)) + 1)
+        sizes = sizes[(sizes * self._radius >= LEAST_RADIUS) & (sizes * self._radius <= max(found.shape))]
+        peaks = [self._vote(found, grid, turns, size, min_coverage) for size in sizes]
+        every = self._verify(found, grid, np.concatenate([np.empty((0, 5)), *peaks]), min_coverage)
+        # Refinement may leave the ranges by its own error, and a shape beyond them may attract it.
+        return best_first(
+            one
+            for one in every
+            if (one.model.angle - start + ANGLE_STEP / 2) % 360 <= span + ANGLE_STEP
+            and low / SCALE_STEP**0.5 <= one.model.scale / found.unit <= high * SCALE_STEP**0.5
+        )
+
+    def _vote(self, found: Edges, grid: Grid, turns: np.ndarray, size: float, min_coverage: float) -> np.ndarray:
+        """For one scale, the peaks as rows of x, y, the similarity's two numbers, and the lead over the usual."""
+        cell = max(size * self._radius / CELLS_PER_RADIUS, 2.0)
+        margin = math.ceil(size * self._radius / cell) + 2
+        rows, columns = (int(extent / cell) + 2 * margin + 1 for extent in found.shape)
+        seen = np.zeros((DIRECTIONS, rows, columns), np.uint8)
+        _mark_directions(grid.points, 1 / cell, margin, seen)
+        rotations = np.exp(1j * turns)[:, None]
+        offsets = self._points[:ENTRIES] * rotations * (size / cell)
+        directions = np.rint(np.angle(self._normals[:ENTRIES] * rotations) / np.pi * DIRECTIONS) % DIRECTIONS
+        r_table = ((directions * rows + np.rint(offsets.imag)) * columns + np.rint(offsets.real)).astype(np.int64)
+        best = np.zeros((rows, columns), np.uint16)
+        _count_votes(seen.ravel(), r_table, margin * columns + margin, np.empty(4096, np.uint8), best.ravel())
+        votes, entries = (best >> 8).astype(np.int32), r_table.shape[1]
+        row, column, height = find_peaks(votes, 0.9 * min_coverage * entries, 2).T
+        # In dense clutter a coarse cell has every direction, and a high vote means little.
+        usual = _local_mean(votes, row, column, margin // 2)
+        similarity = size * rotations[best[row, column] & 255, 0]
+        lead = (height - usual) / np.sqrt(entries + 1 - usual)
+        return np.column_stack(
+            [(column - margin) * cell, (row - margin) * cell, similarity.real, similarity.imag, lead]
+        )
+
+    def _verify(self, found: Edges, grid: Grid, peaks: np.ndarray, min_coverage: float) -> list[Detection[Placement]]:
+        samples = np.column_stack([self._points.real, self._points.imag, self._normals.real, self._normals.imag])
+        detections, claimed, failures, system = [], 0, 0, np.empty((5, 5))
+        places = math.prod(found.shape)
+        for pose in peaks[np.argsort(-peaks[:, 4], kind="stable")]:
+            doubt = math.hypot(pose[2], pose[3]) * self._radius / CELLS_PER_RADIUS + 2
+            before = claimed
+            score, claimed = align(grid, samples, self._length, pose, doubt, min_coverage, places, system, claimed)
+            failures = 0 if claimed > before else failures + 1
+            if claimed > before:
+                position, turn = as_similarity(pose)
+                position -= self._middle * turn
+                center = found.from_canvas(np.array([position.real, position.imag]))
+                model = Placement(center, math.degrees(np.angle(turn)) % 360, abs(turn) * found.unit)
+                detections.append(Detection(model, score, claimed_points(found, grid, before, claimed)))
+            elif failures > MOST_TRIALS * (1 + places / 1e6):
+                break
+        return detections
+
+
+def _is_filled(mask: np.ndarray) -> bool:
+    """Whether most true pixels have no false neighbour, as in a silhouette and not in an edge map."""
+    inner = mask[1:-1, 1:-1] & mask[:-2, 1:-1] & mask[2:, 1:-1] & mask[1:-1, :-2] & mask[1:-1, 2:]
+    return bool(2 * inner.sum() > mask.sum())
+
+
+def _spread_out(points: np.ndarray, count: int) -> list[int]:
+    """Each point chosen is the farthest from those before it, so that any first few cover the outline evenly."""
+    places, order, distances = points @ (1, 1j), [0], np.full(len(points), np.inf)
+    while len(order) < count:
+        distances = np.minimum(distances, abs(places - places[order[-1]]))
+        order.append(int(distances.argmax()))
+    return order
+
+
+def _local_mean(votes: np.ndarray, rows: np.ndarray, columns: np.ndarray, step: int) -> np.ndarray:
+    down, right = np.array([[-1, -1, -1, 0, 0, 1, 1, 1], [-1, 0, 1, -1, 1, -1, 0, 1]]) * step
+    return (
+        votes.ravel().take((rows[:, None] + down) * votes.shape[1] + columns[:, None] + right, mode="clip").mean(axis=1)
+    )
+
+
+@kernel
+def _mark_directions(points: Any, scale: float, margin: int, seen: Any) -> None:
+    """Mark, for each edge point, the two nearest directions in the four nearest cells."""
+    for point in points:
+        if point[NORMAL_X] or point[NORMAL_Y]:
+            row, column = int(point[Y] * scale) + margin, int(point[X] * scale) + margin
+            below = int(half_turn_angle(point[NORMAL_X], point[NORMAL_Y]) / math.pi * DIRECTIONS)
+            for direction in (below % DIRECTIONS, (below + 1) % DIRECTIONS):
+                plane = seen[direction]
+                plane[row, column] = plane[row, column + 1] = plane[row + 1, column] = plane[row + 1, column + 1] = 1
+
+
+@kernel
+def _count_votes(seen: Any, r_table: Any, margin: int, votes: Any, best: Any) -> None:
+    """Keep in each cell of `best` its most votes over all rotations, times 256, plus that rotation.
+
+    All the edges with one direction cast an entry's vote at once, as a shifted copy of their map. So the time does not
+    grow with clutter, and an entry counts at most once in a cell.
+    """
+    for first in range(margin, len(best) - margin, len(votes)):
+        count = min(len(votes), len(best) - margin - first)
+        kept = best[first : first + count]
+        for rotation in range(len(r_table)):
+            for cell in range(count):
+                votes[cell] = 0
+            for offset in r_table[rotation]:
+                voters = seen[first + offset : first + offset + count]
+                for cell in range(count):
+                    votes[cell] += voters[cell]
+            for cell in range(count):
+                kept[cell] = max(kept[cell], np.uint16(votes[cell] * 256 + rotation))

@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+
+import outvote as ov
+
+MIDDLE = np.array([160.3, 120.4])
+
+
+def line_at(angle, point=MIDDLE):
+    return ov.Line(point, (-np.sin(np.radians(angle)), np.cos(np.radians(angle))))
+
+
+def assert_lines(found, truth, pixels=0.1, degrees=0.05):
+    assert len(found) == len(truth)
+    for line in truth:
+        model = min((one.model for one in found), key=lambda model: abs(model.normal @ line.direction))
+        assert abs(model.normal @ line.point + model.offset) < pixels
+        assert abs(model.normal @ line.direction) < np.radians(degrees)
+
+
+@pytest.mark.parametrize("voting", ["gradient", "full"])
+@pytest.mark.parametrize("angle", [0, 0.3, 179.6, 45, 90, 121.7])
+def test_lines_are_found_once_and_exactly(angle, voting):
+    truth = [line_at(angle), line_at(angle + 64, MIDDLE + 30)]
+    found = ov.hough.lines(ov.synthetic.drawing(truth, (320, 240)), voting=voting)
+    assert_lines(found, truth)
+    assert found[0].score >= found[1].score > 0
+    assert all(abs(one.support @ one.model.normal + one.model.offset).max() < 2 for one in found)
+
+
+@pytest.mark.parametrize("angles", [(170, 10), (-10, 10)])
+def test_a_range_may_cross_the_wrap(angles):
+    upright = [line_at(175, (80, 120)), line_at(4, (240, 120))]
+    image = ov.synthetic.drawing([*upright, line_at(90), line_at(14)], (320, 240))
+    assert_lines(ov.hough.lines(image, angles=angles), upright)
+
+
+def test_a_stroke_is_one_line_or_two_edges():
+    line = line_at(33)
+    image = ov.synthetic.drawing(
+        [ov.hough.Segment(MIDDLE - 300 * line.direction, MIDDLE + 300 * line.direction)], (320, 240)
+    )
+    assert_lines(ov.hough.lines(image), [line])
+    assert len(ov.hough.lines(image, stroke_width=0)) == 2
+
+
+def test_a_chequerboard_has_whole_lines():
+    y, x = np.indices((200, 240)) // 40
+    found = ov.hough.lines(((x + y) % 2 * 200).astype(np.uint8))
+    distances = sorted(abs(ov.hough.polar(one.model)[1]) for one in found)
+    assert distances == pytest.approx(sorted(40 * k - 0.5 for k in [1, 2, 3, 4, 5, 1, 2, 3, 4]), abs=0.1)
+
+
+def test_a_circle_has_no_lines():
+    assert ov.hough.lines(ov.synthetic.drawing([ov.Circle(MIDDLE, 110)], (320, 240))) == []
+
+
+@pytest.mark.parametrize(("scale", "shift"), [(1, 0), (1, -500), (0.001, 0), (100, 4e6)])
+def test_points_in_any_units(scale, shift):
+    random, line = np.random.default_rng(0), line_at(70)
+    on_line = MIDDLE + np.outer(random.uniform(-150, 150, 120), line.direction) + random.normal(0, 0.7, (120, 2))
+    points = np.concatenate([on_line, random.random((400, 2)) * (320, 240)]) * scale + shift
+    assert_lines(ov.hough.lines(points), [line_at(70, MIDDLE * scale + shift)], 0.3 * scale, 0.2)

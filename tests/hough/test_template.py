@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+
+import outvote as ov
+
+HOOK = np.array([-30 - 35j, 28 - 30j, 32 - 8j, -6 - 10j, -4 + 14j, 20 + 20j, 12 + 38j, -34 + 30j])
+POSES = [(90.3, 80.6, 37.4, 1.0), (290.7, 190.2, 251.8, 1.45), (110.5, 230.1, 359.2, 0.7)]
+
+
+def hook(x, y, angle, scale):
+    return (HOOK * scale * np.exp(1j * np.radians(angle)) + complex(x, y)).view(float).reshape(-1, 2)
+
+
+PICTURE = ov.synthetic.drawing([hook(50, 50, 0, 1)], (101, 101), noise=0)
+
+
+def scene(poses):
+    random = np.random.default_rng(0)
+    clutter = [random.random(2) * (400, 300) + random.normal(0, 30, (3, 2)) for _ in range(20)]
+    return ov.synthetic.drawing([*clutter, *(hook(*pose) for pose in poses)], (400, 300))
+
+
+SCENE = scene(POSES)
+
+
+def errors(found, poses):
+    assert len(found) == len(poses)
+    models = sorted((one.model.parameters for one in found), key=lambda parameters: parameters[3])
+    return abs((np.array(models) - sorted(poses, key=lambda pose: pose[3]) + 180) % 360 - 180).max(axis=0)
+
+
+def test_every_copy_is_placed_exactly():
+    template = ov.hough.ShapeTemplate(PICTURE)
+    found = template.find(SCENE)
+    assert (errors(found, POSES) < (0.15, 0.15, 0.2, 0.005)).all()
+    outline = template.outline(found[0].model)
+    assert np.median(np.linalg.norm(outline[:, None] - found[0].support, axis=2).min(axis=1)) < 0.6
+
+
+def test_clutter_alone_has_no_copy():
+    assert ov.hough.ShapeTemplate(PICTURE).find(scene([])) == []
+
+
+def test_masks_and_edge_maps():
+    x, y = np.rint(ov.hough.edges(PICTURE).points).astype(int).T
+    edge_map = np.zeros(PICTURE.shape, bool)
+    edge_map[y, x] = True
+    for template, image in [(PICTURE > 174, 255 - SCENE), (edge_map, ov.hough.edges(SCENE).points)]:
+        assert (errors(ov.hough.ShapeTemplate(template).find(image), POSES) < (0.5, 0.5, 0.7, 0.015)).all()
+
+
+def test_ranges_choose_copies():
+    template = ov.hough.ShapeTemplate(PICTURE)
+    assert errors(template.find(SCENE, angles=(350, 10)), POSES[2:]).max() < 0.2
+    assert errors(template.find(SCENE, scales=(1, 1)), POSES[:1]).max() < 0.2
+    assert template.find(np.zeros((3, 3))) == []
+
+
+def test_bad_input_is_refused():
+    with pytest.raises(ValueError, match="no outline"):
+        ov.hough.ShapeTemplate(np.zeros((40, 40)))
+    with pytest.raises(ValueError, match="scales"):
+        ov.hough.ShapeTemplate(PICTURE).find(SCENE, scales=(2, 1))
