@@ -148,6 +148,11 @@ def test_semicolons_make_a_comma_decimal(tmp_path):
         (ov.AbsolutePose.given(np.eye(3)), "x,y,z,u,v", None, [[3, 4], [0, 1, 2]]),
         (ov.Line, "z,y,x,nx,ny,nz", None, [[2, 1, 0]]),
         (ov.Line, "x,y,z", "x,z", [[0, 2]]),
+        (ov.Cylinder.given(normals=True), "nx,ny,nz,x,y,z", None, [[3, 4, 5], [0, 1, 2]]),
+        (ov.VanishingPoint, "x2,y2,x1,y1", None, [[2, 3, 0, 1]]),
+        (ov.Regression, "rownames,Y,age,mass", None, [[2, 3], [1]]),
+        (ov.Regression, "x,y,z", None, [[0, 1], [2]]),
+        (ov.Polynomial, "y,t,x", None, [[2], [0]]),
         (ov.Ellipse, "x,y,z", None, [[0, 1]]),
         (ov.Plane, "red,z,x,y", None, [[2, 3, 1]]),
     ],
@@ -166,6 +171,10 @@ def test_columns_are_found(tmp_path, model, header, columns, expected):
 def test_columns_are_never_guessed(tmp_path, header, columns, cause):
     with pytest.raises(ValueError, match=cause):
         read(tmp_path, f"{header}\n5,4,3,2,1\n").inputs(ov.Homography, columns)
+
+
+def test_a_named_column_that_counts_is_data(tmp_path):
+    assert read(tmp_path, "t,a,b\n0,5,7\n1,3,9\n2,4,4\n").inputs(ov.Regression)[0][0].shape == (3, 2)
 
 
 def test_an_xyz_file_begins_with_its_coordinates(tmp_path):

@@ -10,6 +10,7 @@ import outvote as ov
 CAMERA_FORMS = (
     "f,cx,cy or fx,fy,cx,cy[,k1,k2,p1,p2[,k3]], fisheye:fx,fy,cx,cy,k1,k2,k3,k4, equirectangular:W,H or a file"
 )
+TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
 
 
 def model_names() -> dict[str, str]:
@@ -47,7 +48,8 @@ def family_named(name: str, given: Sequence[str] | None = None) -> Any:
             raise ValueError(
                 f"For {name}, --given takes NAME=VALUE with {', '.join(signature.parameters)}; got {item!r}."
             )
-        known[key] = parse_camera(text) if key.startswith("camera") else parse_numbers(text)
+        parse = parse_camera if key.startswith("camera") else parse_numbers
+        known[key] = TRUTHS[text.lower()] if text.lower() in TRUTHS else parse(text)
     try:
         signature.bind(**known)
     except TypeError as error:

@@ -112,7 +112,9 @@ def _accepts(family: Any, widths: tuple[int, ...]) -> bool:
 def _usual_names(table: Table, family: Any) -> Iterator[list[str]]:
     """Sets of names, the most telling first."""
     widths = tuple(family.inputs.values())
-    if widths == (2, 3):
+    if "normals" in family.inputs:
+        yield ["x", "y", "z", "nx", "ny", "nz"]
+    elif widths == (2, 3):
         yield ["u", "v", "x", "y", "z"]
         yield ["x", "y", "X", "Y", "Z"]
     elif len(widths) == 2 and widths[1] == 1:  # predictors and a response
@@ -124,8 +126,6 @@ def _usual_names(table: Table, family: Any) -> Iterator[list[str]]:
             for axes in ("xyz", "xy", "uv"):
                 yield [f"{axis}{view + first}" for view in range(max(len(widths), 2)) for axis in axes]
     else:
-        if not _accepts(family, (5,)):  # a model for any dimension would take normals for coordinates
-            yield ["x", "y", "z", "nx", "ny", "nz"]
         yield ["x", "y", "z"]
         yield ["x", "y"]
 
@@ -168,7 +168,8 @@ def measurements(table: Table) -> list[str]:
 
 def _in_order(table: Table, family: Any) -> list[str]:
     names = measurements(table)
-    return names[1:] if len(names) > sum(family.inputs.values()) and _counts(table, names[0]) else names
+    spare = len(names) > sum(family.inputs.values()) and not (table.named and _widths(family, len(names)))
+    return names[1:] if spare and _counts(table, names[0]) else names
 
 
 def _counts(table: Table, name: str) -> bool:

@@ -10,6 +10,8 @@ from mpl_toolkits.mplot3d.art3d import Line3DCollection
 
 from outvote.fitting.arguments import as_numbers
 from outvote.fitting.result import Fit
+from outvote.models.cylinder import Cylinder
+from outvote.models.vanishing_point import VanishingPoint
 from outvote.plot import outlines
 from outvote.plot.canvas import INLIER, MODEL, OUTLIER, axes
 
@@ -60,7 +62,8 @@ def residuals(result: Fit[Any], /, *, ax: Any = None) -> Any:
     ax.set(xscale="log", xlim=(edges[min(bins.min(), -2) + reach], edges[max(bins.max(), 2) + reach + 1]))
     ax.xaxis.set_major_formatter("{x:g}")
     ax.xaxis.set_minor_formatter("")
-    ax.legend(frameon=False)
+    ax.locator_params(axis="y", integer=True)
+    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False, columnspacing=1, handlelength=1)
     return ax
 
 
@@ -85,10 +88,10 @@ class Drawing:
             self.marks = np.c_[first[:, 0] if one else self.shape(first), last][:, None]
             self.names = [self.names[0] if one else "predicted", names[-1] if names else "y"]
             self.shape, self.to_scale = self.shape if one else None, False
-        elif len(widths) > 1 and len(set(widths)) == 1:  # matches
+        elif len(widths) > 1 and len(set(widths)) == 1 and not isinstance(result.model, Cylinder):  # matches
             self.marks, self.shape, self.in_image = np.stack(arrays, axis=1)[..., :3], None, widths[0] == 2
-        elif widths == [4] and type(self.shape).__name__ == "VanishingPoint":
-            self.marks, self.shape, self.in_image = first.reshape(-1, 2, 2), None, True
+        elif widths == [4] and isinstance(result.model, VanishingPoint):
+            self.marks, self.in_image = first.reshape(-1, 2, 2), True
         else:
             self.marks, self.in_image = first[:, None], widths == [2, 3]
             self.shape = None if self.in_image else self.shape
@@ -121,7 +124,9 @@ class Drawing:
             ax.set_aspect("equal", adjustable="box" if count == 3 else "datalim")
         if self.in_image:
             ax.yaxis.set_inverted(True)
-        ax.legend(loc="upper right", markerscale=6 / size, reverse=True)
+        ax.legend(
+            loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False, markerscale=6 / size, reverse=True
+        )
         return ax
 
     def _tame(self) -> np.ndarray:

@@ -10,6 +10,7 @@ from outvote.plot.canvas import MODEL, axes
 TURN = np.linspace(0, 2 * np.pi, 121)
 UNIT_CIRCLE = np.column_stack([np.cos(TURN), np.sin(TURN)])
 WIRES = 7
+FAR = 3  # times the extent of the points
 
 
 def model(model: Any, points: Any, *, ax: Any = None, color: Any = MODEL) -> Any:
@@ -27,6 +28,12 @@ def model(model: Any, points: Any, *, ax: Any = None, color: Any = MODEL) -> Any
 def _curves(model: Any, points: np.ndarray) -> list[np.ndarray]:
     width = points.shape[1]
     match model:
+        case object(position=position):  # a vanishing point, if it is near
+            return (
+                [position[None]]
+                if np.abs(position - points.mean(axis=0)).max() < FAR * np.ptp(points, axis=0).max()
+                else []
+            )
         case object(point=point, direction=direction, radius=radius):
             start, end = _span(point, direction, points[:, :3])
             ring = radius * UNIT_CIRCLE @ null_space([direction]).T
