@@ -70,6 +70,13 @@ def test_a_kind_that_fits_only_loosely_has_little_evidence():
         assert ranking[1].name == "similarity" and ranking[1].log_evidence < 0.1 * ranking[0].log_evidence
 
 
+@pytest.mark.parametrize("degree", [1, 2, 3])
+def test_the_degree_of_a_polynomial_is_found(degree):
+    kinds = [ov.Polynomial.given(degree=each) for each in range(1, 5)]
+    selection = ov.select(kinds, *synthetic.polynomial(degree=degree, outliers=0.5).data)
+    assert selection.best.model.degree == degree and f"polynomial of degree {degree}" in selection._repr_html_()
+
+
 def test_a_dominant_plane_fools_only_gric():
     scene = synthetic.fundamental(500, coplanar=0.92)
     assert isinstance(ov.select(F_OR_H, *scene.data, criterion="gric").best.model, ov.Homography)

@@ -22,6 +22,7 @@ from outvote.fitting.result import Fit
 from outvote.fitting.verdict import explain
 
 SCOUTING_SAMPLES = 4 * BATCH  # find a simple model that fits most of the data, and cost little if there is none
+LOOSE = 2.0  # times a richer model's threshold: a fit that needs as much may have missed a sharper one
 GUIDING_POINTS = 128  # of one model's inliers, on which another kind is sampled
 
 
@@ -43,6 +44,14 @@ class Entry:
         """The one in which its model was found."""
         assert isinstance(self.fit._uncertainty, Curvature)
         return self.fit._uncertainty.frame
+
+    @property
+    def strength(self) -> float:
+        """Roughly its log-likelihood. Support alone would favour a wrong model with a wide threshold."""
+        if not self.support:
+            return 0.0
+        unit = self.frame.scale.item(compiled(self.family).residual_column)
+        return self.support * self.family.codimension * math.log1p(unit / self.fit.threshold)
 
     def degenerates_to(self, other: "Entry") -> bool:
         """Whether the verdict on this fit is that only the other kind is determined."""
@@ -117,7 +126,8 @@ class Candidates:
             if entry.fit.simpler is not None and falls_back_on(entry.family, family):
                 return Entry(family, entry.fit.simpler)
         confidence, guide = self.options.confidence, _leader(richer)
-        if scout and scout.support and scout.fit.confidence >= confidence:
+        sharp = scout and scout.support and (guide is None or scout.fit.threshold < LOOSE * guide.fit.threshold)
+        if scout and sharp and scout.fit.confidence >= confidence:
             return scout
         if guide is None:
             return self._fit(family, start=scout.fit.model if scout and scout.support else self._start_for(family))
@@ -127,7 +137,7 @@ class Candidates:
         # To rival a richer model it must fit most inliers of that one, and then few samples of them find it.
         preferred = np.where(guide.fit.inliers, 0.0 if self.quality is None else self.quality, -np.inf)
         guided = self._fit(family, BATCH, quality=preferred)
-        return scout if scout and scout.support > guided.support else guided
+        return scout if scout and scout.strength > guided.strength else guided
 
     def _sketch(self, family: Family[Any], guide: Entry) -> Entry | None:
         """A fit to some inliers of `guide`, measured on all rows. None if it needs a closer look."""
@@ -174,5 +184,5 @@ class Candidates:
 
 
 def _leader(entries: Iterable[Entry]) -> Entry | None:
-    """The entry with the most support; of equals, the first."""
-    return max((entry for entry in entries if entry.support), key=lambda entry: entry.support, default=None)
+    """The strongest entry beyond chance."""
+    return max((entry for entry in entries if entry.support), key=lambda entry: entry.strength, default=None)

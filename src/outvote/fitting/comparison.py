@@ -10,6 +10,7 @@ import numpy as np
 
 from outvote.consensus.losses import LOSSES
 from outvote.fitting.arguments import as_arrays, as_family, as_quality
+from outvote.fitting.display import html_table
 from outvote.fitting.fit import fit
 from outvote.fitting.methods import METHODS, check
 from outvote.fitting.result import Fit
@@ -45,6 +46,31 @@ class Comparison:
 
     def __repr__(self) -> str:
         return f"<Comparison of {', '.join(trial.method for trial in self.trials)}>"
+
+    def _repr_html_(self) -> str:
+        header, rows = self.table()
+        return html_table(self.legend, rows, header)
+
+    @property
+    def legend(self) -> str:
+        """What `support` and `error` mean, or why there are none."""
+        if math.isnan(self.threshold):
+            return self.trials[0].fit.reason
+        return (
+            f"Support: rows within {self.threshold:.3g}. Error: RMS residual, cut off there, of rows that support any."
+        )
+
+    def table(self) -> tuple[list[str], list[list[Any]]]:
+        """For display: a header, and a row for each method."""
+        rows = []
+        for trial in self.trials:
+            result = trial.fit
+            error, threshold, milliseconds = (
+                float(f"{x:.3g}") for x in (trial.error, result.threshold, 1e3 * trial.seconds)
+            )
+            own = threshold, int(result.inliers.sum()), result.iterations
+            rows.append([trial.method, result.status, trial.support, error, *own, milliseconds])
+        return ["method", "status", "support", "error", "own threshold", "own inliers", "samples", "ms"], rows
 
 
 def compare(model: Any, /, *data: Any, methods: Sequence[str] | None = None, **options: Any) -> Comparison:

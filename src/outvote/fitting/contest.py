@@ -13,6 +13,7 @@ from outvote.fitting.candidates import Candidates, Entry, complexity, falls_back
 from outvote.fitting.gric import Gric, gric, parameter_cost
 
 CONTAINED_SHARE = 0.75  # of a model's inliers that a richer one has, if both describe the same structure
+CLEAR_MARGIN = 4.0  # of GRIC, which is odds of about seven to one; a spare parameter often gains less by luck
 FAR_OFF = 2.0  # thresholds, beyond which a row owes nothing to a model, even with heavy tails
 
 
@@ -100,9 +101,8 @@ class Contest:
         if richer.fit and falls_back_on(richer.family, simpler.family):
             return _off_clause(richer, simpler)
         # Twins, such as an ellipse and a conic, differ by the luck of their fits. The first one listed keeps a tie.
-        tie = (
-            parameter_cost(richer.family, self.count) if complexity(richer.family) == complexity(simpler.family) else 0
-        )
+        twins = complexity(richer.family) == complexity(simpler.family)
+        tie = parameter_cost(richer.family, self.count) if twins else CLEAR_MARGIN
         by_gric = self._gric_clause(richer, simpler) if self.total(richer) + tie < self.total(simpler) else ""
         if not _contains(richer, simpler):
             return by_gric

@@ -12,6 +12,7 @@ from outvote.consensus.workspace import Workspaces
 from outvote.fitting.arguments import Options, as_arrays, as_family, as_quality
 from outvote.fitting.candidates import Candidates, Entry
 from outvote.fitting.contest import Contest
+from outvote.fitting.display import html_table
 from outvote.fitting.gric import Gric
 from outvote.fitting.result import Fit
 
@@ -64,6 +65,25 @@ class Selection:
 
     def __repr__(self) -> str:
         return f"<Selection: {self.reason}>"
+
+    def _repr_html_(self) -> str:
+        header, rows = self.table()
+        return html_table(self.reason, rows, header)
+
+    def table(self) -> tuple[list[str], list[list[Any]]]:
+        """The ranking for display: a header, and a row for each candidate."""
+        header = ["model", "status", "inliers", "error", "structure", "parameters", "GRIC", "margin", "probability"]
+        rows = []
+        for each in self.ranking:
+            terms = [*each.gric, each.gric.total, each.margin] if each.gric else [math.nan] * 5
+            numbers = [
+                int(each.fit.inliers.sum()),
+                *(round(term, 1) for term in terms),
+                round(each.probability or 0.0, 4),
+            ]
+            rows.append([each.name, each.fit.status, *numbers])
+        shown = len(header) - (self.criterion != "evidence")
+        return header[:shown], [row[:shown] for row in rows]
 
     @property
     def margin(self) -> float:

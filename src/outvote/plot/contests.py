@@ -27,7 +27,6 @@ def selection(result: "Selection", *, figure: Any = None) -> Any:
         counts = np.searchsorted(np.sort(candidate.fit.residuals), distances, side="right")
         curves.semilogx(distances, counts, linewidth=1.3 if place else 3, label=candidate.name)
     curves.set(xlabel="distance to the model", ylabel="rows within it", ylim=(0, None))
-    curves.xaxis.set_major_formatter("{x:g}")
     bars.set(xlabel="GRIC, and its margin over the chosen model", yticks=[])
     if not scored:
         return figure
@@ -54,7 +53,7 @@ def comparison(result: "Comparison", *, figure: Any = None) -> Any:
     residuals = np.array([trial.fit.residuals[shown] for trial in trials]).clip(*limits)
     extent = 0, max(len(order), 1), len(trials) - 0.5, -0.5
     image = strips.imshow(residuals, SHADES, LogNorm(*limits), aspect="auto", interpolation="nearest", extent=extent)
-    figure.colorbar(image, ax=strips, label=f"residual; white is {threshold:.3g}", format="{x:g}", pad=0.01)
+    figure.colorbar(image, ax=strips, label=f"residual; white is {threshold:.3g}", pad=0.01)
     places = np.arange(len(trials))
     strips.hlines(places[1:] - 0.5, *extent[:2], color="white", linewidth=3)
     strips.set_yticks(places, [_with_status(trial.method, trial.fit.status) for trial in trials])

@@ -104,15 +104,8 @@ def _report(selection: "ov.Selection") -> None:
     print(selection.reason)
     if selection.best.model is None:
         return
-    header = ["model", "status", "inliers", "error", "structure", "parameters", "GRIC", "margin"]
-    rows = []
-    for candidate in selection.ranking:
-        terms = [*candidate.gric, candidate.gric.total, candidate.margin] if candidate.gric else [float("nan")] * 5
-        rows.append([candidate.name, candidate.fit.status, candidate.fit.inliers.sum(), *(round(t, 1) for t in terms)])
-        if candidate.probability is not None:
-            rows[-1].append(round(candidate.probability, 4))
     print(f"\nScored on the {selection.count:,} rows that fit any candidate, with a noise of {selection.sigma:.3g}:")
-    output.print_table(header + ["probability"] * (selection.criterion == "evidence"), rows)
+    output.print_table(*selection.table())
     print()
     output.print_fit(selection.best)
 
