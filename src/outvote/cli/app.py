@@ -2,6 +2,7 @@
 
 import gc
 import io
+import os
 import sys
 import traceback
 from collections.abc import Sequence
@@ -69,6 +70,8 @@ def run(arguments: Sequence[str]) -> int:
 
 def main() -> None:
     """Run the command in `sys.argv`."""
+    # Our threads fill the cores, and idle threads of BLAS would spin on them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot spell is no error

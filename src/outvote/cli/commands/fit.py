@@ -11,7 +11,6 @@ import typer
 
 import outvote as ov
 from outvote.cli import cluster, fitting, output
-from outvote.cli.given import model_names
 from outvote.io.files import STANDARD_STREAM, check_output, protect, reading
 
 STEM = "{}"  # in the name of an output, stands for that of the input
@@ -137,22 +136,6 @@ def _report(fit: "ov.Fit[Any]", file: Path, json: bool, alone: bool) -> None:
 
 
 def warm_up() -> None:
-    """Every model in two and three dimensions, along each path that has kernels of its own."""
-    import inspect
+    from outvote.cli.warming import warm_models
 
-    import numpy as np
-
-    from outvote.consensus.workspace import CAPACITY
-
-    for name in output.progress(model_names(), "Compiling models"):
-        generate = getattr(ov.synthetic, name.replace("-", "_"))
-        for shape in (
-            [{"dimension": 2}, {"dimension": 3}] if "dimension" in inspect.signature(generate).parameters else [{}]
-        ):
-            scene = generate(**shape)
-            _ = ov.fit(scene.family, *scene.data, quality=np.arange(len(scene.inliers))).covariance
-            ov.fit(scene.family, *generate(outliers=1.0, **shape).data, max_iterations=256)
-            ov.fit(scene.family, *generate(CAPACITY + 1, **shape).data)
-    for scene in ov.synthetic.fundamental(coplanar=1.0), ov.synthetic.fundamental(coplanar=0.95):
-        ov.fit(scene.family, *scene.data)
-    ov.fit(ov.Homography, *ov.synthetic.line_pair().data)
+    warm_models()

@@ -1,13 +1,12 @@
 """`outvote warmup`"""
 
-import sys
 import time
 
-from outvote.cli import commands
+from outvote.cli import commands, output
 
 
 def command() -> None:
-    """Compile everything now, so that no later call has to.
+    """Compile every model and command now, so that later calls need not.
 
     Example: outvote warmup
     """
@@ -15,4 +14,4 @@ def command() -> None:
         if hasattr(module, "warm_up"):
             start = time.perf_counter()
             module.warm_up()
-            print(f"{name}: ready after {time.perf_counter() - start:.1f} s", file=sys.stderr)
+            output.note(f"{name}: ready after {time.perf_counter() - start:.1f} s")
