@@ -1,9 +1,6 @@
 """`outvote select`"""
 
-import inspect
-import re
 import sys
-from collections.abc import Sequence
 from contextlib import nullcontext, redirect_stdout
 from typing import Annotated, Any
 
@@ -11,11 +8,8 @@ import typer
 
 import outvote as ov
 from outvote.cli import fitting, output
-from outvote.cli.given import model_named, model_names
+from outvote.cli.model_lists import MODELS_HELP, families_named, narrowest
 from outvote.io.files import STANDARD_STREAM, check_output, protect
-
-MODELS_HELP = f"Several, with commas, of {', '.join(model_names())}."
-MOST_IN_RANGE = 32
 
 
 def command(
@@ -41,13 +35,13 @@ def command(
 
     Example: outvote select fundamental,homography matches.csv
     """
-    families = _families([name.strip() for name in models.split(",") if name.strip()], given or [])
+    families = families_named([name.strip() for name in models.split(",") if name.strip()], given or [])
     if json and str(rows) == STANDARD_STREAM:
         raise ValueError("--json and -o - would both write to standard output.")
     protect(file)
     for path in filter(None, (rows, plot)):
         check_output(path)
-    content = fitting.read_rows(file, _narrowest(families), columns, quality)
+    content = fitting.read_rows(file, narrowest(families), columns, quality)
     options: dict[str, Any] = {"criterion": criterion, "threshold": threshold, "sigma": sigma, "seed": seed}
     options |= {"confidence": confidence, "max_iterations": max_iterations, "time_limit": time_limit}
     selection = ov.select(families, *content.data, quality=content.quality, **options)
@@ -60,44 +54,6 @@ def command(
     with redirect_stdout(sys.stderr) if str(rows) == STANDARD_STREAM else nullcontext():
         (output.print_json if json else _report)(selection)
     output.finish(selection)
-
-
-def _families(names: Sequence[str], given: Sequence[str]) -> list[Any]:
-    if not names:
-        raise ValueError("Name the models to choose from, with commas: line,circle.")
-    families, unused = [], set(given)
-    for name in names:
-        taken = [item for item in given if _takes(model_named(name), item.partition("=")[0].replace("-", "_"))]
-        families += [fitting.family_named(name, items) for items in _expand(taken)]
-        unused -= set(taken)
-    if unused:
-        raise ValueError(f"None of these models takes --given {min(unused)}.")
-    return families
-
-
-def _takes(model: Any, key: str) -> bool:
-    return hasattr(model, "given") and not {key, f"{key}1"}.isdisjoint(inspect.signature(model.given).parameters)
-
-
-def _expand(given: list[str]) -> list[list[str]]:
-    """One list for each value of a range such as "degree=1..5"."""
-    for index, item in enumerate(given):
-        if found := re.fullmatch(r"(.+=)(\d+)\.\.(\d+)", item):
-            values = range(int(found[2]), int(found[3]) + 1)
-            if not 0 < len(values) <= MOST_IN_RANGE:
-                raise ValueError(f"A range must rise, and hold at most {MOST_IN_RANGE} values; got {item}.")
-            return [[*given[:index], f"{found[1]}{value}", *given[index + 1 :]] for value in values]
-    return [given]
-
-
-def _narrowest(families: Sequence[Any]) -> Any:
-    """The family that says most about the columns: a line takes any number of them, and a plane only three."""
-
-    def flexibility(family: Any) -> int:
-        shapes = [(width,) * len(family.inputs) for width in range(1, 5)]
-        return sum(tuple(family.for_widths(shape).inputs.values()) == shape for shape in shapes)
-
-    return min(families, key=flexibility)
 
 
 def _report(selection: "ov.Selection") -> None:
