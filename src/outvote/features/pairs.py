@@ -4,6 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
+from threadpoolctl import threadpool_limits
+
 from outvote.features.blobs import sift
 from outvote.features.guided import match_guided
 from outvote.features.harris import corners
@@ -76,7 +78,8 @@ def match_images(
     with ThreadPoolExecutor(2) as pool:
         grays = as_gray(image1, "image1"), as_gray(image2, "image2")
         first, second = pool.map(DETECTORS[features], grays)
-    matches = putative = match(first, second)
+    with threadpool_limits(1, "blas"):  # on such small products, its threads mostly wait for each other
+        matches = putative = match(first, second)
     if model is None or isinstance(model, (list, tuple)):
         selection = select(RELATIONS if model is None else model, *putative.points, quality=putative.quality, seed=seed)
         rough = selection.best

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree, shortest_path
 
-from outvote.panorama.links import TOLERANCE, Link, group_labels, strengths
+from outvote.panorama.links import TOLERANCE, Graph, Link, group_labels
 from outvote.panorama.motions import AffineScan, FlatScene, RotatingCamera
 from outvote.panorama.photos import undistort
 
@@ -35,11 +34,11 @@ class Alignment(NamedTuple):
 
 def align(count: int, links: Sequence[Link], kind: str | None) -> tuple[Alignment, dict[str, float]]:
     """The alignment of the given or else of the simplest sufficient kind, and the error of each kind that was tried."""
-    flat, links = _without_false_links(count, list(links))
+    flat, graph = _without_false_links(Graph.of(count, links))
     if kind is not None:
-        chosen = flat if kind == "flat" else adjust(MOTIONS[kind], count, links)
+        chosen = flat if kind == "flat" else adjust(MOTIONS[kind], graph)
         return chosen, {kind: chosen.error}
-    affine, rotation = adjust(MOTIONS["affine"], count, links), adjust(MOTIONS["rotation"], count, links)
+    affine, rotation = adjust(MOTIONS["affine"], graph), adjust(MOTIONS["rotation"], graph)
     errors = {each.motion.kind: each.error for each in (rotation, flat, affine)}
     # A scan is also a rotation with an endless lens, so it is asked first.
     if affine.error <= AFFINE_ALLOWANCE * flat.error + INVISIBLE:
@@ -49,20 +48,20 @@ def align(count: int, links: Sequence[Link], kind: str | None) -> tuple[Alignmen
     return rotation if too_wide or rotation.error <= ROTATION_ALLOWANCE * flat.error + INVISIBLE else flat, errors
 
 
-def _without_false_links(count: int, links: list[Link]) -> tuple[Alignment, list[Link]]:
+def _without_false_links(graph: Graph) -> tuple[Alignment, Graph]:
     """Repeated things, such as windows, link photos that do not overlap. The other links contradict that."""
     while True:
-        flat = adjust(MOTIONS["flat"], count, links)
+        flat, count = adjust(MOTIONS["flat"], graph), len(graph.order)
         worst = int(flat.errors.argmax())
-        others = links[:worst] + links[worst + 1 :]
+        others = [link for index, link in enumerate(graph.links) if index != worst]
         if flat.errors[worst] <= TOLERANCE or group_labels(count, others).any():
-            return flat, links
-        links = others
+            return flat, graph
+        graph = Graph.of(count, others)
 
 
-def adjust(motion: FlatScene, count: int, links: Sequence[Link]) -> Alignment:
+def adjust(motion: FlatScene, graph: Graph) -> Alignment:
     """Levenberg-Marquardt on the transfer errors of all links, in both directions."""
-    placements, middle = _chain(motion, count, links)
+    placements, links, count = _chain(motion, graph), graph.links, len(graph.order)
     problem, distortion, damping = _Transfers(links), 0.0, 1e-6
     loss, errors = problem.measure(placements, distortion)
     for _ in range(MOST_STEPS):
@@ -83,22 +82,19 @@ def adjust(motion: FlatScene, count: int, links: Sequence[Link]) -> Alignment:
         if settled:
             break
     if not isinstance(motion, RotatingCamera):
-        placements = np.linalg.solve(placements[middle], placements)
+        placements = np.linalg.solve(placements[graph.order[0]], placements)
     return Alignment(motion, placements, distortion, np.median(errors.reshape(2, len(links), -1), axis=(0, 2)))
 
 
-def _chain(motion: FlatScene, count: int, links: Sequence[Link]) -> tuple[np.ndarray, int]:
-    """First placements, along the strongest links from the photo in the middle, and that photo."""
-    graph = strengths(count, links)
-    hops = shortest_path(graph, unweighted=True)
-    middle = int(np.lexsort((-graph.sum(axis=1), np.sum(hops**2, axis=1)))[0])
-    order, parents = breadth_first_order(minimum_spanning_tree(-graph), middle, directed=False)
-    placements, by_pair = np.tile(motion.anchor(links), (count, 1, 1)), {link[:2]: link for link in links}
+def _chain(motion: FlatScene, graph: Graph) -> np.ndarray:
+    """First placements, link by link along the tree."""
+    links, order, parents = graph
+    placements, by_pair = np.tile(motion.anchor(links), (len(order), 1, 1)), {link[:2]: link for link in links}
     for photo in order[1:]:
         link = by_pair[min(photo, parents[photo]), max(photo, parents[photo])]
         step, points = (link.homography, link.x1) if link.first == photo else (np.linalg.inv(link.homography), link.x2)
         placements[photo] = motion.nearest(placements[parents[photo]] @ step, undistort(points, 0))
-    return placements, middle
+    return placements
 
 
 class _Transfers:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse.csgraph import breadth_first_order, connected_components, minimum_spanning_tree, shortest_path
 
 from outvote.features.blobs import sift
 from outvote.features.harris import corners
@@ -42,6 +42,21 @@ class Link(NamedTuple):
     strength: int
 
 
+class Graph(NamedTuple):
+    """Links that join all photos, and the tree of the strongest. `order` begins with the photo in the middle."""
+
+    links: Sequence[Link]
+    order: np.ndarray
+    parents: np.ndarray
+
+    @classmethod
+    def of(cls, count: int, links: Sequence[Link]) -> "Graph":
+        strengths = _strengths(count, links)
+        hops = shortest_path(strengths, unweighted=True)
+        middle = int(np.lexsort((-strengths.sum(axis=1), np.sum(hops**2, axis=1)))[0])
+        return cls(links, *breadth_first_order(minimum_spanning_tree(-strengths), middle, directed=False))
+
+
 def find_links(photos: Sequence[Photo], pool: Executor) -> list[Link]:
     """Compare all pairs quickly. If that leaves the photos in several groups, look harder at the other pairs."""
     pairs = list(itertools.combinations(range(len(photos)), 2))
@@ -54,10 +69,10 @@ def find_links(photos: Sequence[Photo], pool: Executor) -> list[Link]:
 
 def group_labels(count: int, links: Sequence[Link]) -> np.ndarray:
     """For each photo, the number of the group that links join it to."""
-    return connected_components(strengths(count, links), directed=False)[1]
+    return connected_components(_strengths(count, links), directed=False)[1]
 
 
-def strengths(count: int, links: Sequence[Link]) -> np.ndarray:
+def _strengths(count: int, links: Sequence[Link]) -> np.ndarray:
     """The symmetric matrix of the links' inliers."""
     matrix = np.zeros((count, count))
     for link in links:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from outvote.fitting.parallel import cores
 from outvote.io import require
@@ -75,7 +76,8 @@ def stitch(images: Any, *, kind: str | None = None, scale: float = 1.0, crop: bo
         raise ValueError(f"scale must be above 0 and at most 1, not {scale}.")
     pool = ThreadPoolExecutor(cores())
     try:
-        panorama = _stitch(*load_photos(images, scale, pool), kind, pool)
+        with threadpool_limits(1, "blas"):  # its threads would only spin under ours
+            panorama = _stitch(*load_photos(images, scale, pool), kind, pool)
     finally:
         pool.shutdown(cancel_futures=True)
     return _cropped(panorama) if crop else panorama
