@@ -85,7 +85,7 @@ def test_the_worlds_units_and_origin_do_not_matter(scale, shift):
 def test_a_small_part_of_a_large_map():
     scene = ov.synthetic.absolute_pose(outliers=0.6)
     pixels, points = scene.data
-    points[~scene.inliers] *= 100
+    points[~scene.inliers] *= 1000
     fit = ov.fit(scene.family, pixels, points)
     assert fit and np.allclose(fit.model.center, scene.model.center, atol=0.01)
 
