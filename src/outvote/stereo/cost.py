@@ -41,6 +41,14 @@ def describe(gray: np.ndarray, down: int, right: int, planes: np.ndarray) -> Non
         slopes[index] = min(max(np.int16(np.int16(rise >> 1) + ODD_ROW // 2), np.int16(0)), np.int16(ODD_ROW - 1))
 
 
+def described(image: np.ndarray) -> np.ndarray:
+    """The planes of a gray image, in its own rows and columns."""
+    padded = np.pad(image, RADIUS, mode="edge")
+    planes = np.zeros((4, *padded.shape), byte)
+    describe(padded.reshape(-1), padded.shape[1], 1, planes.reshape(4, -1))
+    return np.ascontiguousarray(planes[:, RADIUS:-RADIUS, RADIUS:-RADIUS])
+
+
 def is_blank(planes: np.ndarray) -> np.ndarray:
     """Where a description shows nothing to match, or only the steps that rounding leaves in a clear sky."""
     return planes[3] <= 1

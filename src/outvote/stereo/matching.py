@@ -1,4 +1,4 @@
-"""`disparity`: for each pixel of a rectified pair's left image, how far left it is in the right one."""
+"""Matching a rectified pair: how far left each pixel, or each edge, of the left image is in the right one."""
 
 import math
 import numbers
@@ -11,9 +11,11 @@ from PIL import Image
 from outvote.features.pixels import as_gray
 from outvote.fitting.parallel import map_in_order
 from outvote.stereo.cleaning import cleaned
+from outvote.stereo.edge_matching import matched_edges
+from outvote.stereo.scanline import scanline
 from outvote.stereo.semi_global import RUN_IN, semi_global
 
-METHODS = {"semi-global": semi_global}
+METHODS = {"semi-global": semi_global, "scanline": scanline}
 
 BAND = 600  # rows matched at a time at most, so that memory stays bounded and each core has some
 PREVIEW_WIDTH = 320  # of the shrunken pair that shows the range of disparities
@@ -37,14 +39,9 @@ def disparity(
         method: `"semi-global"`, or `"scanline"`, which treats each row alone and gives whole pixels.
         workers: Threads for a tall image; by default one for each core. The result does not depend on it.
     """
-    left, right = as_gray(left, "left"), as_gray(right, "right")
-    if left.shape != right.shape:
-        raise ValueError(f"left and right must have the same height and width, not {left.shape} and {right.shape}.")
     if method not in METHODS:
         raise ValueError(f"method must be {' or '.join(map(repr, METHODS))}, not {method!r}.")
-    least, most = _as_range(min_disparity, max_disparity, left.shape[1])
-    if max_disparity is None:
-        least, most = occupied_range(left, right, least, most)
+    left, right, least, most = _as_problem(left, right, min_disparity, max_disparity)
     if least >= most:
         return np.full(left.shape, np.nan, np.float32)
 
@@ -55,6 +52,16 @@ def disparity(
     cuts = np.linspace(0, len(left), math.ceil(len(left) / BAND) + 1, dtype=int).tolist()
     bands = map_in_order(match, pairwise(cuts), workers if len(cuts) > 2 else 1, chunk_size=1)
     return cleaned(np.concatenate(list(bands)))
+
+
+def match_edges(
+    left: Any, right: Any, *, max_disparity: int | None = None, min_disparity: int = 0
+) -> tuple[np.ndarray, np.ndarray]:
+    """Sub-pixel edge points (N, 2) of a rectified pair's left image, and where they are in the right one.
+
+    Only edges that cross the rows, and that have one clear match, are returned. The arguments are as for `disparity`.
+    """
+    return matched_edges(*_as_problem(left, right, min_disparity, max_disparity))
 
 
 def occupied_range(left: np.ndarray, right: np.ndarray, least: int, most: int) -> tuple[int, int]:
@@ -69,10 +76,14 @@ def occupied_range(left: np.ndarray, right: np.ndarray, least: int, most: int) -
     return max(least, int(np.nanmin(found)) - 2 * factor), min(most, int(np.nanmax(found)) + 2 * factor)
 
 
-def _as_range(least: Any, most: Any, width: int) -> tuple[int, int]:
+def _as_problem(left: Any, right: Any, least: Any, most: Any) -> tuple[np.ndarray, np.ndarray, int, int]:
+    left, right = as_gray(left, "left"), as_gray(right, "right")
+    if left.shape != right.shape:
+        raise ValueError(f"left and right must have the same height and width, not {left.shape} and {right.shape}.")
     for name, value in ("min_disparity", least), ("max_disparity", 0 if most is None else most):
         if isinstance(value, bool) or not isinstance(value, numbers.Integral):
             raise TypeError(f"{name} must be a whole number, not {value!r}.")
     if most is not None and most <= least:
         raise ValueError(f"max_disparity must be above min_disparity ({least}), not {most}.")
-    return max(int(least), -width), width if most is None else min(int(most), width)
+    least, width = max(int(least), -left.shape[1]), left.shape[1]
+    return left, right, *(occupied_range(left, right, least, width) if most is None else (least, min(int(most), width)))
