@@ -1,6 +1,8 @@
 from .canvas import figure as figure
 from .contests import comparison as comparison
 from .contests import selection as selection
+from .depth_maps import depth_map as depth_map
+from .depth_maps import depth_overview as depth_overview
 from .detected import accumulator as accumulator
 from .detected import codebook as codebook
 from .detected import detections as detections

@@ -73,7 +73,9 @@ def _extend(before: np.ndarray, after: np.ndarray, costs: np.ndarray, anchor: fl
     for level in range(len(costs), 0, -1):
         off_anchor = ANCHOR_COST if abs(level - 1 - anchor) > 1 else 0
         after[MATCHED, level] = _best_origin(before, MATCHED, level)[0] + costs[level - 1] + off_anchor
-        after[SKIPPING_LEFT, level] = _best_origin(before, SKIPPING_LEFT, level)[0] + SKIP_COSTS[SKIPPING_LEFT] + off_anchor
+        after[SKIPPING_LEFT, level] = (
+            _best_origin(before, SKIPPING_LEFT, level)[0] + SKIP_COSTS[SKIPPING_LEFT] + off_anchor
+        )
         after[SKIPPING_RIGHT, level] = _best_origin(after, SKIPPING_RIGHT, level)[0] + SKIP_COSTS[SKIPPING_RIGHT]
 
 

@@ -63,7 +63,9 @@ def command(
     if plot:
         ov.plot.depth_overview(plot, image1, result)
     if json:
-        output.print_json({"quantity": result.quantity, "known": result.known, "reason": result.reason, "fit": result.fit})
+        output.print_json(
+            {"quantity": result.quantity, "known": result.known, "reason": result.reason, "fit": result.fit}
+        )
     else:
         if result.fit:
             output.print_fit(result.fit)
