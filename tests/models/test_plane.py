@@ -43,6 +43,13 @@ def test_limit_holds_after_refinement_at_the_best_plane_on_it(limit):
     assert np.isfinite(fit.covariance).all()
 
 
+def test_a_line_fixes_a_plane_only_if_its_normal_is_exact():
+    points = ov.synthetic.line(dimension=3).data[0] * (1, 1, 0.001)
+    points[:, 2] = np.where(ov.synthetic.line(dimension=3).inliers, points[:, 2], points[:, 2] * 1000)
+    assert ov.fit(ov.Plane.given(normal=(0, 0, 1)), points)
+    assert ov.fit(ov.Plane.given(normal=(0, 0, 1), max_angle=10), points).status == "degenerate"
+
+
 def test_a_wall_alone_is_no_floor():
     assert not ov.fit(ov.Plane.given(normal=(0, 0, 1), max_angle=10), floor_and_wall(0)[400:])
 

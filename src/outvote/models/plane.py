@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -47,6 +47,10 @@ class FacingPlaneFamily(HyperplaneFamily[Plane]):
         self.axis, self.angle = axis, angle
         if not angle:
             self.simpler = None
+
+    @property
+    def key(self) -> Hashable:
+        return type(self), self.simpler is None
 
     def known(self, frame: Frame) -> Sequence[float]:
         inside = self.angle * (1 - JUST_INSIDE)

@@ -61,7 +61,7 @@ def run_of(planes: np.ndarray, row: int) -> Run:
 
 
 @subkernel
-def mismatch(left: Run, right: Run, ours: int, theirs: int) -> byte:
+def mismatch(left: Run, right: Run, ours: int | np.uint64, theirs: int | np.uint64) -> byte:
     """The cost of matching two pixels. Those that differ in `ODD_ROW` cannot match."""
     counts = byte(_nibble_counts(left[0][ours], right[0][theirs]) + _nibble_counts(left[1][ours], right[1][theirs]))
     first, second = left[2][ours], right[2][theirs]
