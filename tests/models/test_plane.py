@@ -44,8 +44,9 @@ def test_limit_holds_after_refinement_at_the_best_plane_on_it(limit):
 
 
 def test_a_line_fixes_a_plane_only_if_its_normal_is_exact():
-    points = ov.synthetic.line(dimension=3).data[0] * (1, 1, 0.001)
-    points[:, 2] = np.where(ov.synthetic.line(dimension=3).inliers, points[:, 2], points[:, 2] * 1000)
+    generator = np.random.default_rng(0)
+    line = np.linspace((-1, -1, 0), (1, 1, 0), 200) + generator.normal(0, 0.003, (200, 3))
+    points = np.vstack([line, generator.uniform(-1, 1, (80, 3))])
     assert ov.fit(ov.Plane.given(normal=(0, 0, 1)), points)
     assert ov.fit(ov.Plane.given(normal=(0, 0, 1), max_angle=10), points).status == "degenerate"
 
