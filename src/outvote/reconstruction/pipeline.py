@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from concurrent.futures import Executor
 from typing import Any
 
+from threadpoolctl import threadpool_limits
+
 from outvote.geometry.cameras import Camera, as_camera
 from outvote.io import progress
 from outvote.io.files import PathLike
@@ -40,6 +42,20 @@ def reconstruct(
         executor: Runs feature extraction and matching in place of the threads, as for `fit_batch`.
     """
     source, store, known = Source(images), Store(cache), None if camera is None else _checked(camera)
+    with threadpool_limits(1, "blas"):  # its threads would only compete with ours
+        key, model = _sparse(source, known, store, workers, executor)
+        if model and dense:
+            from outvote.reconstruction.dense import densify  # with stereo, which the sparse model need not load
+
+            model = densify(model, source, store, key, workers)
+    store.tidy()
+    return model
+
+
+def _sparse(
+    source: Source, known: Camera | None, store: Store, workers: int | None, executor: Executor | None
+) -> tuple[str, Reconstruction]:
+    """The sparse model, and its key in the store."""
     unusable: dict[str, str] = {}
 
     def usable() -> Iterator[Photo]:
@@ -61,13 +77,7 @@ def reconstruct(
 
     key = digest([(photo.name, photo.key) for photo in photos], repr(known))
     model = unpack(store.remember("sparse", key, sparse), known)
-    model = dataclasses.replace(model, left_out={**unusable, **model.left_out})
-    if model and dense:
-        from outvote.reconstruction.dense import densify  # with stereo, which the sparse model need not load
-
-        model = densify(model, source, store, key, workers)
-    store.tidy()
-    return model
+    return key, dataclasses.replace(model, left_out={**unusable, **model.left_out})
 
 
 def _checked(camera: Any) -> Camera:
