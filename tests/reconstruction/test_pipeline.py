@@ -59,6 +59,7 @@ def test_cameras_and_surfaces_are_true_without_opencv(walk, monkeypatch):
     model = reconstruct([view.image for view in walk])
     assert camera_error(model, centers_of(walk)) < 0.01
     assert model.views[0].camera.matrix[0, 0] == pytest.approx(FOCAL, rel=0.03)
+    assert "uncertain" not in model.reason
     view, truth = model.views[2], walk[2]
     assert -view.rotation[1, 1] > 0.9  # y is up
     scale = np.linalg.norm(walk[0].center - walk[4].center) / np.linalg.norm(
@@ -106,16 +107,29 @@ def test_a_folder_as_people_have_it(walk, tmp_path):
 
 def test_a_turning_camera_gets_no_depth(walk):
     views = ov.synthetic.render_views(size=SIZE, poses=[turned(walk[0], angle) for angle in (0, 8, 16, 24)])
-    for images in ([view.image for view in views], [walk[0].image] * 3):
+    barrel = ov.Camera(walk[0].K * [[1.15, 1, 1], [1, 1.15, 1], [1, 1, 1]], (-0.25, 0, 0, 0))
+    bent = [warped(view.image, ov.Camera(view.K).project(barrel.rays(grid()))) for view in views]  # looks like parallax
+    for images in ([view.image for view in views], bent, [walk[0].image] * 3):
         model = reconstruct(images)
         assert model.status == "no_parallax" and "outvote stitch" in model.reason and not model.views
 
 
-def test_a_stretch_of_turning_is_survived(walk):
-    pan = ov.synthetic.render_views(size=SIZE, poses=[turned(walk[0], angle) for angle in (16, 8, 1)])
+def test_a_stretch_of_turning_is_survived(walk, tmp_path):
+    pan = ov.synthetic.render_views(size=SIZE, poses=[turned(walk[0], angle) for angle in (70, 50, 30, 15, 1)])
     model = reconstruct([view.image for view in pan + walk], dense=False)
     assert camera_error(model, centers_of(pan + walk)) < 0.02
-    assert not model.views[3].key_frame  # it repeats the last of the pan
+    assert not model.views[5].key_frame  # it repeats the last of the pan
+    assert not len(model.views[0].points)  # it looks away from all that has depth
+    turn = Rotation.from_matrix(model.views[0].rotation @ model.views[5].rotation.T)
+    assert np.degrees(turn.magnitude()) == pytest.approx(70, abs=1)
+    assert ov.export.write_reconstruction(model, tmp_path)
+
+
+def test_a_motion_that_hides_the_focal_length_is_reported(walk):
+    poses = [(walk[0].rotation, walk[0].translation + [0.6 * step, 0, 0]) for step in range(3)]
+    images = [view.image for view in ov.synthetic.render_views(size=SIZE, poses=poses)]
+    assert "focal length uncertain" in reconstruct(images, dense=False).reason
+    assert "uncertain" not in reconstruct(images, camera=walk[0].K, dense=False).reason
 
 
 def test_a_flat_scene_is_survived():
@@ -132,6 +146,7 @@ def test_a_flat_scene_is_survived():
     assert camera_error(model, centers) < 0.02
     spread = np.linalg.svd(model.sparse.points - model.sparse.points.mean(axis=0), compute_uv=False)
     assert spread[2] < 0.02 * spread[0]
+    assert not reconstruct(images[:2], dense=False)  # two motions would fit
 
 
 def test_every_frame_of_a_video_is_placed(tmp_path):

@@ -58,11 +58,12 @@ def _patch(patch: Patch) -> dict[str, Any]:
 
 
 def _view(model: Reconstruction, view: View) -> dict[str, Any]:
+    depths = view.to_camera(model.sparse.points[view.points])[:, 2]
     return {
-        "cells": [view.name, len(view.points), f"{np.median(model.errors(view)):.2f}"],
+        "cells": [view.name, len(depths), f"{np.median(model.errors(view)):.2f}" if len(depths) else ""],
         "center": view.center.tolist(),
         "forward": view.rotation[2].tolist(),
-        "depth": float(np.median(view.to_camera(model.sparse.points[view.points])[:, 2])),
+        "depth": float(np.median(depths)) if len(depths) else 1.0,
         "zoom": float(2 * view.camera.matrix[1, 1] / view.size[1]),
     }
 

@@ -21,5 +21,6 @@ def reconstruction(model: Reconstruction, ax: Any = None) -> Any:
     shown = np.vstack([*outlines, np.quantile(points, [0.01, 0.99], axis=0)])  # a few far points would set the scale
     margin = MARGIN * np.ptp(shown, axis=0).max()
     low, high = shown.min(axis=0) - margin, shown.max(axis=0) + margin
-    ax.set(xlim=(low[0], high[0]), ylim=(high[1], low[1]), aspect="equal", xlabel="x", ylabel="z", title=model.reason)
+    ax.set(xlim=(low[0], high[0]), ylim=(high[1], low[1]), aspect="equal", xlabel="x", ylabel="z")
+    ax.set_title(f"{len(outlines):,} cameras and {len(points):,} points, from above")
     return ax

@@ -54,6 +54,14 @@ def adjust(
     return unknowns
 
 
+def focal_variances(unknowns: Unknowns, seen: Sightings, prior: LensPrior, reach: float) -> np.ndarray:
+    """For residuals of unit variance; zero for a lens that sees nothing."""
+    problem = _Problem(unknowns, seen, np.ones(len(unknowns.poses), bool), prior, reach)
+    matrices, gradient = problem.normal_equations(unknowns, LEAST_DAMPING)
+    picks = (np.arange(len(gradient))[:, None] == BLOCK * problem.layout.lens_blocks).astype(float)
+    return np.sum(picks * problem.solve(matrices, picks), axis=0)
+
+
 class _Problem:
     def __init__(
         self, unknowns: Unknowns, seen: Sightings, free_views: np.ndarray, prior: LensPrior | None, reach: float
@@ -75,7 +83,7 @@ class _Problem:
             total += np.sum(((unknowns.lenses - self.prior.mean) * self.prior.stiffness) ** 2)
         return float(total)
 
-    def step(self, unknowns: Unknowns, damping: float) -> Unknowns:
+    def normal_equations(self, unknowns: Unknowns, damping: float) -> tuple[np.ndarray, np.ndarray]:
         matrices, gradient = np.zeros((len(self.rows), BLOCK, BLOCK)), np.zeros((self.count, 1, BLOCK))
         schur.eliminate_points(unknowns, self.seen, self.layout, self.reach, damping, matrices, gradient)
         diagonal, views = (self.layout.slots.diagonal()[:, None], range(BLOCK), range(BLOCK)), len(unknowns.poses)
@@ -86,15 +94,18 @@ class _Problem:
             slopes[views:] = weights[views:] * (unknowns.lenses - self.prior.mean)
             matrices[diagonal] += weights[self.free]
             gradient[:, 0] += slopes[self.free]
-        steps = np.zeros((len(self.free), BLOCK))
-        steps[self.free] = -self._solve(matrices, gradient.ravel()).reshape(-1, BLOCK)
+        return matrices, gradient.ravel()
+
+    def step(self, unknowns: Unknowns, damping: float) -> Unknowns:
+        steps, views = np.zeros((len(self.free), BLOCK)), len(unknowns.poses)
+        steps[self.free] = -self.solve(*self.normal_equations(unknowns, damping)).reshape(-1, BLOCK)
         points = np.empty_like(unknowns.points)
         schur.move_points(unknowns, self.seen, steps[:views], steps[views:], self.reach, damping, points)
         poses = Rotation.from_rotvec(steps[:views, :3]).as_matrix() @ unknowns.poses
         poses[:, :, 3] += steps[:views, 3:]
         return Unknowns(poses, unknowns.lenses + steps[views:], points)
 
-    def _solve(self, matrices: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+    def solve(self, matrices: np.ndarray, gradient: np.ndarray) -> np.ndarray:
         size = len(gradient)
         if self.count <= MOST_DENSE_BLOCKS:
             dense = np.zeros((self.count, BLOCK, self.count, BLOCK))

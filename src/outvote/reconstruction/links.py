@@ -42,6 +42,11 @@ def relate(first: Features, second: Features) -> tuple[Matches, Selection | None
     return found[:0], None
 
 
+def matched_points(photos: Sequence[Photo], pair: Pair, matches: np.ndarray) -> list[np.ndarray]:
+    """Where the matches are in each of the two photos."""
+    return [photos[view].points[rows] for view, rows in zip(pair, matches.T, strict=True)]
+
+
 def link_pairs(
     photos: Sequence[Photo], pairs: Iterable[Pair], store: Store, workers: int | None, executor: Any
 ) -> dict[Pair, Link]:

@@ -1,13 +1,14 @@
 """From links to the sparse model, or to the reason why there is none."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 
 import numpy as np
 
 from outvote.geometry import Camera
 from outvote.io import progress
-from outvote.reconstruction.growth import grow, locate, polish
-from outvote.reconstruction.lenses import Lenses, as_camera
+from outvote.reconstruction.frames import Seen, place_by_points, place_by_turning
+from outvote.reconstruction.growth import grow, polish
+from outvote.reconstruction.lenses import Lenses
 from outvote.reconstruction.links import Link, Linker, Pair
 from outvote.reconstruction.pairing import link_key_frames, neighbouring_key_frames
 from outvote.reconstruction.photos import Photo
@@ -16,10 +17,15 @@ from outvote.reconstruction.scene import Observations, Scene
 from outvote.reconstruction.start import has_depth, start, starting_pairs
 
 MOST_STARTS = 6
+MOST_FOCAL_DOUBT = 0.025  # its standard deviation, as a share
 
 NO_PARALLAX = (
     "No 3D model: the images show too little parallax to measure depth. The camera hardly left its place, or the "
     "scene is too distant or flat. `outvote stitch` joins such images into a panorama."
+)
+UNSURE_FOCAL = (
+    " The camera's motion leaves its focal length uncertain, so the model may be stretched in depth: give the "
+    "camera, or add images from other directions."
 )
 NO_OVERLAP = "No 3D model: no two of the images have matches beyond chance."
 UNMATCHED = "It has no matches beyond chance with any image that it was compared to."
@@ -34,29 +40,28 @@ def build_model(photos: Sequence[Photo], is_key: Sequence[bool], link: Linker, c
     if scene is None:
         return Reconstruction("no_parallax", NO_PARALLAX) if links else Reconstruction("no_model", NO_OVERLAP)
     _stand_upright(scene)
-    seen, numbers = scene.seen, np.cumsum(scene.solid) - 1
-    sightings = {}
-    for view in np.flatnonzero(scene.placed).tolist():
-        rows = seen.of_view[view][scene.good[seen.of_view[view]]]
-        if len(rows):
-            sightings[view] = np.column_stack([seen.feature[rows], seen.track[rows]])
+    remark = UNSURE_FOCAL if scene.focal_doubt() > MOST_FOCAL_DOUBT else ""
+    good = (rows[scene.good[rows]] for rows in scene.seen.of_view)
+    table = np.column_stack([scene.seen.feature, scene.seen.track])
+    of_keys = {view: table[rows] for view, rows in enumerate(good) if len(rows)}
     to_frames = link(neighbouring_key_frames(is_key))
-    sightings, links = sightings | _place_frames(scene, sightings, to_frames), links | to_frames
-    cameras = [camera or as_camera(lens) for lens in scene.lenses]
-    views, colors = [], np.zeros((seen.count, 3))
-    for view, rows in sorted(sightings.items()):
-        photo, pose, (features, tracks) = photos[view], scene.poses[view], rows.T
-        lens, pixels = cameras[scene.beliefs.of[view]], photo.pixels[features]
-        views.append(View(photo.name, photo.size, lens, pose[:, :3], pose[:, 3], pixels, numbers[tracks], is_key[view]))
-        colors[tracks] += photo.colors[features]
-    counts = np.bincount(np.concatenate([view.points for view in views]))
-    cloud = Cloud(scene.points[scene.solid], np.rint(colors[scene.solid] / counts[:, None]).astype(np.uint8))
-    left_out = {
-        photo.name: _why_not(view, sightings, links) for view, photo in enumerate(photos) if view not in sightings
-    }
-    return Reconstruction(
-        "ok", f"Placed {len(views):,} images around {len(cloud):,} points.", tuple(views), left_out, cloud
-    )
+    placed, links = of_keys | place_by_points(scene, of_keys, to_frames), links | to_frames
+    placed |= place_by_turning(scene, placed, links)
+    views, cloud = _views_and_cloud(scene, placed, of_keys)
+    left_out = {photo.name: _why_not(view, placed, links) for view, photo in enumerate(photos) if view not in placed}
+    reason = f"Placed {len(views):,} images around {len(cloud):,} points.{remark}"
+    return Reconstruction("ok", reason, views, left_out, cloud)
+
+
+def _views_and_cloud(scene: Scene, placed: Seen, keys: Container[int]) -> tuple[tuple[View, ...], Cloud]:
+    views, numbers, colors = [], np.cumsum(scene.solid) - 1, np.zeros((scene.solid.sum(), 3))
+    for view, rows in sorted(placed.items()):
+        photo, pose, features, points = scene.photos[view], scene.poses[view], rows[:, 0], numbers[rows[:, 1]]
+        camera, pixels = scene.beliefs.known or scene.camera(view), photo.pixels[features]
+        views.append(View(photo.name, photo.size, camera, pose[:, :3], pose[:, 3], pixels, points, view in keys))
+        colors[points] += photo.colors[features]
+    colors /= np.bincount(np.concatenate([view.points for view in views]))[:, None]
+    return tuple(views), Cloud(scene.points[scene.solid], np.rint(colors).astype(np.uint8))
 
 
 def _largest_scene(photos: Sequence[Photo], links: Mapping[Pair, Link], lenses: Lenses) -> Scene | None:
@@ -94,27 +99,6 @@ def _stand_upright(scene: Scene) -> None:
     scene.poses[:, :, :3] = scene.poses[:, :, :3] @ turn.T
 
 
-def _place_frames(
-    scene: Scene, sightings: Mapping[int, np.ndarray], links: Mapping[Pair, Link]
-) -> dict[int, np.ndarray]:
-    """Place each frame by the points that its key frames see. Sightings are rows of a feature and a track."""
-    candidates: dict[int, list[np.ndarray]] = {}
-    for (key, frame), link in sorted(links.items()):
-        if key in sightings:
-            _, ours, theirs = np.intersect1d(link.matches[:, 0], sightings[key][:, 0], return_indices=True)
-            candidates.setdefault(frame, []).append(np.column_stack([link.matches[ours, 1], sightings[key][theirs, 1]]))
-    placed = {}
-    for frame in progress(candidates, "Placing frames"):
-        photo, rows = scene.photos[frame], np.concatenate(candidates[frame])
-        for column in range(2):
-            rows = rows[np.unique(rows[:, column], return_index=True)[1]]
-        found = locate(photo, scene.camera(frame), photo.points[rows[:, 0]], scene.points[rows[:, 1]])
-        if found and found.model:
-            scene.place(frame, found.model.rotation, found.model.translation)
-            placed[frame] = rows[found.inliers]
-    return placed
-
-
-def _why_not(view: int, placed: Mapping[int, np.ndarray], links: Mapping[Pair, Link]) -> str:
+def _why_not(view: int, placed: Seen, links: Mapping[Pair, Link]) -> str:
     partners = {other for pair in links if view in pair for other in pair}
     return UNMATCHED if not partners else APART if partners.isdisjoint(placed) else UNPLACED

@@ -17,6 +17,7 @@ from outvote.reconstruction.triangulation import intersect_rays, measure_angles
 LEAST_ANGLE = math.radians(1.0)  # between a point's rays; below it, depth is mostly noise
 SHARP_SIZE = 0.003  # of the diagonal: a feature larger than this is placed less precisely
 REACH = 2.0  # of Cauchy's loss, in median residuals
+LEAST_NOISE = 0.01  # of the tolerance
 POINT_STEPS = 2
 
 
@@ -42,6 +43,10 @@ class Observations:
 
 def _precisions(photo: Photo) -> np.ndarray:
     return 1 / (photo.tolerance * np.hypot(1, photo.sizes / (SHARP_SIZE * photo.diagonal)) / 1.2)
+
+
+def _noise(unknowns: Unknowns, seen: Sightings) -> float:
+    return max(float(np.median(bundle.reprojection_errors(unknowns, seen) * seen.precisions)), LEAST_NOISE)
 
 
 class Scene:
@@ -108,10 +113,19 @@ class Scene:
         rows = self.seen.of_tracks(tracks)
         tracks, unknowns, seen = self._gather(rows[self.good[rows]])
         if len(tracks):
-            noise = max(float(np.median(bundle.reprojection_errors(unknowns, seen) * seen.precisions)), 0.01)
+            noise = _noise(unknowns, seen)
             prior = lenses and self.beliefs.prior(noise, thorough=lenses == "thorough")
             result = bundle.adjust(unknowns, seen, views, prior or None, REACH * noise, iterations, least_gain)
             self.poses, self.lenses, self.points[tracks] = result
+
+    def focal_doubt(self) -> float:
+        """The standard deviation of the least certain focal length, as a share of it."""
+        _, unknowns, seen = self._gather(np.flatnonzero(self.good))
+        noise = _noise(unknowns, seen)
+        if (prior := self.beliefs.prior(noise, thorough=True)) is None:
+            return 0.0
+        variances = bundle.focal_variances(unknowns, seen, prior, REACH * noise)
+        return float(np.max(noise * np.sqrt(np.abs(variances)) / self.lenses[:, 0]))
 
     def residuals(self) -> np.ndarray:
         """Of the good sightings, as shares of the tolerance."""

@@ -12,7 +12,7 @@ from outvote.models.relative_pose import RelativePose
 from outvote.models.rotation import Rotation
 from outvote.reconstruction.growth import grow, settle
 from outvote.reconstruction.lenses import Lenses, as_camera
-from outvote.reconstruction.links import Link, Pair
+from outvote.reconstruction.links import Link, Pair, matched_points
 from outvote.reconstruction.photos import Photo
 from outvote.reconstruction.scene import Observations, Scene
 
@@ -47,7 +47,7 @@ def start(photos: Sequence[Photo], seen: Observations, lenses: Lenses, pair: Pai
         scene.extend(scene.tracks_in(pair[0]))
         settle(scene)
         list(itertools.islice(grow(scene), TRIAL_VIEWS))
-        if has_depth(scene):
+        if has_depth(scene) and (scene.placed.sum() > 2 or not link.flat):  # two views of a plane are ambiguous
             scenes.append(scene)
     noise = min((np.median(scene.residuals()) for scene in scenes), default=0) + 1e-9
     return max(scenes, key=lambda scene: np.sum(1 / (1 + (scene.residuals() / noise) ** 2)), default=None)
@@ -58,10 +58,6 @@ def has_depth(scene: Scene) -> bool:
     return bool(scene.solid.sum() >= FEWEST_POINTS and np.median(scene.angles()) >= LEAST_MEDIAN_ANGLE)
 
 
-def _matched(photos: Sequence[Photo], pair: Pair, matches: np.ndarray) -> list[np.ndarray]:
-    return [photos[view].points[rows] for view, rows in zip(pair, matches.T, strict=True)]
-
-
 def _parallax(photos: Sequence[Photo], pair: Pair, link: Link, lenses: Lenses) -> float:
     """How far the best turn of the camera leaves the median match, in tolerances."""
     first, second = lenses.of[list(pair)]
@@ -70,14 +66,14 @@ def _parallax(photos: Sequence[Photo], pair: Pair, link: Link, lenses: Lenses) -
     else:
         family = Rotation.given(as_camera(lenses.start[first]), as_camera(lenses.start[second]))
     tolerance, sample = photos[pair[0]].tolerance, link.matches[:: len(link.matches) // SAMPLE + 1]
-    turn = fit(family, *_matched(photos, pair, sample), threshold=AMPLE_PARALLAX * tolerance, max_iterations=64)
+    turn = fit(family, *matched_points(photos, pair, sample), threshold=AMPLE_PARALLAX * tolerance, max_iterations=64)
     return float(np.median(turn.residuals)) / tolerance
 
 
 def _motions(photos: Sequence[Photo], pair: Pair, link: Link, lenses: Lenses) -> list[Any]:
     cameras, (x1, x2) = (
         [as_camera(lenses.start[lenses.of[view]]) for view in pair],
-        _matched(photos, pair, link.matches),
+        matched_points(photos, pair, link.matches),
     )
     if link.flat:
         return [pose for pose in poses_of_homography(link.matrix, *cameras, points=x1) if pose.translation.any()]
