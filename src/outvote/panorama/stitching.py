@@ -105,7 +105,7 @@ def _stitch(
     canvas = Canvas.around(photos, alignment)
     if objection := _objection(canvas.size, sum(photo.size.prod() for photo in photos)):
         return Panorama(f"No panorama: as {motion.description}, {objection}.", left_out, used, motion.kind, errors)
-    reason = f"{len(photos)} photos fit {motion.description}, to {errors[motion.kind]:.2g} pixels."
+    reason = f"{len(photos)} photos fit {motion.description}, to {errors[motion.kind]:.2f} pixels."
     return Panorama(reason, left_out, used, motion.kind, errors, *draw(photos, canvas, pool), canvas, sizes)
 
 
