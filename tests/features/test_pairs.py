@@ -17,7 +17,13 @@ def test_guided_matching_adds_right_matches(features):
     assert isinstance(pair.fit.model, ov.Fundamental)
     assert pair.counts["final"] > 1.05 * pair.counts["inliers"] > 500
     assert np.mean(errors(views, pair.inliers) < 2) > 0.95
-    assert all(len(np.unique(rows)) == len(rows) for rows in pair.matches.pairs.T)
+    if features == "corners":
+        before = np.mean(errors(views, pair.putative[pair.first_fit.inliers]) < 2)
+        assert (
+            pair.counts["final"] > 1.1 * pair.counts["inliers"]
+            and np.mean(errors(views, pair.inliers) < 2) > before - 0.003
+        )
+    assert all(np.bincount(rows[rows >= 0]).max() == 1 for rows in pair.matches.pairs.T)
     assert np.array_equal(pair.features[0].points[pair.matches.pairs[:, 0]], pair.matches.x1)
 
 
@@ -48,3 +54,11 @@ def test_align_finds_a_known_warp_and_drops_other_patches():
     aligned = ov.features.align(first, second, ov.features.Matches(rows, x2 @ linear.T + shift, start, np.ones(100)))
     assert np.sum(aligned.pairs[:, 0] < 80) >= 78 and np.sum(aligned.pairs[:, 0] >= 80) <= 2
     assert np.median(np.linalg.norm(aligned.x2 - x2[aligned.pairs[:, 0]], axis=1)) < 0.05
+
+
+def test_grainy_frames_lose_no_inliers():
+    images = np.array([view.image[..., 1] for view in ov.synthetic.render_views(2, size=(400, 300), step=3)])
+    pair = ov.features.match_images(
+        *(images + np.random.default_rng(0).normal(0, 12, images.shape)), features="corners"
+    )
+    assert pair.counts["final"] >= pair.counts["inliers"] > 100

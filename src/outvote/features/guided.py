@@ -43,6 +43,20 @@ def match_guided(features1: Features, features2: Features, known: Matches, model
     return known + found[~np.isin(_as_complex(found.x2), _as_complex(known.x2))]
 
 
+def expected_matches(features1: Features, known: Matches, model: Any) -> Matches:
+    """Where `model` and the `known` matches expect each remaining feature, with -1 for its row in image 2.
+
+    A corner that the detector missed in image 2 can still be found from here, by `align`.
+    """
+    if len(known) < NEIGHBOURS:
+        return known[:0]
+    rows = np.setdiff1d(np.arange(len(features1)), known.pairs[:, 0])
+    x1 = features1.points[rows]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        x2 = stretches(x1, model.epipolar_lines(x1), known)[0] if hasattr(model, "epipolar_lines") else model(x1)
+    return Matches(np.column_stack([rows, np.full(len(rows), -1)]), x1, x2, np.zeros(len(rows)))[np.isfinite(x2[:, 0])]
+
+
 def stretches(points: np.ndarray, lines: np.ndarray, known: Matches) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The middle, direction and half length of the part of each line where the point's neighbours would put it."""
     linear = np.linalg.lstsq(known.x1 - known.x1.mean(axis=0), known.x2 - known.x2.mean(axis=0), rcond=None)[0]

@@ -7,7 +7,7 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from outvote.features.blobs import sift
-from outvote.features.guided import match_guided
+from outvote.features.guided import expected_matches, match_guided
 from outvote.features.harris import corners
 from outvote.features.matching import match
 from outvote.features.patches import align
@@ -88,11 +88,14 @@ def match_images(
     final = rough
     if rough and guided:
         more = match_guided(first, second, putative[rough.inliers], rough.model, rough.threshold)
-        more = align(*grays, more) if features == "corners" else more
+        if features == "corners":
+            more = align(*grays, more)
+            more += align(*grays, expected_matches(first, more, rough.model))
         # Guided matches were chosen for their small residuals, so they cannot tell where inliers end.
         family = type(rough.model) if selection else model
-        if refit := fit(family, *more.points, quality=more.quality, threshold=rough.threshold, seed=seed):
-            # For the same reason, the verdict is the first fit's.
+        refit = fit(family, *more.points, quality=more.quality, threshold=rough.threshold, seed=seed)
+        if refit and refit.inliers.sum() >= rough.inliers.sum():  # in grainy frames, few patches align
+            # Nor are guided matches evidence, so the verdict is the first fit's.
             reason = f"{rough.reason.rstrip('.')}; after guided matching it fits {refit.inliers.sum():,}."
             matches = more
             final = replace(refit, reason=reason, iterations=rough.iterations, confidence=rough.confidence)

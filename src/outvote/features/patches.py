@@ -13,7 +13,7 @@ SIDE = 11
 IMAGE_BLUR = 0.8  # pixels: enough for slopes and interpolation to be smooth
 STEPS = 6
 STIFFNESS = 0.05  # damps the change of shape, which a patch's texture often leaves open
-LEAST_CORRELATION = 0.8  # below this, an aligned patch spans an occlusion or shows something else
+LEAST_CORRELATION = 0.93  # below this, an aligned patch spans an occlusion or shows something else
 BLANK = 0.01 / SIDE**2  # a half with a hundredth of the patch's variance is blank, and agrees with another such
 LONGEST_SHIFT = 2.5  # pixels; a patch that slides farther has left its feature
 

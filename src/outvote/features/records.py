@@ -42,7 +42,7 @@ class Matches(Rows):
     """Features of two images, paired one to one. A slice, a mask or indices select some.
 
     Attributes:
-        pairs: For each match, its row in the first and in the second `Features`.
+        pairs: For each match, its row in the first and in the second `Features`; -1 for a patch that was followed.
         x1, x2: Its pixel in each image.
         quality: One minus the ratio of its descriptor distance to the runner-up's.
     """
