@@ -74,6 +74,12 @@ def test_exact_data_and_unusable_rows():
     assert np.isinf(result.residuals[:2]).all() and (result.posterior[:2] < 1e-100).all()
 
 
+def test_a_regression_corrects_only_its_response():
+    x, y = ov.synthetic.polynomial().data
+    result = errors_in_variables(ov.fit(ov.Polynomial, x, y), x, y)
+    assert result.points[0] == pytest.approx(x) and result.points[1] == pytest.approx(result.model(x))
+
+
 def test_mistakes_are_named():
     x1, x2 = ov.synthetic.homography().data
     with pytest.raises(ValueError, match="rows"):

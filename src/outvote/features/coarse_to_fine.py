@@ -26,6 +26,7 @@ LARGEST_UNGUIDED_SIDE = 4 * COARSEST_SIDE
 TURNS = np.radians(np.arange(0, 360, 20))  # correlation of patches survives about ten degrees
 PARTICLES = 32
 DEVIATIONS = 3.0  # of the particles, by which a window is widened
+PARALLAX_SLACK = 16.0  # thresholds around a plane that only stands in, so that points off it can be found
 LEAST_CORRELATION = 0.7  # a lone candidate in its window passes any ratio test
 STRETCHES = 0.4, 2.5  # the least and the most by which image 2 is stretched to look like image 1
 
@@ -37,6 +38,7 @@ class _Belief:
     fit: Fit[Any]
     inliers: Matches
     posterior: Posterior
+    slack: float  # thresholds, by which a match may be off the model
 
 
 def impsac(image1: Any, image2: Any, model: Any = Fundamental, *, seed: int = 0) -> ImagePair:
@@ -68,6 +70,9 @@ def impsac(image1: Any, image2: Any, model: Any = Fundamental, *, seed: int = 0)
             second = _corners(small2, zoom, _linear_map(belief.inliers))
             matches = _match_within_belief(first, second, belief)
             result = _fit_within_belief(family, matches, belief, options)
+            # Wrong matches crowd in the windows, and can pass for noise. True noise halves with each scale.
+            if result.threshold > (widest := max(belief.fit.threshold / 2, zoom)):
+                result = _fit_within_belief(family, matches, belief, Options(threshold=widest, seed=seed))
         pair = ImagePair((first, second), putative, first_fit, matches, result)
         belief = _believe(result, family, matches, options) or belief
     return pair
@@ -101,8 +106,9 @@ def _linear_map(inliers: Matches) -> np.ndarray:
 
 def _believe(result: Fit[Any], family: Any, matches: Matches, options: Options) -> _Belief | None:
     """Parallax can be too small to see at a coarse scale. The simpler model is then the guide."""
+    slack = SLACK
     if result.simpler is not None and callable(result.simpler.model):
-        result, family = result.simpler, family.simpler
+        result, family, slack = result.simpler, family.simpler, PARALLAX_SLACK
     if not result or result.inliers.sum() < NEIGHBOURS:
         return None
     if not (callable(result.model) or hasattr(result.model, "epipolar_lines")):
@@ -110,7 +116,7 @@ def _believe(result: Fit[Any], family: Any, matches: Matches, options: Options) 
     with Workspaces() as pool:
         estimation = Estimation(family, [matches.x1, matches.x2], None, options, pool)
         posterior = sample_posterior(estimation, result.model, _noise(result), estimation.unit)
-    return _Belief(result, matches[result.inliers], posterior.resample(PARTICLES))
+    return _Belief(result, matches[result.inliers], posterior.resample(PARTICLES), slack)
 
 
 def _match_within_belief(first: Features, second: Features, belief: _Belief) -> Matches:
@@ -123,7 +129,7 @@ def _match_within_belief(first: Features, second: Features, belief: _Belief) -> 
         else:
             centers, directions, lengths = stretches(first.points, model.epipolar_lines(first.points), belief.inliers)
         spreads = np.sqrt(belief.posterior.errors(first.points, centers).mean(axis=0))
-        widths = math.sqrt(2) * (SLACK * max(belief.fit.threshold, 0.5) + DEVIATIONS * spreads)
+        widths = math.sqrt(2) * (belief.slack * max(belief.fit.threshold, 0.5) + DEVIATIONS * spreads)
         ranking.compare_within(centers, directions, lengths + widths, widths[:, None])
     return ranking.winners(RATIO, LEAST_CORRELATION)
 

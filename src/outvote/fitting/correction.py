@@ -78,7 +78,8 @@ def errors_in_variables(fit: Fit[ModelType], /, *data: Any, family: Any = None) 
         errors = np.nan_to_num(((measured - corrected) ** 2).sum(axis=0), nan=np.inf, posinf=np.inf)
     posterior, _ = Mixture(family.codimension, sigma, extent).memberships(errors)
     points = np.hsplit(corrected.T * frame.scale + frame.center, np.cumsum([array.shape[1] for array in arrays])[:-1])
-    return Correction(family.to_model(vector, frame), tuple(points), np.sqrt(errors) * unit, posterior, sigma * unit)
+    shaped = tuple(part.reshape(np.shape(given)) for part, given in zip(points, data, strict=True))
+    return Correction(family.to_model(vector, frame), shaped, np.sqrt(errors) * unit, posterior, sigma * unit)
 
 
 def _check(fit: Fit[Any], data: tuple[Any, ...], kind: Any) -> tuple[Family[Any], list[np.ndarray]]:
