@@ -11,15 +11,15 @@ import outvote as ov
 
 
 def cases():
-    for count, step in (5, 6.0), (50, 0.5), (500, 0.5):
-        views = ov.synthetic.render_views(count, step=step)
+    for count, step in (4, 6.0), (20, 1.0), (200, 1.0):
+        views = ov.synthetic.render_views(count, size=(400, 300), step=step)
         with tempfile.TemporaryDirectory() as folder:
             for index, view in enumerate(views):
                 ov.io.write_image(Path(folder, f"{index:03}.jpg"), view.image)
-            size, error = f"{count} frames of 640×480", partial(camera_error, views)
-            peers = {"COLMAP": partial(colmap, folder)} if count <= 50 else {}
+            size, error = f"{count} frames of 400×300", partial(camera_error, views)
+            peers = {"COLMAP": partial(colmap, folder)} if count <= 20 else {}
             yield Case("reconstruct, sparse", size, partial(ours, folder, dense=False), peers, error)
-            if count <= 50:
+            if count <= 20:
                 yield Case("reconstruct, dense", size, partial(ours, folder, dense=True), {}, error)
 
 

@@ -103,6 +103,8 @@ def test_a_folder_as_people_have_it(walk, tmp_path):
     focals = [view.camera.matrix[0, 0] for view in model.views]
     assert focals == pytest.approx(np.array([1, 1, 1.3, 1, 1]) * FOCAL, rel=0.05)
     assert "damaged" in model.left_out["broken.jpg"] and "no matches" in model.left_out["black.png"]
+    with pytest.raises(ValueError, match="0.jpg is 400×300 and 2.jpg is 520×390"):
+        reconstruct([tmp_path / "0.jpg", tmp_path / "2.jpg"], camera=walk[0].K)
 
 
 def test_a_turning_camera_gets_no_depth(walk):
@@ -173,7 +175,7 @@ def test_resuming_computes_only_what_is_missing(walk, tmp_path, monkeypatch):
     link, detect = links._link, photos._detect
     monkeypatch.setattr(links, "_link", lambda pair: linked.append(pair) or link(pair))
     monkeypatch.setattr(
-        photos, "_detect", lambda name, image: detected.append(image is not None) or detect(name, image)
+        photos, "_detect", lambda name, image: detected.append(1) or detect(name, image)
     )
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(mapper, "Lenses", lambda *_: 1 / 0)

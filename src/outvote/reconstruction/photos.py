@@ -2,11 +2,10 @@
 
 import dataclasses
 import functools
-import hashlib
 import importlib.util
-import itertools
 import math
 from collections.abc import Iterator
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,7 +14,7 @@ import numpy as np
 
 from outvote import features
 from outvote.features.records import Features
-from outvote.fitting.parallel import map_in_order
+from outvote.fitting.parallel import ASSUMED_WORKERS, map_in_order
 from outvote.geometry import Camera
 from outvote.reconstruction.sources import Shot, Source, read_lens
 from outvote.reconstruction.store import Arrays, Store, digest
@@ -76,51 +75,28 @@ class Unusable(NamedTuple):
     reason: str
 
 
-class _Opened(NamedTuple):
-    shot: Shot
-    key: str
-    stored: Arrays | None = None
-    image: np.ndarray | None = None
-    failure: str = ""
-
-
 def read_photos(
-    source: Source, camera: Camera | None, store: Store, workers: int | None, executor: Any
+    source: Source, camera: Camera | None, store: Store, workers: int | None, executor: Executor | None
 ) -> Iterator[Photo | Unusable]:
-    """Files are read here, so that an executor's workers need no access to them."""
+    """Threads here read the files and the store, so that an executor's workers need access to neither."""
     detector = "sift" if importlib.util.find_spec("cv2") else "corners"
-    opened, again = _twice(map_in_order(functools.partial(_open, store, detector), source, workers, chunk_size=1))
-    images = (each.image for each in opened)
-    for found in map_in_order(functools.partial(_detect, detector), images, workers, executor, chunk_size=1):
-        each = next(again)
-        if found is not None:
-            store.save("features", each.key, found)
-        arrays = found or each.stored
-        yield Unusable(each.shot.name, each.failure) if arrays is None else _as_photo(each, arrays, camera)
+
+    def read(shot: Shot) -> Photo | Unusable:
+        try:
+            key = digest(shot.checksum(), detector)
+            arrays = store.load("features", key)
+            images = [] if arrays else [shot.read()]
+        except (OSError, ValueError) as error:
+            return Unusable(shot.name, str(error))
+        if not arrays:
+            (arrays,) = map_in_order(functools.partial(_detect, detector), images, 1, executor)
+            store.save("features", key, arrays)
+        return _as_photo(shot, key, arrays, camera)
+
+    return map_in_order(read, source, workers or (None if executor is None else ASSUMED_WORKERS), chunk_size=1)
 
 
-def _twice(items: Iterator[_Opened]) -> tuple[Iterator[_Opened], Iterator[_Opened]]:
-    """Like `itertools.tee`, which would hold on to dozens of images. The second must lag behind the first."""
-    waiting: list[_Opened] = []
-    return (waiting.append(item) or item for item in items), (waiting.pop(0) for _ in itertools.count())  # type: ignore[func-returns-value]
-
-
-def _open(store: Store, detector: str, shot: Shot) -> _Opened:
-    try:
-        if isinstance(shot.content, Path):
-            with open(shot.content, "rb") as stream:
-                key = digest(hashlib.file_digest(stream, "sha256").digest(), detector)
-        else:
-            key = digest(shot.content, detector)
-        stored = store.load("features", key)
-        return _Opened(shot, key, stored, None if stored else shot.read())
-    except (OSError, ValueError) as error:
-        return _Opened(shot, "", failure=str(error))
-
-
-def _detect(detector: str, image: np.ndarray | None) -> Arrays | None:
-    if image is None:
-        return None
+def _detect(detector: str, image: np.ndarray) -> Arrays:
     found = getattr(features, detector)(image, MOST_FEATURES)
     size = np.array(image.shape[1::-1])
     x, y = np.clip(found.points.round().astype(int), 0, size - 1).T
@@ -129,10 +105,10 @@ def _detect(detector: str, image: np.ndarray | None) -> Arrays | None:
     return {"size": size, "pixels": found.points, "sizes": found.sizes, "colors": image[y, x], "codes": codes}
 
 
-def _as_photo(opened: _Opened, arrays: Arrays, camera: Camera | None) -> Photo:
-    (name, content), (width, height), pixels = opened.shot, arrays["size"].tolist(), arrays["pixels"]
+def _as_photo(shot: Shot, key: str, arrays: Arrays, camera: Camera | None) -> Photo:
+    (name, content), (width, height), pixels = shot, arrays["size"].tolist(), arrays["pixels"]
     lens, focal = read_lens(content) if isinstance(content, Path) else ("", math.nan)
     points = pixels if camera is None else Camera(camera.matrix).project(camera.rays(pixels))
     rest = arrays["sizes"], arrays["colors"], arrays["codes"]
-    photo = Photo(name, opened.key, (width, height), lens, focal * math.hypot(width, height), pixels, points, *rest)
+    photo = Photo(name, key, (width, height), lens, focal * math.hypot(width, height), pixels, points, *rest)
     return photo.keeping(np.isfinite(points[:, 0]))

@@ -69,6 +69,9 @@ def _sparse(
     if len(frames) < 2:
         raise ValueError(" ".join([f"A 3D model needs two images or more, not {len(frames)}.", *unusable.values()][:4]))
     photos, is_key = zip(*frames, strict=True)
+    if known is not None and (odd := next((photo for photo in photos if photo.size != photos[0].size), None)):
+        sizes = " and ".join("{} is {}×{}".format(photo.name, *photo.size) for photo in (photos[0], odd))
+        raise ValueError(f"One camera cannot hold for all images: {sizes}. Without it, each size gets its own.")
     is_key = (*is_key[:-1], True)  # so that every other frame lies between two key frames
 
     def sparse() -> Arrays:

@@ -11,6 +11,8 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from outvote.io import image_paths, read_frames, read_image
+from outvote.io.files import reading
+from outvote.reconstruction.store import digest
 
 FULL_FRAME_DIAGONAL = math.hypot(36, 24)  # mm
 MILLIMETRES = {2: 25.4, 3: 10.0, 4: 1.0}  # in each of EXIF's units of resolution
@@ -22,6 +24,12 @@ class Shot(NamedTuple):
 
     name: str
     content: Path | np.ndarray
+
+    def checksum(self) -> str:
+        if not isinstance(self.content, Path):
+            return digest(self.content)
+        with reading(self.content) as stream:
+            return digest(stream.read())
 
     def read(self) -> np.ndarray:
         """Upright, in RGB."""

@@ -29,11 +29,14 @@ def command(
     """
     from outvote.export.colmap import check_camera
     from outvote.export.folder import PRIVATE, check_results_folder
+    from outvote.io.files import check_output
 
     known = None if camera is None else parse_camera(camera)
     if known is not None:
         check_camera(known)
     check_results_folder(out)
+    if plot and plot.parent != out:
+        check_output(plot)
     with cluster.connect(scheduler) as executor:
         model = ov.reconstruction.reconstruct(
             source,
