@@ -190,3 +190,9 @@ def test_a_line_whose_points_are_mostly_in_one_spot(seed):
     along = np.append(np.zeros(200), generator.uniform(-100, 100, 30))[:, None] * (0.8, 0.6)
     fit = ov.fit(ov.Line, np.vstack([along + generator.normal(size=(230, 2)), generator.uniform(-100, 100, (20, 2))]))
     assert fit and np.allclose(fit.model.direction, (0.8, 0.6), atol=0.01)
+
+
+def test_far_outliers_do_not_pass_off_a_plane_as_a_sphere():
+    (points,) = ov.synthetic.plane(outliers=0).data
+    points[:70] = np.random.default_rng(0).normal(0, 1e9, (70, 3))
+    assert not ov.fit(ov.Sphere, points)

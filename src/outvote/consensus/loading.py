@@ -12,6 +12,7 @@ from outvote.consensus.workspace import MISMATCHES, PADDING, QUALITY, VOTE, Hand
 FRAME_POINTS = 32  # enough to place and size the frame within about a tenth
 FARTHEST = 1e6  # in frame units; float32 errors mean nothing beyond
 CELLS_PER_UNIT = 128.0  # of the grid on which matches that share a place are found
+LOPSIDED = 1e-3  # of typical distances: so short a tenth of them shows a crowd at a far smaller scale
 LEAST_VOTE = 0.05
 MATCHES_PER_CELL = 4  # a few, since any one of them may be the right one
 
@@ -22,6 +23,7 @@ def arrange(handle: Handle, rows: int, seed: int, guided: bool, distinct: bool, 
     job = handle[0]
     job.random_state = scramble(np.uint64(seed))
     count = shuffle_finite(job, rows)
+    job.lopsided = False
     if not framed:
         choose_frame(job, count)
     normalize(job, rows)
@@ -93,7 +95,9 @@ def place_extent(job: Job, count: int, start: int, stop: int, unit: int) -> floa
                 squared += (job.source[row, here] - job.source[row, there]) ** 2
         distances[found] = squared
         found += 0 < squared < np.inf
-    return 0.75 * math.sqrt(quantile(job, found, 0.7))
+    typical = quantile(job, found, 0.7)
+    job.lopsided |= quantile(job, found, 0.1) < LOPSIDED**2 * typical
+    return 0.75 * math.sqrt(typical)
 
 
 @subkernel

@@ -35,7 +35,7 @@ LEAST_CUTOFF, LEAST_CORE = 1 / 2000, 1 / 5000  # so that a few exact points cann
 
 PROGRESS = 0.01  # of the score; a smaller gain is the same model again
 LOCAL_ROUNDS = 4
-SMALL_SAMPLE, EASY_ODDS = 4, 0.25  # with such samples, a round already holds many clean ones
+SMALL_SAMPLE, EASY_ODDS = 4, 0.12  # with such samples, a round already holds many clean ones
 NEARLY_ALL = 0.88  # of the points; with so many inliers there is no other optimum to find
 LOCAL_REACH = 4.0  # cutoffs
 REVERSED_QUALITY = 0.8  # a mean vote among the inliers that shows quality to point the wrong way

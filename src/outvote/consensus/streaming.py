@@ -32,7 +32,7 @@ def load(
     rows = len(arrays[0])
     if rows > CAPACITY:
         chosen = _subset(arrays, seed)
-        arrays, rows = [array[chosen] for array in arrays], len(chosen)
+        arrays, rows = [_rows(array, chosen) for array in arrays], len(chosen)
         quality = None if quality is None else quality[chosen]
     _stage(space, arrays, rows)
     if quality is not None:
@@ -95,10 +95,14 @@ def _subset(arrays: Arrays, seed: int) -> np.ndarray:
         return ((np.arange(CAPACITY) + generator.random(CAPACITY)) * (count / CAPACITY)).astype(np.intp)
 
     chosen = spread_over(len(arrays[0]))
-    if finite_rows([array[chosen[::32]] for array in arrays]).mean() > 0.5:
+    if finite_rows([array[chosen[::128]] for array in arrays]).mean() > 0.5:
         return chosen
     usable = np.flatnonzero(finite_rows(arrays))  # a depth image can be mostly holes
     return usable if len(usable) <= CAPACITY else usable[spread_over(len(usable))]
+
+
+def _rows(array: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    return array.take(chosen, axis=0) if array.flags.c_contiguous else array[chosen]  # `take` would copy all of it
 
 
 def _stage(space: Workspace, arrays: Arrays, rows: int) -> None:

@@ -34,7 +34,7 @@ class Curvature:
         distances = np.linspace(0.005, 9, 900)  # in standard deviations
         density = distances ** (codimension - 1) * np.exp(-(distances**2) / 2)
         density, errors = density / density.sum(), (self.sigma * distances) ** 2
-        weights = (errors < self.reach[1] ** 2) / (np.log(2) * (errors + self.reach[0] ** 2))
+        weights = (errors < max(self.reach[1], self.sigma) ** 2) / (np.log(2) * (errors + self.reach[0] ** 2))
         scatter = density @ (weights**2 * errors) / codimension
         slope = density @ (weights * distances**2) / codimension  # Stein's identity, which needs no derivative
         values, axes = np.linalg.eigh(normal)

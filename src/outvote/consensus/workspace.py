@@ -98,6 +98,7 @@ JOB = np.dtype(
         ("mismatch_count", "i8"),
         ("guided", "i8"),  # whether `ranking` holds an order
         ("planned", "i8"),  # rows of `plan` yet to be drawn
+        ("lopsided", "i8"),  # whether the frame may be far too large for the inliers
         ("best_score", "f8"),
         ("random_state", "u8"),
     ]

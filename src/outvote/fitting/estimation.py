@@ -24,6 +24,7 @@ from outvote.fitting.result import Fit, Status
 from outvote.fitting.verdict import explain, explain_shortage, too_few_to_verify
 
 CONFIRMING_SHARE = 0.9  # of the inliers, that a prior must have expected
+SHARPER = 3.0  # times less noise, with which a search in a second frame overrules the first
 EXPLAINED_SHARE = 0.75  # of a failed model's support beyond chance, that a simpler model must have to replace it
 
 
@@ -65,13 +66,19 @@ class Estimation:
     def run(self, start: Any = None) -> Fit[Any]:
         """Search, beginning with the model `start` if there is one, and judge what was found."""
         result, search = self._search_and_judge(start), self.search
-        if result or not search.improves or search.count <= self.family.sample_size:
+        if (
+            (result and not search.space.job["lopsided"])
+            or not search.improves
+            or search.count <= self.family.sample_size
+        ):
             return result
         if frame := streaming.second_frame(search.space, search.count, self.frame, self.family.units):
             again = Estimation(
                 self.family, self.arrays, self.quality, self.options, self.pool, search.limits.deadline, frame
             )
-            return again._search_and_judge(None) or result
+            second = again._search_and_judge(None)
+            if second.sigma < result.sigma / SHARPER if result else second:
+                return second
         return result
 
     def _search_and_judge(self, start: Any) -> Fit[Any]:
