@@ -49,6 +49,7 @@ def test_each_verdict_comes_back_whole(data):
         ("[]", "no result of outvote"),
         (VERSION_1.replace('"version": 1', '"version": 2'), "version 2"),
         (VERSION_1.replace("Plane", "fit"), "type 'fit'"),
+        (VERSION_1.replace("[0.0, 0.0,", "[null, 0.0,"), "lacks a number"),
         (VERSION_1.replace("residuals", "errors"), "residuals"),
     ],
 )

@@ -121,6 +121,11 @@ def test_pcd_in_each_encoding(tmp_path, encoding):
     np.testing.assert_allclose(points(tmp_path / "a.pcd"), SURVEY, rtol=0, atol=1e-9)
 
 
+def test_pcd_near_the_origin_has_the_coordinates_that_pcl_reads(tmp_path):
+    ov.io.write_table(tmp_path / "a.pcd", ov.io.Table(dict(zip("xyz", (SURVEY - SURVEY[0]).T, strict=True))))
+    assert b"SIZE 4 4 4" in (tmp_path / "a.pcd").read_bytes()
+
+
 def test_las_keeps_its_header_and_fields(tmp_path):
     cloud = laspy.create(point_format=3, file_version="1.2")
     cloud.header.scales, cloud.header.offsets = [0.001] * 3, [512_000, 4_000_000, 0]

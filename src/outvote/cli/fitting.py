@@ -54,16 +54,21 @@ class Rows(NamedTuple):
 
 
 def read_rows(path: Path, family: Any, columns: str | None = None, quality: str | None = None) -> Rows:
-    """Read a file for a family. Say which columns were taken if others were left, and which rows have gaps."""
+    """Read a file for a family. Say which columns were taken unless that is plain, and which rows have gaps."""
     import numpy as np
 
-    from outvote.io.columns import choose, listed, measurements
+    from outvote.io.columns import COORDINATE, choose, key, listed, measurements
 
     table = ov.io.read_table(path)
     data, qualities = table.inputs(family, columns, quality)
-    used = [name for names in choose(table, getattr(family, "family", family), columns) for name in names]
-    if not columns and used != (measurements(table) if table.named else table.names):
-        note(f"{table.source}: using the columns {listed(used)}.")
+    chosen = choose(table, family := getattr(family, "family", family), columns)
+    used = [name for names in chosen for name in names]
+    by_order = table.named and not all(
+        COORDINATE.fullmatch(key(name)) or name.partition(".")[0] in table.groups for name in used
+    )
+    if not columns and (by_order or set(used) != set(measurements(table) if table.named else table.names)):
+        roles = (f"{listed(names)} as {role}" for role, names in zip(family.inputs, chosen, strict=True))
+        note(f"{table.source}: using {' and '.join(roles)}.")
     gaps = np.flatnonzero(~np.logical_and.reduce([np.isfinite(column) for array in data for column in array.T]))
     if len(gaps):
         rows = ", ".join(map(str, gaps[:MOST_ROWS_NAMED] + 1)) + (", ..." if len(gaps) > MOST_ROWS_NAMED else "")

@@ -68,7 +68,7 @@ def from_json(text: str | bytes) -> Fit[Any]:
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise ValueError('This JSON is no result of outvote: it lacks "format": "outvote".')
     if document.get("version") != VERSION:
-        raise ValueError(f"This result has format version {document.get('version')}; upgrade outvote to read it.")
+        raise ValueError(f"This result has format version {document.get('version')!r}; upgrade outvote to read it.")
     try:
         return _fit(document)
     except (KeyError, TypeError, AttributeError) as error:
@@ -90,7 +90,10 @@ def _model(fields: Any) -> Any:
     if not isinstance(fields, dict):  # a user's model may be a bare array
         return None if fields is None else np.array(fields, float)[()]
     values = {name: _model(value) if isinstance(value, dict) else value for name, value in fields.items()}
-    return _model_class(values.pop("type"))(**values)
+    model = _model_class(values.pop("type"))(**values)
+    if not np.isfinite(model.parameters).all():
+        raise ValueError("This JSON holds a model that lacks a number.")
+    return model
 
 
 def _model_class(name: str) -> type[Model]:

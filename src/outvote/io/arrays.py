@@ -41,13 +41,13 @@ def read_npz(stream: IO[bytes]) -> dict[str, np.ndarray]:
 def read_mat(stream: IO[bytes]) -> dict[str, np.ndarray]:
     from scipy.io import matlab
 
-    if matlab.matfile_version(stream)[0] == 2:
-        raise ValueError("it is in MATLAB's format 7.3. Save it with the option -v7")
-    shapes = {name: shape for name, shape, kind in matlab.whosmat(stream) if kind.startswith(MATLAB_NUMBERS)}
-    check_limit(8 * sum(map(math.prod, shapes.values())), MOST_BYTES, "bytes when unpacked")
     try:
+        if matlab.matfile_version(stream)[0] == 2:
+            raise ValueError("it is in MATLAB's format 7.3. Save it with the option -v7")
+        shapes = {name: shape for name, shape, kind in matlab.whosmat(stream) if kind.startswith(MATLAB_NUMBERS)}
+        check_limit(8 * sum(map(math.prod, shapes.values())), MOST_BYTES, "bytes when unpacked")
         content = matlab.loadmat(stream, variable_names=list(shapes))
-    except OSError:
+    except (OSError, IndexError, TypeError):
         raise ValueError("it is cut short or damaged") from None
     return {name: content[name] for name in shapes}
 

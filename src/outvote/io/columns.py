@@ -24,6 +24,7 @@ SYNONYMS = {
 # Columns that are about a row, and no measurement of it. The last two are those that we add.
 NOT_DATA = {"id", "index", "no", "nr", "row", "rownames", "name", "point", "pointid", "unnamed0", "code"}
 NOT_DATA |= {"quality", "score", "confidence", "weight", "residual", "label"}
+COORDINATE = re.compile(r"[xyzuv]\d?|easting|northing|quality")
 UNIT = r"\(.*\)|\[.*\]"
 EMPTY = "it is empty"  # the one fault for which a column is passed over
 MOST_LISTED = 12

@@ -1,6 +1,7 @@
 """LAS and LAZ files from laser scanners."""
 
 import copy
+import struct
 from collections.abc import Mapping
 from typing import IO, Any
 
@@ -11,11 +12,13 @@ from outvote.io.limits import MOST_BYTES, MOST_ROWS, check_length, check_limit
 from outvote.io.table import Table, from_arrays
 
 STORED_COORDINATES = ("X", "Y", "Z")  # integers, before scale and offset
+SHORTEST_HEADER, RECORD_HEADER = 227, 54  # bytes
 STEPS = 2e9  # that those can count, to either side of the offset
 
 
 def read(stream: IO[bytes]) -> Table:
     laspy = require("laspy", "clouds")
+    _check_records(stream)
     reader = laspy.open(stream, closefd=False)
     header = reader.header
     check_limit(header.point_count, MOST_ROWS, "points")
@@ -28,6 +31,16 @@ def read(stream: IO[bytes]) -> Table:
         raise ValueError(f"it is cut short or damaged ({error})") from None
     names = [name.lower() if name in STORED_COORDINATES else name for name in cloud.point_format.dimension_names]
     return from_arrays({name: np.asarray(cloud[name]) for name in names}, cloud)
+
+
+def _check_records(stream: IO[bytes]) -> None:
+    """laspy would loop over as many records as a damaged header counts."""
+    check_length(stream, SHORTEST_HEADER)
+    head = stream.read(247)
+    stream.seek(0)
+    start, records = struct.unpack_from("<II", head, 96)
+    extended = int.from_bytes(head[243:], "little") if head[25] >= 4 else 0  # since version 1.4
+    check_length(stream, max(start, (records + extended) * RECORD_HEADER))
 
 
 def write(stream: IO[bytes], table: Table, columns: Mapping[str, np.ndarray], compressed: bool) -> None:

@@ -10,13 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from outvote.io.cells import Notation, is_missing, is_number
-from outvote.io.columns import EMPTY, UNIT, key
+from outvote.io.columns import COORDINATE, EMPTY, UNIT, key
 from outvote.io.limits import MOST_ROWS, check_limit
 from outvote.io.table import Table, distinct
 
 SAMPLE_ROWS = 200  # enough to see past a long title
 SUMMARIES = {"total", "totals", "grandtotal", "sum", "mean", "average"}
-COORDINATE = re.compile(r"[xyzuv]\d?|easting|northing|quality")
 
 Block = dict[int, np.ndarray | str]
 

@@ -11,6 +11,7 @@ from outvote.io.limits import MOST_BYTES, MOST_ROWS, check_length, check_limit
 from outvote.io.table import Table, from_records
 
 LONGEST_HEADER = 100  # lines
+ROUNDING = 1e-6  # of a cloud's extent
 
 
 def read(stream: IO[bytes]) -> Table:
@@ -47,6 +48,9 @@ def read(stream: IO[bytes]) -> Table:
 def write(stream: IO[bytes], table: Table, columns: Mapping[str, np.ndarray]) -> None:
     """An organized cloud keeps its grid and its viewpoint."""
     pypcd4 = require("pypcd4", "clouds")
+    # PCL and Open3D read only four-byte coordinates, so eight are kept for those that need them, as a survey's do.
+    if _four_bytes_suffice(np.column_stack([columns[axis] for axis in "xyz"])):
+        columns = {**columns, **{axis: columns[axis].astype(np.float32) for axis in "xyz"}}
     types = [
         np.dtype(np.uint8) if column.dtype == bool else column.dtype.newbyteorder("=") for column in columns.values()
     ]
@@ -62,3 +66,8 @@ def write(stream: IO[bytes], table: Table, columns: Mapping[str, np.ndarray]) ->
     )
     records = np.rec.fromarrays(list(columns.values()), list(zip(columns, types, strict=True)))
     pypcd4.PointCloud(header, records).save(stream)
+
+
+def _four_bytes_suffice(points: np.ndarray) -> bool:
+    points = points[np.isfinite(points).all(axis=1)]
+    return not len(points) or np.abs(points).max() * np.finfo(np.float32).eps <= ROUNDING * np.ptp(points, axis=0).max()
