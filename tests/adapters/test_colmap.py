@@ -69,6 +69,12 @@ def test_known_cameras_give_the_essential_matrix(tmp_path, model, parameters):
     assert abs(np.sum(found * true)) / np.linalg.norm(found) / np.linalg.norm(true) > 0.9999
 
 
+def test_a_wrong_focal_length_is_not_believed(tmp_path):
+    pair = ov.synthetic.fundamental(noise=0.1).data
+    assert verify(make_database(tmp_path / "a.db", [pair], trusted=True)).calibrated == 1
+    assert verify(make_database(tmp_path / "b.db", [pair], parameters=(300, 512, 384), trusted=True)).uncalibrated == 1
+
+
 def test_verified_pairs_are_kept_and_a_failure_changes_nothing(tmp_path):
     path = make_database(tmp_path / "a.db", [ov.synthetic.fundamental(seed=seed).data for seed in range(3)])
     assert (verify(path).uncalibrated, verify(path).skipped, verify(path, redo=True).uncalibrated) == (3, 3, 3)

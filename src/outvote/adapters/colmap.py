@@ -64,34 +64,40 @@ def verify(
             counts[geometry.configuration] += 1
             matches += count
             inliers += len(geometry.inliers) * (geometry.configuration != Configuration.WATERMARK)
-    kinds = Configuration.CALIBRATED, Configuration.UNCALIBRATED, Configuration.PLANAR_OR_PANORAMIC
-    rejected = counts[Configuration.DEGENERATE] + counts[Configuration.WATERMARK]
-    return Verification(*map(counts.__getitem__, kinds), rejected, len(matched) - len(ids), matches, inliers)
+    return Verification(
+        calibrated=counts[Configuration.CALIBRATED],
+        uncalibrated=counts[Configuration.UNCALIBRATED],
+        planar=counts[Configuration.PLANAR_OR_PANORAMIC],
+        rejected=counts[Configuration.DEGENERATE] + counts[Configuration.WATERMARK],
+        skipped=len(matched) - len(ids),
+        matches=matches,
+        inliers=inliers,
+    )
 
 
 def _verify_pair(pair: Pair, seed: int) -> tuple[Geometry, int]:
-    geometry = _without_cameras(pair, seed)
+    best = select([Fundamental, Homography], pair.first.points, pair.second.points, seed=seed).best
+    geometry = _without_cameras(pair, best)
     if pair.first.camera and pair.second.camera and geometry.configuration != Configuration.WATERMARK:
-        geometry = _with_cameras(pair, geometry, seed)
+        geometry = _with_cameras(pair, geometry, best, seed)
     return geometry, len(pair.matches)
 
 
-def _without_cameras(pair: Pair, seed: int) -> Geometry:
-    best = select([Fundamental, Homography], pair.first.points, pair.second.points, seed=seed).best
+def _without_cameras(pair: Pair, best: Fit[Any]) -> Geometry:
     if not best or best.model is None:
         return Geometry(pair.id, Configuration.DEGENERATE, pair.matches[:0])
-    inliers, matrix = _kept(pair, best), best.model.matrix
+    inliers, matrix = pair.matches.compress(best.residuals <= _reach(best), axis=0), best.model.matrix
     if isinstance(best.model, Fundamental):
         return Geometry(pair.id, Configuration.UNCALIBRATED, inliers, fundamental=matrix)
     kind = Configuration.WATERMARK if _is_watermark(pair, best.inliers) else Configuration.PLANAR_OR_PANORAMIC
     return Geometry(pair.id, kind, inliers, homography=matrix)
 
 
-def _with_cameras(pair: Pair, without: Geometry, seed: int) -> Geometry:
-    """The cameras are only a prior, often from EXIF, so they must do about as well as no cameras."""
+def _with_cameras(pair: Pair, without: Geometry, best: Fit[Any], seed: int) -> Geometry:
+    """The cameras are only a prior, often from EXIF. Wrong ones would pass for more noise, so the reach stays."""
     family = RelativePose.given(pair.first.camera, pair.second.camera)
     pose = fit(family, pair.first.points - 0.5, pair.second.points - 0.5, seed=seed)
-    inliers = _kept(pair, pose)
+    inliers = pair.matches.compress(pose.residuals <= _reach(best or pose), axis=0)
     planar = without.configuration == Configuration.PLANAR_OR_PANORAMIC
     # Behind a wide lens, a homography fits only a part of a plane or of a rotation.
     needed = len(without.inliers) * (1 / CALIBRATED_SHARE if planar else CALIBRATED_SHARE)
@@ -100,10 +106,8 @@ def _with_cameras(pair: Pair, without: Geometry, seed: int) -> Geometry:
     return Geometry(pair.id, Configuration.CALIBRATED, inliers, without.fundamental, pose.model.essential)
 
 
-def _kept(pair: Pair, result: Fit[Any]) -> np.ndarray:
-    return pair.matches.compress(
-        result.residuals <= max(result.threshold, min(SLACK * result.threshold, MAPPER_REACH)), axis=0
-    )
+def _reach(result: Fit[Any]) -> float:
+    return max(result.threshold, min(SLACK * result.threshold, MAPPER_REACH))
 
 
 def _is_watermark(pair: Pair, inliers: np.ndarray) -> bool:

@@ -121,6 +121,7 @@ def _usual_names(table: Table, family: Any) -> Iterator[list[str]]:
     elif len(widths) == 2 and widths[1] == 1:  # predictors and a response
         if (response := find(table, "y")) and not find(table, "z"):
             yield [*(name for name in measurements(table) if name != response), "y"]
+        yield ["x", "y", "z"]
         yield ["x", "y"]
     elif len(widths) > 1 or widths == (4,):  # views, or the ends of segments
         for first in (0, 1):

@@ -30,7 +30,7 @@ class Table:
     named: bool = True
     faults: dict[str, str] = field(default_factory=dict)
     groups: dict[str, list[str]] = field(default_factory=dict)
-    cells: Callable[[], Mapping[str, Sequence[Any]]] | None = None
+    cells: Callable[[], Mapping[str, Any]] | None = None
     origin: Any = None
     source: str = "the table"
 

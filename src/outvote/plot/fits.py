@@ -78,7 +78,7 @@ class Drawing:
         arrays = [np.asarray(array[::step], float).reshape(-1, np.prod(array.shape[1:], dtype=int)) for array in arrays]
         first, last, widths = arrays[0], arrays[-1], [array.shape[1] for array in arrays]
         self.result, self.inliers = result, result.inliers[::step]
-        self.shape = result.model if result.simpler is None else result.simpler.model
+        self.shape: Any = result.model if result.simpler is None else result.simpler.model
         self.names, self.to_scale, self.in_image = list(names or "xyz"), True, False
         if widths == [1]:
             self.marks = np.c_[np.arange(len(first)) * step + 1, first][:, None]

@@ -35,10 +35,10 @@ def _curves(model: Any, points: np.ndarray) -> list[np.ndarray]:
                 else []
             )
         case object(point=point, direction=direction, radius=radius):
-            start, end = _span(point, direction, points[:, :3])
+            ends = _span(point, direction, points)
             ring = radius * UNIT_CIRCLE @ null_space([direction]).T
-            rings = [ring + center for center in np.linspace(start, end, WIRES)]
-            return rings + [np.array([start, end]) + side for side in ring[:-1:20]]
+            rings = [ring + center for center in _spaced(ends)]
+            return rings + [ends + side for side in ring[:-1:20]]
         case object(point=point, direction=direction) if len(point) == width:
             return [_span(point, direction, points)]
         case object(center=center, radius=radius, normal=normal):
@@ -54,9 +54,9 @@ def _curves(model: Any, points: np.ndarray) -> list[np.ndarray]:
             return [center[None]]
         case object(normal=normal, offset=offset) if width in (2, 3):
             return _grid(normal, offset, points)
-        case object(coefficients=_) if width == 2:
+        case object(coefficients=_, __call__=predict) if width == 2:
             x = np.linspace(points[:, 0].min(), points[:, 0].max(), 200)
-            return [np.column_stack([x, np.ravel(model(x[:, None]))])]
+            return [np.column_stack([x, np.ravel(predict(x[:, None]))])]
         case object(matrix=matrix) if width == 2:
             return _conic(matrix, points)
     return []
@@ -65,6 +65,10 @@ def _curves(model: Any, points: np.ndarray) -> list[np.ndarray]:
 def _span(point: np.ndarray, direction: np.ndarray, points: np.ndarray) -> np.ndarray:
     along = (points - point) @ direction
     return point + np.outer([along.min(), along.max()], direction)
+
+
+def _spaced(ends: np.ndarray) -> np.ndarray:
+    return np.linspace(ends[0], ends[1], WIRES)
 
 
 def _grid(normal: np.ndarray, offset: float, points: np.ndarray) -> list[np.ndarray]:
@@ -78,7 +82,7 @@ def _grid(normal: np.ndarray, offset: float, points: np.ndarray) -> list[np.ndar
     return [
         _span(start, along, points)
         for along, across in ((first, others[0]), (others[0], first))
-        for start in np.linspace(*_span(middle, across, points), WIRES)
+        for start in _spaced(_span(middle, across, points))
     ]
 
 
