@@ -78,14 +78,15 @@ class Drawing:
         arrays = [np.asarray(array[::step], float).reshape(-1, np.prod(array.shape[1:], dtype=int)) for array in arrays]
         first, last, widths = arrays[0], arrays[-1], [array.shape[1] for array in arrays]
         self.result, self.inliers = result, result.inliers[::step]
-        self.shape: Any = result.model if result.simpler is None else result.simpler.model
+        shape: Any = result.model if result.simpler is None else result.simpler.model
+        self.shape = shape
         self.names, self.to_scale, self.in_image = list(names or "xyz"), True, False
         if widths == [1]:
             self.marks = np.c_[np.arange(len(first)) * step + 1, first][:, None]
             self.names, self.to_scale = ["row", self.names[0]], False
         elif len(widths) == 2 and widths[1] == 1:  # a regression
-            one = widths[0] == 1 or not callable(self.shape)
-            self.marks = np.c_[first[:, 0] if one else self.shape(first), last][:, None]
+            one = widths[0] == 1 or not hasattr(self.shape, "coefficients")
+            self.marks = np.c_[first[:, 0] if one else shape(first), last][:, None]
             self.names = [self.names[0] if one else "predicted", names[-1] if names else "y"]
             self.shape, self.to_scale = self.shape if one else None, False
         elif len(widths) > 1 and len(set(widths)) == 1 and not isinstance(result.model, Cylinder):  # matches
