@@ -5,6 +5,8 @@ from .flats import plane as plane
 from .flats import point as point
 from .mixtures import Structures as Structures
 from .mixtures import combine as combine
+from .motions import Tracks as Tracks
+from .motions import tracks as tracks
 from .poses import absolute_pose as absolute_pose
 from .poses import relative_pose as relative_pose
 from .poses import rotation as rotation
