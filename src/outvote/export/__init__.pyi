@@ -1,3 +1,4 @@
+from .clips import write_clip as write_clip
 from .colmap import write_colmap as write_colmap
 from .folder import write_reconstruction as write_reconstruction
 from .json_format import from_json as from_json

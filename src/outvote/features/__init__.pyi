@@ -8,3 +8,4 @@ from .pairs import match_images as match_images
 from .patches import align as align
 from .records import Features as Features
 from .records import Matches as Matches
+from .tracking import track as track

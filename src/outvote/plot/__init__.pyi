@@ -16,3 +16,5 @@ from .pairs import image_pair as image_pair
 from .pairs import mapped_grid as mapped_grid
 from .pairs import matches as matches
 from .plan import reconstruction as reconstruction
+from .segments import motions as motions
+from .segments import segmentation as segmentation

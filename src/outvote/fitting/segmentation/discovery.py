@@ -16,13 +16,13 @@ MOST_PIECES = 4  # of a structure, that are each tried for a model of their own
 MOST_PATCHES = 64  # that would hold all the points; in dense data, a smaller one is all noise
 
 
-def discover(mixture: Mixture, kinds: Sequence[Kind], spare: Workspace, seed: int) -> None:
-    """Fill an empty mixture with structures."""
-    generator, deadline = np.random.default_rng(seed), kinds[0].estimation.search.limits.deadline
-    for sweep, scale in enumerate(SWEEPS):
+def discover(mixture: Mixture, kinds: Sequence[Kind], spare: Workspace, generator: np.random.Generator) -> None:
+    """Add structures to a mixture. In one that has some, they are sought among the outliers only."""
+    first_look, deadline = not mixture.structures, kinds[0].estimation.search.limits.deadline
+    for sweep, scale in enumerate(SWEEPS if first_look else SWEEPS[:2]):
         for kind in kinds:
             size = scale * max(2 * kind.family.sample_size + SPARE_POINTS, mixture.count // MOST_PATCHES)
-            for row, patch in _patches(mixture, size, generator, among_members=sweep > 0):
+            for row, patch in _patches(mixture, size, generator, among_members=first_look and sweep > 0):
                 if len(patch) > kind.family.sample_size:
                     proposals.from_patch(mixture, kind, patch, row)
                 if time.perf_counter() > deadline:

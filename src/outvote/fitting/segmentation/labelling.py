@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -23,17 +23,19 @@ from outvote.fitting.verdict import explain
 
 # In widths, the roots of a structure's core; about 1.2 standard deviations of Gaussian noise.
 EFFICIENT_CORE, REACH = 2.5, 7.0
+MOST_OUTLIERS = 1024
 LEAST_PATCH = 3  # samples' worth of points
 
 
-def label_rows(mixture: Mixture, places: np.ndarray) -> np.ndarray:
-    """The likeliest row of the mixture for each row of the data, with the priors of the nearest point."""
-    nearest = mixture.neighbours.nearest(places)
-    best, labels = mixture.priors[OUTLIERS, nearest], np.full(len(places), OUTLIERS)
+def label_rows(mixture: Mixture, rows: Iterable[int], places: np.ndarray, among: Any = slice(None)) -> np.ndarray:
+    """The likeliest of these `rows` of the mixture, or `OUTLIERS`, for some places. Priors are the nearest point's."""
+    nearest = mixture.neighbours.nearest(places[among])
+    best, labels = mixture.priors[OUTLIERS, nearest], np.full(len(nearest), OUTLIERS)
     odds = np.empty_like(best)
-    for row, structure in enumerate(mixture.structures, 1):
+    for row in rows:
+        structure = mixture.structures[row - 1]
         kind, core, whole = structure.kind, structure.core, structure.kind.estimation
-        errors = whole.residuals_of(structure.model)
+        errors = whole.residuals_of(structure.model)[among]
         np.square(np.multiply(errors, 1 / whole.unit, out=errors), out=errors)
         odds_of(errors, kind.family.codimension, core, kind.peak(core), odds)
         # Whatever touches a surface has it for a neighbour, whereas a mismatch is near no right match.
@@ -57,12 +59,16 @@ def patches(mixture: Mixture, row: int, places: np.ndarray, members: np.ndarray)
         yield members[found == number]
 
 
-def fit_members(structure: Structure, members: np.ndarray) -> Fit[Any] | None:
-    """A structure refined and judged on its members alone, and measured on all rows."""
+def fit_members(structure: Structure, members: np.ndarray, outliers: np.ndarray) -> Fit[Any] | None:
+    """A structure refined and judged without the others, and measured on all rows.
+
+    Some `outliers` come along, or the few of them that it has picked up would seem to rule out a simpler model.
+    """
+    rows = np.append(members, outliers[:: len(outliers) // MOST_OUTLIERS + 1])
     whole, family = structure.kind.estimation, structure.kind.family
     with Workspaces() as pool:
-        own = _Members(family, [array.take(members, axis=0) for array in whole.arrays], None, whole.options, pool)
-        if own.search.count <= family.sample_size:
+        own = _Members(family, [array.take(rows, axis=0) for array in whole.arrays], None, whole.options, pool)
+        if min(len(members), own.search.count) <= family.sample_size:
             return None
         fit = own.conclude(family.to_model(structure.model, whole.frame), math.sqrt(structure.core) * whole.unit)
     return _widened(fit, family, whole, members)

@@ -25,7 +25,7 @@ class Neighbours:
     """
 
     def __init__(self, points: np.ndarray, coherent: bool = True) -> None:
-        self.points, self.tree = points, KDTree(points, balanced_tree=False)
+        self.points, self.coherent, self.tree = points, coherent, KDTree(points, balanced_tree=False)
         distances, nearest = self.tree.query(points, NEIGHBOURS + 1)
         self.radii = distances[:, -1]
         close = (distances[:, 1:] <= RECIPROCITY * np.append(self.radii, 0.0)[nearest[:, 1:]]) & coherent

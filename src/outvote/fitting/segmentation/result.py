@@ -5,7 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from outvote.fitting.display import html_table, model_fields
 from outvote.fitting.result import Fit
+
+MOST_NUMBERS = 8  # of a model in a table; a matrix on one line helps nobody
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +38,31 @@ class Segmentation:
     def sizes(self) -> np.ndarray:
         """How many rows each structure has."""
         return np.bincount(self.labels + 1, minlength=len(self.fits) + 1)[1:]
+
+    @property
+    def residuals(self) -> np.ndarray:
+        """Each row's distance to its own structure; infinite for an outlier."""
+        residuals = np.full(len(self.labels), np.inf)
+        for label, fit in enumerate(self.fits):
+            np.copyto(residuals, fit.residuals, where=self.labels == label)
+        return residuals
+
+    def table(self) -> tuple[list[str], list[list[Any]]]:
+        """A header, and a row for each structure."""
+        rows = []
+        for label, (fit, size) in enumerate(zip(self.fits, self.sizes, strict=True)):
+            fields = {name: np.ravel(value) for name, value in model_fields(fit.model).items()}
+            spelled = [f"{name} {' '.join(f'{x:.6g}' for x in values)}" for name, values in fields.items()]
+            brief = sum(map(len, fields.values())) <= MOST_NUMBERS
+            kind = type(fit.model).__name__
+            rows.append([label, kind, fit.status, int(size), float(f"{fit.sigma:.3g}"), ", ".join(spelled) * brief])
+        header = ["label", "model", "status", "members", "noise", "parameters"]
+        columns = len(header) - (not any(row[-1] for row in rows))
+        return header[:columns], [row[:columns] for row in rows]
+
+    def _repr_html_(self) -> str:
+        header, rows = self.table()
+        return html_table(self.reason, rows, header)
 
 
 def assemble(groups: list[tuple[Fit[Any], np.ndarray]], rows: int, noun: str, what: str) -> Segmentation:

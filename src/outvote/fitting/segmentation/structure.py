@@ -43,7 +43,7 @@ class Kind:
         search, codimension = estimation.search, estimation.family.codimension
         self.space, self.near, self.spare = search.space, search.near, search.spare
         self.handles = self.space.handle, self.near.handle
-        _align(self.space.handle, first.search.space.job["order"], count)
+        _gather(self.space.handle, self.space.handle, first.search.space.job["order"], count)
         self.samples = max(2 * BATCH, 2 << min(self.family.sample_size, 8))
         self.cost = parameter_cost(self.family, count) / 2  # of one more structure, in nats
         self.given_core = None
@@ -58,6 +58,17 @@ class Kind:
         )
         saving = (structure_cost(least) - structure_cost(self.family)) / 2
         self.height *= math.exp(saving + _mean_falloff(codimension) - _mean_falloff(self.exponent))
+
+    def move_to(self, rows: np.ndarray) -> None:
+        """Work on these rows of the input from now on."""
+        self.count, source = len(rows), self.near.source
+        source[: self.family.width, : self.count], source[VOTE] = self.in_frame(rows).T, 1.0
+        _gather(*self.handles, np.arange(self.count), self.count)
+
+    def in_frame(self, rows: np.ndarray | slice) -> np.ndarray:
+        """Rows of the input, as formulas see them."""
+        center, scale = self.estimation.frame
+        return (np.hstack([array[rows] for array in self.estimation.columns]) - center) / scale
 
     def peak(self, core: float) -> float:
         """The odds, against an outlier, of a point that lies exactly on a structure."""
@@ -112,10 +123,10 @@ class Structure:
 
 
 @kernel
-def _align(handle: Handle, order: np.ndarray, count: int) -> None:
+def _gather(handle: Handle, origin: Handle, order: np.ndarray, count: int) -> None:
     job = handle[0]
     copy(job.order, order, count)
-    gather_columns(job, job.source, count)
+    gather_columns(job, origin[0].source, count)
 
 
 @kernel

@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from outvote.consensus.workspace import Workspaces
+from outvote.consensus.workspace import Workspace, Workspaces
 from outvote.fitting.arguments import Options, as_arrays, as_family
 from outvote.fitting.estimation import Estimation
+from outvote.fitting.result import Fit
 from outvote.fitting.segmentation import labelling
+from outvote.fitting.segmentation.closer import look_closer, new_rows
 from outvote.fitting.segmentation.discovery import discover
-from outvote.fitting.segmentation.mixture import Mixture
+from outvote.fitting.segmentation.mixture import OUTLIERS, Mixture
 from outvote.fitting.segmentation.neighbours import Neighbours
 from outvote.fitting.segmentation.result import Segmentation, assemble
 from outvote.fitting.segmentation.structure import Kind, kinds_of
@@ -55,20 +57,30 @@ def segment(
         # In a cluster a point's place is its residual, so its neighbours would only say the same again.
         coherent = all(kind.family.dimension for kind in kinds)
         mixture = Mixture(Neighbours(kinds[0].space.table[:measured, : kinds[0].count].T.copy(), coherent))
-        discover(mixture, kinds, pool.borrow(), options.seed)
-        groups = _groups(mixture, kinds, connected) if mixture.structures else []
+        groups = _groups(mixture, kinds, pool.borrow(), connected, np.random.default_rng(options.seed))
     return assemble(groups, rows, family.noun, "structure")
 
 
-def _groups(mixture: Mixture, kinds: Sequence[Kind], connected: bool) -> list[tuple[Any, np.ndarray]]:
+def _groups(
+    mixture: Mixture, kinds: Sequence[Kind], spare: Workspace, connected: bool, generator: np.random.Generator
+) -> list[tuple[Fit[Any], np.ndarray]]:
     """Each structure's fit, with the rows of its members."""
-    first, measured = kinds[0].estimation, mixture.neighbours.points.shape[1]
-    places = np.hstack(first.columns, dtype=float)[:, :measured] - first.frame.center[:measured]
-    places /= first.frame.scale[:measured]
-    labels, groups = labelling.label_rows(mixture, places), []
-    for row, structure in enumerate(mixture.structures, 1):
-        whole = np.flatnonzero(labels == row)
-        for members in labelling.patches(mixture, row, places, whole) if connected else [whole]:
-            if (fit := labelling.fit_members(structure, members)) is not None:
+    discover(mixture, kinds, spare, generator)
+    if not mixture.structures:
+        return []
+    places = np.ascontiguousarray(kinds[0].in_frame(slice(None))[:, : mixture.neighbours.points.shape[1]])
+    labels = labelling.label_rows(mixture, range(1, len(mixture.shares)), places)
+    found = [(mixture, row, np.flatnonzero(labels == row)) for row in range(1, len(mixture.shares))]
+    outliers = np.flatnonzero(labels == OUTLIERS)
+    if look := look_closer(mixture, kinds, places, labels, generator):
+        closer, left_over = look
+        discover(closer, kinds, spare, generator)
+        labels = labelling.label_rows(closer, rows := new_rows(closer, left_over), places, outliers)
+        found += [(closer, row, outliers[labels == row]) for row in rows]
+        outliers = outliers[labels == OUTLIERS]
+    groups = []
+    for source, row, whole in found:
+        for members in labelling.patches(source, row, places, whole) if connected else [whole]:
+            if (fit := labelling.fit_members(source.structures[row - 1], members, outliers)) is not None:
                 groups.append((fit, members[fit.residuals[members] <= fit.threshold]))
     return groups

@@ -104,7 +104,7 @@ def _groups(windows: Windows, labels: np.ndarray) -> list[Group]:
 
 
 def _merge(groups: list[Group], links: np.ndarray, bar: float | None) -> tuple[list[Group], float]:
-    """Join pairs of groups, the likeliest first. 
+    """Join pairs of groups, the likeliest first.
 
     Without a `bar` for the evidence, only groups that touch are tried. Most such pairs are one body, so they show how
     rigid this video's bodies look, which sets the bar.

@@ -25,7 +25,12 @@ PARALLAX, WEIGHT, ERROR, TERMS = range(4)
 
 @kernel(allocates=True)
 def measure_rigidity(
-    tracks: np.ndarray, windows: np.ndarray, seen: np.ndarray, members: np.ndarray, targets: np.ndarray, errors: np.ndarray
+    tracks: np.ndarray,
+    windows: np.ndarray,
+    seen: np.ndarray,
+    members: np.ndarray,
+    targets: np.ndarray,
+    errors: np.ndarray,
 ) -> None:
     """Fit cameras to the `members` in each window, and write each target's mean squared error there, or NaN.
 
@@ -76,7 +81,15 @@ def _choose(candidates: np.ndarray, seen: np.ndarray, limit: int, chosen: np.nda
 
 @subkernel
 def _gather(
-    tracks: np.ndarray, window: np.ndarray, size: int, listed: np.ndarray, chosen: np.ndarray, count: int, frame: np.ndarray, fresh: bool, views: np.ndarray
+    tracks: np.ndarray,
+    window: np.ndarray,
+    size: int,
+    listed: np.ndarray,
+    chosen: np.ndarray,
+    count: int,
+    frame: np.ndarray,
+    fresh: bool,
+    views: np.ndarray,
 ) -> None:
     """Copy tracks into `views`, each view centred and all scaled alike, in a `fresh` frame or the last one."""
     for view in range(size):
@@ -89,7 +102,9 @@ def _gather(
             for index in range(count):
                 values[index] -= frame[view, axis]
         if fresh and view == 0:
-            frame[0, 2] = math.sqrt(count / (_dot(views[0, 0], views[0, 0], count) + _dot(views[0, 1], views[0, 1], count) + 1e-30))
+            frame[0, 2] = math.sqrt(
+                count / (_dot(views[0, 0], views[0, 0], count) + _dot(views[0, 1], views[0, 1], count) + 1e-30)
+            )
         for axis in range(2):
             for index in range(count):
                 views[view, axis, index] *= frame[0, 2]
@@ -126,7 +141,9 @@ def _reweigh(count: int, table: np.ndarray) -> None:
 
 
 @subkernel
-def _resect(views: np.ndarray, view: int, count: int, table: np.ndarray, system: np.ndarray, camera: np.ndarray) -> None:
+def _resect(
+    views: np.ndarray, view: int, count: int, table: np.ndarray, system: np.ndarray, camera: np.ndarray
+) -> None:
     """Fit the camera with rows (a, b, c, d), (e, f, g, h) and (i, j, 1, k), which it lists in that order."""
     for track in range(count):
         weight = table[WEIGHT, track]
@@ -151,7 +168,9 @@ def _resect(views: np.ndarray, view: int, count: int, table: np.ndarray, system:
 
 
 @subkernel
-def _find_epipole(views: np.ndarray, view: int, count: int, table: np.ndarray, system: np.ndarray, camera: np.ndarray) -> None:
+def _find_epipole(
+    views: np.ndarray, view: int, count: int, table: np.ndarray, system: np.ndarray, camera: np.ndarray
+) -> None:
     """Set a camera's last column by the eight-point method, solved by inverse iteration."""
     terms, gram, work, matrix = table[TERMS:], system[0], system[1], system[2, 0]
     for row in range(9):
@@ -195,7 +214,9 @@ def _triangulate(views: np.ndarray, start: int, stop: int, count: int, cameras: 
         for track in range(count):
             x, y, u, v = xs[track], ys[track], us[track], vs[track]
             plane = i * x + j * y + 1
-            nearness = 1 / min(max(plane + k * parallax[track], 1 / MOST_APPROACH), MOST_APPROACH)  # relative to the first view
+            nearness = 1 / min(
+                max(plane + k * parallax[track], 1 / MOST_APPROACH), MOST_APPROACH
+            )  # relative to the first view
             off_u, before[0, track] = _change(nearness * (a * x + b * y + c - u * plane), before[0, track])
             off_v, before[1, track] = _change(nearness * (e * x + f * y + g - v * plane), before[1, track])
             along_u, before[2, track] = _change(nearness * (d - u * k), before[2, track])

@@ -85,7 +85,9 @@ def _best_frames(visible: np.ndarray) -> tuple[int, ...]:
     if last - first < 2:
         return int(frames[first]), int(frames[last])
     between = np.arange(first + 1, last)
-    middle = between[((seen[:, first] * seen[:, last]) @ seen[:, between] * (between - first) * (last - between)).argmax()]
+    middle = between[
+        ((seen[:, first] * seen[:, last]) @ seen[:, between] * (between - first) * (last - between)).argmax()
+    ]
     return int(frames[first]), int(frames[middle]), int(frames[last])
 
 

@@ -1,0 +1,84 @@
+"""`outvote motions`"""
+
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import outvote as ov
+from outvote.cli import fitting, output
+from outvote.cli.commands.segment import check_outputs, report
+from outvote.io.files import protect
+
+SOURCES_HELP = "A video, a folder of frames, or two or more images."
+
+
+def command(
+    sources: Annotated[list[Path], typer.Argument(metavar="VIDEO|FRAMES|A B", help=SOURCES_HELP)],
+    start: Annotated[int, typer.Option(min=0, help="Frames to skip at the beginning.")] = 0,
+    max_frames: Annotated[int, typer.Option(min=2, help="The most frames to use.")] = 300,
+    max_features: Annotated[int, typer.Option(min=1, help="The most tracks in one frame.")] = 1000,
+    seed: fitting.SeedOption = 0,
+    json: output.JsonOption = False,
+    rows: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Write the table track, frame, x, y, label.")
+    ] = None,
+    plot: Annotated[
+        Path | None, typer.Option(help="Draw a picture (.png, .svg, .pdf) or a clip (.gif, .mp4, .avi).")
+    ] = None,
+) -> None:
+    """Track features, and group them by rigid motion. Two images may be far apart, and are matched by SIFT.
+
+    Example: outvote motions street.mp4 -o tracks.csv --plot motions.mp4
+    """
+    import numpy as np
+
+    for source in sources:
+        protect(source)
+    check_outputs(json, rows, plot)
+
+    def frames() -> Iterator[Any]:
+        everything = ov.io.read_frames(sources[0]) if len(sources) == 1 else map(ov.io.read_image, sources)
+        return islice(everything, start, None)
+
+    stream = frames()
+    if len(sources) == 2 and not start:
+        tracks = np.stack(ov.features.match(*map(ov.features.sift, stream)).points, axis=1)
+    else:
+        tracks = ov.features.track(output.progress(islice(stream, max_frames), "Tracking"), max_features)
+    if tracks.shape[1] < 2:
+        raise ValueError(f"It takes two frames to see motion, and {sources[0]} gives {tracks.shape[1]}.")
+    if next(stream, None) is not None:
+        output.note(f"Using the first {max_frames:,} frames; see --max-frames and --start.")
+    result = ov.segment_tracks(tracks, seed=seed)
+    if plot:
+        _draw(plot, result, tracks, frames())
+    if rows:
+        track, frame = np.nonzero(np.isfinite(tracks[..., 0]))
+        x, y = tracks[track, frame].T
+        table = ov.io.Table({"track": track, "frame": frame + start, "x": x, "y": y})
+        ov.io.write_table(rows, table, label=result.labels[track])
+    report(result, json, rows)
+
+
+def _draw(path: Path, result: "ov.Segmentation", tracks: Any, frames: Iterator[Any]) -> None:
+    import numpy as np
+
+    from outvote.export.clips import CLIP_ENDINGS, TRAIL
+
+    if path.suffix.lower() in CLIP_ENDINGS:
+        ov.export.write_clip(path, output.progress(frames, "Painting", tracks.shape[1]), tracks, result.labels)
+        return
+    middle = (tracks.shape[1] - 1) // 2
+    image, ahead = next(islice(frames, middle, None)), tracks[:, middle : middle + TRAIL + 1]
+    with ov.plot.figure(path, size=(12, min(11.8 * image.shape[0] / image.shape[1], 12) + 0.4)) as figure:
+        ov.plot.motions(result, np.where(np.isnan(ahead[:, :1]), np.nan, ahead), image=image, ax=figure.add_subplot())
+
+
+def warm_up() -> None:
+    """The tracker, and tracks of several frames and of two."""
+    ov.features.track(view.image for view in ov.synthetic.render_views(2, size=(160, 120), step=0.5))
+    for frames in 2, 6:
+        ov.segment_tracks(ov.synthetic.tracks(frames=frames).tracks)

@@ -1,0 +1,77 @@
+"""Following corners through the frames of a video."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from outvote.features.harris import MARGIN, corners
+from outvote.features.matching import match
+from outvote.features.patches import align
+from outvote.features.pixels import as_gray, check_count
+from outvote.features.records import Matches
+
+FASTEST = 0.1  # of the image's longer side, in one frame
+SPARE_CORNERS = 2  # detected for each track, to show how the image moves
+SPACING = 5.0  # pixels from a new track to the living ones
+SHORTEST = 3  # frames; a shorter track is as a rule a passing likeness
+MOST_POSITIONS = 10**8  # tracks times frames, which is 800 MB
+
+
+def track(frames: Iterable[Any], max_features: int = 1000) -> np.ndarray:
+    """Tracks of shape (tracks, frames, 2), with NaN where unseen, as `segment_tracks` takes them.
+
+    Each track's patch is aligned from frame to frame, and new corners replace the tracks that are lost.
+
+    Args:
+        frames: Gray or RGB images of one size, as from `io.read_frames`. Only two are held at a time.
+        max_features: The most tracks in one frame.
+    """
+    check_count(max_features)
+    history: list[tuple[np.ndarray, np.ndarray]] = []
+    numbers, points, velocities, total, before = np.empty(0, int), np.empty((0, 2)), np.empty((0, 2)), 0, None
+    for frame in frames:
+        image = as_gray(frame, f"frame {len(history) + 1}")
+        features = corners(image, SPARE_CORNERS * max_features)
+        if before is not None:
+            if image.shape != before[0].shape:
+                sizes = (f"{width}×{height}" for height, width in (image.shape, before[0].shape))
+                raise ValueError(
+                    "Frame {} has {} pixels, but those before it have {}.".format(len(history) + 1, *sizes)
+                )
+            flow = match(before[1], features, radius=FASTEST * max(image.shape))
+            kept, moved = _follow(before[0], image, points, velocities, flow)
+            numbers, points, velocities = numbers[kept], moved, moved - points[kept]
+        new = features.points[KDTree(points).query(features.points)[0] > SPACING][: max_features - len(points)]
+        numbers, total = np.append(numbers, total + np.arange(len(new))), total + len(new)
+        points, velocities = np.vstack([points, new]), np.vstack([velocities, np.zeros_like(new)])
+        history.append((numbers, points))
+        before = image, features
+        if total * len(history) > MOST_POSITIONS:
+            raise ValueError(f"At frame {len(history):,}, tracks times frames pass the limit of {MOST_POSITIONS:,}.")
+    tracks = np.full((total, len(history), 2), np.nan, np.float32)
+    for index, (numbers, points) in enumerate(history):
+        tracks[numbers, index] = points
+    return tracks[np.isfinite(tracks[..., 0]).sum(axis=1) >= min(SHORTEST, len(history))]
+
+
+def _follow(
+    first: np.ndarray, second: np.ndarray, points: np.ndarray, velocities: np.ndarray, flow: Matches
+) -> tuple[np.ndarray, np.ndarray]:
+    """The indices of the points that are found again, and where.
+
+    Each is sought where the nearest matched corners went, and failing that where its own velocity leads.
+    """
+    guesses = [velocities]
+    if len(flow) > 3 and len(points):
+        shifts = (flow.x2 - flow.x1)[KDTree(flow.x1).query(points, 3)[1]]
+        guesses = [np.median(shifts, axis=1), velocities, shifts[:, 0]]
+    found = np.full_like(points, np.nan)
+    for guess in guesses:
+        if len(lost := np.flatnonzero(np.isnan(found[:, 0]))):
+            tried = Matches(np.column_stack([lost, lost]), points[lost], (points + guess)[lost], np.ones(len(lost)))
+            held = align(first, second, tried)
+            found[held.pairs[:, 0]] = held.x2
+    kept = np.flatnonzero(((found >= MARGIN - 1) & (found <= np.array(second.shape[::-1]) - MARGIN)).all(axis=1))
+    return kept, found[kept]

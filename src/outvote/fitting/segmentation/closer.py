@@ -1,0 +1,52 @@
+"""A closer look at the rows left over in a large input, whose small structures had too few points in the first."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from outvote.consensus.loading import FARTHEST
+from outvote.fitting.segmentation.mixture import OUTLIERS, Mixture
+from outvote.fitting.segmentation.neighbours import Neighbours
+from outvote.fitting.segmentation.structure import WORKING_POINTS, Kind, Structure
+
+LEFTOVERS = 3 * WORKING_POINTS // 4
+WITNESSES = 64  # of each known structure, so that its fringes do not pass for new ones
+WORTHWHILE = 1.5  # times as many leftovers as the first look had
+NEW_SHARE = 0.8  # of a structure's points that were left over
+
+
+def look_closer(
+    mixture: Mixture, kinds: Sequence[Kind], places: np.ndarray, labels: np.ndarray, generator: np.random.Generator
+) -> tuple[Mixture, np.ndarray] | None:
+    """A mixture of the same structures on other points, mostly leftovers, and a mask of those. None if it adds little.
+
+    `labels` holds the row of `mixture` for each of the `places`. The kinds move on to the new points.
+    """
+    seen = max(np.count_nonzero(mixture.labels == OUTLIERS), WITNESSES)
+    if (
+        len(places) < WORTHWHILE * WORKING_POINTS
+        or min(np.count_nonzero(labels == OUTLIERS), LEFTOVERS) < WORTHWHILE * seen
+    ):
+        return None
+    chosen = []
+    for row in range(len(mixture.shares)):
+        rows = np.flatnonzero(labels == row)
+        chosen.append(generator.choice(rows, min(len(rows), WITNESSES if row else LEFTOVERS), replace=False))
+    rows = np.concatenate(chosen)
+    rows = rows[(np.abs(places[rows]) < FARTHEST).all(axis=1)]
+    rows = generator.permutation(rows[np.unique(places[rows], axis=0, return_index=True)[1]])[: 2 * WORKING_POINTS]
+    for kind in kinds:
+        kind.move_to(rows)
+    closer = Mixture(Neighbours(places[rows], mixture.neighbours.coherent))
+    for row, known in enumerate(mixture.structures, 1):
+        structure, odds = Structure(known.kind, known.model.copy(), known.core), closer.blank()
+        structure.weigh(odds)
+        closer.add(structure, np.append(labels[rows] == row, False).astype(np.float32), odds)
+    return closer, labels[rows] == OUTLIERS
+
+
+def new_rows(closer: Mixture, left_over: np.ndarray) -> list[int]:
+    """Those of its structures that the first look did not know."""
+    rows = len(closer.shares)
+    shares = np.bincount(closer.labels, left_over, rows) / np.maximum(np.bincount(closer.labels, minlength=rows), 1)
+    return [row for row in range(1, rows) if shares[row] > NEW_SHARE]

@@ -1,0 +1,89 @@
+"""Structures and motions, each in a colour of its own."""
+
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.collections import LineCollection
+from mpl_toolkits.mplot3d.art3d import Line3DCollection
+
+from outvote.export.clips import backdrop, color_of
+from outvote.fitting.result import Fit
+from outvote.fitting.segmentation import Segmentation
+from outvote.plot import outlines
+from outvote.plot.canvas import axes, show_image
+from outvote.plot.fits import MOST_POINTS, MOST_STROKES, Drawing
+
+MOST_NAMED = 12  # structures in a legend
+
+
+def segmentation(result: Segmentation, /, *data: Any, names: Sequence[str] | None = None, ax: Any = None) -> Any:
+    """Draw the arrays that were segmented, coloured by label, with the models that are curves in the plane.
+
+    `ax` may also be a figure, which gets flat or 3D axes as the data need.
+    """
+    members = np.where(result.labels >= 0, 0.0, np.inf)
+    drawing = _Labelled(Fit("ok", "", result.fits[0].model if result else None, members, 0, 0, 0, 0), data, names)
+    ax = (
+        ax.add_subplot(projection=drawing.projection)
+        if hasattr(ax, "add_subplot")
+        else axes(ax, projection=drawing.projection)
+    )
+    drawing.draw_labels(ax, result)
+    return _titled(ax, result)
+
+
+def motions(result: Segmentation, tracks: Any, /, *, image: Any = None, ax: Any = None) -> Any:
+    """Draw tracks of shape (tracks, frames, 2) in the colours of their motions, over an `image` if there is one."""
+    ax, tracks = axes(ax), np.asarray(tracks, float)
+    if tracks.ndim != 3 or len(tracks) != len(result.labels):
+        raise ValueError(f"Give the {len(result.labels):,} tracks that were segmented, not shape {tracks.shape}.")
+    ax.set_aspect("equal")
+    if image is not None:
+        show_image(ax, np.asarray(backdrop(image)))
+        ax.set_autoscale_on(False)
+    _draw_marks(ax, result, tracks, result.labels)
+    ax.autoscale_view()
+    ax.yaxis.set_inverted(True)
+    return _titled(ax, result)
+
+
+class _Labelled(Drawing):
+    def draw_labels(self, ax: Any, result: Segmentation) -> None:
+        count, shown = 3 if ax.name == "3d" else 2, self._tame()
+        if count == 3 and shown.any():  # a scan's few far points would leave the rest a speck
+            low, high = np.quantile(self.marks[shown, :, :3], [0.01, 0.99], axis=(0, 1))
+            shown &= (np.abs(self.marks[..., :3] - (low + high) / 2) <= 0.65 * (high - low)).all(axis=(1, 2))
+        marks, labels = self.marks[shown, :, :count], result.labels[:: len(result.labels) // MOST_POINTS + 1][shown]
+        _draw_marks(ax, result, marks, labels)
+        for label, fit in enumerate(result.fits if self.shape is not None and self.projection is None else ()):
+            outlines.model((fit.simpler or fit).model, marks[labels == label, 0], ax=ax, color=color_of(label))
+        for axis, name in zip("xyz"[:count], self.names, strict=False):
+            getattr(ax, f"set_{axis}label")(name, parse_math=False)
+        ax.autoscale_view()
+        if self.to_scale:
+            ax.set_aspect("equal", adjustable="box" if count == 3 else "datalim")
+        ax.yaxis.set_inverted(self.in_image)
+
+
+def _draw_marks(ax: Any, result: Segmentation, marks: np.ndarray, labels: np.ndarray) -> None:
+    """A dot where each mark begins, and a stroke along it if it has several stops."""
+    size = np.clip(130 / np.sqrt(len(marks) + 1), 1.2, 5)
+    starts = marks[np.arange(len(marks)), np.isfinite(marks[..., 0]).argmax(axis=1)]
+    for label, total in enumerate(np.bincount(result.labels + 1, minlength=1), -1):
+        rows, color = np.flatnonzero(labels == label), color_of(label)
+        name = "outliers" if label < 0 else f"{label}: {type(result.fits[label].model).__name__}"
+        named = f"{name} ({total:,})" if label < MOST_NAMED else None
+        ax.plot(*starts[rows].T, "o", color=color, markersize=size, markeredgewidth=0, label=named)
+        if marks.shape[1] > 1 and len(rows):
+            strokes, few = Line3DCollection if ax.name == "3d" else LineCollection, len(marks) // (2 * MOST_STROKES) + 1
+            ax.add_collection(
+                strokes(list(marks[rows[::few]]), colors=color, linewidths=0.7, alpha=0.4 if label < 0 else 0.9)
+            )
+    ax.legend(loc="upper right", markerscale=6 / size, fontsize=9, framealpha=0.85)
+
+
+def _titled(ax: Any, result: Segmentation) -> Any:
+    ax.set_title(textwrap.fill(result.reason, 90), fontsize=11)
+    return ax

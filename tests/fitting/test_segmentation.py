@@ -1,0 +1,160 @@
+import pickle
+
+import numpy as np
+import pytest
+from labels import agreement
+from scipy.spatial import KDTree
+
+import outvote as ov
+from outvote import synthetic
+from outvote.fitting.segmentation.neighbours import Neighbours
+
+KINDS = {
+    "line": (ov.Line, synthetic.line),
+    "plane": (ov.Plane, synthetic.plane),
+    "point": (ov.Point, synthetic.point),
+    "homography": (ov.Homography, synthetic.homography),
+    "fundamental": (ov.Fundamental, synthetic.fundamental),
+}
+each_kind = pytest.mark.parametrize(("kind", "generate"), KINDS.values(), ids=KINDS)
+
+
+def several(generate, structures=3, seed=0, **options):
+    return synthetic.combine([generate(seed=10 * seed + index, **options) for index in range(structures)])
+
+
+@each_kind
+@pytest.mark.parametrize("seed", range(3))
+def test_finds_how_many_and_which(kind, generate, seed):
+    scene = several(generate, seed=seed, count=150)
+    result = ov.segment(kind, *scene.data)
+    assert len(result) == 3
+    assert agreement(scene.labels, result.labels) > 0.95
+
+
+@each_kind
+@pytest.mark.parametrize("count", [40, 1000])
+def test_one_structure_is_not_split(kind, generate, count):
+    assert [len(ov.segment(kind, *generate(count, seed=seed).data)) for seed in range(4)] == [1] * 4
+
+
+@each_kind
+@pytest.mark.parametrize("count", [30, 400])
+def test_noise_gives_no_structure(kind, generate, count):
+    for seed in range(3):
+        result = ov.segment(kind, *generate(count, outliers=1.0, seed=seed).data)
+        assert not result
+        assert (result.labels == -1).all()
+        assert "chance" in result.reason
+
+
+def test_each_structure_has_its_own_noise():
+    scene = synthetic.combine([synthetic.line(400, noise=0.5), synthetic.line(300, noise=3.0, seed=1)])
+    assert [fit.sigma for fit in ov.segment(ov.Line, *scene.data).fits] == pytest.approx([0.5, 3.0], rel=0.2)
+
+
+@pytest.mark.parametrize(
+    ("kinds", "generators"),
+    [
+        ((ov.Homography, ov.Fundamental), (synthetic.homography, synthetic.fundamental)),
+        ((ov.Plane, ov.Cylinder), (synthetic.plane, synthetic.cylinder)),
+    ],
+)
+def test_a_mixed_list_gives_each_structure_its_kind(kinds, generators):
+    scene = synthetic.combine([generators[0](500), generators[1](350, seed=1)])
+    result = ov.segment(list(kinds), *scene.data)
+    assert tuple(type(fit.model) for fit in result.fits) == kinds
+    assert agreement(scene.labels, result.labels) > 0.95
+
+
+def test_fits_keep_their_promises():
+    scene = several(synthetic.plane, count=200)
+    (points,) = scene.data
+    result = pickle.loads(pickle.dumps(ov.segment(ov.Plane, points)))
+    assert list(result.sizes) == sorted(result.sizes, reverse=True)
+    for label, fit in enumerate(result.fits):
+        members = result.labels == label
+        assert fit.residuals == pytest.approx(np.abs(points @ fit.model.normal + fit.model.offset), abs=1e-6)
+        assert fit.inliers[members].all()
+        assert np.array_equal(result.residuals[members], fit.residuals[members])
+        truth = scene.models[np.bincount(scene.labels[members] + 1).argmax() - 1]
+        assert abs(fit.model.offset - truth.offset) < 5 * np.sqrt(fit.covariance[3, 3])
+    assert "<table>" in result._repr_html_()
+
+
+def test_a_flat_motion_is_degenerate():
+    scene = synthetic.homography()
+    (fit,) = ov.segment(ov.Fundamental, *scene.data).fits
+    assert fit.status == "degenerate"
+    assert np.mean(fit.simpler.inliers == scene.inliers) > 0.97
+
+
+def test_connected_splits_at_gaps_only():
+    generator = np.random.default_rng(0)
+    points = generator.uniform(0, (100, 100, 0), (900, 3)) + generator.normal(0, 0.1, (900, 3))
+    points[500:, 0] += 200
+    assert len(ov.segment(ov.Plane, points)) == 1
+    result = ov.segment(ov.Plane, points, connected=True)
+    assert agreement((np.arange(900) >= 500).astype(int), result.labels) > 0.99
+    assert len(ov.segment(ov.Line, *synthetic.line(1500).data, connected=True)) == 1
+
+
+def test_close_layers_stay_apart_and_a_slight_warp_does_not():
+    generator = np.random.default_rng(0)
+    points = generator.uniform(-1, 1, (2000, 3)) * (1, 1, 0) + generator.normal(0, 0.001, (2000, 3))
+    assert len(ov.segment(ov.Plane, points + np.outer(np.arange(2000) % 2, (0, 0, 0.02)))) == 2
+    assert len(ov.segment(ov.Plane, points + np.outer(np.abs(points[:, 0]), (0, 0, 0.02)))) == 1
+
+
+def test_large_inputs_are_labelled_whole_with_their_small_structures():
+    scenes = [synthetic.plane(count, outliers=0.02, seed=seed) for seed, count in enumerate([30_000, 20_000, 200])]
+    scene = synthetic.combine(scenes)
+    result = ov.segment(ov.Plane, *scene.data)
+    assert len(result) == 3
+    assert agreement(scene.labels, result.labels) > 0.98
+
+
+def test_the_quick_nearest_point_is_about_as_near_as_the_nearest():
+    generator = np.random.default_rng(0)
+    points, rows = generator.random((512, 3)), generator.random((5000, 3))
+    found = np.linalg.norm(points[Neighbours(points).nearest(rows)] - rows, axis=1)
+    assert found.mean() < 1.2 * KDTree(points).query(rows)[0].mean()
+
+
+def test_a_threshold_bounds_the_members():
+    scene = several(synthetic.line)
+    result = ov.segment(ov.Line, *scene.data, threshold=2.0)
+    assert [fit.threshold for fit in result.fits] == [2.0] * 3
+    assert result.residuals[result.labels >= 0].max() <= 2.0
+    assert agreement(scene.labels, result.labels) > 0.9
+
+
+def test_units_offsets_repeats_and_gaps_change_little():
+    scene = several(synthetic.line)
+    points = np.vstack([scene.data[0], scene.data[0][:50], [[np.nan, 1], [np.inf, 0]]]) * 1e-3 + 4e6
+    labels = ov.segment(ov.Line, points).labels
+    assert agreement(scene.labels, labels[:600]) > 0.95
+    assert np.array_equal(labels[600:], [*labels[:50], -1, -1])
+
+
+def test_the_same_seed_gives_the_same_result():
+    scene = several(synthetic.fundamental)
+    first = ov.segment(ov.Fundamental, *scene.data)
+    ov.segment(ov.Line, *synthetic.line().data)
+    assert np.array_equal(first.residuals, ov.segment(ov.Fundamental, *scene.data).residuals)
+
+
+@pytest.mark.parametrize("points", [np.empty((0, 2)), np.ones((50, 2)), np.full((9, 2), np.nan), np.eye(2), np.eye(3, 2)])
+def test_poor_data_is_no_mistake(points):
+    result = ov.segment(ov.Line, points)
+    assert not result
+    assert result.labels.shape == (len(points),)
+
+
+def test_mistakes_are_named():
+    with pytest.raises(ValueError, match="at least one kind"):
+        ov.segment([], np.ones((9, 2)))
+    with pytest.raises(TypeError, match="give x1 and x2"):
+        ov.segment([ov.Line, ov.Homography], np.ones((9, 2)))
+    with pytest.raises(ValueError, match="threshold"):
+        ov.segment(ov.Line, np.ones((9, 2)), threshold=-1)
