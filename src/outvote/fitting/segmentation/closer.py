@@ -37,7 +37,7 @@ def look_closer(
     rows = generator.permutation(rows[np.unique(places[rows], axis=0, return_index=True)[1]])[: 2 * WORKING_POINTS]
     for kind in kinds:
         kind.move_to(rows)
-    closer = Mixture(Neighbours(places[rows], mixture.neighbours.coherent))
+    closer = Mixture(Neighbours(places[rows], mixture.neighbours.coherent), mixture.matched)
     for row, known in enumerate(mixture.structures, 1):
         structure, odds = Structure(known.kind, known.model.copy(), known.core), closer.blank()
         structure.weigh(odds)

@@ -10,7 +10,7 @@ from outvote.fitting.segmentation import proposals, revision
 from outvote.fitting.segmentation.mixture import OUTLIERS, Mixture
 from outvote.fitting.segmentation.structure import Kind
 
-SWEEPS = (1, 2, 1)  # the size of each one's patches, over the least
+SWEEPS = (1, 2, 1, 1)  # the size of each one's patches, over the least; the last only if the one before found any
 SPARE_POINTS = 8  # in the least patch, beyond two samples
 MOST_PIECES = 4  # of a structure, that are each tried for a model of their own
 MOST_PATCHES = 64  # that would hold all the points; in dense data, a smaller one is all noise
@@ -20,16 +20,19 @@ def discover(mixture: Mixture, kinds: Sequence[Kind], spare: Workspace, generato
     """Add structures to a mixture. In one that has some, they are sought among the outliers only."""
     first_look, deadline = not mixture.structures, kinds[0].estimation.search.limits.deadline
     for sweep, scale in enumerate(SWEEPS if first_look else SWEEPS[:2]):
+        proposed = []
         for kind in kinds:
             size = scale * max(2 * kind.family.sample_size + SPARE_POINTS, mixture.count // MOST_PATCHES)
             for row, patch in _patches(mixture, size, generator, among_members=first_look and sweep > 0):
                 if len(patch) > kind.family.sample_size:
-                    proposals.from_patch(mixture, kind, patch, row)
+                    proposed.append(proposals.from_patch(mixture, kind, patch, row))
                 if time.perf_counter() > deadline:
                     return _revise(mixture, kinds)
             while sweep == 1 and proposals.from_outliers(mixture, kind, spare) and time.perf_counter() < deadline:
                 mixture.settle(1)
         _revise(mixture, kinds)
+        if sweep > 1 and not any(proposed):
+            break
     return None
 
 

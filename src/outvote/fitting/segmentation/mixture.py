@@ -8,9 +8,10 @@ from outvote.fitting.segmentation.structure import Kind, Structure
 
 STRAYS = 0.005  # the least prior of an outlier, even in the midst of a structure
 OUTLIERS = 0  # their row; structure k has row k + 1
-THICK, THICKER = 1 / 40, 5.0  # frame units; times the noise of the sharper structures
-WARP = 1 / 60  # of its extent: a wall or a floor bends by far more than a scanner's noise
-SURROUNDINGS = 3.0  # times the median distance of a structure's members from their middle
+THICK, THICKER = 1 / 25, 5.0  # frame units; times the noise of the sharper structures
+WARP = 1 / 80  # of its extent: a wall or a floor bends by far more than a scanner's noise
+LONELY = 4.0  # added to it for a match without neighbours: a model that has room to turn picks up such mismatches
+SURROUNDINGS = 2.0  # times the median distance of a structure's members from their middle
 
 
 class Mixture:
@@ -19,8 +20,9 @@ class Mixture:
     `priors` are what a point's neighbours suggest, `odds` what its residual does, and `shares` the posterior.
     """
 
-    def __init__(self, neighbours: Neighbours) -> None:
-        self.neighbours, self.count = neighbours, len(neighbours.points)
+    def __init__(self, neighbours: Neighbours, matched: bool) -> None:
+        self.neighbours, self.count, self.matched = neighbours, len(neighbours.points), matched
+        self.strays = np.append(STRAYS + matched * LONELY * neighbours.loneliness, 0).astype(np.float32)
         self.structures: list[Structure] = []
         self.likelihoods = np.ones(self.count + 1, np.float32)
         self.shares, self.odds, self.priors = np.ones((3, 1, self.count + 1), np.float32)
@@ -53,7 +55,7 @@ class Mixture:
     def share_out(self) -> None:
         """Update each point's shares from its residuals and from its neighbours."""
         self.neighbours.poll(self.shares, self.priors)
-        self.priors[OUTLIERS] += STRAYS
+        self.priors[OUTLIERS] += self.strays
         _share_out(self.priors, self.odds, self.shares, self.likelihoods, self.labels)
 
     def settle(self, rounds: int) -> None:
@@ -67,18 +69,18 @@ class Mixture:
     def is_real(self, structure: Structure, shares: np.ndarray) -> bool:
         """Whether a structure is beyond chance among the points that no other has: all, or those around it."""
         unclaimed, members, points = self.shares[OUTLIERS] + shares, shares[:-1] > 0.5, self.neighbours.points
-        if not members.any() or self._is_clutter(structure):
+        if not members.any() or self.is_clutter(structure):
             return False
         if structure.is_significant(unclaimed):
             return True
-        if not structure.kind.family.paired_from:
+        if not self.matched:
             return False
         # Chance has far fewer tries within one place than across the data. Pairing at random shows what it does there.
         distances = np.square(points - points[members].mean(axis=0)).sum(axis=1)
         unclaimed[:-1] *= distances < SURROUNDINGS**2 * np.median(distances[members])
         return structure.is_significant(unclaimed)
 
-    def _is_clutter(self, structure: Structure) -> bool:
+    def is_clutter(self, structure: Structure) -> bool:
         """Whether a structure is thick, and far thicker than the noise that the others show: a layer of things."""
         if structure.core < THICK**2 or structure.kind.given_core:
             return False

@@ -30,8 +30,8 @@ class Neighbours:
         self.radii = distances[:, -1]
         close = (distances[:, 1:] <= RECIPROCITY * np.append(self.radii, 0.0)[nearest[:, 1:]]) & coherent
         self.links = np.where(close, nearest[:, 1:], len(points)).astype(np.uint32)
-        isolation = (1 - close.mean(axis=1)) ** 4 + 1e-3
-        self.isolation = (isolation / isolation.sum()).astype(np.float32)
+        self.loneliness = (1 - close.mean(axis=1)) ** 4  # near one only if hardly any link holds
+        self.isolation = ((self.loneliness + 1e-3) / (self.loneliness + 1e-3).sum()).astype(np.float32)
 
     def poll(self, shares: np.ndarray, priors: np.ndarray) -> None:
         """Average each row of `shares` over each point's neighbours. Both tables have one spare column."""

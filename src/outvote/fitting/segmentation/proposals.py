@@ -58,7 +58,7 @@ def _grow(mixture: Mixture, structure: Structure, priors: np.ndarray) -> bool:
     for growth in range(MOST_GROWTH):
         structure.weigh(odds)
         before, gain = gain, net_gain(*_challenge(priors, odds, mixture.likelihoods, shares), kind)
-        if gain < (PROMISING * kind.cost if growth else 1.0):
+        if gain < (PROMISING * kind.cost if growth else 1.0) or (growth > 1 and mixture.is_clutter(structure)):
             return False
         if growth > 1 and gain < 1.02 * before + 1:
             break

@@ -23,7 +23,7 @@ SUSPECT = 1 / 200  # below which no track is wrong
 WILDEST = 1 / 50  # above which a group is no body
 
 # Times the error of its group, at which a track is wrong: with all its neighbours in the group, and with none.
-WRONG_AMONG_FRIENDS, WRONG_ALONE = 20.0, 6.0
+WRONG_AMONG_FRIENDS, WRONG_ALONE = 20.0, 8.0
 
 # Two groups are one body unless the evidence against it reaches a bar. Its unit is the log of how much the larger
 # group's squared errors grow under joint cameras. The weights start from a logistic regression on pairs of

@@ -6,8 +6,8 @@ import numpy as np
 
 from outvote.fitting.tracks.rigidity import LEAST_TRACKS, measure_rigidity
 
-VIEWS = (6, 4, 3)  # of a window, evenly spread: the first number that leaves most tracks in some window
-COVERAGE = 0.85
+VIEWS = (6, 4, 3)  # of a window, evenly spread: the first number at which gaps leave this share of tracks whole
+COMPLETE = 0.6
 SHORTEST = 4  # steps between a window's first frame and its last, unless the tracks allow no such window
 NEWCOMERS = 0.1  # of a window's tracks, that must be in no longer window over the same frames
 
@@ -23,11 +23,12 @@ class Windows:
     def __init__(self, tracks: np.ndarray) -> None:
         self.table = np.ascontiguousarray(tracks.transpose(1, 2, 0), dtype=float)
         visible = np.isfinite(self.table).all(axis=1)
-        for views in VIEWS:
-            chosen = _choose(visible, views)
-            self.seen = np.array([seen for _, seen in chosen], bool).reshape(len(chosen), len(tracks))
-            if self.seen.any(axis=0).mean() >= COVERAGE:
-                break
+        # Tracks with gaps miss windows of many views.
+        spans = len(visible) - visible[::-1].argmax(axis=0) - visible.argmax(axis=0)
+        density = visible.sum() / spans[visible.any(axis=0)].sum() if visible.any() else 1.0
+        views = next((views for views in VIEWS if density**views >= COMPLETE), VIEWS[-1])
+        chosen = _choose(visible, views)
+        self.seen = np.array([seen for _, seen in chosen], bool).reshape(len(chosen), len(tracks))
         self.frames = np.full((len(chosen), views), -1)
         for row, (frames, _) in zip(self.frames, chosen, strict=True):
             row[: len(frames)] = frames
