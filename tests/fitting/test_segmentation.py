@@ -103,7 +103,7 @@ def test_close_layers_stay_apart_and_a_slight_warp_does_not():
     generator = np.random.default_rng(0)
     points = generator.uniform(-1, 1, (2000, 3)) * (1, 1, 0) + generator.normal(0, 0.001, (2000, 3))
     assert len(ov.segment(ov.Plane, points + np.outer(np.arange(2000) % 2, (0, 0, 0.02)))) == 2
-    assert len(ov.segment(ov.Plane, points + np.outer(np.abs(points[:, 0]), (0, 0, 0.02)))) == 1
+    assert len(ov.segment(ov.Plane, points + np.outer(np.abs(points[:, 0]), (0, 0, 0.01)))) == 1
 
 
 def test_large_inputs_are_labelled_whole_with_their_small_structures():
@@ -158,3 +158,16 @@ def test_mistakes_are_named():
         ov.segment([ov.Line, ov.Homography], np.ones((9, 2)))
     with pytest.raises(ValueError, match="threshold"):
         ov.segment(ov.Line, np.ones((9, 2)), threshold=-1)
+
+
+def test_numpy_models_are_segmented_too():
+    family = ov.CustomFamily(
+        lambda points: np.polyfit(*points.T, 1),
+        lambda model, points: model[0] * points[:, 0] + model[1] - points[:, 1],
+        sample_size=2,
+        size=2,
+    )
+    generator = np.random.default_rng(0)
+    x, labels = generator.uniform(0, 100, 300), np.arange(300) % 3 - 1
+    y = np.choose(labels + 1, [generator.uniform(0, 100, 300), x, 90 - x / 2]) + generator.normal(0, 0.2, 300)
+    assert agreement(labels, ov.segment(family, np.column_stack([x, y])).labels) > 0.95

@@ -9,7 +9,7 @@ import typer
 
 import outvote as ov
 from outvote.cli import fitting, output
-from outvote.cli.commands.select import MODELS_HELP, _families, _narrowest
+from outvote.cli.model_lists import MODELS_HELP, families_named, narrowest
 from outvote.io.files import STANDARD_STREAM, check_output, protect
 
 
@@ -31,10 +31,10 @@ def command(
 
     Example: outvote segment plane,cylinder scan.ply -o labelled.ply --plot structures.png
     """
-    families = _families([name.strip() for name in models.split(",") if name.strip()], given or [])
+    families = families_named([name.strip() for name in models.split(",") if name.strip()], given or [])
     protect(file)
     check_outputs(json, rows, plot)
-    content = fitting.read_rows(file, _narrowest(families), columns)
+    content = fitting.read_rows(file, narrowest(families), columns)
     options: dict[str, Any] = {"threshold": threshold, "sigma": sigma, "time_limit": time_limit, "seed": seed}
     result = ov.segment(families, *content.data, connected=connected, **options)
     if plot:

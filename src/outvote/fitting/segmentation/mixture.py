@@ -4,11 +4,12 @@ import numpy as np
 
 from outvote._jit import kernel
 from outvote.fitting.segmentation.neighbours import Neighbours
-from outvote.fitting.segmentation.structure import Kind, Structure
+from outvote.fitting.segmentation.structure import TAIL, THICK, Kind, Structure
 
 STRAYS = 0.005  # the least prior of an outlier, even in the midst of a structure
 OUTLIERS = 0  # their row; structure k has row k + 1
-THICK, THICKER = 1 / 25, 5.0  # frame units; times the noise of the sharper structures
+BAND = 4.0  # widths of a structure, which hold nearly all its members
+THICKER = 5.0  # times the noise of the sharper structures
 WARP = 1 / 80  # of its extent: a wall or a floor bends by far more than a scanner's noise
 LONELY = 4.0  # added to it for a match without neighbours: a model that has room to turn picks up such mismatches
 SURROUNDINGS = 2.0  # times the median distance of a structure's members from their middle
@@ -71,14 +72,24 @@ class Mixture:
         unclaimed, members, points = self.shares[OUTLIERS] + shares, shares[:-1] > 0.5, self.neighbours.points
         if not members.any() or self.is_clutter(structure):
             return False
-        if structure.is_significant(unclaimed):
-            return True
+        significant = structure.is_significant(unclaimed)
         if not self.matched:
-            return False
+            # With the others' points gone, a sliver of a band or the wall between two holes would stand out.
+            hosts = (row for row, other in enumerate(self.structures, 1) if 4 * structure.core < other.core < THICK**2)
+            doubtful = structure.core > (2 * THICK) ** 2 or any(self.holds(row, members.nonzero()[0]) for row in hosts)
+            return significant and (not doubtful or structure.is_significant(self.blank() + 1, around=True))
+        if significant:
+            return True
         # Chance has far fewer tries within one place than across the data. Pairing at random shows what it does there.
         distances = np.square(points - points[members].mean(axis=0)).sum(axis=1)
         unclaimed[:-1] *= distances < SURROUNDINGS**2 * np.median(distances[members])
         return structure.is_significant(unclaimed)
+
+    def holds(self, row: int, points: np.ndarray) -> bool:
+        """Whether most of these points are as close to a structure as its own members are."""
+        host = self.structures[row - 1]
+        edge = host.kind.peak(host.core) * (1 + BAND**2) ** (-(TAIL + host.kind.family.codimension) / 2)
+        return bool(2 * np.count_nonzero(self.odds[row, points] > edge) > len(points))
 
     def is_clutter(self, structure: Structure) -> bool:
         """Whether a structure is thick, and far thicker than the noise that the others show: a layer of things."""

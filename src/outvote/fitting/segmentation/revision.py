@@ -105,15 +105,26 @@ def _offer(mixture: Mixture, kind: Kind, members: dict[int, np.ndarray], border:
     votes[witnesses[1]] = math.sqrt(len(few) / len(many)) * len(witnesses[0]) / len(witnesses[1])
     joint = first.rival(kind, votes, cores[1])
     loss = kind.cost - first.kind.cost - MERGE_SAVING * second.kind.cost
-    allowance = BORDER_COST * border
-    allowance += IMPERFECTION * kind.family.codimension * max(len(few) - EXACT_SAMPLES * kind.family.sample_size, 0)
-    loss -= min(allowance, MOST_ALLOWANCE * float(np.log1p(mixture.odds[small, few]).sum()))
+    imperfection = IMPERFECTION * kind.family.codimension * max(len(few) - EXACT_SAMPLES * kind.family.sample_size, 0)
+    loss -= min(BORDER_COST * border + imperfection, MOST_ALLOWANCE * float(np.log1p(mixture.odds[small, few]).sum()))
     for (row, points), own, core in zip(members.items(), (first, second), cores, strict=True):
         for sign, structure in ((1, Structure(own.kind, own.model, core)), (-1, Structure(kind, joint.model, core))):
             structure.weigh(odds)
             loss += sign * _log_likelihood(mixture.priors, row, odds, points)
     joint.core = cores[0]
+    if loss > 0 and mixture.holds(large, few):
+        loss = min(loss, _loss_without_neighbours(mixture, joint, members) - second.kind.cost - imperfection)
     return loss / len(few), joint
+
+
+def _loss_without_neighbours(mixture: Mixture, joint: Structure, members: dict[int, np.ndarray]) -> float:
+    """Within a band that is thicker than its points are apart, neighbours share their residuals and prove nothing."""
+    rows, points, odds = list(members), np.concatenate(list(members.values())), mixture.blank()
+    for _ in range(2):
+        joint.refit(mixture.shares[rows].sum(axis=0))
+    joint.weigh(odds)
+    apart = sum(len(members[row]) / len(points) * mixture.odds[row, points] for row in rows)
+    return float(np.log((apart + 1) / (odds[points] + 1)).sum())
 
 
 @kernel

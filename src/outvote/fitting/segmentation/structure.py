@@ -16,7 +16,7 @@ from outvote.consensus.randomness import random_below
 from outvote.consensus.refinement import POLISH_STRETCH, climb
 from outvote.consensus.scoring import measure
 from outvote.consensus.search import LEAST_CORE
-from outvote.consensus.significance import is_significant
+from outvote.consensus.significance import is_significant, log_false_alarms
 from outvote.consensus.workspace import BATCH, ERROR, VOTE, Handle, Job, copy, gather_columns
 from outvote.fitting.estimation import Estimation
 from outvote.fitting.gric import parameter_cost, structure_cost
@@ -26,6 +26,7 @@ from outvote.fitting.gric import parameter_cost, structure_cost
 TAIL = 2.0
 HIGHEST_ODDS = 1e25  # float32 must hold sums of them
 FAR = 1e4  # a squared distance, in frame units, beyond which nothing counts
+THICK = 1 / 25  # a width, in frame units, at which dense clutter can pass for a structure
 MOST_CHANCE = 0.2  # that a band holds an outlier; a structure any thicker is only a region
 
 WORKING_POINTS = 2048  # a structure that holds 1% of the data still has twenty
@@ -112,14 +113,26 @@ class Structure:
         _restart(*kind.handles, model, core, votes, kind.samples)
         return Structure(kind, model, core)
 
-    def is_significant(self, among: np.ndarray) -> bool:
-        """Whether its support is beyond chance, among the points with a share above one half."""
+    def is_significant(self, among: np.ndarray, around: bool = False) -> bool:
+        """Whether its support is beyond chance, among the points with a share above one half.
+
+        With `around`, no band counts that is much wider than its own: it would be another structure's.
+        """
         kind, size = self.kind, self.kind.family.sample_size
         if _take_for_survey(*kind.handles, self.model, among) <= size:
             return False
-        found = survey(kind.near, size)
+        found = survey(kind.near, size, 3 * math.sqrt(self.core) if around else math.inf)
         sharp = found.chance < MOST_CHANCE and (kind.given_core is not None or self.core < (2 * found.band) ** 2)
-        return sharp and is_significant(kind.near, kind.spare, found, size)
+        return sharp and self._stands_out() and is_significant(kind.near, kind.spare, found, size)
+
+    def _stands_out(self) -> bool:
+        """Whether the points just surveyed crowd a thick band more than the next one; further flanks leave the data."""
+        if self.core < THICK**2 or self.kind.given_core:
+            return True
+        family, errors = self.kind.family, self.kind.near.table[ERROR, : self.kind.near.job["count"]]
+        inner, outer = (float(np.count_nonzero(errors < self.core * widths**2)) for widths in (2, 4))
+        thin = (4 * self.core) ** (family.codimension / 2) < 1.5 * MOST_CHANCE
+        return thin and log_false_alarms(inner, outer, 0.5**family.codimension, family.sample_size, 1) < 0
 
 
 @kernel

@@ -53,7 +53,7 @@ def segment(
             return Segmentation(
                 (), np.full(rows, -1), f"No structure: it takes more than {needed} distinct {family.noun}."
             )
-        measured = sum(family.inputs.values())
+        measured = family.places[-1].stop
         # In a cluster a point's place is its residual, so its neighbours would only say the same again.
         coherent = all(kind.family.dimension for kind in kinds)
         mixture = Mixture(Neighbours(kinds[0].space.table[:measured, : kinds[0].count].T.copy(), coherent), family.paired_from > 0)
