@@ -39,7 +39,13 @@ def open3d(points):
 
 JOBS = [
     (ov.Homography, ov.synthetic.homography, (200, 1_000, 10_000), "OpenCV", partial(opencv, "findHomography", 3.0)),
-    (ov.Fundamental, ov.synthetic.fundamental, (400, 1_000, 10_000), "OpenCV", partial(opencv, "findFundamentalMat", 1.5)),
+    (
+        ov.Fundamental,
+        ov.synthetic.fundamental,
+        (400, 1_000, 10_000),
+        "OpenCV",
+        partial(opencv, "findFundamentalMat", 1.5),
+    ),
     (ov.Plane, ov.synthetic.plane, (1_000, 20_000, 200_000), "Open3D", open3d),
 ]
 
@@ -56,10 +62,17 @@ def cases():
     for kind, generate, counts, peer, find in JOBS:
         for count in counts:
             scene = ov.synthetic.combine([generate(count // STRUCTURES, seed=seed) for seed in range(STRUCTURES)])
-            ours, loop = partial(labels_of, ov.segment, kind, *scene.data), partial(one_after_another, find, *scene.data)
+            ours, loop = (
+                partial(labels_of, ov.segment, kind, *scene.data),
+                partial(one_after_another, find, *scene.data),
+            )
             size = f"{count:,} rows, {STRUCTURES} structures, 30% outliers"
-            yield Case(f"segment {kind.__name__}", size, ours, {f"{peer} in a loop": loop}, partial(mislabelled, scene.labels))
+            yield Case(
+                f"segment {kind.__name__}", size, ours, {f"{peer} in a loop": loop}, partial(mislabelled, scene.labels)
+            )
     for count in 150, 500, 5_000:
         scene = ov.synthetic.tracks(count)
         ours = partial(labels_of, ov.segment_tracks, scene.tracks)
-        yield Case("segment_tracks", f"{count:,} tracks, 20 frames, 3 motions", ours, {}, partial(mislabelled, scene.labels))
+        yield Case(
+            "segment_tracks", f"{count:,} tracks, 20 frames, 3 motions", ours, {}, partial(mislabelled, scene.labels)
+        )

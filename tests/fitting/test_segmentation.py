@@ -144,7 +144,9 @@ def test_the_same_seed_gives_the_same_result():
     assert np.array_equal(first.residuals, ov.segment(ov.Fundamental, *scene.data).residuals)
 
 
-@pytest.mark.parametrize("points", [np.empty((0, 2)), np.ones((50, 2)), np.full((9, 2), np.nan), np.eye(2), np.eye(3, 2)])
+@pytest.mark.parametrize(
+    "points", [np.empty((0, 2)), np.ones((50, 2)), np.full((9, 2), np.nan), np.eye(2), np.eye(3, 2)]
+)
 def test_poor_data_is_no_mistake(points):
     result = ov.segment(ov.Line, points)
     assert not result

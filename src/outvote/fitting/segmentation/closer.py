@@ -22,11 +22,8 @@ def look_closer(
 
     `labels` holds the row of `mixture` for each of the `places`. The kinds move on to the new points.
     """
-    seen = max(np.count_nonzero(mixture.labels == OUTLIERS), WITNESSES)
-    if (
-        len(places) < WORTHWHILE * WORKING_POINTS
-        or min(np.count_nonzero(labels == OUTLIERS), LEFTOVERS) < WORTHWHILE * seen
-    ):
+    seen, left = int(np.sum(mixture.labels == OUTLIERS)), int(np.sum(labels == OUTLIERS))
+    if len(places) < WORTHWHILE * WORKING_POINTS or min(left, LEFTOVERS) < WORTHWHILE * max(seen, WITNESSES):
         return None
     chosen = []
     for row in range(len(mixture.shares)):

@@ -63,11 +63,11 @@ def merge(mixture: Mixture, kinds: Sequence[Kind]) -> bool:
             first.refusals[second] = sizes
     heirs: dict[int, int] = {}
     for loss, joint, large, small in sorted(offers, key=lambda offer: offer[0]):
-        if loss < 0 and {large, small}.isdisjoint([*heirs, *heirs.values()]):
-            # A joint structure too thick to be real would be pruned, and both would be lost.
-            if mixture.is_real(joint, mixture.shares[large] + mixture.shares[small]):
-                heirs[small] = large
-                mixture.replace(large, joint)
+        wanted = loss < 0 and {large, small}.isdisjoint([*heirs, *heirs.values()])
+        # A joint structure too thick to be real would be pruned, and both would be lost.
+        if wanted and mixture.is_real(joint, mixture.shares[large] + mixture.shares[small]):
+            heirs[small] = large
+            mixture.replace(large, joint)
     if heirs:
         mixture.remove(heirs)
     return bool(heirs)

@@ -56,7 +56,9 @@ def segment(
         measured = family.places[-1].stop
         # In a cluster a point's place is its residual, so its neighbours would only say the same again.
         coherent = all(kind.family.dimension for kind in kinds)
-        mixture = Mixture(Neighbours(kinds[0].space.table[:measured, : kinds[0].count].T.copy(), coherent), family.paired_from > 0)
+        mixture = Mixture(
+            Neighbours(kinds[0].space.table[:measured, : kinds[0].count].T.copy(), coherent), family.paired_from > 0
+        )
         groups = _groups(mixture, kinds, pool.borrow(), connected, np.random.default_rng(options.seed))
     return assemble(groups, rows, family.noun, "structure")
 
