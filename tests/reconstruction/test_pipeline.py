@@ -174,9 +174,7 @@ def test_resuming_computes_only_what_is_missing(walk, tmp_path, monkeypatch):
     images, linked, detected = [view.image for view in walk[:4]], [], []
     link, detect = links._link, photos._detect
     monkeypatch.setattr(links, "_link", lambda pair: linked.append(pair) or link(pair))
-    monkeypatch.setattr(
-        photos, "_detect", lambda name, image: detected.append(1) or detect(name, image)
-    )
+    monkeypatch.setattr(photos, "_detect", lambda name, image: detected.append(1) or detect(name, image))
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(mapper, "Lenses", lambda *_: 1 / 0)
         reconstruct(images, cache=tmp_path)

@@ -36,3 +36,4 @@ def _reinterpret(context: Any, builder: Any, signature: Any, values: Any) -> Any
 evaluate: Any = intrinsic(_evaluate)
 float_bits: Any = intrinsic(lambda _, value: (types.int64(types.float64), _reinterpret))
 float_from_bits: Any = intrinsic(lambda _, bits: (types.float64(types.int64), _reinterpret))
+count_bits: Any = intrinsic(lambda _, whole: (whole(whole), lambda _, builder, __, values: builder.ctpop(values[0])))
