@@ -119,5 +119,6 @@ def test_cleaning_is_a_median_without_small_patches():
         labels = ndimage.label(medians == level)[0]
         medians[(labels > 0) & (np.bincount(labels.ravel())[labels] < cleaning.LEAST_PATCH)] = np.nan
     wide = np.pad(levels, ((0, 0), (200, 0)), constant_values=500).astype(np.float32)  # no match leaves the image
+    cleaning.clean(wide)
     assert np.isnan(medians).any()
-    assert np.array_equal(cleaning.cleaned(wide)[:, 215:], medians[:, 15:], equal_nan=True)
+    assert np.array_equal(wide[:, 215:], medians[:, 15:], equal_nan=True)

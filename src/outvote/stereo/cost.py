@@ -55,7 +55,7 @@ def is_blank(planes: np.ndarray) -> np.ndarray:
 
 
 @subkernel
-def run_of(planes: np.ndarray, row: int) -> Run:
+def run_of(planes: np.ndarray, row: int | np.uint64) -> Run:
     """One row of the planes that `mismatch` reads, as plain arrays, which a loop reads a register at a time."""
     return planes[0, row], planes[1, row], planes[2, row]
 

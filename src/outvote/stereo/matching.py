@@ -10,7 +10,7 @@ from PIL import Image
 
 from outvote.features.pixels import as_gray
 from outvote.fitting.parallel import map_in_order
-from outvote.stereo.cleaning import cleaned
+from outvote.stereo.cleaning import clean
 from outvote.stereo.edge_matching import matched_edges
 from outvote.stereo.scanline import scanline
 from outvote.stereo.semi_global import RUN_IN, semi_global
@@ -51,7 +51,9 @@ def disparity(
 
     cuts = np.linspace(0, len(left), math.ceil(len(left) / BAND) + 1, dtype=int).tolist()
     bands = map_in_order(match, pairwise(cuts), workers if len(cuts) > 2 else 1, chunk_size=1)
-    return cleaned(np.concatenate(list(bands)))
+    found = np.concatenate(list(bands))
+    clean(found)
+    return found
 
 
 def match_edges(

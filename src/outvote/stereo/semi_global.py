@@ -10,8 +10,8 @@ from outvote.stereo.fronts import REGISTER, aligned, to_fronts
 
 STEP_PENALTY = 12  # for a change of one pixel in disparity, as on a slanted surface
 JUMP_PENALTY = 255 // 4 - MOST_COST  # for any larger change: as much as lets four paths add up in a byte
-UNREACHABLE = 128
 RUN_IN = 16  # pixels, after which a path has forgotten where it began
+PARTS, BLANK = 128, -128  # of a pixel, in a fraction; and the fraction of a pixel that shows nothing
 STRETCH = 96  # fronts whose totals are held at a time
 
 
@@ -26,11 +26,21 @@ class Views(NamedTuple):
 
 
 class Paths(NamedTuple):
-    """The cheapest paths in one direction. The first two indices are the front's parity, and along or across rows."""
+    """The cheapest paths in one direction: first those along the rows, then those across."""
 
-    costs: np.ndarray  # then by disparity and lane, with a margin around both
-    lowest: np.ndarray  # then by lane, with a margin
-    matching: np.ndarray  # only by disparity and lane: a running mean of the matching costs along the row
+    costs: np.ndarray  # by disparity and lane. A ring, in which each front overwrites the last while it is in cache.
+    lowest: np.ndarray  # by the front's parity and lane. The lanes of both have a margin.
+    matching: np.ndarray  # for both, by disparity and lane: a running mean of the matching costs along the row
+
+
+class Choices(NamedTuple):
+    """The best total so far of each left and each right pixel, by front and lane, and its index in the table."""
+
+    left_totals: np.ndarray
+    left_indices: np.ndarray
+    right_totals: np.ndarray
+    right_indices: np.ndarray  # modulo 256, which is enough to compare them
+    fractions: np.ndarray  # of `PARTS`, to add to the left indices
 
 
 def semi_global(left: np.ndarray, right: np.ndarray, least: int, most: int) -> np.ndarray:
@@ -38,19 +48,17 @@ def semi_global(left: np.ndarray, right: np.ndarray, least: int, most: int) -> n
     left, right = np.pad(left, RADIUS, mode="edge"), np.pad(right, RADIUS, mode="edge")
     views, count, length = _as_views(left, right, least, most), most - least + 1, left.shape[1] - 1
     lanes = views.left.shape[2]
-    lowest, winners = aligned((2, length + count, lanes)), aligned((2, length + count, lanes), np.uint16)
-    lowest[:] = 255
-    fractions, totals = np.empty((length, lanes), np.float32), aligned((STRETCH + 1, count, lanes))
-    forward, backward = _new_paths(count, lanes), _new_paths(count, lanes)
+    choices = Choices(*(aligned((length + count, lanes), kind) for kind in (byte, np.uint16, byte, byte, np.int8)))
+    choices.left_totals[:] = choices.right_totals[:] = 255
+    forward, totals = _new_paths(count, lanes), aligned((STRETCH + 1, count, lanes))
     for start in range(0, length, STRETCH):
-        stop = min(start + STRETCH, length)
-        _match_stretch(views, forward, backward, start, stop, totals, lowest, winners, fractions)
+        _match_stretch(views, forward, _new_paths(count, lanes), start, min(start + STRETCH, length), totals, choices)
     # The right pixels past the last front are the first ones of the next lane.
-    ends, starts = np.s_[1, length:, :-1], np.s_[1, :count, 1:]
-    winners[ends] = winners[starts] = np.where(lowest[ends] < lowest[starts], winners[ends], winners[starts])
-    fractions[is_blank(views.left[:, views.first : views.first + length])] = np.nan
+    ends, starts, (best, indices) = np.s_[length:, :-1], np.s_[:count, 1:], choices[2:4]
+    indices[ends] = indices[starts] = np.where(best[ends] < best[starts], indices[ends], indices[starts])
+    choices.fractions[:length][is_blank(views.left[:, views.first : views.first + length])] = BLANK
     disparity = np.empty(left.shape, np.float32)
-    _keep_mutual(views, winners, fractions, disparity.reshape(-1))
+    _keep_mutual(choices, length, most, disparity.reshape(-1))
     return disparity[RADIUS:-RADIUS, RADIUS:-RADIUS]
 
 
@@ -71,9 +79,7 @@ def _as_views(left: np.ndarray, right: np.ndarray, least: int, most: int) -> Vie
 
 
 def _new_paths(count: int, lanes: int) -> Paths:
-    costs = aligned((2, 2, count + 2, lanes + 2 * REGISTER))
-    costs[:, :, [0, -1]] = UNREACHABLE
-    return Paths(costs, aligned((2, 2, lanes + 2 * REGISTER)), aligned((count, lanes)))
+    return Paths(aligned((2, count + 2, lanes + 2 * REGISTER)), aligned((2, 2, lanes + 2 * REGISTER)), aligned((count, lanes)))
 
 
 @kernel
@@ -88,67 +94,73 @@ def _set_jumps(gray: np.ndarray, lanes: int, jumps: np.ndarray) -> None:
 
 @kernel
 def _match_stretch(
-    views: Views,
-    forward: Paths,
-    backward: Paths,
-    start: int,
-    stop: int,
-    totals: np.ndarray,
-    lowest: np.ndarray,
-    winners: np.ndarray,
-    fractions: np.ndarray,
+    views: Views, forward: Paths, backward: Paths, start: int, stop: int, totals: np.ndarray, choices: Choices
 ) -> None:
     """Sum all four paths for some fronts, and choose from the sums. Those of a run-in go to the spare last place."""
     for front in range(stop + RUN_IN - 1, start - 1, -1):
-        _advance(views, backward, views.first + front, -1, totals[front - start if front < stop else STRETCH])
+        _advance(views, backward, front, -1, totals[front - start if front < stop else STRETCH])
     for front in range(start if start else -RUN_IN, stop):
-        table = totals[front - start if front >= 0 else STRETCH]
-        _advance(views, forward, views.first + front, 1, table)
+        _advance(views, forward, front, 1, totals[front - start if front >= 0 else STRETCH])
         if front >= 0:
-            _offer(table, front, lowest, winners)
-            _interpolate(table, winners[0, front], fractions[front])
+            _choose(totals[front - start], front, choices)
+
+
+@subkernel
+def _match(views: Views, front: int, matching: np.ndarray) -> None:
+    left, first = run_of(views.left, views.first + front), views.first + front - views.most
+    for index in range(len(matching)):
+        right, mean = run_of(views.right, np.uint64(first + index)), matching[index]
+        for lane in range(len(mean)):
+            mean[lane] = byte(mean[lane] + mismatch(left, right, lane, lane) + 1) >> 1
 
 
 @subkernel
 def _advance(views: Views, paths: Paths, front: int, direction: int, totals: np.ndarray) -> None:
     """Extend both paths of one direction onto `front`. Backward paths set `totals`, and forward ones add to it."""
-    now, before, back, lanes = front & 1, ~front & 1, int(direction < 0), totals.shape[1]
+    _match(views, front, paths.matching)
+    (count, lanes), now, back = totals.shape, front & 1, int(direction < 0)
     for across in range(2):
+        ring, origin = paths.costs[across], np.uint64(REGISTER - direction * across)
+        floor, lowest = paths.lowest[across, 1 - now, origin:], paths.lowest[across, now, REGISTER:]
+        jump, kept = views.jumps[across, views.first + front + back, back * across :], byte(255 * (across or not back))
         for lane in range(lanes):
-            paths.lowest[now, across, REGISTER + lane] = 255
-    for index in range(len(totals)):
-        _blend_in(views, front, front - views.most + index, paths.matching[index])
-        for across in range(2):
-            origin, earlier = REGISTER - direction * across, paths.costs[before, across]
-            fewer, same, more = earlier[index, origin:], earlier[index + 1, origin:], earlier[index + 2, origin:]
-            floor, jump = paths.lowest[before, across, origin:], views.jumps[across, front + back, back * across :]
-            costs, lowest = paths.costs[now, across, index + 1, REGISTER:], paths.lowest[now, across, REGISTER:]
-            matching, total, kept = paths.matching[index], totals[index], byte(0 if back and not across else 255)
+            lowest[lane] = 255
+        slot = np.uint64(-2 * direction * front % len(ring))  # of the new costs. The old ones are two slots further.
+        for index in range(count):
+            below = _after(slot, len(ring))
+            level = _after(below, len(ring))
+            fewer, more = ring[below if index else level], ring[_after(level, len(ring)) if index < count - 1 else level]
+            same, costs, matching, total = ring[level], ring[slot], paths.matching[index], totals[index]
             for lane in range(lanes):
-                cheapest = min(same[lane], byte(min(fewer[lane], more[lane]) + STEP_PENALTY))
+                old = origin + np.uint64(lane)
+                cheapest = min(same[old], byte(min(fewer[old], more[old]) + STEP_PENALTY))
                 cost = byte(matching[lane] + min(byte(cheapest - floor[lane]), jump[lane]))
-                costs[lane], lowest[lane] = cost, min(lowest[lane], cost)
+                costs[REGISTER + lane], lowest[lane] = cost, min(lowest[lane], cost)
                 total[lane] = byte(total[lane] & kept) + cost
+            slot = below
 
 
 @subkernel
-def _blend_in(views: Views, ours: int, theirs: int, matching: np.ndarray) -> None:
-    left, right = run_of(views.left, ours), run_of(views.right, theirs)
-    for lane in range(len(matching)):
-        matching[lane] = byte(matching[lane] + mismatch(left, right, lane, lane) + 1) >> 1
+def _after(slot: np.uint64, size: int) -> np.uint64:
+    return slot + np.uint64(1) if slot < np.uint64(size - 1) else np.uint64(0)
 
 
 @subkernel
-def _offer(totals: np.ndarray, front: int, lowest: np.ndarray, winners: np.ndarray) -> None:
-    """Offer each total to its left pixel and to its right pixel."""
+def _choose(totals: np.ndarray, front: int, choices: Choices) -> None:
+    """Offer each total to both its pixels. They meet disparities in opposite orders, and so break ties differently."""
     for index in range(len(totals)):
-        for side in range(2):
-            offered, place = totals[index], front + side * index
-            best, winner = lowest[side, place], winners[side, place]
-            for lane in range(len(offered)):
-                # The sides meet disparities in opposite orders, so they disagree where the images say nothing.
-                winner[lane] = np.uint16(index) if offered[lane] <= best[lane] else winner[lane]
-                best[lane] = min(best[lane], offered[lane])
+        _offer(totals[index], np.uint16(index), choices.left_totals[front], choices.left_indices[front])
+        other = np.uint64(front + index)
+        _offer(totals[index], byte(index), choices.right_totals[other], choices.right_indices[other])
+    _interpolate(totals, choices.left_indices[front], choices.fractions[front])
+
+
+@subkernel
+def _offer(totals: np.ndarray, index: np.unsignedinteger, best: np.ndarray, indices: np.ndarray) -> None:
+    for lane in range(len(totals)):
+        earlier = indices[lane]
+        indices[lane] = index if totals[lane] <= best[lane] else earlier
+        best[lane] = min(best[lane], totals[lane])
 
 
 @subkernel
@@ -160,16 +172,16 @@ def _interpolate(totals: np.ndarray, winners: np.ndarray, fractions: np.ndarray)
         before = np.float32(totals[np.uint64(abs(index - 1)), lane])
         after = np.float32(totals[np.uint64(last - abs(last - 1 - index)), lane])
         rise = max(before, after) - np.float32(totals[np.uint64(index), lane])
-        fractions[lane] = (before - after) / max(rise + rise, np.float32(1))
+        fractions[lane] = np.int8(np.float32(PARTS // 2) * (before - after) / max(rise, np.float32(1)))
 
 
 @kernel
-def _keep_mutual(views: Views, winners: np.ndarray, fractions: np.ndarray, disparity: np.ndarray) -> None:
+def _keep_mutual(choices: Choices, length: int, most: int, disparity: np.ndarray) -> None:
     """Undo the fronts, and keep each disparity that the pixel it leads to agrees with."""
-    length, lanes = fractions.shape
-    for lane in range(lanes):
+    for lane in range(choices.fractions.shape[1]):
         run = disparity[lane * length : (lane + 1) * length]
         for front in range(len(run)):
-            index = np.int64(winners[0, front, lane])
-            mutual = abs(np.int64(winners[1, np.uint64(front + index), lane]) - index) <= 1
-            run[front] = np.float32(views.most - index) - fractions[front, lane] if mutual else np.float32(np.nan)
+            index = np.int64(choices.left_indices[front, lane])
+            mutual = byte(choices.right_indices[np.uint64(front + index), lane] - index + 1) <= 2
+            fraction = choices.fractions[front, lane]
+            run[front] = most - index - fraction * (1 / PARTS) if mutual & (fraction != BLANK) else np.nan
