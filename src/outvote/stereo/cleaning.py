@@ -5,6 +5,7 @@ import numpy as np
 from outvote._jit import kernel, subkernel
 
 LEAST_PATCH = 100  # pixels: a few times the area that one matching cost sees, over which chance is coherent
+MOST_RISE = 2  # pixels from one row to the next within a surface: a floor seen at a grazing angle is that steep
 UNKNOWN = np.float32(-1e9)
 
 
@@ -58,7 +59,7 @@ def _drop_islands(disparity: np.ndarray, parents: np.ndarray) -> None:
             parents[root] = start - stop
             for x in range(start, stop if y else 0):
                 same_run = touching and abs(above[np.uint64(x)] - above[np.uint64(x - 1)]) <= 1
-                touching = abs(here[np.uint64(x)] - above[np.uint64(x)]) <= 1
+                touching = abs(here[np.uint64(x)] - above[np.uint64(x)]) <= MOST_RISE
                 if touching and not same_run:
                     root = _unite(parents, root, _root(parents, (y - 1) * width + x))
             start = stop

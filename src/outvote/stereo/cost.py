@@ -6,7 +6,7 @@ row, so it does not mind a change of exposure.
 
 import numpy as np
 
-from outvote._jit import kernel, subkernel
+from outvote._jit import count_bits, kernel, subkernel
 
 byte = np.uint8  # Numba widens every result, and only a cast after each step keeps 64 of them in a register
 Run = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -63,19 +63,10 @@ def run_of(planes: np.ndarray, row: int | np.uint64) -> Run:
 @subkernel
 def mismatch(left: Run, right: Run, ours: int | np.uint64, theirs: int | np.uint64) -> byte:
     """The cost of matching two pixels. Those that differ in `ODD_ROW` cannot match."""
-    counts = byte(_nibble_counts(left[0][ours], right[0][theirs]) + _nibble_counts(left[1][ours], right[1][theirs]))
+    census = count_bits(byte(left[0][ours] ^ right[0][theirs])) + count_bits(byte(left[1][ours] ^ right[1][theirs]))
     first, second = left[2][ours], right[2][theirs]
     slope = min(difference(first, second), byte(MOST_SLOPE_COST))
-    cost = byte(byte(counts >> 4) + byte(counts & 15) + slope)
-    return cost if byte(first ^ second) < ODD_ROW else byte(UNSEEN_COST)
-
-
-@subkernel
-def _nibble_counts(first: byte, second: byte) -> byte:
-    """How many bits differ in each half of two bytes."""
-    bits = byte(first ^ second)
-    pairs = byte(bits - byte(byte(bits >> 1) & 0x55))
-    return byte(byte(pairs & 0x33) + byte(byte(pairs >> 2) & 0x33))
+    return byte(census + slope) if byte(first ^ second) < ODD_ROW else byte(UNSEEN_COST)
 
 
 @subkernel

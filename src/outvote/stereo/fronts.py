@@ -7,6 +7,7 @@ Lane `y` of front `t` is pixel `y * (width - 1) + t` of the flattened image: a f
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -20,13 +21,13 @@ def to_fronts(image: np.ndarray, start: int, stop: int) -> np.ndarray:
     lanes = (image.size // (length * REGISTER) + 1) * REGISTER
     flat = np.zeros(lanes * length + stop - start, image.dtype)
     flat[-start : image.size - start] = image.ravel()
-    fronts = aligned((stop - start, lanes))
+    fronts = aligned((stop - start, lanes), make=np.empty)
     fronts[:] = sliding_window_view(flat, stop - start)[::length][:lanes].T
     return fronts
 
 
-def aligned(shape: tuple[int, ...], dtype: type = np.uint8) -> np.ndarray:
-    """Zeros that start on a cache line, since a register that straddles two loads at half speed."""
+def aligned(shape: tuple[int, ...], dtype: type = np.uint8, make: Callable[..., np.ndarray] = np.zeros) -> np.ndarray:
+    """An array that starts on a cache line, since a register that straddles two loads at half speed."""
     size = math.prod(shape)
-    memory: np.ndarray = np.zeros(size + REGISTER, dtype)
+    memory = make(size + REGISTER, dtype)
     return memory[-memory.ctypes.data % REGISTER // memory.itemsize :][:size].reshape(shape)

@@ -12,7 +12,7 @@ STEP_PENALTY = 12  # for a change of one pixel in disparity, as on a slanted sur
 JUMP_PENALTY = 255 // 4 - MOST_COST  # for any larger change: as much as lets four paths add up in a byte
 RUN_IN = 16  # pixels, after which a path has forgotten where it began
 PARTS, BLANK = 128, -128  # of a pixel, in a fraction; and the fraction of a pixel that shows nothing
-STRETCH = 96  # fronts whose totals are held at a time
+STRETCH = 160  # fronts whose totals are held at a time
 
 
 class Views(NamedTuple):
@@ -50,7 +50,7 @@ def semi_global(left: np.ndarray, right: np.ndarray, least: int, most: int) -> n
     lanes = views.left.shape[2]
     choices = Choices(*(aligned((length + count, lanes), kind) for kind in (byte, np.uint16, byte, byte, np.int8)))
     choices.left_totals[:] = choices.right_totals[:] = 255
-    forward, totals = _new_paths(count, lanes), aligned((STRETCH + 1, count, lanes))
+    forward, totals = _new_paths(count, lanes), aligned((STRETCH + 1, count, lanes), make=np.empty)
     for start in range(0, length, STRETCH):
         _match_stretch(views, forward, _new_paths(count, lanes), start, min(start + STRETCH, length), totals, choices)
     # The right pixels past the last front are the first ones of the next lane.
