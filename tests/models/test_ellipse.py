@@ -15,7 +15,7 @@ def outline(ellipse, count):
     return ellipse.center + np.column_stack([np.cos(angles), np.sin(angles)]) @ ellipse.axes
 
 
-@pytest.mark.parametrize("radii", [(5, 3), (5, 5)])
+@pytest.mark.parametrize("radii", [(5, 3), (5, 5), (2.5, 1.5)])
 def test_a_tiny_ellipse_far_from_the_origin(radii):
     generator, truth = np.random.default_rng(0), ov.Ellipse([4e6, -7e6], radii, 30.0)
     points = outline(truth, 60) + generator.normal(0, 0.05, (60, 2))

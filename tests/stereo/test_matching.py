@@ -38,7 +38,7 @@ def test_finds_both_surfaces_and_the_occlusion(method, wall, square, least, most
 def test_semi_global_is_sub_pixel(shift):
     left = texture((60, 120), 0)
     found = ov.stereo.disparity(left, ndimage.shift(left, (0, -shift), mode="nearest"), max_disparity=10)
-    assert np.nanmean(found) == pytest.approx(shift, abs=0.17)
+    assert np.nanmean(found) == pytest.approx(shift, abs=0.15)
 
 
 def test_exposure_colour_and_depth_of_the_images_do_not_matter():

@@ -45,21 +45,23 @@ def depth(
         camera1, camera2: Each a `Camera` or a 3×3 matrix.
         rotation, translation: The pose `X2 = rotation @ X1 + translation`.
         matches: Right matches `(x1, x2)`, which show the range to search.
-        depths: That range as `(near, far)`. With neither, it is found on a shrunken pair.
+        depths: Or else that range as `(near, far)`. With neither, it is found on a shrunken pair.
         method: As for `disparity`.
     """
     grays = as_gray(image1, "image1"), as_gray(image2, "image2")
     pair = Rectification.from_poses(grays[0].shape, grays[1].shape, camera1, camera2, rotation, translation)
     first = pair.views[0]
     baseline = float(-first.matrix[0] @ (np.transpose(rotation) @ np.ravel(translation)))
-    limits = _range_of_depths(pair, baseline, (0.0, math.inf) if depths is None else _as_depths(depths))
-    if matches is not None:
-        least, most = _range_of_matches(pair, matches)
-        limits = max(limits[0], least), min(limits[1], most)
-    found = _match(pair, grays, limits, method, preview=matches is None and depths is None)
-    forward = np.tensordot(first.matrix[:, 2].astype(np.float32), found.directions, 1)
-    angle = np.where(found.parallax * math.copysign(1, baseline) > LEAST_PARALLAX * pair.step, found.parallax, np.nan)
-    return baseline * forward * np.cos(found.longitude - angle) / np.sin(angle)  # the law of sines
+    near, far = (0.0, math.inf) if depths is None else _as_depths(depths)
+    lined_up = pair if matches is None else pair.lined_up(matches)
+    limits = _range_of_depths(pair, baseline, (near, far)) if matches is None else _range_of_matches(lined_up, matches)
+    found = _match(lined_up, grays, limits, method, preview=matches is None and depths is None)
+    # Undo the stretch, which changes only how far the second ray leans along the baseline.
+    a, b, c = (pair.views[1].matrix @ np.linalg.inv(lined_up.views[1].matrix))[0].tolist()
+    second = np.arctan(a * np.tan(found.longitude - found.parallax) + b * np.sin(found.tilt) + c * np.cos(found.tilt))
+    angle, forward = found.longitude - second, np.tensordot(first.matrix[:, 2].astype(np.float32), found.directions, 1)
+    angle[angle * math.copysign(1, baseline) < LEAST_PARALLAX * pair.step] = np.nan
+    return baseline * forward * np.cos(second) / np.sin(angle)  # the law of sines
 
 
 def parallax(

@@ -18,6 +18,7 @@ from outvote.models.fundamental import Fundamental
 from outvote.stereo.resampling import on_every_pixel, sample
 
 PROBES = 65  # along each side of the grid of pixels that shows what an image covers
+LEAST_MATCHES, MOST_STRETCH = 20, 2.0  # with fewer, or more, their plane says little about the scene
 MOST_GROWTH = 8  # of the number of pixels; forward motion takes about four
 
 
@@ -101,6 +102,17 @@ class Rectification:
         frame = _baseline_frame(epipole)
         homography = _compatible_homography(relation.T, epipole, camera2.rays(x2), camera1.rays(x1))
         return cls(View(tuple(shape1), camera1, frame), View(tuple(shape2), camera2, frame @ homography))
+
+    def lined_up(self, matches: Any) -> "Rectification":
+        """With image 1 stretched along the rows so that the plane nearest to right `matches` has no disparity.
+
+        Slanted surfaces then look alike in both images, and fewer disparities need to be searched.
+        """
+        (first, second), (x1, x2), along = self.views, as_matches(matches, least=1), np.array([1.0, 0, 0])
+        stretch = _compatible_homography(-cross_matrix(along), along, second.directions(x2), first.directions(x1))
+        if len(x1) < LEAST_MATCHES or not 1 / MOST_STRETCH < stretch[0, 0] / stretch[1, 1] < MOST_STRETCH:
+            return self
+        return Rectification(first, View(second.shape, second.camera, stretch / stretch[1, 1] @ second.matrix))
 
     def to_rectified(self, points: Any, image: int) -> np.ndarray:
         """Where pixels (..., 2) of an image are in its rectified one."""

@@ -10,6 +10,7 @@ from outvote.stereo.fronts import REGISTER, aligned, to_fronts
 
 STEP_PENALTY = 12  # for a change of one pixel in disparity, as on a slanted surface
 JUMP_PENALTY = 255 // 4 - MOST_COST  # for any larger change: as much as lets four paths add up in a byte
+STEPPING_PATHS = 3  # of the four, as a rule
 RUN_IN = 16  # pixels, after which a path has forgotten where it began
 PARTS, BLANK = 128, -128  # of a pixel, in a fraction; and the fraction of a pixel that shows nothing
 STRETCH = 160  # fronts whose totals are held at a time
@@ -79,7 +80,9 @@ def _as_views(left: np.ndarray, right: np.ndarray, least: int, most: int) -> Vie
 
 
 def _new_paths(count: int, lanes: int) -> Paths:
-    return Paths(aligned((2, count + 2, lanes + 2 * REGISTER)), aligned((2, 2, lanes + 2 * REGISTER)), aligned((count, lanes)))
+    return Paths(
+        aligned((2, count + 2, lanes + 2 * REGISTER)), aligned((2, 2, lanes + 2 * REGISTER)), aligned((count, lanes))
+    )
 
 
 @kernel
@@ -129,7 +132,10 @@ def _advance(views: Views, paths: Paths, front: int, direction: int, totals: np.
         for index in range(count):
             below = _after(slot, len(ring))
             level = _after(below, len(ring))
-            fewer, more = ring[below if index else level], ring[_after(level, len(ring)) if index < count - 1 else level]
+            fewer, more = (
+                ring[below if index else level],
+                ring[_after(level, len(ring)) if index < count - 1 else level],
+            )
             same, costs, matching, total = ring[level], ring[slot], paths.matching[index], totals[index]
             for lane in range(lanes):
                 old = origin + np.uint64(lane)
@@ -169,10 +175,16 @@ def _interpolate(totals: np.ndarray, winners: np.ndarray, fractions: np.ndarray)
     last = len(totals) - 1
     for lane in range(len(winners)):
         index = np.int64(winners[lane])
-        before = np.float32(totals[np.uint64(abs(index - 1)), lane])
-        after = np.float32(totals[np.uint64(last - abs(last - 1 - index)), lane])
-        rise = max(before, after) - np.float32(totals[np.uint64(index), lane])
-        fractions[lane] = np.int8(np.float32(PARTS // 2) * (before - after) / max(rise, np.float32(1)))
+        best = np.float32(totals[np.uint64(index), lane])
+        before = _without_penalties(np.float32(totals[np.uint64(abs(index - 1)), lane]) - best)
+        after = _without_penalties(np.float32(totals[np.uint64(last - abs(last - 1 - index)), lane]) - best)
+        fractions[lane] = np.int8(np.float32(PARTS // 2) * (before - after) / max(before, after, np.float32(1)))
+
+
+@subkernel
+def _without_penalties(excess: np.float32) -> np.float32:
+    """Most paths reach a neighbouring disparity by a step, whose penalty would pull the result to whole pixels."""
+    return max(excess - np.float32(STEPPING_PATHS * STEP_PENALTY), excess * np.float32(0.25))
 
 
 @kernel
