@@ -20,7 +20,9 @@ docs: .venv/ready
 
 benchmarks: .venv/ready
 	.venv/bin/python -m pip install --quiet -e ".[peers]"
-	.venv/bin/python benchmarks/run.py
+	.venv/bin/python benchmarks/run.py $(if $(DATA),--data $(DATA))
+	.venv/bin/python benchmarks/startup.py
+	.venv/bin/python benchmarks/trust.py
 
 .venv-demo/ready: pyproject.toml
 	$(PYTHON) -m venv .venv-demo

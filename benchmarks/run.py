@@ -33,7 +33,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)}; all by default")
     parser.add_argument("--only", default="", help="run only the jobs whose name contains this")
+    parser.add_argument("--data", help="a folder of real matches, as suites/real.py describes")
     arguments = parser.parse_args()
+    if arguments.data:
+        os.environ["OUTVOTE_BENCHMARK_DATA"] = arguments.data
     for suite in arguments.suites or SUITES:
         print(f"\n### {suite}\n\n{HEADER}")
         for case in importlib.import_module(f"suites.{suite}").cases():

@@ -1,0 +1,61 @@
+"""Time each command as a whole process, with an empty cache and with a full one, and print a Markdown table."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+import outvote as ov
+from outvote.synthetic.drawings import drawing
+
+# In this order, and on one cache: each line compiles only what those before it did not.
+COMMANDS = [
+    "--help",
+    "fit homography matches.txt",
+    "fit fundamental views.txt",
+    "fit plane cloud.npy",
+    "select fundamental,homography views.txt",
+    "compare homography matches.txt",
+    "segment plane cloud.npy",
+    "lines photos/0.jpg",
+    "segments photos/0.jpg",
+    "circles discs.png",
+    "ellipses discs.png",
+    "match photos/0.jpg photos/1.jpg",
+    "depth photos/0.jpg photos/1.jpg -o depth-{run}.npy",
+    "reconstruct photos -o model-{run}",
+]
+
+
+def write_inputs(folder: Path) -> None:
+    np.savetxt(folder / "matches.txt", np.hstack(ov.synthetic.homography(1000).data))
+    np.savetxt(folder / "views.txt", np.hstack(ov.synthetic.fundamental(1000).data))
+    np.save(folder / "cloud.npy", ov.synthetic.plane(100_000).data[0])
+    ov.io.write_image(folder / "discs.png", drawing([ov.Circle((200, 200), 80), ov.Circle((450, 300), 50)]))
+    (folder / "photos").mkdir()
+    for index, view in enumerate(ov.synthetic.render_views(6)):
+        ov.io.write_image(folder / "photos" / f"{index}.jpg", view.image)
+
+
+def seconds(command: str, folder: Path) -> float:
+    start, environment = time.perf_counter(), os.environ | {"OUTVOTE_CACHE_DIR": str(folder / "cache")}
+    arguments = [sys.executable, "-m", "outvote", *command.split()]
+    subprocess.run(arguments, cwd=folder, env=environment, check=True, capture_output=True)
+    return time.perf_counter() - start
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as name:
+        write_inputs(folder := Path(name))
+        print("| Command | First run, s | Later, s |\n|---|---|---|")
+        for command in COMMANDS:
+            first, later = (seconds(command.format(run=run), folder) for run in range(2))
+            print(f"| `outvote {command.partition(' -o')[0]}` | {first:.1f} | {later:.2f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
