@@ -13,6 +13,7 @@ from outvote.fitting.segmentation.structure import Kind
 SWEEPS = (1, 2, 1, 1)  # the size of each one's patches, over the least; the last only if the one before found any
 SPARE_POINTS = 8  # in the least patch, beyond two samples
 MOST_PIECES = 4  # of a structure, that are each tried for a model of their own
+MOST_SEARCHES = 64  # among all the outliers, in the second sweep; a find can dissolve and be found again
 MOST_PATCHES = 64  # that would hold all the points; in dense data, a smaller one is all noise
 
 
@@ -28,7 +29,9 @@ def discover(mixture: Mixture, kinds: Sequence[Kind], spare: Workspace, generato
                     proposed.append(proposals.from_patch(mixture, kind, patch, row))
                 if time.perf_counter() > deadline:
                     return _revise(mixture, kinds)
-            while sweep == 1 and proposals.from_outliers(mixture, kind, spare) and time.perf_counter() < deadline:
+            for _ in range(MOST_SEARCHES if sweep == 1 else 0):
+                if time.perf_counter() > deadline or not proposals.from_outliers(mixture, kind, spare):
+                    break
                 mixture.settle(1)
         _revise(mixture, kinds)
         if sweep > 1 and not any(proposed):

@@ -6,12 +6,13 @@ from outvote._jit import kernel
 from outvote.fitting.segmentation.neighbours import Neighbours
 from outvote.fitting.segmentation.structure import TAIL, THICK, Kind, Structure
 
-STRAYS = 0.005  # the least prior of an outlier, even in the midst of a structure
 OUTLIERS = 0  # their row; structure k has row k + 1
+
+STRAYS = 0.005  # the least prior of an outlier, even in the midst of a structure
+LONELY = 4.0  # added to it for a match without neighbours: a model that has room to turn picks up such mismatches
 BAND = 4.0  # widths of a structure, which hold nearly all its members
 THICKER = 5.0  # times the noise of the sharper structures
 WARP = 1 / 80  # of its extent: a wall or a floor bends by far more than a scanner's noise
-LONELY = 4.0  # added to it for a match without neighbours: a model that has room to turn picks up such mismatches
 SURROUNDINGS = 2.0  # times the median distance of a structure's members from their middle
 
 

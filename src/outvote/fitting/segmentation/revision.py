@@ -18,7 +18,7 @@ BORDER_COST = 3.0  # nats for each link between two structures: parts of one str
 # No real surface is exact, so with enough points any split would pay. Each point beyond so many samples' worth
 # must gain so many nats for each of its residuals.
 EXACT_SAMPLES, IMPERFECTION = 8, 0.25
-MOST_ALLOWANCE = 0.5  # of the smaller structure's evidence, whatever the border: distinct ones can interleave too
+MOST_ALLOWANCE = 0.6  # of the smaller structure's evidence, whatever the border: distinct ones can interleave too
 # Of the second structure's cost. Small parts hardly constrain a joint model, so its fitting both proves little.
 MERGE_SAVING = 0.5
 LAYERED = 1.5  # links for each point, from which on two structures lie on top of each other, which no warp explains
