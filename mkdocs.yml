@@ -1,8 +1,5 @@
 site_name: Outvote
-theme:
-  name: material
-  font: false
-  features: [navigation.sections, content.code.copy]
+theme: readthedocs
 validation:
   omitted_files: warn
   anchors: warn
@@ -15,8 +12,10 @@ plugins:
           paths: [src]
           options:
             show_root_heading: true
+            force_inspection: true  # names load lazily, so reading the source does not find them
             show_source: false
-            docstring_options: {warn_missing_types: false}
+            docstring_options: {warn_missing_types: false, warn_unknown_params: false}
+            filters: ["!^_", "!^family$"]
 nav:
   - index.md
   - gallery.md
@@ -46,7 +45,7 @@ nav:
       - plots.md
   - Moving here:
       - opencv.md
-      - other-libraries.md
+      - migrating.md
   - Reference:
       - figures.md
       - writing-a-model.md
