@@ -21,7 +21,7 @@ class Views(NamedTuple):
 
     left: np.ndarray
     right: np.ndarray
-    jumps: np.ndarray  # the penalty from the left neighbour, and from the upper one
+    jumps: np.ndarray  # the penalty from the left neighbour, and from the upper one; each plane is flat
     first: int  # the index of front 0
     most: int  # the largest disparity. Tables of disparities run down from it.
 
@@ -76,7 +76,7 @@ def _as_views(left: np.ndarray, right: np.ndarray, least: int, most: int) -> Vie
     jumps = aligned((2, *odd_rows.shape))
     _set_jumps(grays[0].reshape(-1), lanes, jumps.reshape(2, -1))
     jumps[0, 1:] *= odd_rows[1:] == odd_rows[:-1]  # a path along a row begins afresh at its start
-    return Views(planes[0], planes[1], jumps, -start, most)
+    return Views(planes[0], planes[1], jumps.reshape(2, -1), -start, most)
 
 
 def _new_paths(count: int, lanes: int) -> Paths:
@@ -125,7 +125,8 @@ def _advance(views: Views, paths: Paths, front: int, direction: int, totals: np.
     for across in range(2):
         ring, origin = paths.costs[across], np.uint64(REGISTER - direction * across)
         floor, lowest = paths.lowest[across, 1 - now, origin:], paths.lowest[across, now, REGISTER:]
-        jump, kept = views.jumps[across, views.first + front + back, back * across :], byte(255 * (across or not back))
+        jump = views.jumps[across, (views.first + front + back) * lanes + back * across :]
+        kept = byte(255 if across or not back else 0)
         for lane in range(lanes):
             lowest[lane] = 255
         slot = np.uint64(-2 * direction * front % len(ring))  # of the new costs. The old ones are two slots further.
