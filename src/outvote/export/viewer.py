@@ -75,6 +75,6 @@ def _overview(model: Reconstruction) -> dict[str, Any]:
     forward /= np.linalg.norm(forward)
     radius = np.median(np.linalg.norm(model.sparse.points - target, axis=1))
     distance = np.median([np.linalg.norm(view.center - target) for view in model.views])
-    depth = float(max(1.7 * OVERVIEW_ZOOM * radius, 1.4 * distance))
+    depth = float(max(1.7 * OVERVIEW_ZOOM * radius, 1.6 * distance))
     center = target - depth * forward
     return {"center": center.tolist(), "forward": forward.tolist(), "depth": depth, "zoom": OVERVIEW_ZOOM}

@@ -14,7 +14,7 @@ from outvote.reconstruction.result import Reconstruction, View
 from outvote.reconstruction.sources import Source
 from outvote.reconstruction.store import Arrays, Store, digest
 
-MAP_PIXELS, ALL_PIXELS = 800_000, 30_000_000  # the most in one depth map, and in all; they bound time and memory
+MAP_PIXELS, ALL_PIXELS = 800_000, 20_000_000  # the most in one depth map, and in all; they bound time and memory
 ENOUGH_VIEWS, LEAST_NEW = 4, 0.1  # a view is skipped unless this share of its points has fewer depth maps
 BEST_ANGLE = math.radians(10)  # narrower pairs measure poorly, and wider ones match poorly
 FEWEST_SHARED = 20  # points

@@ -39,21 +39,22 @@ def fuse(
     indices = range(len(maps))
     checks = map_in_order(lambda i: _confirmed(maps[i], [maps[j] for j in neighbours[i]]), indices, workers, None, 1)
     depths = list(progress(checks, "Fusing", len(maps)))
-    grids = [coarsen(depth, cell_size(each.view)) for each, depth in zip(maps, depths, strict=True)]
-    areas = [cell_areas(each.view, grid) for each, grid in zip(maps, grids, strict=True)]
+    cell = cell_size([depth.size for depth in depths])
+    grids = list(map_in_order(lambda depth: coarsen(depth, cell), depths, workers))
+    areas = [cell_areas(each.view, grid, cell) for each, grid in zip(maps, grids, strict=True)]
 
     def owned_part(index: int) -> tuple[Cloud, Patch]:
         view, image, depth, grid = maps[index].view, maps[index].image, depths[index], grids[index]
-        owned, cell = np.isfinite(grid), cell_size(view)
+        owned = np.isfinite(grid)
         cells, points = np.flatnonzero(owned), _lift(view, grid, cell)
         for other in neighbours[index]:
-            rows, places, _ = _agreeing(points, maps[other].view, grids[other], cell_size(maps[other].view))
+            rows, places, _ = _agreeing(points, maps[other].view, grids[other], cell)
             owned.flat[cells[rows[areas[other].flat[places] < areas[index].flat[cells[rows]]]]] = False
         wide = ndimage.binary_dilation(owned, np.ones((3, 3)), OVERLAP)
         shown = ndimage.binary_dilation(owned).repeat(cell, 0).repeat(cell, 1)[: len(depth), : depth.shape[1]]
         shown &= np.isfinite(depth)
         cloud = Cloud(_lift(view, np.where(shown, depth, np.nan)).astype(np.float32), image[shown])
-        return cloud, make_patch(view, image, grid, wide)
+        return cloud, make_patch(view, image, grid, cell, wide)
 
     parts = list(progress(map_in_order(owned_part, indices, workers, None, 1), "Meshing", len(maps)))
     points = np.concatenate([np.zeros((0, 3), np.float32), *(cloud.points for cloud, _ in parts)])

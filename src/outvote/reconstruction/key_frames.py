@@ -15,23 +15,28 @@ LEAST_OVERLAP = 0.25  # of those compared: with fewer matches, tracks would brea
 MOST_MOTION = 0.06  # of the diagonal, for the same reason
 MOST_STEP = 0.02  # from one frame to the next: a larger step is that between photos, where every one counts
 LEAST_PARALLAX = 0.008  # of the diagonal: GRIC sees a fraction of a pixel, which is too little to measure depth
+FEW, LEAST_PARALLAX_OF_FEW = 30, 0.002  # so few images are cheap to adjust together, which is more accurate
 
 
-def choose_key_frames(photos: Iterable[Photo]) -> Iterator[tuple[Photo, bool]]:
-    """Each photo, and whether it is a key frame. In an unordered set every photo is, since it follows a stranger."""
+def choose_key_frames(photos: Iterable[Photo], count: int) -> Iterator[tuple[Photo, bool]]:
+    """Each photo, and whether it is a key frame. In an unordered set every photo is, since it follows a stranger.
+
+    `count` is how many there are, or 0 if that is not known.
+    """
+    parallax = LEAST_PARALLAX_OF_FEW if 0 < count <= FEW else LEAST_PARALLAX
     last: Features | None = None
     steps = 0
     for photo in photos:
         steps += 1
         strongest = photo.keeping(slice(COMPARED)).features()
-        if last is not None and _repeats(last, strongest, photo.diagonal, steps):
+        if last is not None and _repeats(last, strongest, photo.diagonal, steps, parallax):
             yield photo.keeping(slice(KEPT)), False
         else:
             last, steps = strongest, 0
             yield photo, True
 
 
-def _repeats(key: Features, frame: Features, diagonal: float, steps: int) -> bool:
+def _repeats(key: Features, frame: Features, diagonal: float, steps: int, least_parallax: float) -> bool:
     matches, choice = relate(key, frame)
     if choice is None or len(matches) < LEAST_OVERLAP * len(key):
         return False
@@ -41,4 +46,4 @@ def _repeats(key: Features, frame: Features, diagonal: float, steps: int) -> boo
     if isinstance(choice.best.model, Homography):
         return True
     off_plane = choice.ranking[1].fit.residuals[choice.best.inliers]
-    return bool(np.sort(off_plane)[len(off_plane) * 3 // 4] < LEAST_PARALLAX * diagonal)
+    return bool(np.sort(off_plane)[len(off_plane) * 3 // 4] < least_parallax * diagonal)

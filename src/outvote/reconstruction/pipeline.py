@@ -65,7 +65,7 @@ def _sparse(
             else:
                 yield photo
 
-    frames = list(choose_key_frames(usable()))
+    frames = list(choose_key_frames(usable(), len(source.shots)))
     if len(frames) < 2:
         raise ValueError(" ".join([f"A 3D model needs two images or more, not {len(frames)}.", *unusable.values()][:4]))
     photos, is_key = zip(*frames, strict=True)
