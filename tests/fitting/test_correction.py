@@ -4,7 +4,7 @@ from scipy.optimize import least_squares
 
 import outvote as ov
 from outvote.fitting.correction import errors_in_variables
-from outvote.models.two_views import homogeneous
+from outvote.geometry.points import homogeneous
 
 
 def correct(scene):

@@ -4,7 +4,7 @@ import scipy.linalg
 
 import outvote as ov
 from outvote.fitting.linear_fundamental import linear_fundamental
-from outvote.models.two_views import homogeneous
+from outvote.geometry.points import homogeneous
 
 both = pytest.mark.parametrize("invariant", [False, True])
 

@@ -23,7 +23,7 @@ class Call(NamedTuple):
     vector_count: int
     table_at: int
     table_stride: int
-    count: int
+    columns: int
     outputs_at: int
     output_stride: int
     sums_at: int
@@ -36,11 +36,11 @@ class Call(NamedTuple):
         return _view(self.vectors_at, self.vector_stride, self.vector_count, size, np.float64)
 
     def table(self, rows: int, dtype: type = np.float64, start: int = 0) -> np.ndarray:
-        return _view(self.table_at + start * self.table_stride, self.table_stride, rows, self.count, dtype)
+        return _view(self.table_at + start * self.table_stride, self.table_stride, rows, self.columns, dtype)
 
     def outputs(self, rows: int, dtype: type = np.float64, start: int = 0) -> np.ndarray:
         """With the padding that compiled formulas would fill."""
-        padded = -(-self.count // (lanes := 64 // np.dtype(dtype).itemsize)) * lanes
+        padded = -(-self.columns // (lanes := 64 // np.dtype(dtype).itemsize)) * lanes
         return _view(self.outputs_at + start * self.output_stride, self.output_stride, rows, padded, dtype)
 
     def sums(self, count: int) -> np.ndarray:
@@ -49,7 +49,7 @@ class Call(NamedTuple):
 
 def _view(address: int, stride: int, rows: int, columns: int, dtype: type) -> np.ndarray:
     # The length only has to be ample, and one ctypes type serves all views.
-    memory = (ctypes.c_char * 2**40).from_address(address)
+    memory: Any = (ctypes.c_char * 2**40).from_address(address)
     return np.ndarray((rows, columns), dtype, memory, 0, (stride, np.dtype(dtype).itemsize))
 
 
@@ -72,10 +72,10 @@ class Callback(Formula):
             call = Call(*words)
             target = call.sums(sums)[None] if sums else call.outputs(rows + call.vector_count - 1, dtype, first_row)
             target[:] = np.nan
-            if call.count and call.vector_count and getattr(_state, "error", None) is None:
+            if call.columns and call.vector_count and getattr(_state, "error", None) is None:
                 try:
                     with np.errstate(all="ignore"):
-                        target[:, : sums or call.count] = function(call)
+                        target[:, : sums or call.columns] = function(call)
                 except BaseException as error:
                     _state.error = error
 

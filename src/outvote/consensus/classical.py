@@ -89,7 +89,7 @@ class ClassicalSearch(PlainSearch):
         return self._compete(model[None], np.fmin(errors, WORST))
 
     def run(self) -> None:
-        budget = needed = self.limits.samples
+        budget, needed = self.limits.samples, math.inf
         while (left := min(needed, budget) - self.samples) > 0:
             wanted = int(min(left, BATCH if self.samples else FIRST_BATCH))
             if self.sampler is not None:

@@ -38,8 +38,8 @@ def arrange(handle: Handle, rows: int, seed: int, guided: bool, distinct: bool, 
         rank(job)
     for place in range(count if job.guided else 0):
         # Repeated structure yields consistent mismatches, but of low quality. Votes average one.
-        column, standing = np.uint64(job.ranking[place]), 1 - (place + 0.5) / count
-        job.table32[VOTE, column] = job.table[VOTE, column] = LEAST_VOTE + 3 * (1 - LEAST_VOTE) * standing * standing
+        point, standing = np.uint64(job.ranking[place]), 1 - (place + 0.5) / count
+        job.table32[VOTE, point] = job.table[VOTE, point] = LEAST_VOTE + 3 * (1 - LEAST_VOTE) * standing * standing
     return count
 
 

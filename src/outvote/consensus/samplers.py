@@ -1,6 +1,7 @@
 """The samplers that users ask for by name. Each plans a round of samples, which the kernels then draw."""
 
 from abc import ABC, abstractmethod
+from typing import Any
 
 import numpy as np
 
@@ -36,7 +37,7 @@ class Sampler(ABC):
         """The probability of a sample without outliers, given the mask, and how often an outlier would be in it."""
         return float(self._all_inliers(np.count_nonzero(inliers), self.count))
 
-    def _all_inliers(self, inliers: int | np.ndarray, pool: int | np.ndarray) -> np.ndarray:
+    def _all_inliers(self, inliers: Any, pool: Any) -> np.ndarray:
         return np.prod([np.maximum(inliers - drawn, 0) / (pool - drawn) for drawn in range(self.size)], axis=0)
 
     def _distinct(self, pools: np.ndarray, size: int) -> np.ndarray:

@@ -28,7 +28,7 @@ SUBSET_VISITS = 20  # of each possible sample, after which a tiny input is exhau
 
 # The score's reach, in frame units. Until the noise is known, its cutoff holds this share of random points.
 CHANCE_WITHIN_CUTOFF = 1 / 200
-FIRST_WIDENING, WIDEST_CUTOFF = 2048, 1 / 16  # samples; frame units
+FIRST_WIDENING, WIDEST_CUTOFF = 2048.0, 1 / 16  # samples; frame units
 CORES_IN_CUTOFF = 8.0
 MEDIANS_IN_CUTOFF = 4.0  # tighter than the mask: near misses mislead a search more than they inform it
 LEAST_CUTOFF, LEAST_CORE = 1 / 2000, 1 / 5000  # so that a few exact points cannot outvote many noisy ones

@@ -135,7 +135,7 @@ def explain_choice(winner: Entry, *clauses: str) -> str:
 
 
 def _contains(richer: Entry, simpler: Entry) -> bool:
-    return 0 < CONTAINED_SHARE * simpler.support <= np.count_nonzero(richer.fit.inliers & simpler.fit.inliers)
+    return 0 < CONTAINED_SHARE * simpler.support <= int(np.count_nonzero(richer.fit.inliers & simpler.fit.inliers))
 
 
 def _off_clause(richer: Entry, simpler: Entry) -> str:

@@ -13,23 +13,28 @@ from outvote.consensus.ambiguity import find_twin
 from outvote.consensus.contract import Family, Frame
 from outvote.consensus.degeneracy import find_simpler, stands_off_simpler
 from outvote.consensus.formulas import compiled
-from outvote.consensus.noise import INLIER_SHARE, NOTHING, RESOLUTION, gaussian_quantile
-from outvote.consensus.search import FIRST_ROUND, Limits, Search
+from outvote.consensus.noise import INLIER_SHARE, NOTHING, gaussian_quantile
+from outvote.consensus.search import Limits, Search
 from outvote.consensus.uncertainty import Curvature
-from outvote.consensus.workspace import CAPACITY, ERROR, Workspaces
+from outvote.consensus.workspace import CAPACITY, Workspaces
 from outvote.fitting.arguments import Options
 from outvote.fitting.methods import named_search
-from outvote.fitting.prior import Belief
 from outvote.fitting.result import Fit, Status
 from outvote.fitting.verdict import explain, explain_shortage, too_few_to_verify
 
-CONFIRMING_SHARE = 0.9  # of the inliers, that a prior must have expected
 SHARPER = 3.0  # times less noise, with which a search in a second frame overrules the first
 EXPLAINED_SHARE = 0.75  # of a failed model's support beyond chance, that a simpler model must have to replace it
 
 
 class Estimation:
     """One family on checked data."""
+
+    covariance: np.ndarray | None = None  # in place of the one that the data alone give
+    remark = ""  # for the end of the reason
+
+    def prior_cost(self, vector: np.ndarray) -> float:
+        """Minus the log of a hypothesis's probability before the data."""
+        return 0.0
 
     def __init__(
         self,
@@ -57,9 +62,6 @@ class Estimation:
         samples = options.max_iterations or family.budget
         limits = Limits(options.confidence, samples, deadline, self.threshold and self.threshold / self.unit)
         self.search: Search = (family.search or Search)(family, space, count, pool.borrow(), pool.borrow(), limits)
-        self.belief = options.prior and Belief(options.prior, family, self.frame)
-        self.covariance: np.ndarray | None = None
-        self.remark = ""
         if (options.method != "auto" or options.sampler != "auto") and count >= family.sample_size:
             self.search = named_search(self, self.search)
 
@@ -73,7 +75,7 @@ class Estimation:
         ):
             return result
         if frame := streaming.second_frame(search.space, search.count, self.frame, self.family.units):
-            again = Estimation(
+            again = type(self)(
                 self.family, self.arrays, self.quality, self.options, self.pool, search.limits.deadline, frame
             )
             second = again._search_and_judge(None)
@@ -82,13 +84,11 @@ class Estimation:
         return result
 
     def _search_and_judge(self, start: Any) -> Fit[Any]:
-        search, belief = self.search, self.belief
+        search = self.search
         if search.count < self.family.sample_size:
             return self._without_model(explain_shortage(self.family, search.count, self._count_unusable()))
         if start is not None:
             search.offer(self.family.from_model(start, self.frame))
-        if belief and search.offer(belief.model) and search.significant and self._inliers_expected(belief):
-            search.limits.samples = min(search.limits.samples, FIRST_ROUND)  # the data confirm what was expected
         search.run()
         if search.found is NOTHING:
             return self._without_model(explain("no_model", self.family, 0, len(self.arrays[0]), self._count_unusable()))
@@ -96,8 +96,7 @@ class Estimation:
         if search.significant and not search.determined:
             return self.result("degenerate")
         if not search.significant and (too_few_to_verify(search) or self._answers_anyway()):
-            fallback = self._from_prior_alone()
-            return self.result("unverified") if fallback is None else fallback
+            return self.result("unverified")
         simpler = self._simpler_within() if search.significant else self._simpler_instead()
         if simpler is not None and simpler.model is not None:
             return self.result("degenerate", simpler)
@@ -131,50 +130,6 @@ class Estimation:
     def _other(self, family: Family[Any], **changes: Any) -> "Estimation":
         options = replace(self.options, method="auto", sampler="auto", prior=None, **changes)
         return Estimation(family, self.arrays, self.quality, options, self.pool, self.search.limits.deadline)
-
-    def _inliers(self) -> tuple[np.ndarray, np.ndarray, float]:
-        """The columns of the best model's inliers, their squared errors, and their noise."""
-        search, family = self.search, self.family
-        points = search.space.table[: family.width, : search.count]
-        errors = compiled(family).errors(points, self._best(), search.space.known)[ERROR]
-        inliers = errors <= search.threshold**2
-        return (
-            points[:, inliers],
-            errors[inliers],
-            max((self.options.sigma or 0) / self.unit or search.found.sigma, RESOLUTION),
-        )
-
-    def _inliers_expected(self, belief: Belief) -> bool:
-        points, _, sigma = self._inliers()
-        return belief.agreeing(points, sigma).mean() >= CONFIRMING_SHARE
-
-    def _update_prior(self, belief: Belief) -> None:
-        """Replace the best model by the most probable one, unless the data contradict the prior."""
-        points, errors, sigma = self._inliers()
-        posterior = belief.update(points, sigma, errors.sum())
-        if posterior.agrees:
-            self.search.space.best[: self.family.size], self.covariance = posterior.model, posterior.covariance
-        else:
-            self.remark = "the data contradict the prior, which was set aside"
-
-    def _from_prior_alone(self) -> Fit[Any] | None:
-        """With too few points to stand on their own, the prior updated by those that agree with it."""
-        search, family, belief = self.search, self.family, self.belief
-        if not belief or not search.count or search.always_answers:
-            return None
-        if not (sigma := self.options.sigma or belief.prior.sigma):
-            raise ValueError("With so few points, a prior that is no Fit needs sigma too.")
-        points, sigma = search.space.table[: family.width, : search.count], sigma / self.unit
-        agreeing = belief.agreeing(points, sigma)
-        if 2 * agreeing.sum() < search.count:
-            return None
-        search.space.best[: family.size], self.covariance, _ = belief.update(points[:, agreeing], sigma)
-        search.found, search.threshold = (
-            search.found._replace(sigma=sigma),
-            sigma * gaussian_quantile(family.codimension, INLIER_SHARE),
-        )
-        self.remark = "it rests on the prior"
-        return self.result("unverified")
 
     def _simpler_within(self) -> Fit[Any] | None:
         """The fit of a simpler model, if that is all that the inliers determine."""
@@ -210,8 +165,6 @@ class Estimation:
         family, search, space, rows = self.family, self.search, self.search.space, len(self.arrays[0])
         if rows > CAPACITY and status == "ok" and search.improves:
             search.normal_equations = streaming.refine_on_all(space, self.columns, search.final_reach, family.freedoms)
-        elif self.belief and search.improves and status in ("ok", "degenerate"):
-            self._update_prior(self.belief)
         threshold = self.threshold or search.threshold * self.unit
         residuals, inliers, unusable = streaming.distances(space, self.columns, self.unit, threshold)
         reason = explain(status, family, inliers, rows, unusable, self.remark, twin is not None)
@@ -228,8 +181,6 @@ class Estimation:
         )
 
     def _without_model(self, reason: str) -> Fit[Any]:
-        if (fallback := self._from_prior_alone()) is not None:
-            return fallback
         residuals, search = np.full(len(self.arrays[0]), np.inf), self.search
         return Fit("no_model", reason, None, residuals, 0.0, math.nan, search.samples, 0.0)
 

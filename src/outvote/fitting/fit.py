@@ -12,6 +12,7 @@ from outvote.fitting.arguments import Options, as_arrays, as_family, as_quality
 from outvote.fitting.estimation import Estimation
 from outvote.fitting.prior import Prior
 from outvote.fitting.result import Fit
+from outvote.fitting.updating import Update
 
 M = TypeVar("M")
 
@@ -55,5 +56,6 @@ def fit(
         methods.check(method, sampler, quality is not None)
     if prior is not None:
         options.prior = prior if isinstance(prior, Prior) else Prior(prior)
+    course = Estimation if prior is None else Update
     with Workspaces() as pool:
-        return Estimation(family, arrays, as_quality(quality, len(arrays[0])), options, pool).run()
+        return course(family, arrays, as_quality(quality, len(arrays[0])), options, pool).run()

@@ -8,8 +8,8 @@ import numpy as np
 from outvote.consensus.contract import Frame
 from outvote.consensus.streaming import finite_rows
 from outvote.fitting.arguments import as_arrays
+from outvote.geometry.points import homogeneous
 from outvote.models.fundamental import Fundamental
-from outvote.models.two_views import homogeneous
 
 UPPER_LEFT = [0, 1, 3, 4]  # the entries of F whose norm no shift or turn of either image changes
 RANK_TOLERANCE = 1e-10

@@ -54,8 +54,8 @@ def named_search(estimation: "Estimation", usual: Search) -> Search:
         if callable(options.method):
             search.limits.samples = options.max_iterations or COST_BUDGET
             search.extra_cost = _users_cost(estimation, search, options.method)
-        elif options.method == "mapsac" and estimation.belief is not None:
-            search.extra_cost = estimation.belief.cost
+        elif options.method == "mapsac" and options.prior is not None:
+            search.extra_cost = estimation.prior_cost
     return search
 
 

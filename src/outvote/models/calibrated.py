@@ -56,7 +56,8 @@ class CalibratedFamily(Family[ModelType]):
         return self
 
     def known(self, frame: Frame) -> Sequence[float]:
-        center, scale, known = frame.center.tolist(), 1 / frame.scale.item(0), []
+        center, scale = frame.center.tolist(), 1 / frame.scale.item(0)
+        known: list[float] = []
         for view, camera in enumerate(self.cameras):
             (fx, skew, cx, fy, cy), column = camera.intrinsics, view * self.stride
             known += fx * scale, skew * scale, (cx - center[column]) * scale, fy * scale

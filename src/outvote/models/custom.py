@@ -84,7 +84,7 @@ class CustomFamily(Family[Custom]):
     def _untraced(self, *_: Any) -> Any:
         raise TypeError("A CustomFamily runs in NumPy and cannot be traced.")
 
-    solve = residuals = step = _untraced
+    solve = residuals = step = _untraced  # type: ignore[assignment]
 
 
 class Interpreted(Compiled):
@@ -100,7 +100,7 @@ class Interpreted(Compiled):
         self.step = Callback(lambda call: call.vectors(2 * size).reshape(2, size, 1).sum(axis=0), size)
         self.normal_equations = Callback(self._sum_normal_equations, sums=size * (size + 3) // 2)
         self.linearization = Callback(
-            lambda call: self._differentiate(call).reshape(-1, call.count), family.codimension * (1 + size)
+            lambda call: self._differentiate(call).reshape(-1, call.columns), family.codimension * (1 + size)
         )
         self.solve = Callback(self._solve, family.roots * size)
 
@@ -111,11 +111,13 @@ class Interpreted(Compiled):
         return [points[..., place.start : place.stop] for place in self.family.places]
 
     def _solve(self, call: Call) -> np.ndarray:
-        family, shape = self.family, (call.count, self.family.roots, self.family.size)
-        samples = self._restore(call, call.table(family.sample_size * self.width).T.reshape(call.count, -1, self.width))
+        family, shape = self.family, (call.columns, self.family.roots, self.family.size)
+        samples = self._restore(
+            call, call.table(family.sample_size * self.width).T.reshape(call.columns, -1, self.width)
+        )
         if family.batched:
             try:
-                return np.reshape(family.solver(*samples), shape).reshape(call.count, -1).T
+                return np.reshape(family.solver(*samples), shape).reshape(call.columns, -1).T
             except np.linalg.LinAlgError:
                 pass  # one singular sample fails NumPy's whole batch
         solutions = np.full(shape, np.nan)
@@ -130,7 +132,7 @@ class Interpreted(Compiled):
                         f"solver must give at most {family.roots} × {family.size} numbers, not {np.shape(found)}."
                     )
                 solutions[index].flat[: np.size(found)] = np.ravel(found)
-        return solutions.reshape(call.count, -1).T
+        return solutions.reshape(call.columns, -1).T
 
     def _residuals(self, call: Call, models: np.ndarray, dtype: type = np.float64) -> np.ndarray:
         """In frame units, with shape (models, points, residuals of a point)."""
@@ -138,11 +140,11 @@ class Interpreted(Compiled):
         found = np.asarray(
             family.distance(models, *data) if family.batched else [family.distance(model, *data) for model in models]
         )
-        if found.shape[:2] != (len(models), call.count):
+        if found.shape[:2] != (len(models), call.columns):
             shape = found.shape if family.batched else found.shape[1:]
-            raise ValueError(f"distance must give one value for each of {call.count} rows, not shape {shape}.")
+            raise ValueError(f"distance must give one value for each of {call.columns} rows, not shape {shape}.")
         return (
-            found.reshape(len(models), call.count, -1) / call.known(2 * self.width)[self.width + self.residual_column]
+            found.reshape(len(models), call.columns, -1) / call.known(2 * self.width)[self.width + self.residual_column]
         )
 
     def _errors(self, call: Call, dtype: type = np.float64) -> np.ndarray:
@@ -154,7 +156,7 @@ class Interpreted(Compiled):
         (model,), size = call.vectors(self.family.size), self.family.size
         steps = DIFFERENCE_STEP * (np.abs(model) + 1e-3 * np.abs(model).max() + 1e-12)
         values = self._residuals(call, model + np.vstack([np.zeros(size), np.diag(steps)]))
-        rows = np.zeros((self.family.codimension, 1 + size, call.count))
+        rows = np.zeros((self.family.codimension, 1 + size, call.columns))
         values[1:] = (values[1:] - values[0]) / steps[:, None, None]
         rows[: values.shape[2]] = values.transpose(2, 0, 1)
         return rows

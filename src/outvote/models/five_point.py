@@ -33,7 +33,7 @@ def essential_matrices(first: Sequence[Vector], second: Sequence[Vector]) -> lis
         product(a[2], product(b[0], c[1]) - product(b[1], c[0])) for a, b, c in (rows[i:] + rows[:i] for i in range(3))
     )
     matrices = []
-    for z in real_roots(determinant, ROOTS):
+    for z in real_roots(np.asarray(determinant), ROOTS):
         a, b, c = (vector(*(value_at(entry, z) for entry in row)) for row in rows)
         x, y, w = longest([cross(a, b), cross(a, c)])
         matrices.append((vector(x, y, z * w, w) @ basis).reshape(3, 3))

@@ -7,11 +7,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from outvote.consensus.contract import Frame, Model
+from outvote.geometry.points import homogeneous
 from outvote.models.homography import Homography
 from outvote.models.two_views import (
     TwoViewFamily,
     frame_from_image,
-    homogeneous,
     image_from_frame,
     least_singular_vector,
     rays,
@@ -21,13 +21,12 @@ from outvote.numerics import (
     Vector,
     cofactors,
     cross,
-    cubic_roots,
     null_space,
     only_if,
     sampson_residuals,
     unit,
-    where,
 )
+from outvote.numerics.conics import longest, singular_members
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,12 +60,9 @@ class FundamentalFamily(TwoViewFamily[Fundamental]):
 
     def solve(self, sample: Vector, known: Vector) -> Sequence[Vector]:
         """Seven matches leave a pencil of matrices, of which up to three are singular."""
-        a, b = null_space([np.outer(*rays(match)[::-1]).ravel() for match in sample]).reshape(2, 3, 3)
-        of_a, of_b = cofactors(a), cofactors(b)
-        cubic = np.array([of_a[0] @ a[0], np.sum(of_a * b), np.sum(of_b * a), of_b[0] @ b[0]])
-        swap = abs(cubic[0]) > abs(cubic[3])  # keeps the roots away from infinity
-        a, b, cubic = where(swap, b, a), where(swap, a, b), where(swap, cubic[::-1], cubic)
-        return [only_in_front(unit(a + b * root), sample) for root in cubic_roots(*cubic)]
+        pencil = null_space([np.outer(*rays(match)[::-1]).ravel() for match in sample]).reshape(2, 3, 3)
+        a, b, roots = singular_members(*pencil)
+        return [only_in_front(unit(a + b * root), sample) for root in roots]
 
     def complete(self, simpler: Vector, sample: Vector, known: Vector) -> Sequence[Vector]:
         """Plane and parallax: off the plane, each match is displaced along a line through the epipole."""
@@ -103,10 +99,7 @@ class FundamentalFamily(TwoViewFamily[Fundamental]):
 
 def left_epipole(matrix: Vector) -> Vector:
     """The unit vector orthogonal to the columns of a matrix of rank two, from its two most distinct ones."""
-    best, *others = cofactors(matrix.T)
-    for other in others:
-        best = where(other @ other > best @ best, other, best)
-    return unit(best)
+    return unit(longest(cofactors(matrix.T)))
 
 
 def only_in_front(matrix: Vector, sample: Vector) -> Vector:

@@ -8,11 +8,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from outvote.consensus.contract import Frame, Model
+from outvote.geometry.points import homogeneous
 from outvote.models.line_pair import LinePair
 from outvote.models.two_views import (
     TwoViewFamily,
     frame_from_image,
-    homogeneous,
     image_from_frame,
     least_singular_vector,
     rays,

@@ -7,8 +7,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from outvote.consensus.contract import Frame, Model
+from outvote.geometry.points import homogeneous
 from outvote.models.homography import Homography
-from outvote.models.two_views import TwoViewFamily, frame_from_image, homogeneous, image_from_frame, rays
+from outvote.models.two_views import TwoViewFamily, frame_from_image, image_from_frame, rays
 from outvote.numerics import Scalar, Vector, null_space, sampson_residuals, unit
 
 

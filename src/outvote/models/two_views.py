@@ -1,7 +1,5 @@
 """What relations between two images share."""
 
-from typing import Any
-
 import numpy as np
 
 from outvote.consensus.contract import Family, Frame, ModelType
@@ -35,11 +33,3 @@ def image_from_frame(frame: Frame, view: int) -> np.ndarray:
 def least_singular_vector(rows: np.ndarray) -> np.ndarray:
     """The unit vector that `rows` come closest to annulling."""
     return np.linalg.svd(np.linalg.qr(rows, mode="r"))[2][-1]
-
-
-def homogeneous(points: Any) -> np.ndarray:
-    """Points of shape (..., 2) with a 1 appended."""
-    points = np.asarray(points, dtype=float)
-    if points.shape[-1:] != (2,):
-        raise ValueError(f"points must have shape (N, 2), not {points.shape}.")
-    return np.concatenate([points, np.ones((*points.shape[:-1], 1))], axis=-1)

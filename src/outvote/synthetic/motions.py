@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from outvote.models.two_views import homogeneous
+from outvote.geometry.points import homogeneous
 from outvote.synthetic.two_views import DEPTHS, IMAGE, INTRINSICS
 
 BODY_DEPTH, BODY_RADIUS = 5.0, 0.5

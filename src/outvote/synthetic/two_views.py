@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from outvote.geometry.points import homogeneous
 from outvote.models.fundamental import Fundamental
 from outvote.models.homography import Homography
 from outvote.models.line import Line
 from outvote.models.line_pair import LinePair
-from outvote.models.two_views import homogeneous
 from outvote.synthetic.scene import Scene, corrupt
 
 IMAGE = (0, 0), (1024, 768)
