@@ -11,8 +11,9 @@ from outvote._jit import kernel, subkernel
 from outvote.hough.edge_points import NORMAL_X, NORMAL_Y, Edges, X, Y, edges
 from outvote.hough.options import Voting, as_arc, uses_gradients
 
-SPREAD = 3.0  # degrees on each side of its gradient for which a point votes
+SPREAD, NOISY_SPREAD = 3.0, 14.0  # degrees on each side of its gradient for which a point votes
 CHUNK = 1024  # points whose votes for one angle are worked out together
+GOLDEN = 2654435769  # 2³² over the golden ratio, whose multiples spread evenly and follow no pattern of an image
 MOST_CELLS = 2**28
 
 
@@ -25,13 +26,15 @@ class Peak(NamedTuple):
 
 
 class Ballot(NamedTuple):
-    """An accumulator as kernels see it."""
+    """An accumulator as kernels see it. A point votes at `width` turns in a row, which run on past the wrap."""
 
     votes: np.ndarray
-    normals: np.ndarray  # for each row, cos θ and sin θ over the step of ρ
-    start: float  # the first θ, in radians
+    cells: np.ndarray  # the same, flat, with a spare row for the angles out of range
+    normals: np.ndarray  # for each turn, cos θ and sin θ over the step of ρ,
+    middles: np.ndarray  # and its cell for ρ = 0
+    firsts: np.ndarray  # for each point, its first turn, or -1 if it does not vote
+    width: int
     period: int  # rows in half a turn, of which `votes` may have only the first
-    spread: int  # rows on each side of a gradient
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,26 +85,42 @@ def accumulate(
 
 
 def cast_votes(
-    found: Edges, table: np.ndarray, oriented: bool, start: float, span: float, angle_step: float, distance_step: float
+    found: Edges,
+    table: np.ndarray,
+    oriented: bool,
+    start: float,
+    span: float,
+    angle_step: float,
+    distance_step: float,
+    turnout: float = 1.0,
 ) -> Ballot:
+    """Let the points of `table` vote: with gradients, only an even sample that is `turnout` of them."""
     period = round(180 / angle_step)
     rows = min(math.ceil(span * period / 180 - 1e-9) + 1, period)
     columns = 2 * math.ceil(math.hypot(*found.shape) / distance_step) + 1
     if rows * columns > MOST_CELLS:
         raise ValueError(f"These steps give {rows * columns:,} cells, and the limit is {MOST_CELLS:,}.")
-    normals, spread = _normals(start, rows, period, distance_step), min(round(SPREAD / angle_step), (period - 1) // 2)
-    ballot = Ballot(np.zeros((rows, columns), np.int32), normals, math.radians(start % 180), period, spread)
+    spread = min(round((NOISY_SPREAD if found.noisy else SPREAD) / angle_step), (period - 1) // 2)
+    cells, firsts = np.zeros((rows + 1) * columns, np.int32), np.zeros(len(table), np.int32)
+    votes, turns = cells.reshape(-1, columns)[:rows], _turns(start, rows, columns, period, spread, distance_step)
+    ballot = Ballot(votes, cells, *turns, firsts, 2 * spread + 1 if oriented else rows, period)
     if oriented:
-        _vote_along_gradients(ballot, table)
+        voters = np.empty(len(table), np.uint32)
+        count = _register(table, math.radians(start % 180), period, spread, int(turnout * 2**32), firsts, voters)
+        vote(ballot, table, voters[:count], 1)
     else:
-        _vote_fully(ballot.votes, normals, np.array(table[:, :2].T, float, order="C"), np.empty(CHUNK, np.uint32))
+        _vote_fully(votes, ballot.normals, np.array(table[:, :2].T, float, order="C"), np.empty(CHUNK, np.uint32))
     return ballot
 
 
 @functools.lru_cache(maxsize=8)
-def _normals(start: float, rows: int, period: int, distance_step: float) -> np.ndarray:
-    radians = np.radians(start + np.arange(rows) * (180 / period))
-    return np.column_stack([np.cos(radians), np.sin(radians)]) / distance_step
+def _turns(
+    start: float, rows: int, columns: int, period: int, spread: int, distance_step: float
+) -> tuple[np.ndarray, np.ndarray]:
+    row = np.arange(period + 2 * spread) % period
+    radians = np.radians(start + row * (180 / period))
+    normals = np.column_stack([np.cos(radians), np.sin(radians)]) / distance_step
+    return normals, np.minimum(row, rows) * columns + columns // 2
 
 
 @kernel
@@ -109,11 +128,16 @@ def _vote_fully(votes: Any, normals: Any, points: Any, columns: Any) -> None:
     middle = np.int32(votes.shape[1] // 2)
     for first in range(0, points.shape[1], CHUNK):
         xs, ys = points[0][first : first + CHUNK], points[1][first : first + CHUNK]
+        quarter = len(xs) // 4
         for row in range(len(votes)):
             cosine, sine, counts = normals[row, 0], normals[row, 1], votes[row]
             for index in range(len(xs)):
                 columns[index] = np.int32(np.rint(xs[index] * cosine + ys[index] * sine)) + middle
-            for index in range(len(xs)):
+            # Neighbours often vote for the same cell, and would wait for each other.
+            for index in range(quarter):
+                for part in range(4):
+                    counts[columns[np.uint64(index + part * quarter)]] += 1
+            for index in range(4 * quarter, len(xs)):
                 counts[columns[index]] += 1
 
 
@@ -125,52 +149,79 @@ def half_turn_angle(x: float, y: float) -> float:
     return angle if x * y >= 0 else math.pi - angle
 
 
-@subkernel
-def first_row(ballot: Ballot, normal_x: float, normal_y: float) -> int:
-    """The first of the rows that a gradient votes in, up to a period too far."""
-    turn = half_turn_angle(normal_x, normal_y) - ballot.start
-    row = int((turn / math.pi + 1) * ballot.period + 0.5) - ballot.spread
-    return row - ballot.period if row >= ballot.period else row + ballot.period if row < 0 else row
+@kernel
+def _register(table: Any, start: float, period: int, spread: int, quota: int, firsts: Any, voters: Any) -> int:
+    """Find each point's first turn, and list the voters. Returns their number."""
+    for index in range(len(table)):
+        angle = half_turn_angle(table[index, NORMAL_X], table[index, NORMAL_Y]) - start
+        turn = np.int32((angle / math.pi + 1) * period + 0.5) - spread
+        turn = turn - period if turn >= period else turn + period if turn < 0 else turn
+        firsts[index] = turn if index * GOLDEN % 2**32 < quota else -1
+    count = np.uint64(0)
+    for index in range(len(table)):
+        voters[count] = index
+        count += np.uint64(firsts[index] >= 0)
+    return int(np.int64(count))
 
 
 @subkernel
-def column_of(votes: Any, normals: Any, row: Any, x: float, y: float) -> Any:
-    return np.uint64(np.int64(np.rint(x * normals[row, 0] + y * normals[row, 1])) + votes.shape[1] // 2)
-
-
-@subkernel
-def vote(ballot: Ballot, table: Any, index: int, oriented: bool, amount: int) -> None:
-    """Cast one point's votes, or with a negative `amount` take them back."""
-    votes, normals, period, x, y = ballot.votes, ballot.normals, ballot.period, table[index, X], table[index, Y]
-    first = first_row(ballot, table[index, NORMAL_X], table[index, NORMAL_Y]) if oriented else 0
-    for turn in range(first, first + (2 * ballot.spread + 1 if oriented else len(votes))):
-        row = np.uint64(turn - period if turn >= period else turn)
-        if row < np.uint64(len(votes)):
-            votes[row, column_of(votes, normals, row, x, y)] += amount
+def cell_of(normals: Any, middles: Any, turn: Any, x: float, y: float) -> Any:
+    return np.uint64(middles[turn] + np.int64(np.rint(x * normals[turn, 0] + y * normals[turn, 1])))
 
 
 @kernel
-def _vote_along_gradients(ballot: Ballot, table: Any) -> None:
-    for index in range(len(table)):
-        vote(ballot, table, index, True, 1)
+def vote(ballot: Ballot, table: Any, indices: Any, amount: int) -> None:
+    """Cast some points' votes, or with a negative `amount` take them back."""
+    cells, normals, middles = ballot.cells, ballot.normals, ballot.middles
+    for index in indices:
+        x, y, first = table[index, X], table[index, Y], np.uint64(ballot.firsts[index])
+        for step in range(ballot.width if ballot.firsts[index] >= 0 else 0):
+            cells[cell_of(normals, middles, first + np.uint64(step), x, y)] += amount
 
 
 def find_peaks(votes: np.ndarray, least: float, radius: int = 1, wraps: bool = False) -> np.ndarray:
     """The row, column and votes of each local maximum with at least `least` votes, highest first."""
-    cells = np.flatnonzero(votes >= max(math.ceil(least), 1))
-    peaks = np.empty((len(cells), 3), np.int64)
-    peaks = peaks[: _keep_maxima(votes, cells, radius, wraps, peaks)]
-    return peaks[np.argsort(-peaks[:, 2], kind="stable")]
+    # No two peaks touch. Memory that is never written costs nothing.
+    peaks = np.empty(((len(votes) + 1) // 2 * ((votes.shape[1] + 1) // 2), 3), np.int32)
+    marks, least = np.zeros(-(-votes.shape[1] // 8) * 8, np.uint8), min(max(math.ceil(least), 1), 2**31 - 1)
+    peaks = peaks[: _keep_maxima(votes, np.int32(least), radius, wraps, marks, peaks)]
+    # With the place in the key, ties keep their order in a sort that need not be stable, which is much faster.
+    return peaks.take(np.sort(np.arange(len(peaks)) - (peaks[:, 2].astype(np.int64) << 32)) & 0xFFFFFFFF, axis=0)
+
+
+def around(votes: np.ndarray, peaks: np.ndarray, step: int) -> np.ndarray:
+    """For each peak, the mean of the eight cells that lie `step` rows and columns away."""
+    means = np.empty(len(peaks))
+    _mean_around(votes, peaks, step, means)
+    return means
 
 
 @kernel
-def _keep_maxima(votes: Any, cells: Any, radius: int, wraps: bool, peaks: Any) -> int:
-    count = 0
-    for cell in cells:
-        row, column = divmod(cell, votes.shape[1])
-        if _tops_neighbours(votes, row, column, radius, wraps):
-            peaks[count, 0], peaks[count, 1], peaks[count, 2] = row, column, votes[row, column]
-            count += 1
+def _mean_around(votes: Any, peaks: Any, step: int, means: Any) -> None:
+    last_row, last_column = len(votes) - 1, votes.shape[1] - 1
+    for index, (row, column, height) in enumerate(peaks):
+        total = 0
+        for down in (-step, 0, step):
+            for right in (-step, 0, step):
+                total += votes[min(max(row + down, 0), last_row), min(max(column + right, 0), last_column)]
+        means[index] = (total - height) / 8
+
+
+@kernel
+def _keep_maxima(votes: Any, least: Any, radius: int, wraps: bool, marks: Any, peaks: Any) -> int:
+    count, words = 0, marks.view(np.uint64)
+    for row in range(len(votes)):
+        above, here, below = votes[max(row - 1, 0)], votes[row], votes[min(row + 1, len(votes) - 1)]
+        # A first sieve, on whole registers.
+        for column in range(len(here) - 2):
+            sides = max(here[column], here[column + 2], above[column + 1], below[column + 1], least)
+            marks[column + 1] = here[column + 1] >= sides
+        marks[0], marks[len(here) - 1] = here[0] >= least, here[-1] >= least
+        for word in range(len(words)):
+            for column in range(8 * word, 8 * word + 8 if words[word] else 0):
+                if marks[column] and _tops_neighbours(votes, row, column, radius, wraps):
+                    peaks[count, 0], peaks[count, 1], peaks[count, 2] = row, column, here[column]
+                    count += 1
     return count
 
 

@@ -4,7 +4,7 @@ A pose is (x, y, a, b): it takes the template's point (u, v) to (x + a u - b v, 
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,37 +15,58 @@ from outvote.hough.grid import ACROSS, FACING, Grid, claim
 from outvote.hough.linear import add_equation, clear, solve_in_place
 
 ROUGH_SAMPLES, ROUGH_STEPS, FINE_STEPS = 64, 5, 4
+NARROWING = 0.7  # of the band, at each rough step
+ROUGH_COVERAGE = 0.8  # of that required, below which a pose is given up early
 HALF_STRETCH = 1.0  # pixels along the outline, within which a sample looks for its edge
-DAMPING = 1e-6  # holds still what the outline leaves open, such as a circle's rotation
+DAMPING = 1e-3  # holds still what the outline leaves open, such as a circle's rotation
+MIXED_DISCOUNT = 0.15  # of the coverage, where the contrast is as often the template's as its reverse
+# What the edges seen say about the pose, as a determinant, over what the whole outline would say. Two sides of a
+# triangle may be most of its outline, but they leave its size open.
+LEAST_INFORMATION = 0.06
+QUALITY = 4  # the column after a pose, in a table of them
 
 
-def as_similarity(pose: np.ndarray) -> tuple[complex, complex]:
-    return complex(pose[0], pose[1]), complex(pose[2], pose[3])
+class Outline(NamedTuple):
+    """A template as kernels see it."""
+
+    samples: np.ndarray  # rows of u, v and the unit normal; any first few cover it evenly
+    length: float
+    signed: bool  # whether its normals, and the image's, tell dark from light
+    min_coverage: float
+    system: np.ndarray  # scratch space
 
 
 @kernel
-def align(
-    grid: Grid,
-    samples: Any,
-    length: float,
-    pose: Any,
-    doubt: float,
-    min_coverage: float,
-    places: int,
-    system: Any,
-    claimed: int,
-) -> tuple[float, int]:
-    """Refine a `pose` that may be `doubt` pixels off. If it stands, claim its points after the `claimed` others.
+def refine(grid: Grid, outline: Outline, poses: Any, radius: float, doubt: float, patience: int) -> None:
+    """Refine poses that may be off by `doubt` of their size, and give each its quality, or 0 if it fails.
+
+    The rest are given up once `patience` in a row have failed.
+    """
+    failures = 0
+    for pose in poses:
+        pose[QUALITY] = 0.0
+        if failures <= patience:
+            band = math.hypot(pose[2], pose[3]) * radius * doubt + 2
+            for step in range(ROUGH_STEPS + FINE_STEPS):
+                count, band = (ROUGH_SAMPLES, band) if step < ROUGH_STEPS else (len(outline.samples), BAND)
+                coverage, pose[QUALITY] = _improve(grid, outline, count, pose, band)
+                band = max(NARROWING * band, BAND)
+                if not coverage >= ROUGH_COVERAGE * outline.min_coverage:
+                    break
+            failures = 0 if pose[QUALITY] >= outline.min_coverage else failures + 1
+
+
+@kernel
+def settle(grid: Grid, outline: Outline, pose: Any, places: int, claimed: int) -> tuple[float, int]:
+    """If a pose stands on the points that are still free, claim them after the `claimed` others.
 
     Returns its significance, and the number now claimed.
     """
-    for step in range(ROUGH_STEPS + FINE_STEPS):
-        band = max(doubt * 0.7**step, BAND) if step < ROUGH_STEPS else BAND
-        coverage = _improve(grid, samples[:ROUGH_SAMPLES] if step < ROUGH_STEPS else samples[:], pose, band, system)
-        if not coverage >= min_coverage * (1.0 if step == ROUGH_STEPS + FINE_STEPS - 1 else 0.8):
-            return 0.0, claimed
+    samples = outline.samples
+    if not _improve(grid, outline, len(samples), pose, BAND)[1] >= outline.min_coverage:
+        return 0.0, claimed
     # Each sample stands for its own stretch of the outline.
-    half, support, crowd = math.hypot(pose[2], pose[3]) * length / len(samples) / 2, 0, 0
+    half, support, crowd = math.hypot(pose[2], pose[3]) * outline.length / len(samples) / 2, 0, 0
     for sample in samples:
         count = gather(grid, _placed(sample, pose), -half, half, REACH)
         support, crowd = support + weigh(grid, count, 0.0, BAND, 0), crowd + count
@@ -68,24 +89,31 @@ def _placed(sample: Any, pose: Any) -> tuple[float, float, float, float]:
 
 
 @subkernel
-def _improve(grid: Grid, samples: Any, pose: Any, band: float, system: Any) -> float:
-    """Take one step. Returns the share of the samples that had an edge within `band`."""
-    clear(system)
-    matched = 0
+def _improve(grid: Grid, outline: Outline, count: int, pose: Any, band: float) -> tuple[float, float]:
+    """Take one step with the first `count` samples. Returns the share that had an edge within `band`, and a quality.
+
+    The quality is that share, less for edges that fit loosely or change their contrast, and 0 if the pose is open.
+    """
+    samples, seen, whole = outline.samples[:count], outline.system[0], outline.system[1]
+    clear(outline.system)
+    matched = closeness = polarity = 0.0
     for sample in samples:
-        tangent, distance = _placed(sample, pose), band
+        tangent, distance, facing = _placed(sample, pose), band, 0.0
         for place in range(gather(grid, tangent, -HALF_STRETCH, HALF_STRETCH, band)):
             if abs(grid.measures[FACING, place]) > AGREEMENT and abs(grid.measures[ACROSS, place]) < abs(distance):
-                distance = np.float64(grid.measures[ACROSS, place])
-        if abs(distance) < band:
-            u, v, normal_x, normal_y = sample[0], sample[1], tangent[2], tangent[3]
-            terms = normal_x, normal_y, normal_x * u + normal_y * v, normal_y * u - normal_x * v, distance
-            add_equation(system, terms, (1 - (distance / band) ** 2) ** 2)
-            matched += 1
-    shift, turn = system[0, 0] + system[1, 1], system[2, 2] + system[3, 3]
+                distance, facing = np.float64(grid.measures[ACROSS, place]), np.float64(grid.measures[FACING, place])
+        u, v, normal_x, normal_y = sample[0], sample[1], tangent[2], tangent[3]
+        terms = normal_x, normal_y, normal_x * u + normal_y * v, normal_y * u - normal_x * v, distance
+        add_equation(whole, terms, 1.0)
+        if facing:
+            add_equation(seen, terms, (1 - (distance / band) ** 2) ** 2)
+            matched, closeness, polarity = matched + 1, closeness + 1 - (distance / band) ** 4, polarity + facing
+    shift, turn = whole[0, 0] + whole[1, 1], whole[2, 2] + whole[3, 3]
     for entry in range(4):
-        system[entry, entry] += DAMPING * (shift if entry < 2 else turn) + 1e-12
-    solve_in_place(system, 4)
+        seen[entry, entry] += DAMPING * (shift if entry < 2 else turn)
+        whole[entry, entry] += DAMPING * (shift if entry < 2 else turn)
+    information = solve_in_place(seen, 4) / solve_in_place(whole, 4)
     for entry in range(4):
-        pose[entry] += system[entry, 4]
-    return matched / len(samples)
+        pose[entry] += seen[entry, 4]
+    quality = (closeness - outline.signed * MIXED_DISCOUNT * (matched - abs(polarity))) / len(samples)
+    return matched / len(samples), quality if information > LEAST_INFORMATION * outline.min_coverage else 0.0

@@ -15,22 +15,24 @@ from outvote.hough.evidence import AGREEMENT, significance
 from outvote.hough.grid import (
     ACROSS,
     ALONG,
-    CELL,
     FACING,
     WEIGHT,
     Grid,
-    cells_between,
     claim,
     claimed_points,
+    mean_strength,
     points_between,
+    rows_between,
 )
 
 Straight = tuple[float, float, float, float]
 
 BAND = 1.25  # pixels on each side: a jagged or slightly bent edge stays within it, and a stroke's other edge does not
 REACH, BLIND_REACH = 5.0, 24.0  # of the background on each side; without gradients, position is all the evidence
+SOFT_BAND = 2.5  # for blurred edges, which noise moves further
 WIDEST_BAND = 5.0  # for scattered points and thick strokes in edge maps
 PARTNER_SHARE = 0.6  # of an edge's points, that the other edge of its stroke must have
+LEAST_BALANCE = 0.7  # of their strengths: a stroke has one background, unlike a slim face between two others
 STRAY_DISTANCE = 2.5  # times the mean; an even line ends at twice
 STIFFNESS = 2.0  # px²: keeps a line from spinning about a few points
 SCORE, LAST_CLAIM = 4, 5  # columns of a table of results, after four for the model
@@ -45,11 +47,11 @@ def gather(grid: Grid, line: Straight, low: float, high: float, reach: float) ->
     center_x, half_width = x - middle * normal_y, half * abs(normal_y) + reach * abs(normal_x)
     center_y, half_height = y + middle * normal_x, half * abs(normal_x) + reach * abs(normal_y)
     inverse = 1 / (normal_x if abs(normal_x) > 1e-9 else 1e-9)
-    slack = (reach + abs(normal_y) * CELL / 2) * abs(inverse)
-    for row in range(*cells_between(center_y - half_height, center_y + half_height, grid.rows)):
-        crossing = x - ((row + 0.5) * CELL - y) * normal_y * inverse
+    slack = (reach + abs(normal_y) * grid.cell / 2) * abs(inverse)
+    for row in range(*rows_between(grid, center_y - half_height, center_y + half_height)):
+        crossing = x - ((row + 0.5) * grid.cell - y) * normal_y * inverse
         left, right = max(crossing - slack, center_x - half_width), min(crossing + slack, center_x + half_width)
-        first, stop = points_between(grid.starts, grid.columns, row, left, right)
+        first, stop = points_between(grid, row, left, right)
         for index in range(first, stop):
             dx, dy = points[index, X] - x, points[index, Y] - y
             across, along = dx * normal_x + dy * normal_y, dy * normal_x - dx * normal_y
@@ -114,15 +116,21 @@ def refit(grid: Grid, count: int, line: Straight) -> Straight:
 
 @subkernel
 def judge(grid: Grid, count: int, reach: float, places: int) -> tuple[float, float]:
-    """The line's significance, and the band that gives it. Only points without gradients may need a wide one."""
+    """The line's significance, and the band that gives it."""
     best, best_band, band = -math.inf, BAND, BAND
-    while band <= (BAND if grid.oriented else WIDEST_BAND):
-        weigh(grid, count, 0.0, band, 0)
+    while band <= (SOFT_BAND if grid.oriented else WIDEST_BAND):
+        weigh(grid, count, 0.0, band, polarity_within(band))
         score = significance(grid, count, band, reach, 2, places)
         if score > best:
             best, best_band = score, band
         band *= 2
     return best, best_band
+
+
+@subkernel
+def polarity_within(band: float) -> int:
+    """An edge may swap its light and dark sides, as on a chequerboard. In a wide band, that is another edge."""
+    return int(band > BAND)
 
 
 @subkernel
@@ -146,7 +154,9 @@ def other_edge(grid: Grid, count: int, stroke_width: float) -> float:
             total, opposed = total + (across[place] if beside else 0.0), opposed + beside
         if opposed > most:
             support = weigh(grid, count, total / opposed, BAND, -1)
-            if support > most:
+            strength = mean_strength(grid, count) if support > most else 0.0
+            weigh(grid, count, 0.0, BAND, 1)
+            if strength and LEAST_BALANCE < strength / mean_strength(grid, count) < 1 / LEAST_BALANCE:
                 best, most = total / opposed, support
     return best
 
@@ -155,8 +165,8 @@ def other_edge(grid: Grid, count: int, stroke_width: float) -> float:
 def settle(grid: Grid, count: int, line: Straight, band: float, stroke_width: float, total: int) -> Any:
     """Fit an accepted line for the last time and claim its points. Returns it, and the number claimed so far."""
     partner = other_edge(grid, count, stroke_width) if grid.oriented and stroke_width > 0 else 0.0
-    for _ in range(1 if grid.oriented else 3):
-        weigh(grid, count, 0.0, band, 1 if partner else 0)
+    for _ in range(1 if grid.oriented and band == BAND else 3):
+        weigh(grid, count, 0.0, band, 1 if partner else polarity_within(band))
         favour_strong(grid, count)
         line = refit(grid, count, line)
     total = claim(grid, count, total)
@@ -166,7 +176,7 @@ def settle(grid: Grid, count: int, line: Straight, band: float, stroke_width: fl
         center, offset, slope = regress(grid, count)
         return move(grid, 0, line, 0.0, (offset - slope * center) / 2, slope / 2), claim(grid, count, total)
     # The fringe of scattered points would otherwise make lines of its own.
-    weigh(grid, count, 0.0, 1.5 * band, 0 if not grid.oriented else 1)
+    weigh(grid, count, 0.0, 1.5 * band, 1)
     return line, claim(grid, count, total)
 
 
@@ -183,12 +193,9 @@ def extent(grid: Grid, count: int) -> float:
 @subkernel
 def favour_strong(grid: Grid, count: int) -> None:
     """Noise moves an edge point the less, the stronger its gradient is."""
-    mean, weights = 0.0, grid.measures[WEIGHT]
-    support = 1e-30
+    scale, weights = np.float32(1 / mean_strength(grid, count)), grid.measures[WEIGHT]
     for place in range(count):
-        mean, support = mean + weights[place] * grid.points[grid.near[place], STRENGTH], support + weights[place]
-    for place in range(count):
-        weights[place] *= min(grid.points[grid.near[place], STRENGTH] * (support / (mean + 1e-30)), 1.0) ** 2
+        weights[place] *= min(grid.points[grid.near[place], STRENGTH] * scale, np.float32(1)) ** 2
 
 
 def detections(edges: Edges, grid: Grid, results: np.ndarray, models: list[M]) -> list[Detection[M]]:

@@ -7,24 +7,29 @@ from typing import Any
 import numpy as np
 
 from outvote._jit import kernel, subkernel
-from outvote.hough.accumulator import find_peaks
+from outvote.hough.accumulator import around, find_peaks
 from outvote.hough.detection import Detection, best_first
 from outvote.hough.edge_points import NORMAL_X, NORMAL_Y, Edges, X, Y, edges
 from outvote.hough.evidence import AGREEMENT
 from outvote.hough.gradients import BLUR_VARIANCE
-from outvote.hough.grid import ACROSS, FACING, Grid
+from outvote.hough.grid import Grid, points_between, rows_between
 from outvote.hough.linear import clear
 from outvote.hough.options import STROKE_WIDTH, Voting, as_pixels, as_radii, uses_gradients
-from outvote.hough.rings import CIRCLE, COLUMNS, Ring, Rules, award, examine, gather, outlines, rules_for
+from outvote.hough.rings import CIRCLE, COLUMNS, POLARITY, Ring, Rules, award, examine, outlines, rules_for
 from outvote.hough.tangents import grid_with_normals
 from outvote.models.circle import Circle
 
-LEAST_SHARE = 0.25  # of a circumference, that must vote for a centre and then for a radius
+# Shares of a circumference. A peak that sharp gradients build holds the first; noisy ones scatter their votes, so a few
+# of the highest peaks are followed even if they hold only the second. The third must then lie at one radius.
+CLEAR_SHARE, FAINT_SHARE, RADIUS_SHARE = 0.25, 0.08, 0.2
+CLEAR_LEAD = 0.7  # of a clear peak's votes, above its background, to which its own rays add
+FAINT_PEAKS = 8  # in a shell, for each quarter of a megapixel
+NOISY_CELL_SHARE = 0.15
+SAMPLED_RADIUS, LONGEST_STRIDE = 16, 3  # a large circle has points to spare, so only every second or third votes
+SCATTERED_RADIUS = 12  # the votes for a smaller circle stay in their cells
 LEAST_POINTS = 8
 BACKGROUND_CELLS = 3  # how far from a peak its background is measured
-EXCESS = 0.7
-VISIBLE = 5.0
-PRECISION = 0.45
+CELL_FACTOR, LEAST_CELL_SHARE = 0.45, 0.05  # of the radius's root, as a longer arc is smoother, and of the radius
 
 
 def circles(
@@ -46,16 +51,18 @@ def circles(
     gradients, (smallest, largest) = uses_gradients(found, voting), as_radii(radii, found)
     width = as_pixels("stroke_width", stroke_width, found)
     grid, rules = grid_with_normals(found, found.has_gradients), rules_for(found, CIRCLE, smallest, largest)
-    proposals = [_propose(grid, rules, gradients, *shell) for shell in _shells(smallest, largest, gradients)]
+    proposals = [
+        _propose(grid, rules, gradients, *shell) for shell in _shells(smallest, largest, gradients, found.noisy)
+    ]
     rings = award(found, grid, rules, np.concatenate([np.empty((0, COLUMNS)), *proposals]))
     return best_first(_detection(found, group) for group in outlines(rings, width))
 
 
-def _shells(smallest: float, largest: float, gradients: bool) -> Iterator[tuple[float, float, float]]:
+def _shells(smallest: float, largest: float, gradients: bool, noisy: bool) -> Iterator[tuple[float, float, float]]:
     """Ranges of radii, and the size of a cell for each: an error in a gradient's direction grows with the radius."""
     low = smallest
     while low <= largest:
-        cell = max(PRECISION * math.sqrt(low), low / 20, 1.0)
+        cell = max(CELL_FACTOR * math.sqrt(low), (NOISY_CELL_SHARE if noisy else LEAST_CELL_SHARE) * low, 1.0)
         high = 2 * low if gradients else low + cell
         yield low, min(high, largest), cell
         low = high if high != largest else math.inf
@@ -68,9 +75,10 @@ def _propose(grid: Grid, rules: Rules, gradients: bool, low: float, high: float,
     votes = np.zeros(
         (int((rules.height + 2 * margin) / cell) + 1, int((rules.width + 2 * margin) / cell) + 1), np.int32
     )
+    stride = min(max(int(low / SAMPLED_RADIUS), 1), LONGEST_STRIDE) if gradients else 1
     if gradients:
-        _vote_along_gradients(grid.points, low / cell, high / cell, 1 / cell, margin, votes)
-        least = 2 * LEAST_SHARE * 2 * math.pi * low  # a ray crosses the four cells of a peak in two steps
+        _vote_along_gradients(grid.points, stride, low / cell, high / cell, 1 / cell, margin, votes)
+        least = 2 * CLEAR_SHARE * 2 * math.pi * low / stride  # a ray crosses the four cells of a peak in two steps
     else:
         _vote_fully(
             grid.points,
@@ -82,9 +90,13 @@ def _propose(grid: Grid, rules: Rules, gradients: bool, low: float, high: float,
         )
         least = 2 * LEAST_POINTS
     _sum_squares(votes)
-    peaks = find_peaks(votes, least)
-    counts, ovals = np.empty((2, int(high + 4 * cell) + 8)), np.empty((2 * len(peaks) + 64, COLUMNS))
-    return ovals[: _follow_peaks(grid, rules, votes, peaks, least, low, high, cell, margin, counts, ovals)]
+    peaks = _prominent_peaks(
+        votes,
+        least,
+        FAINT_PEAKS * max(rules.width * rules.height / 250_000, 1) * (gradients and low > SCATTERED_RADIUS),
+    )
+    counts, ovals = np.empty((2, int(high + 4 * cell) + 8), np.int32), np.empty((2 * len(peaks) + 64, COLUMNS))
+    return ovals[: _follow_peaks(grid, rules, peaks, stride, low, high, cell, margin, counts, ovals)]
 
 
 def _ring_offsets(radius: float, columns: int) -> np.ndarray:
@@ -93,10 +105,12 @@ def _ring_offsets(radius: float, columns: int) -> np.ndarray:
 
 
 @kernel
-def _vote_along_gradients(points: Any, low: float, high: float, scale: float, margin: float, votes: Any) -> None:
+def _vote_along_gradients(
+    points: Any, stride: int, low: float, high: float, scale: float, margin: float, votes: Any
+) -> None:
     """Positions advance in fixed point, with 16 bits of fraction."""
     steps = int(high - low) + 2
-    for index in range(len(points)):
+    for index in range(0, len(points), stride):
         x, y = int((points[index, X] + margin) * scale * 65536), int((points[index, Y] + margin) * scale * 65536)
         step_x, step_y = int(points[index, NORMAL_X] * 65536), int(points[index, NORMAL_Y] * 65536)
         dx, dy = int(step_x * (low - 0.5)), int(step_y * (low - 0.5))
@@ -127,22 +141,23 @@ def _sum_squares(votes: Any) -> None:
             here[column] += below[column]
 
 
-@subkernel
-def _background(votes: Any, row: int, column: int) -> float:
-    total = 0
-    for down in (-BACKGROUND_CELLS, 0, BACKGROUND_CELLS):
-        for right in (-BACKGROUND_CELLS, 0, BACKGROUND_CELLS):
-            total += votes[min(max(row + down, 0), len(votes) - 1), min(max(column + right, 0), votes.shape[1] - 1)]
-    return (total - votes[row, column]) / 8
+def _prominent_peaks(votes: np.ndarray, clear: float, faint_peaks: float) -> np.ndarray:
+    """The rows and columns of the peaks that stand out from their surroundings, as those of straight edges do not."""
+    peaks = find_peaks(votes, clear * FAINT_SHARE / CLEAR_SHARE if faint_peaks else clear)
+    background = around(votes, peaks, BACKGROUND_CELLS)
+    leads = peaks[:, 2] - background
+    leads[leads**2 < 18 * background] = 0  # three deviations, where votes come in twos
+    peaks, leads = peaks[leads > 0], leads[leads > 0]
+    count = np.count_nonzero(leads >= CLEAR_LEAD * clear) + int(faint_peaks)
+    return peaks[np.argsort(-leads, kind="stable")[:count], :2]
 
 
 @kernel
 def _follow_peaks(
     grid: Grid,
     rules: Rules,
-    votes: Any,
     peaks: Any,
-    least: float,
+    stride: int,
     low: float,
     high: float,
     cell: float,
@@ -150,24 +165,44 @@ def _follow_peaks(
     counts: Any,
     ovals: Any,
 ) -> int:
-    found, middle, window = 0, (low + high) / 2, int(cell / 2 + 1)
-    for row, column, height in peaks:
-        background = _background(votes, row, column)
-        if height - background < max(least * EXCESS, 3 * math.sqrt(2 * background)):
-            continue
+    found, window = 0, int(cell / 2 + 1)
+    for row, column in peaks:
         x, y = (column + 1) * cell - margin, (row + 1) * cell - margin
-        count = gather(grid, (x, y, 1 / middle**2, 0.0, 1 / middle**2), (high - low) / 2 + cell + 1)
-        clear(counts)
-        for place in range(count):
-            facing = grid.measures[FACING, place]
-            counts[int(facing < 0), int(max(middle + grid.measures[ACROSS, place] + 0.5, 0))] += abs(facing) > AGREEMENT
+        _count_distances(grid, x, y, high + cell + 1, stride, counts)
         for side in range(2):
             for radius in range(max(int(low - cell / 2), window + 1), int(high + cell / 2) + 2):
                 total = _crest(counts[side], radius, window)
-                if total >= max(LEAST_POINTS, grid.oriented * LEAST_SHARE * VISIBLE * radius) and found < len(ovals):
+                enough = total >= max(LEAST_POINTS, grid.oriented * RADIUS_SHARE * 2 * math.pi * radius)
+                if enough and found < len(ovals) and not _is_known(ovals[:found], x, y, radius, 1 - 2 * side, cell):
                     oval = x, y, 1 / radius**2, 0.0, 1 / radius**2
                     found += examine(grid, rules, oval, 1 - 2 * side, cell / 2, ovals[found]) > 0
     return found
+
+
+@subkernel
+def _is_known(ovals: Any, x: float, y: float, radius: float, polarity: int, cell: float) -> bool:
+    """Whether a proposal would only lead to one of these circles again."""
+    for oval in ovals:
+        near = abs(oval[0] - x) < cell and abs(oval[1] - y) < cell
+        if near and abs(oval[2] ** -0.5 - radius) < cell / 2 + 0.5 and oval[POLARITY] * polarity > 0:
+            return True
+    return False
+
+
+@subkernel
+def _count_distances(grid: Grid, x: float, y: float, reach: float, stride: int, counts: Any) -> None:
+    """Count the points at each distance from a centre: those that face away from it, and those that face it."""
+    points, center_x, center_y, last = grid.points, np.float32(x), np.float32(y), np.float32(counts.shape[1] - 1)
+    clear(counts)
+    for row in range(*rows_between(grid, y - reach, y + reach)):
+        half = math.sqrt(max(reach**2 - max(abs((row + 0.5) * grid.cell - y) - grid.cell / 2, 0.0) ** 2, 0.0))
+        first, stop = points_between(grid, row, x - half, x + half)
+        for index in range(first, stop, np.uint32(stride)):
+            dx, dy = points[index, X] - center_x, points[index, Y] - center_y
+            distance = math.sqrt(dx * dx + dy * dy)
+            outward = points[index, NORMAL_X] * dx + points[index, NORMAL_Y] * dy if grid.oriented else distance
+            agrees = abs(outward) > np.float32(AGREEMENT) * distance
+            counts[np.uint32(outward < 0), np.uint32(min(distance + np.float32(0.5), last))] += stride * agrees
 
 
 @subkernel

@@ -11,9 +11,13 @@ from outvote.hough.gradients import MARGIN, sample_energy, trace_edges
 X, Y, NORMAL_X, NORMAL_Y, STRENGTH = range(5)  # columns of an edge table
 
 NOISE_MULTIPLE = 3.7  # noise alone passes this many deviations at one pixel in a thousand
+# In heavy noise that would hide plain edges, which have this share of the image's range per pixel. So more noise is
+# let through, down to this multiple, and the votes sort it out.
+PLAIN_CONTRAST, LEAST_NOISE_MULTIPLE = 0.03, 2.4
+WHITENESS = 2.5  # neighbours differ by 4.6 times the gradient's deviation in a sensor's noise, and by less in texture
 QUIET_SHARE = 0.25  # of an image is taken to show nothing but noise
 LEAST_CONTRAST = 1 / 200  # of the image's range, per pixel: fainter edges are banding and compression
-SAMPLED_ROWS, SAMPLED_COLUMNS = 16, 128
+SAMPLED_ROWS, SAMPLED_COLUMNS = 12, 96
 PIXEL_EXTENTS = (32, 8192)  # points that span this much are taken to be in pixels
 USUAL_EXTENT = 512  # others are scaled to this
 
@@ -27,6 +31,7 @@ class Edges:
     threshold: float | None = None  # the least magnitude; None if the input had no gradients
     origin: tuple[float, float] = (0.0, 0.0)  # where the canvas lies among a list of points,
     unit: float = 1.0  # and how large its pixels are
+    noisy: bool = False  # whether even plain edges are near the noise, so that their directions are rough
 
     def __len__(self) -> int:
         return len(self.table)
@@ -110,15 +115,10 @@ def _from_image(image: np.ndarray, threshold: float | None) -> Edges:
     planes, level = as_planes(image)
     _, height, width = planes.shape
     halves, ring = np.empty((2, width + 2 * MARGIN + 8), np.float32), np.empty((4, 3, width), np.float32)
+    noisy = False
     if threshold is None:
-        samples = np.empty((min(SAMPLED_ROWS, height), min(SAMPLED_COLUMNS, width)), np.float32)
-        sample_energy(planes, halves, ring, samples)
-        rank = int(QUIET_SHARE * samples.size)
-        # The magnitude of a gradient of noise follows Rayleigh's law.
-        noise = math.sqrt(np.partition(samples.ravel(), rank)[rank] / (-2 * math.log(1 - QUIET_SHARE)))
-        contrast = float(planes.max()) - float(planes.min())
-        rounding = 1.0 if image.dtype.kind in "ui" and contrast * level > 1 else 0.0
-        threshold = max(level * max(NOISE_MULTIPLE * noise, LEAST_CONTRAST * contrast), rounding)
+        threshold, noisy = _automatic_threshold(planes, halves, ring, (image.dtype.kind in "ui") / level)
+        threshold *= level
     marks, table = np.zeros(-(-width // 8) * 8, np.uint8), np.empty((height * width // 16 + width, 5), np.float32)
     count, row = 0, 1
     while True:
@@ -130,7 +130,29 @@ def _from_image(image: np.ndarray, threshold: float | None) -> Edges:
         table[:count] = full[:count]
     if level != 1:
         table[:count, STRENGTH] *= level
-    return Edges(table[:count], (height, width), threshold)
+    return Edges(table[:count], (height, width), threshold, noisy=noisy)
+
+
+def _automatic_threshold(
+    planes: np.ndarray, halves: np.ndarray, ring: np.ndarray, quantum: float
+) -> tuple[float, bool]:
+    """Above the noise, and above the steps of one `quantum` that rounding leaves in a smooth slope."""
+    samples = np.empty((min(SAMPLED_ROWS, planes.shape[1]), min(SAMPLED_COLUMNS, planes.shape[2])), np.float32)
+    sample_energy(planes, halves, ring, samples)
+    energies, rank = samples.ravel(), int(QUIET_SHARE * samples.size)
+    energies.partition(rank)
+    # The magnitude of a gradient of noise follows Rayleigh's law.
+    noise = math.sqrt(energies.item(rank) / (-2 * math.log(1 - QUIET_SHARE)))
+    contrast = float(planes.max()) - float(planes.min())
+    noisy = PLAIN_CONTRAST * contrast < NOISE_MULTIPLE * noise and _roughness(planes) > WHITENESS * noise
+    above_noise = max(PLAIN_CONTRAST * contrast, LEAST_NOISE_MULTIPLE * noise) if noisy else NOISE_MULTIPLE * noise
+    return max(above_noise, LEAST_CONTRAST * contrast, quantum if contrast > quantum else 0.0), noisy
+
+
+def _roughness(planes: np.ndarray) -> float:
+    """The median difference between neighbouring pixels."""
+    rows = planes[:, :: planes.shape[1] // 4 + 1].astype(np.float32)
+    return float(np.median(abs(np.diff(rows)))) if planes.shape[2] > 1 else 0.0
 
 
 def _from_points(points: np.ndarray) -> Edges:

@@ -9,7 +9,7 @@ from outvote._jit import kernel, subkernel
 from outvote.hough.detection import Detection, best_first
 from outvote.hough.edge_points import NORMAL_X, NORMAL_Y, Edges, X, Y, edges
 from outvote.hough.gradients import BLUR_VARIANCE
-from outvote.hough.grid import WEIGHT, Grid, cells_between, points_between
+from outvote.hough.grid import WEIGHT, Grid, points_between, rows_between
 from outvote.hough.linear import clear
 from outvote.hough.options import STROKE_WIDTH, as_pixels, as_radii
 from outvote.hough.rings import (
@@ -37,7 +37,7 @@ LEAST_TURN = math.radians(20)  # of an arc that proposes
 MOST_ARCS = 3000  # the longest; every pair is looked at
 FARTHEST = 2.5  # times their lengths together, that two arcs of one ellipse lie apart
 SAMPLES = 12  # points that stand for an arc
-LARGEST_MISFIT = 0.8  # pixels, as a root mean square
+LARGEST_MISFIT = 1.1  # pixels, as a root mean square
 MEAN_AGREEMENT = math.cos(math.radians(12))
 BEYOND_DOUBT = 0.7  # coverage of an ellipse whose arcs need not propose again
 
@@ -95,8 +95,8 @@ def _link(grid: Grid, quarters: bool, labels: Any) -> None:
             points[index, 2],
             points[index, 3],
         )
-        for row in range(*cells_between(y - LINK_DISTANCE, y + LINK_DISTANCE, grid.rows)):
-            first, stop = points_between(grid.starts, grid.columns, row, x - LINK_DISTANCE, x + LINK_DISTANCE)
+        for row in range(*rows_between(grid, y - LINK_DISTANCE, y + LINK_DISTANCE)):
+            first, stop = points_between(grid, row, x - LINK_DISTANCE, x + LINK_DISTANCE)
             for other in range(max(int(np.int64(first)), index + 1), np.int64(stop)):
                 if (points[other, X] - x) ** 2 + (points[other, Y] - y) ** 2 < LINK_DISTANCE**2:
                     other_x, other_y = points[other, NORMAL_X], points[other, NORMAL_Y]

@@ -82,8 +82,8 @@ def write_edge(above: Any, here: Any, below: Any, x: int, y: int, edge: Any) -> 
     rise = magnitude - math.sqrt(left if sideways else up)
     fall = magnitude - math.sqrt(right if sideways else down)
     shift = (rise - fall) / (TWO * (rise + fall) + np.float32(1e-30))
-    edge[0], edge[1] = x + shift * sideways, y + shift * (1 - sideways)
-    edge[2], edge[3], edge[4] = gx / magnitude, gy / magnitude, magnitude
+    edge[0], edge[1], inverse = x + shift * sideways, y + shift * (1 - sideways), np.float32(1) / magnitude
+    edge[2], edge[3], edge[4] = gx * inverse, gy * inverse, magnitude
 
 
 @kernel

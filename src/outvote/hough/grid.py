@@ -7,7 +7,7 @@ import numpy as np
 from outvote._jit import kernel, subkernel
 from outvote.hough.edge_points import STRENGTH, Edges, X, Y
 
-CELL = 4  # pixels
+CELL = 4  # pixels, as a rule
 ACROSS, ALONG, FACING, WEIGHT = range(4)  # rows of `Grid.measures`
 
 
@@ -16,6 +16,7 @@ class Grid(NamedTuple):
 
     points: np.ndarray  # an edge table, cell after cell; a point that a detection has claimed has no strength
     starts: np.ndarray  # the first point of each cell, row after row
+    cell: int
     columns: int
     rows: int
     oriented: bool
@@ -24,24 +25,24 @@ class Grid(NamedTuple):
     claimed: np.ndarray  # indices of points, detection after detection
 
 
-def grid_of(edges: Edges, oriented: bool) -> Grid:
-    rows, columns = (size // CELL + 1 for size in edges.shape)
+def grid_of(edges: Edges, oriented: bool, cell: int = CELL) -> Grid:
+    rows, columns = (size // cell + 1 for size in edges.shape)
     points, starts, room = np.empty_like(edges.table), np.zeros(rows * columns + 2, np.uint32), len(edges) + 1
-    _sort_into_cells(edges.table, columns, points, starts)
+    _sort_into_cells(edges.table, np.float32(1 / cell), columns, points, starts)
     near, claimed = np.empty((2, room), np.uint32)
-    return Grid(points, starts, columns, rows, oriented, near, np.empty((4, room), np.float32), claimed)
+    return Grid(points, starts, cell, columns, rows, oriented, near, np.empty((4, room), np.float32), claimed)
 
 
 @kernel
-def _sort_into_cells(table: Any, columns: int, points: Any, starts: Any) -> None:
+def _sort_into_cells(table: Any, scale: Any, columns: int, points: Any, starts: Any) -> None:
     for index in range(len(table)):
-        starts[int(table[index, Y]) // CELL * columns + int(table[index, X]) // CELL + 2] += 1
+        starts[np.uint64(int(table[index, Y] * scale) * columns + int(table[index, X] * scale) + 2)] += 1
     total = 0
     for cell in range(len(starts)):
         total += starts[cell]
         starts[cell] = total
     for index in range(len(table)):
-        cell = int(table[index, Y]) // CELL * columns + int(table[index, X]) // CELL + 1
+        cell = np.uint64(int(table[index, Y] * scale) * columns + int(table[index, X] * scale) + 1)
         place = starts[cell]
         starts[cell] += 1
         for column in range(5):
@@ -49,16 +50,32 @@ def _sort_into_cells(table: Any, columns: int, points: Any, starts: Any) -> None
 
 
 @subkernel
-def cells_between(low: float, high: float, count: int) -> tuple[int, int]:
-    """The range of the `count` rows or columns of cells that reach from pixel `low` to `high`."""
-    return int(min(max(low / CELL, 0.0), count)), int(min(max(high / CELL + 1, 0.0), count))
+def _cells_between(low: float, high: float, cell: int, count: int) -> tuple[int, int]:
+    scale = 1 / cell
+    return int(min(max(low * scale, 0.0), count)), int(min(max(high * scale + 1, 0.0), count))
 
 
 @subkernel
-def points_between(starts: Any, columns: int, row: int, left: float, right: float) -> tuple[int, int]:
+def rows_between(grid: Grid, top: float, bottom: float) -> tuple[int, int]:
+    """The range of the rows of cells that reach from pixel `top` to `bottom`."""
+    return _cells_between(top, bottom, grid.cell, grid.rows)
+
+
+@subkernel
+def points_between(grid: Grid, row: int, left: float, right: float) -> tuple[int, int]:
     """The range of the points in one row of cells, from about pixel `left` to `right`."""
-    first, stop = cells_between(left, right, columns)
-    return starts[np.uint64(row * columns + first)], starts[np.uint64(row * columns + stop)]
+    first, stop = _cells_between(left, right, grid.cell, grid.columns)
+    return grid.starts[np.uint64(row * grid.columns + first)], grid.starts[np.uint64(row * grid.columns + stop)]
+
+
+@subkernel
+def mean_strength(grid: Grid, count: int) -> float:
+    """Of the near points, by their weights."""
+    strength = total = np.float32(1e-30)
+    for place in range(count):
+        weight = grid.measures[WEIGHT, place]
+        strength, total = strength + weight * grid.points[grid.near[place], STRENGTH], total + weight
+    return float(strength / total)
 
 
 @subkernel

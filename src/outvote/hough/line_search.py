@@ -18,13 +18,15 @@ from outvote.hough.bands import (
     extent,
     gather,
     judge,
+    polarity_within,
     refit,
     settle,
     weigh,
 )
 from outvote.hough.detection import Detection, vector_pairs
 from outvote.hough.edge_points import NORMAL_X, NORMAL_Y, edges
-from outvote.hough.grid import ACROSS, ALONG, FACING, WEIGHT, Grid, grid_of
+from outvote.hough.evidence import oriented_significance
+from outvote.hough.grid import ACROSS, ALONG, CELL, FACING, WEIGHT, Grid, grid_of
 from outvote.hough.options import STROKE_WIDTH, Voting, as_arc, as_pixels, uses_gradients
 from outvote.models.line import Line
 
@@ -33,6 +35,9 @@ LEAST_SHARE = 0.04  # of the diagonal, that a line's edge points must cover by d
 LEAST_POINTS = 5
 VOTING_SHARE = 0.5  # of a line's points vote for its peak, at the least
 ANGLE_SLACK = 0.25  # degrees by which noise may turn a line out of the range
+ENOUGH_VOTERS = 40  # on the shortest line; in a large image, a sample of the points gives as clear a peak
+SHORT_LINE = 60  # pixels: the votes of such a line share a cell even in rows two degrees apart
+PROBES = 48
 MOST_ROUNDS = 8  # of following a line from the stretch that voted for it
 MOST_TURN = math.radians(6)  # from end to end; a lens bends a line less, and the flank of a circle turns more
 
@@ -56,11 +61,13 @@ def lines(
     """
     found, (start, span) = edges(image), as_arc(angles, 180)
     diagonal, gradients = math.hypot(*found.shape), uses_gradients(found, voting)
-    grid = grid_of(found, found.has_gradients)
+    grid = grid_of(found, found.has_gradients, 2 * CELL)
     least = max(as_pixels("min_length", min_length, found, LEAST_SHARE * diagonal * grid.oriented), LEAST_POINTS)
     width = as_pixels("stroke_width", stroke_width, found)
-    ballot = cast_votes(found, grid.points, gradients, start, span, 1.0, DISTANCE_STEP)
-    least_votes = VOTING_SHARE * least if gradients else max(VOTING_SHARE * least, _above_background(ballot.votes))
+    turnout = min(ENOUGH_VOTERS / least, 1.0) if gradients else 1.0
+    angle_step = 2.0 if gradients and least <= SHORT_LINE and not found.noisy else 1.0
+    ballot = cast_votes(found, grid.points, gradients, start, span, angle_step, DISTANCE_STEP, turnout)
+    least_votes = max(VOTING_SHARE * least * turnout, 0 if gradients else _above_background(ballot.votes))
     peaks = find_peaks(ballot.votes, least_votes, 1, len(ballot.votes) == ballot.period)
     results = np.empty((len(peaks), 6))
     results = results[: _follow_peaks(grid, ballot, gradients, peaks, least, least_votes, diagonal, width, results)]
@@ -107,14 +114,16 @@ def _follow_peaks(
             continue
         normal_x, normal_y = ballot.normals[row, 0] * DISTANCE_STEP, ballot.normals[row, 1] * DISTANCE_STEP
         distance = (column - ballot.votes.shape[1] // 2) * DISTANCE_STEP
-        line, count = _follow(grid, (distance * normal_x, distance * normal_y, normal_x, normal_y), diagonal, reach)
+        line = distance * normal_x, distance * normal_y, normal_x, normal_y
+        if gradients and _is_hopeless(grid, line, ballot.votes[row, column] * least / least_votes, reach, places):
+            continue
+        line, count = _follow(grid, line, diagonal, reach)
         score, band = judge(grid, count, reach, places)
-        if score <= 0 or weigh(grid, count, 0.0, band, 0) < least or _is_curved(grid, count, line):
+        if score <= 0 or weigh(grid, count, 0.0, band, polarity_within(band)) < least or _is_curved(grid, count, line):
             continue
         before = claimed
         line, claimed = settle(grid, count, line, band, stroke_width, claimed)
-        for place in range(before, claimed):
-            vote(ballot, grid.points, int(np.int64(grid.claimed[place])), gradients, -1)
+        vote(ballot, grid.points, grid.claimed[before:claimed], -1)
         for entry in range(4):
             results[accepted, entry] = line[entry]
         results[accepted, SCORE], results[accepted, LAST_CLAIM] = score, claimed
@@ -123,12 +132,30 @@ def _follow_peaks(
 
 
 @subkernel
+def _is_hopeless(grid: Grid, line: Straight, hope: float, reach: float, places: int) -> bool:
+    """Whether even `hope` points are too few for the texture that a line crosses, judging by some cells on it."""
+    x, y, normal_x, normal_y = line
+    upright = abs(normal_x) > abs(normal_y)
+    extent = (grid.rows if upright else grid.columns) * grid.cell
+    points = 0
+    for probe in range(PROBES):
+        place = (probe + 0.5) * extent / PROBES
+        across = x - (place - y) * normal_y / normal_x if upright else y - (place - x) * normal_x / normal_y
+        column, row = (across / grid.cell, place / grid.cell) if upright else (place / grid.cell, across / grid.cell)
+        if 0 <= column < grid.columns and 0 <= row < grid.rows:
+            cell = int(row) * grid.columns + int(column)
+            points += grid.starts[cell + 1] - grid.starts[cell]
+    crowd = int(points / (PROBES * grid.cell**2) * extent / max(abs(normal_x), abs(normal_y)) * 2 * reach)
+    return oriented_significance(int(hope), max(crowd, int(hope)), BAND / reach, 2, places) <= 0
+
+
+@subkernel
 def _follow(grid: Grid, line: Straight, diagonal: float, reach: float) -> tuple[Straight, int]:
     """Refit a line while it gains points. It keeps to one polarity, or it could settle across a stroke's two edges."""
     count = gather(grid, line, -diagonal, diagonal, reach)
     if weigh(grid, count, 0.0, BAND, -1) > weigh(grid, count, 0.0, BAND, 1):
         line = line[0], line[1], -line[2], -line[3]
-        flip(grid, count)
+        _flip(grid, count)
     support, gathered = 0, line
     for _ in range(MOST_ROUNDS):
         before, support = support, weigh(grid, count, 0.0, 1.5 * BAND if support == 0 else BAND, 1)
@@ -141,7 +168,7 @@ def _follow(grid: Grid, line: Straight, diagonal: float, reach: float) -> tuple[
 
 
 @subkernel
-def flip(grid: Grid, count: int) -> None:
+def _flip(grid: Grid, count: int) -> None:
     """Measure the near points from the line that faces the other way."""
     for row in range(WEIGHT):
         values = grid.measures[row]

@@ -13,7 +13,17 @@ from outvote.hough.accumulator import half_turn_angle
 from outvote.hough.bands import BAND, BLIND_REACH, PARTNER_SHARE, REACH, weigh
 from outvote.hough.edge_points import NORMAL_X, NORMAL_Y, STRENGTH, Edges, X, Y
 from outvote.hough.evidence import significance
-from outvote.hough.grid import ACROSS, CELL, FACING, WEIGHT, Grid, cells_between, claim, claimed_points, points_between
+from outvote.hough.grid import (
+    ACROSS,
+    FACING,
+    WEIGHT,
+    Grid,
+    claim,
+    claimed_points,
+    mean_strength,
+    points_between,
+    rows_between,
+)
 from outvote.hough.linear import add_equation, clear, solve_in_place
 
 Oval = tuple[float, float, float, float, float]
@@ -137,18 +147,25 @@ def gather(grid: Grid, oval: Oval, reach: float) -> int:
     points, near, measures, count = grid.points, grid.near, grid.measures, np.uint64(0)
     longer, shorter = semi_axes(oval)
     outer, inner, height = longer + reach, max(shorter - reach, 0.0), math.sqrt(xx / (xx * yy - xy * xy)) + reach
-    for row in range(*cells_between(y - height, y + height, grid.rows)):
-        rise = abs((row + 0.5) * CELL - y)
-        wide = math.sqrt(max(outer**2 - max(rise - CELL / 2, 0.0) ** 2, 0.0))
-        hole = math.sqrt(max(inner**2 - (rise + CELL / 2) ** 2, 0.0))
-        first, pause = points_between(grid.starts, grid.columns, row, x - wide, x - hole)
-        resume, stop = points_between(grid.starts, grid.columns, row, x + hole, x + wide)
+    lowest, highest = (inner / shorter) ** 2, (1 + reach / shorter) ** 2  # a first sieve, with no roots
+    for row in range(*rows_between(grid, y - height, y + height)):
+        rise = abs((row + 0.5) * grid.cell - y)
+        wide = math.sqrt(max(outer**2 - max(rise - grid.cell / 2, 0.0) ** 2, 0.0))
+        hole = math.sqrt(max(inner**2 - (rise + grid.cell / 2) ** 2, 0.0))
+        first, pause = points_between(grid, row, x - wide, x - hole)
+        resume, stop = points_between(grid, row, x + hole, x + wide)
         for begin, end in ((first, pause), (max(pause, resume), stop)):
             for index in range(begin, end):
-                across, facing = measure(points, index, oval)
-                near[count], measures[ACROSS, count] = index, across
-                measures[FACING, count] = (facing if grid.oriented else 1.0) * (points[index, STRENGTH] > 0)
-                count += np.uint64(abs(across) <= reach)
+                dx, dy = points[index, X] - x, points[index, Y] - y
+                level = dx * (xx * dx + 2 * xy * dy) + yy * dy * dy
+                near[count] = index
+                count += np.uint64((level >= lowest) & (level <= highest))
+    candidates, count = near[:count], np.uint64(0)
+    for index in candidates:
+        across, facing = measure(points, index, oval)
+        near[count], measures[ACROSS, count] = index, across
+        measures[FACING, count] = (facing if grid.oriented else 1.0) * (points[index, STRENGTH] > 0)
+        count += np.uint64(abs(across) <= reach)
     return int(np.int64(count))
 
 
@@ -213,13 +230,12 @@ def examine(grid: Grid, rules: Rules, oval: Oval, polarity: int, doubt: float, r
     result[SCORE] = significance(grid, count, band, reach, rules.freedoms, places)
     if result[SCORE] <= 0:
         return 0
-    result[COVERAGE], result[POLARITY], result[CONTRAST] = coverage(grid, rules, count, support, oval), 0.0, 0.0
+    result[COVERAGE], result[CONTRAST] = coverage(grid, rules, count, support, oval), mean_strength(grid, count)
+    result[POLARITY] = 0.0
     for entry in range(5):
         result[entry] = oval[entry]
     for place in range(count):
-        if grid.measures[WEIGHT, place] > 0:
-            result[POLARITY] += grid.measures[FACING, place] / support
-            result[CONTRAST] += grid.points[grid.near[place], STRENGTH] / support
+        result[POLARITY] += (grid.measures[WEIGHT, place] > 0) * grid.measures[FACING, place] / support
     surcharge = SMALL_SURCHARGE / max(shorter, 8.0) + MIXED_SURCHARGE * (1 - abs(result[POLARITY]))
     return count if result[COVERAGE] >= LEAST_COVERAGE + surcharge else 0
 

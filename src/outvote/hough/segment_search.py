@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from outvote._jit import kernel, subkernel
-from outvote.hough.accumulator import Ballot, cast_votes, column_of, first_row
+from outvote.hough.accumulator import Ballot, cast_votes, cell_of
 from outvote.hough.bands import (
     BAND,
     BLIND_REACH,
@@ -35,8 +35,8 @@ LEAST_POINTS = 6
 FIRST_REACH = 6.0  # pixels on each side of a seed
 SPACING = 1.5  # pixels between the points of an unbroken diagonal edge
 MOST_ROUNDS = 16  # each can double the length
-POL = 1
-PLACES = 1.0
+SEED_STRIDE = 3
+SEED_AREA = 30  # pixels for each seed of a busy photo, and so for each segment that is tried
 
 
 def segments(
@@ -59,28 +59,28 @@ def segments(
     )
     shortest, width = as_pixels("min_length", min_length, found), as_pixels("stroke_width", stroke_width, found)
     ballot = cast_votes(found, grid.points, grid.oriented, 0.0, 180.0, 1.0, DISTANCE_STEP)
-    rows, votes = np.empty((2, len(found)), np.int16)
-    _favourite_lines(grid, ballot, rows, votes)
-    seeds = np.argsort(-votes, kind="stable")[: np.count_nonzero(votes >= LEAST_POINTS)]
+    # Neighbours lead to the same segment, so a few seeds are enough where points are dense.
+    seeds = np.arange(0, len(found), SEED_STRIDE if grid.oriented else 1)
+    turns, votes = np.empty(len(found), np.int16), np.empty(len(seeds), np.int16)
+    _favourite_lines(grid.points, ballot, seeds, turns, votes)
+    seeds = seeds[np.argsort(-votes, kind="stable")[: np.count_nonzero(votes >= LEAST_POINTS)]]
     results = np.empty((len(found) // LEAST_POINTS + 1, 6))
     slots = np.empty(int(8 * (math.hypot(*found.shape) + gap)) + 64, np.float32)
-    count = _grow_seeds(grid, ballot.normals, seeds, rows, slots, gap, shortest, width, int(area * PLACES) + 1, results)
+    places = area // SEED_AREA + 1 if grid.oriented else area
+    count = _grow_seeds(grid, ballot.normals, seeds, turns, slots, gap, shortest, width, places, results)
     starts, ends = found.from_canvas(results[:count, :2]), found.from_canvas(results[:count, 2:4])
     return detections(found, grid, results[:count], vector_pairs(Segment, start=starts, end=ends))
 
 
 @kernel
-def _favourite_lines(grid: Grid, ballot: Ballot, rows: Any, most_votes: Any) -> None:
-    """For each point, the row and the votes of the fullest cell that it voted for."""
-    points, votes, period = grid.points, ballot.votes, ballot.period
-    for index in range(len(points)):
-        first = first_row(ballot, points[index, NORMAL_X], points[index, NORMAL_Y]) if grid.oriented else 0
-        best = 0
-        for turn in range(first, first + (2 * ballot.spread + 1 if grid.oriented else period)):
-            row = np.uint64(turn - period if turn >= period else turn)
-            count = votes[row, column_of(votes, ballot.normals, row, points[index, X], points[index, Y])]
-            best = max(best, count * 256 + np.int64(row))
-        most_votes[index], rows[index] = min(best >> 8, 2**15 - 1), best & 255
+def _favourite_lines(points: Any, ballot: Ballot, seeds: Any, turns: Any, votes: Any) -> None:
+    """For each seed, the turn and the votes of the fullest cell that it voted for."""
+    for place, seed in enumerate(seeds):
+        x, y, best = points[seed, X], points[seed, Y], 0
+        for step in range(ballot.width):
+            turn = np.uint64(ballot.firsts[seed] + step)
+            best = max(best, ballot.cells[cell_of(ballot.normals, ballot.middles, turn, x, y)] * 256 + np.int64(turn))
+        votes[place], turns[seed] = min(best >> 8, 2**15 - 1), best & 255
 
 
 @kernel
@@ -88,7 +88,7 @@ def _grow_seeds(
     grid: Grid,
     normals: Any,
     seeds: Any,
-    rows: Any,
+    turns: Any,
     slots: Any,
     gap: float,
     shortest: float,
@@ -99,15 +99,15 @@ def _grow_seeds(
     points, accepted, claimed = grid.points, 0, 0
     reach = max(REACH, stroke_width + BAND) if grid.oriented else BLIND_REACH
     for seed in seeds:
-        if rows[seed] < 0 or points[seed, STRENGTH] == 0 or accepted == len(results):
+        if turns[seed] < 0 or points[seed, STRENGTH] == 0 or accepted == len(results):
             continue
-        normal_x, normal_y = normals[rows[seed], 0] * DISTANCE_STEP, normals[rows[seed], 1] * DISTANCE_STEP
+        normal_x, normal_y = normals[turns[seed], 0] * DISTANCE_STEP, normals[turns[seed], 1] * DISTANCE_STEP
         sign = -1.0 if normal_x * points[seed, NORMAL_X] + normal_y * points[seed, NORMAL_Y] < 0 else 1.0
         line = np.float64(points[seed, X]), np.float64(points[seed, Y]), sign * normal_x, sign * normal_y
         line, low, high, count, support = _grow(grid, line, slots, gap)
         for place in range(count):
             if grid.measures[WEIGHT, place] > 0:
-                rows[grid.near[place]] = -1  # as a seed, it would lead here again
+                turns[grid.near[place]] = -1  # as a seed, it would lead here again
         if support < LEAST_POINTS or high - low + 1 < shortest:
             continue
         count = gather(grid, line, low - 0.5, high + 0.5, reach)
@@ -133,7 +133,7 @@ def _grow(grid: Grid, line: Straight, slots: Any, gap: float) -> Any:
     for _ in range(MOST_ROUNDS):
         first, last = low - behind, high + ahead
         count = gather(grid, line, first, last, BAND)
-        support = weigh(grid, count, 0.0, BAND, POL)
+        support = weigh(grid, count, 0.0, BAND, 1)
         if support < LEAST_POINTS - 1:
             break
         low, high, support = _longest_run(grid, count, first, last, slots, gap)

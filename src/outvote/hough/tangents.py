@@ -7,7 +7,7 @@ import numpy as np
 
 from outvote._jit import kernel
 from outvote.hough.edge_points import NORMAL_X, NORMAL_Y, Edges, X, Y
-from outvote.hough.grid import Grid, cells_between, grid_of, points_between
+from outvote.hough.grid import Grid, grid_of, points_between, rows_between
 
 RADIUS = 3.2  # pixels: enough of a jagged curve to show its direction
 LEAST_ELONGATION = 0.4  # from 0 for a blob or a crossing to 1 for a line
@@ -26,8 +26,8 @@ def _estimate_normals(grid: Grid, points: Any) -> None:
     for index in range(len(points)):
         x, y = np.float64(points[index, X]), np.float64(points[index, Y])
         count = sum_x = sum_y = difference = product = squares = 0.0
-        for row in range(*cells_between(y - RADIUS, y + RADIUS, grid.rows)):
-            for other in range(*points_between(grid.starts, grid.columns, row, x - RADIUS, x + RADIUS)):
+        for row in range(*rows_between(grid, y - RADIUS, y + RADIUS)):
+            for other in range(*points_between(grid, row, x - RADIUS, x + RADIUS)):
                 dx, dy = points[other, X] - x, points[other, Y] - y
                 if dx * dx + dy * dy <= RADIUS**2:
                     count, sum_x, sum_y, squares = count + 1, sum_x + dx, sum_y + dy, squares + dx * dx + dy * dy

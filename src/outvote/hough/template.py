@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from outvote._jit import kernel
-from outvote.hough.accumulator import find_peaks, half_turn_angle
-from outvote.hough.alignment import align, as_similarity
+from outvote.hough.accumulator import around, find_peaks, half_turn_angle
+from outvote.hough.alignment import QUALITY, Outline, refine, settle
 from outvote.hough.detection import Detection, Placement, best_first
 from outvote.hough.edge_points import NORMAL_X, NORMAL_Y, STRENGTH, Edges, X, Y, as_numbers, edges
 from outvote.hough.grid import Grid, claimed_points
@@ -24,6 +24,7 @@ CELLS_PER_RADIUS = 14
 ANGLE_STEP, SCALE_STEP = 5.0, 1.09
 DIRECTIONS = 18  # of a normal, in half a turn
 LEAST_RADIUS = 6.0  # pixels: a smaller shape is a blob
+POSES_PER_PIXEL = 1000  # rotations times scales that refinement could tell apart
 MOST_TRIALS = 150  # peaks in a row that may fail, before the rest are given up
 
 
@@ -59,6 +60,7 @@ class ShapeTemplate:
         self._middle = complex(*(middle - self.center))
         self._points, self._normals = (points[order] - middle) @ (1, 1j), table[order, 2:4] @ (1, 1j)
         self._radius, self._length = float(abs(self._points).max()), len(points) * found.unit
+        self._signed = found.has_gradients
 
     def outline(self, placement: Placement) -> np.ndarray:
         """Points of the outline, in no order, where `placement` puts them."""
@@ -71,7 +73,7 @@ class ShapeTemplate:
         *,
         angles: tuple[float, float] = (0, 360),
         scales: tuple[float, float] = (0.5, 2.0),
-        min_coverage: float = 0.65,
+        min_coverage: float = 0.75,
     ) -> list[Detection[Placement]]:
         """Find every copy of the shape, best first. A score is minus the log of the false alarms expected.
 
@@ -113,9 +115,9 @@ class ShapeTemplate:
         best = np.zeros((rows, columns), np.uint16)
         _count_votes(seen.ravel(), r_table, margin * columns + margin, np.empty(4096, np.uint8), best.ravel())
         votes, entries = (best >> 8).astype(np.int32), r_table.shape[1]
-        row, column, height = find_peaks(votes, 0.9 * min_coverage * entries, 2).T
+        peaks = find_peaks(votes, 0.9 * min_coverage * entries, 2)
         # In dense clutter a coarse cell has every direction, and a high vote means little.
-        usual = _local_mean(votes, row, column, margin // 2)
+        (row, column, height), usual = peaks.T, around(votes, peaks, margin // 2)
         similarity = size * rotations[best[row, column] & 255, 0]
         lead = (height - usual) / np.sqrt(entries + 1 - usual)
         return np.column_stack(
@@ -124,21 +126,20 @@ class ShapeTemplate:
 
     def _verify(self, found: Edges, grid: Grid, peaks: np.ndarray, min_coverage: float) -> list[Detection[Placement]]:
         samples = np.column_stack([self._points.real, self._points.imag, self._normals.real, self._normals.imag])
-        detections, claimed, failures, system = [], 0, 0, np.empty((5, 5))
-        places = math.prod(found.shape)
-        for pose in peaks[np.argsort(-peaks[:, 4], kind="stable")]:
-            doubt = math.hypot(pose[2], pose[3]) * self._radius / CELLS_PER_RADIUS + 2
-            before = claimed
-            score, claimed = align(grid, samples, self._length, pose, doubt, min_coverage, places, system, claimed)
-            failures = 0 if claimed > before else failures + 1
+        signed, area = self._signed and found.has_gradients, math.prod(found.shape)
+        outline = Outline(samples, self._length, signed, float(min_coverage), np.empty((2, 5, 5)))
+        poses = peaks[np.argsort(-peaks[:, 4], kind="stable")]
+        refine(grid, outline, poses, self._radius, 1 / CELLS_PER_RADIUS, int(MOST_TRIALS * (1 + area / 1e6)))
+        poses = poses[poses[:, QUALITY] >= min_coverage]
+        detections, claimed = [], 0
+        for pose in poses[np.argsort(-poses[:, QUALITY], kind="stable")]:
+            before, (score, claimed) = claimed, settle(grid, outline, pose, area * POSES_PER_PIXEL, claimed)
             if claimed > before:
-                position, turn = as_similarity(pose)
-                position -= self._middle * turn
+                turn = complex(pose[2], pose[3])
+                position = complex(pose[0], pose[1]) - self._middle * turn
                 center = found.from_canvas(np.array([position.real, position.imag]))
                 model = Placement(center, math.degrees(np.angle(turn)) % 360, abs(turn) * found.unit)
                 detections.append(Detection(model, score, claimed_points(found, grid, before, claimed)))
-            elif failures > MOST_TRIALS * (1 + places / 1e6):
-                break
         return detections
 
 
@@ -155,13 +156,6 @@ def _spread_out(points: np.ndarray, count: int) -> list[int]:
         distances = np.minimum(distances, abs(places - places[order[-1]]))
         order.append(int(distances.argmax()))
     return order
-
-
-def _local_mean(votes: np.ndarray, rows: np.ndarray, columns: np.ndarray, step: int) -> np.ndarray:
-    down, right = np.array([[-1, -1, -1, 0, 0, 1, 1, 1], [-1, 0, 1, -1, 1, -1, 0, 1]]) * step
-    return (
-        votes.ravel().take((rows[:, None] + down) * votes.shape[1] + columns[:, None] + right, mode="clip").mean(axis=1)
-    )
 
 
 @kernel

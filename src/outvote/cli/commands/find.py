@@ -14,7 +14,7 @@ def command(
     image: detecting.ImageArgument,
     angles: Annotated[detecting.Pair, typer.Option(metavar="FROM TO", help="Rotations, in degrees.")] = (0, 360),
     scales: Annotated[detecting.Pair, typer.Option(metavar="MIN MAX", help="Multiples of its size.")] = (0.5, 2.0),
-    min_coverage: Annotated[float, typer.Option(help="The share of the outline that must be seen.")] = 0.65,
+    min_coverage: Annotated[float, typer.Option(help="The share of the outline that must be seen.")] = 0.75,
     json: output.JsonOption = False,
     plot: output.PlotOption = None,
 ) -> None:
