@@ -1,11 +1,15 @@
 """Hough transforms on drawn scenes, beside OpenCV with thresholds that suit each scene."""
 
+import functools
+
 import numpy as np
 from harness import Case
 
 import outvote as ov
 
-HOOK = np.array([-30 - 35j, 28 - 30j, 32 - 8j, -6 - 10j, -4 + 14j, 20 + 20j, 12 + 38j, -34 + 30j])
+# Guil's method pairs edges at right angles, so the shape has some.
+BOW = 10 - 15j + 20 * np.exp(1j * np.linspace(-np.pi / 2, np.pi / 2, 8))
+HOOK = np.array([-30 - 35j, *BOW, -8 + 5j, -8 + 18j, 22 + 18j, 22 + 35j, -30 + 35j])
 
 
 def strokes(width, height, count):
@@ -98,22 +102,26 @@ def template_case(width, height):
         return (HOOK * scale * np.exp(1j * np.radians(angle)) + complex(x, y)).view(float).reshape(-1, 2)
 
     random, center = np.random.default_rng(0), np.array([width / 2 + 0.3, height / 2 - 0.4])
-    clutter = [
-        random.random(2) * (width, height) + random.normal(0, 30, (3, 2)) for _ in range(width * height // 20_000)
-    ]
+    clutter = [random.random(2) * (width, height) + random.normal(0, 30, (3, 2)) for _ in range(4 * (width // 160))]
     picture = ov.synthetic.drawing([hook(50, 50, 0, 1)], (101, 101), noise=0)
     image = ov.synthetic.drawing([*clutter, hook(*center, 37.4, 1.2)], (width, height))
 
-    def guil():
+    def detect(angle_votes, scale_votes, position_votes):
         finder = opencv().createGeneralizedHoughGuil()
         settings = {"MinAngle": 0, "MaxAngle": 360, "AngleStep": 1, "MinScale": 0.5, "MaxScale": 2, "ScaleStep": 0.05}
-        # The highest thresholds that still find the shape are also the fastest.
-        settings |= {"AngleThresh": 8000, "ScaleThresh": 4000, "PosThresh": 50, "Dp": 2, "MinDist": 30}
-        for name, value in settings.items():
+        settings |= {"AngleThresh": angle_votes, "ScaleThresh": scale_votes, "PosThresh": position_votes}
+        for name, value in (settings | {"Dp": 2, "MinDist": 30}).items():
             getattr(finder, f"set{name}")(value)
         finder.setTemplate(picture)
-        positions = finder.detect(image)[0]
-        return None if positions is None else positions.reshape(-1, 4)[0, :2]
+        return finder.detect(image)
+
+    @functools.cache
+    def thresholds():
+        """Half the votes that the shape turns out to get: a user who knew them could hardly set them higher."""
+        return (detect(4000, 100, 10)[1].reshape(-1, 3)[0, ::-1] // 2).tolist()
+
+    def guil():
+        return detect(*thresholds())[0].reshape(-1, 4)[0, :2]
 
     def ours():
         return ov.hough.ShapeTemplate(picture).find(image)[0].model.position

@@ -1,5 +1,8 @@
+import io
+
 import numpy as np
 import pytest
+from PIL import Image
 
 import outvote as ov
 
@@ -61,3 +64,14 @@ def test_points_in_any_units(scale, shift):
     on_line = MIDDLE + np.outer(random.uniform(-150, 150, 120), line.direction) + random.normal(0, 0.7, (120, 2))
     points = np.concatenate([on_line, random.random((400, 2)) * (320, 240)]) * scale + shift
     assert_lines(ov.hough.lines(points), [line_at(70, MIDDLE * scale + shift)], 0.3 * scale, 0.2)
+
+
+def test_lines_as_faint_as_the_noise():
+    truth = [line_at(20), line_at(100)]
+    assert_lines(ov.hough.lines(ov.synthetic.drawing(truth, (320, 240), noise=30)), truth, 0.3, 0.2)
+
+
+def test_the_ringing_of_compression_is_no_line():
+    stream, line = io.BytesIO(), line_at(80)
+    Image.fromarray((ov.synthetic.drawing([line], (320, 240), noise=0) - 108) * 6).save(stream, "JPEG", quality=70)
+    assert_lines(ov.hough.lines(np.asarray(Image.open(stream))), [line])

@@ -97,3 +97,8 @@ def test_ellipses():
     assert_models(ov.hough.ellipses(image), truth, 0.25)
     assert_models(ov.hough.ellipses(np.rint(ov.hough.edges(image).points)), truth, 1)
     assert_models(ov.hough.ellipses(image, radii=(20, 70)), truth[1:2], 0.25)
+
+
+def test_a_large_faint_disc_among_strong_ones():
+    truth = [ov.Circle((150, 160), 90), ov.Circle((270, 230), 70), ov.Circle((500, 330), 110)]
+    assert_models(ov.hough.circles(ov.synthetic.drawing(truth, noise=10)), truth, 0.1)

@@ -61,3 +61,10 @@ def test_bad_input_is_refused():
         ov.hough.ShapeTemplate(np.zeros((40, 40)))
     with pytest.raises(ValueError, match="scales"):
         ov.hough.ShapeTemplate(PICTURE).find(SCENE, scales=(2, 1))
+
+
+def test_two_sides_of_a_triangle_do_not_place_it():
+    corners = np.array([(10, 30), (90, 10), (90, 50)])
+    template = ov.hough.ShapeTemplate(ov.synthetic.drawing([corners], (101, 61), noise=0))
+    assert template.find(ov.synthetic.drawing([(corners - (10, 30)) * 5 + (20, 80)], (240, 160))) == []
+    assert len(template.find(ov.synthetic.drawing([corners + (20, 50)], (240, 160)))) == 1

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from outvote._jit import kernel, subkernel
-from outvote.hough.edge_points import NORMAL_X, NORMAL_Y, Edges, X, Y, edges
+from outvote.hough.edge_points import Edges, edges
+from outvote.hough.gradients import NORMAL_X, NORMAL_Y, X, Y
 from outvote.hough.options import Voting, as_arc, uses_gradients
 
 SPREAD, NOISY_SPREAD = 3.0, 14.0  # degrees on each side of its gradient for which a point votes

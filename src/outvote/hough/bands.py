@@ -10,8 +10,9 @@ import numpy as np
 
 from outvote._jit import subkernel
 from outvote.hough.detection import Detection, M
-from outvote.hough.edge_points import NORMAL_X, NORMAL_Y, STRENGTH, Edges, X, Y
+from outvote.hough.edge_points import Edges
 from outvote.hough.evidence import AGREEMENT, significance
+from outvote.hough.gradients import NORMAL_X, NORMAL_Y, STRENGTH, X, Y
 from outvote.hough.grid import (
     ACROSS,
     ALONG,

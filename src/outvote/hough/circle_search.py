@@ -9,9 +9,9 @@ import numpy as np
 from outvote._jit import kernel, subkernel
 from outvote.hough.accumulator import around, find_peaks
 from outvote.hough.detection import Detection, best_first
-from outvote.hough.edge_points import NORMAL_X, NORMAL_Y, Edges, X, Y, edges
+from outvote.hough.edge_points import Edges, edges
 from outvote.hough.evidence import AGREEMENT
-from outvote.hough.gradients import BLUR_VARIANCE
+from outvote.hough.gradients import BLUR_VARIANCE, NORMAL_X, NORMAL_Y, X, Y
 from outvote.hough.grid import Grid, points_between, rows_between
 from outvote.hough.linear import clear
 from outvote.hough.options import STROKE_WIDTH, Voting, as_pixels, as_radii, uses_gradients
@@ -24,12 +24,12 @@ from outvote.models.circle import Circle
 CLEAR_SHARE, FAINT_SHARE, RADIUS_SHARE = 0.25, 0.08, 0.2
 CLEAR_LEAD = 0.7  # of a clear peak's votes, above its background, to which its own rays add
 FAINT_PEAKS = 8  # in a shell, for each quarter of a megapixel
-NOISY_CELL_SHARE = 0.15
 SAMPLED_RADIUS, LONGEST_STRIDE = 16, 3  # a large circle has points to spare, so only every second or third votes
 SCATTERED_RADIUS = 12  # the votes for a smaller circle stay in their cells
 LEAST_POINTS = 8
 BACKGROUND_CELLS = 3  # how far from a peak its background is measured
 CELL_FACTOR, LEAST_CELL_SHARE = 0.45, 0.05  # of the radius's root, as a longer arc is smoother, and of the radius
+NOISY_CELL_SHARE = 0.15  # the same in heavy noise
 
 
 def circles(
@@ -70,31 +70,19 @@ def _shells(smallest: float, largest: float, gradients: bool, noisy: bool) -> It
 
 def _propose(grid: Grid, rules: Rules, gradients: bool, low: float, high: float, cell: float) -> np.ndarray:
     """The ovals that stand on their own, from one shell."""
-    # Centres up to half a radius outside the image are searched. The plane has room for every vote.
-    margin = high + 2 * cell
-    votes = np.zeros(
-        (int((rules.height + 2 * margin) / cell) + 1, int((rules.width + 2 * margin) / cell) + 1), np.int32
-    )
-    stride = min(max(int(low / SAMPLED_RADIUS), 1), LONGEST_STRIDE) if gradients else 1
+    margin = high + 2 * cell  # the plane has room for every vote, so a centre may lie outside the image
+    rows, columns = (int((extent + 2 * margin) / cell) + 1 for extent in (rules.height, rules.width))
+    votes, stride, faint_peaks = np.zeros((rows, columns), np.int32), 1, 0.0
     if gradients:
+        stride = min(max(int(low / SAMPLED_RADIUS), 1), LONGEST_STRIDE)
         _vote_along_gradients(grid.points, stride, low / cell, high / cell, 1 / cell, margin, votes)
         least = 2 * CLEAR_SHARE * 2 * math.pi * low / stride  # a ray crosses the four cells of a peak in two steps
+        faint_peaks = FAINT_PEAKS * max(rules.width * rules.height / 250_000, 1) * (low > SCATTERED_RADIUS)
     else:
-        _vote_fully(
-            grid.points,
-            _ring_offsets((low + high) / 2 / cell, votes.shape[1]),
-            1 / cell,
-            margin,
-            votes.ravel(),
-            votes.shape[1],
-        )
-        least = 2 * LEAST_POINTS
+        offsets, least = _ring_offsets((low + high) / 2 / cell, columns), 2 * LEAST_POINTS
+        _vote_fully(grid.points, offsets, 1 / cell, margin, votes.ravel(), columns)
     _sum_squares(votes)
-    peaks = _prominent_peaks(
-        votes,
-        least,
-        FAINT_PEAKS * max(rules.width * rules.height / 250_000, 1) * (gradients and low > SCATTERED_RADIUS),
-    )
+    peaks = _prominent_peaks(votes, least, faint_peaks)
     counts, ovals = np.empty((2, int(high + 4 * cell) + 8), np.int32), np.empty((2 * len(peaks) + 64, COLUMNS))
     return ovals[: _follow_peaks(grid, rules, peaks, stride, low, high, cell, margin, counts, ovals)]
 

@@ -6,9 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from outvote.hough.gradients import MARGIN, sample_energy, trace_edges
-
-X, Y, NORMAL_X, NORMAL_Y, STRENGTH = range(5)  # columns of an edge table
+from outvote.hough.gradients import (
+    BLOCK,
+    MARGIN,
+    NORMAL_X,
+    NORMAL_Y,
+    STRENGTH,
+    X,
+    Y,
+    drop_echoes,
+    sample_energy,
+    trace_edges,
+)
 
 NOISE_MULTIPLE = 3.7  # noise alone passes this many deviations at one pixel in a thousand
 # In heavy noise that would hide plain edges, which have this share of the image's range per pixel. So more noise is
@@ -115,7 +124,7 @@ def _from_image(image: np.ndarray, threshold: float | None) -> Edges:
     planes, level = as_planes(image)
     _, height, width = planes.shape
     halves, ring = np.empty((2, width + 2 * MARGIN + 8), np.float32), np.empty((4, 3, width), np.float32)
-    noisy = False
+    automatic, noisy = threshold is None, False
     if threshold is None:
         threshold, noisy = _automatic_threshold(planes, halves, ring, (image.dtype.kind in "ui") / level)
         threshold *= level
@@ -128,6 +137,8 @@ def _from_image(image: np.ndarray, threshold: float | None) -> Edges:
             break
         table, full = np.empty((3 * len(table), 5), np.float32), table
         table[:count] = full[:count]
+    if automatic:
+        count = drop_echoes(table[:count], np.zeros((2, height // BLOCK + 3, width // BLOCK + 3), np.float32))
     if level != 1:
         table[:count, STRENGTH] *= level
     return Edges(table[:count], (height, width), threshold, noisy=noisy)

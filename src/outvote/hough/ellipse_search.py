@@ -7,8 +7,8 @@ import numpy as np
 
 from outvote._jit import kernel, subkernel
 from outvote.hough.detection import Detection, best_first
-from outvote.hough.edge_points import NORMAL_X, NORMAL_Y, Edges, X, Y, edges
-from outvote.hough.gradients import BLUR_VARIANCE
+from outvote.hough.edge_points import Edges, edges
+from outvote.hough.gradients import BLUR_VARIANCE, NORMAL_X, NORMAL_Y, X, Y
 from outvote.hough.grid import WEIGHT, Grid, points_between, rows_between
 from outvote.hough.linear import clear
 from outvote.hough.options import STROKE_WIDTH, as_pixels, as_radii
@@ -92,8 +92,8 @@ def _link(grid: Grid, quarters: bool, labels: Any) -> None:
         x, y, normal_x, normal_y = (
             np.float64(points[index, X]),
             np.float64(points[index, Y]),
-            points[index, 2],
-            points[index, 3],
+            points[index, NORMAL_X],
+            points[index, NORMAL_Y],
         )
         for row in range(*rows_between(grid, y - LINK_DISTANCE, y + LINK_DISTANCE)):
             first, stop = points_between(grid, row, x - LINK_DISTANCE, x + LINK_DISTANCE)

@@ -1,4 +1,4 @@
-"""Kernels that stream an image, a row at a time, through the 5×5 Sobel operator and thinning."""
+"""Kernels that stream an image, a row at a time, through the 5×5 Sobel operator and thinning, into an edge table."""
 
 import math
 from typing import Any
@@ -7,10 +7,12 @@ import numpy as np
 
 from outvote._jit import kernel, subkernel
 
+X, Y, NORMAL_X, NORMAL_Y, STRENGTH = range(5)  # columns of an edge table
 GX, GY, ENERGY = range(3)  # rows of a gradient; its energy is the squared magnitude
 TWO, FOUR, SIX = np.float32(2), np.float32(4), np.float32(6)
 PER_PIXEL = np.float32(1 / 128)  # scales the operator to levels per pixel
 BLUR_VARIANCE = 1.0  # px², of the operator
+BLOCK, ECHO_STRENGTH = 8, np.float32(0.07)  # JPEG rings over a block, with up to this share of an edge
 MARGIN = 2  # pixels by which it reaches out
 
 
@@ -82,8 +84,8 @@ def write_edge(above: Any, here: Any, below: Any, x: int, y: int, edge: Any) -> 
     rise = magnitude - math.sqrt(left if sideways else up)
     fall = magnitude - math.sqrt(right if sideways else down)
     shift = (rise - fall) / (TWO * (rise + fall) + np.float32(1e-30))
-    edge[0], edge[1], inverse = x + shift * sideways, y + shift * (1 - sideways), np.float32(1) / magnitude
-    edge[2], edge[3], edge[4] = gx * inverse, gy * inverse, magnitude
+    edge[X], edge[Y], inverse = x + shift * sideways, y + shift * (1 - sideways), np.float32(1) / magnitude
+    edge[NORMAL_X], edge[NORMAL_Y], edge[STRENGTH] = gx * inverse, gy * inverse, magnitude
 
 
 @kernel
@@ -109,3 +111,32 @@ def trace_edges(planes: Any, floor: float, first: int, halves: Any, ring: Any, m
             write_edge(above, here, below, columns[place], y, table[count + place])
         count += marked
     return count, height
+
+
+@kernel
+def drop_echoes(table: Any, strongest: Any) -> int:
+    """Remove the points that are far fainter than one in their own or a neighbouring block. Returns how many stay.
+
+    Compression and sharpening leave such copies beside an edge. `strongest` is two planes of zeros, with a border.
+    """
+    own, near, width = strongest[0].flat, strongest[1].flat, strongest.shape[2]
+    for index in range(len(table)):
+        block = _block_of(table[index, X], table[index, Y], width)
+        own[block] = max(own[block], table[index, STRENGTH])
+    for row in range(1, strongest.shape[1] - 1):
+        above, here, below, around = strongest[0, row - 1], strongest[0, row], strongest[0, row + 1], strongest[1, row]
+        for column in range(width - 2):
+            sides = max(here[column], here[column + 1], here[column + 2])
+            around[column + 1] = ECHO_STRENGTH * max(sides, above[column + 1], below[column + 1])
+    count = np.uint64(0)
+    for index in range(len(table)):
+        stays = table[index, STRENGTH] > near[_block_of(table[index, X], table[index, Y], width)]
+        for column in range(5):
+            table[count, column] = table[index, column]
+        count += np.uint64(stays)
+    return int(np.int64(count))
+
+
+@subkernel
+def _block_of(x: float, y: float, width: int) -> Any:
+    return np.uint64((int(y) // BLOCK + 1) * width + int(x) // BLOCK + 1)

@@ -24,8 +24,9 @@ from outvote.hough.bands import (
     weigh,
 )
 from outvote.hough.detection import Detection, vector_pairs
-from outvote.hough.edge_points import NORMAL_X, NORMAL_Y, edges
+from outvote.hough.edge_points import edges
 from outvote.hough.evidence import oriented_significance
+from outvote.hough.gradients import NORMAL_X, NORMAL_Y
 from outvote.hough.grid import ACROSS, ALONG, CELL, FACING, WEIGHT, Grid, grid_of
 from outvote.hough.options import STROKE_WIDTH, Voting, as_arc, as_pixels, uses_gradients
 from outvote.models.line import Line
@@ -69,7 +70,7 @@ def lines(
     ballot = cast_votes(found, grid.points, gradients, start, span, angle_step, DISTANCE_STEP, turnout)
     least_votes = max(VOTING_SHARE * least * turnout, 0 if gradients else _above_background(ballot.votes))
     peaks = find_peaks(ballot.votes, least_votes, 1, len(ballot.votes) == ballot.period)
-    results = np.empty((len(peaks), 6))
+    results = np.empty((2 * len(peaks), 6))
     results = results[: _follow_peaks(grid, ballot, gradients, peaks, least, least_votes, diagonal, width, results)]
     points, normals = found.from_canvas(results[:, :2]), results[:, 2:4]
     directions = normals[:, ::-1] * (1, -1)
@@ -108,8 +109,14 @@ def _follow_peaks(
 ) -> int:
     reach = max(REACH, stroke_width + BAND) if grid.oriented else BLIND_REACH
     places, accepted, claimed = int(diagonal * diagonal / 100) + 1, 0, 0
-    for peak in range(len(peaks)):
+    peak, again = 0, False
+    while peak < len(peaks) and accepted < len(results):
         row, column = peaks[peak, 0], peaks[peak, 1]
+        if again:
+            # A close parallel may have shared the peak of the line just accepted.
+            first = max(column - 1, 0)
+            column = first + ballot.votes[row, first : column + 2].argmax()
+        peak, again = peak + 1, False
         if ballot.votes[row, column] < least_votes:
             continue
         normal_x, normal_y = ballot.normals[row, 0] * DISTANCE_STEP, ballot.normals[row, 1] * DISTANCE_STEP
@@ -128,6 +135,8 @@ def _follow_peaks(
             results[accepted, entry] = line[entry]
         results[accepted, SCORE], results[accepted, LAST_CLAIM] = score, claimed
         accepted += 1
+        if gradients:
+            peak, again = peak - 1, True
     return accepted
 
 
@@ -157,12 +166,12 @@ def _follow(grid: Grid, line: Straight, diagonal: float, reach: float) -> tuple[
         line = line[0], line[1], -line[2], -line[3]
         _flip(grid, count)
     support, gathered = 0, line
-    for _ in range(MOST_ROUNDS):
+    for attempt in range(MOST_ROUNDS):
         before, support = support, weigh(grid, count, 0.0, 1.5 * BAND if support == 0 else BAND, 1)
         line = refit(grid, count, line)
         if abs(line[2] * gathered[3] - line[3] * gathered[2]) * diagonal > reach:
             count, gathered = gather(grid, line, -diagonal, diagonal, reach), line
-        if support == before or (before > support and _ > 1):
+        if support == before or (before > support and attempt > 1):
             break
     return line, count
 

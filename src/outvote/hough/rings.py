@@ -9,37 +9,27 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from outvote._jit import kernel, subkernel
-from outvote.hough.accumulator import half_turn_angle
 from outvote.hough.bands import BAND, BLIND_REACH, PARTNER_SHARE, REACH, weigh
-from outvote.hough.edge_points import NORMAL_X, NORMAL_Y, STRENGTH, Edges, X, Y
-from outvote.hough.evidence import significance
-from outvote.hough.grid import (
-    ACROSS,
-    FACING,
-    WEIGHT,
-    Grid,
-    claim,
-    claimed_points,
-    mean_strength,
-    points_between,
-    rows_between,
-)
+from outvote.hough.coverage import SECTORS, coverage
+from outvote.hough.edge_points import Edges
+from outvote.hough.evidence import CHANCE_OF_AGREEMENT, significance
+from outvote.hough.gradients import NORMAL_X, NORMAL_Y, STRENGTH, X, Y
+from outvote.hough.grid import ACROSS, FACING, WEIGHT, Grid, claim, claimed_points, points_between, rows_between
 from outvote.hough.linear import add_equation, clear, solve_in_place
 
 Oval = tuple[float, float, float, float, float]
 
 CIRCLE, ELLIPSE = 3, 5  # degrees of freedom
 OUT_OF_ROUND = 0.015  # of the radius: what perspective and manufacture add to the band
-SECTORS = 32  # of a turn, in which coverage is counted; half as many for sparse points
-LEAST_COVERAGE = 0.4  # of the outline inside the image: half may be hidden, and a rounded corner is no circle
-SMALL_SURCHARGE = 2.0  # pixels, over the radius: the smaller a ring, the more of it any bent stroke follows
+LEAST_COVERAGE = 0.34  # of the outline inside the image: half may be hidden, and a rounded corner is no circle
+SMALL_SURCHARGE, SMALL_RADIUS = 2.6, 8.0  # pixels over the radius, down to that one: any bend follows a small ring
 MIXED_SURCHARGE = 0.1  # for a ring that is as often lighter as darker inside, and so may join unrelated arcs
-ECHO_DISTANCE, ECHO_STRENGTH = 8.0, 0.1  # compression rings this far from an edge, with at most this share of it
-EVENNESS = 0.7  # of their mean number, that sparse points must reach to cover a sector
-LEAST_ARC = 0.2  # of the whole outline
-MOST_ROUNDS = 8
+JAGGEDNESS = 0.75  # pixels, that the pixel grid adds to the band
+MOST_ROUNDS, GROWTH = 8, 1.02  # refits go on while the support grows by this factor
+LEEWAY = 1.35  # by which a refit may leave the range of radii on its way
+LEAST_SUPPORT = 0.6, 0.9, 1.1  # points for each pixel of radius, in the first rounds: with fewer, it is given up
 STROKE_POLARITY = 0.7  # of each of a stroke's edges: nearly all their gradients point one way
-SCORE, COVERAGE, POLARITY, CONTRAST, COLUMNS = range(5, 10)  # columns of a table of ovals, after the five numbers
+SCORE, COVERAGE, POLARITY, COLUMNS = range(5, 9)  # columns of a table of ovals, after the five numbers
 
 
 class Rules(NamedTuple):
@@ -59,7 +49,6 @@ class Ring(NamedTuple):
     score: float
     coverage: float
     polarity: float  # from 1 if it is darker inside to -1 if it is brighter
-    contrast: float  # the mean strength of its points
     support: np.ndarray
 
 
@@ -74,14 +63,7 @@ def award(edges: Edges, grid: Grid, rules: Rules, proposals: np.ndarray) -> list
     stops = np.empty(len(ovals), np.int64)
     _claim_in_turn(grid, rules, ovals, stops)
     return [
-        Ring(
-            tuple(row[:5]),
-            row[SCORE],
-            row[COVERAGE],
-            row[POLARITY],
-            row[CONTRAST],
-            claimed_points(edges, grid, start, stop),
-        )
+        Ring(tuple(row[:5]), row[SCORE], row[COVERAGE], row[POLARITY], claimed_points(edges, grid, start, stop))
         for row, start, stop in zip(ovals.tolist(), [0, *stops.tolist()], stops.tolist(), strict=False)
         if stop > start
     ]
@@ -100,9 +82,6 @@ def outlines(rings: list[Ring], stroke_width: float) -> list[list[Ring]]:
     groups: list[list[Ring]] = []
     for ring, extent in zip(rings, extents, strict=True):
         gaps = abs(extents[: len(groups)] - extent).max(axis=1)
-        beside = np.flatnonzero(gaps < ECHO_DISTANCE)
-        if any(ring.contrast < ECHO_STRENGTH * groups[index][0].contrast for index in beside):
-            continue
         if not groups or gaps.min() > stroke_width + 0.5:
             extents[len(groups)] = extent
             groups.append([ring])
@@ -210,15 +189,15 @@ def examine(grid: Grid, rules: Rules, oval: Oval, polarity: int, doubt: float, r
     support, band = 0, BAND
     for attempt in range(MOST_ROUNDS):
         longer, shorter = semi_axes(oval)
-        if not (shorter > 0.7 * rules.smallest and longer < 1.3 * rules.largest):
+        if not (shorter > rules.smallest / LEEWAY and longer < rules.largest * LEEWAY):
             return 0
-        band = max(BAND, OUT_OF_ROUND * shorter + 0.75) + doubt / (1 + attempt) ** 2
+        band = max(BAND, OUT_OF_ROUND * shorter + JAGGEDNESS) + doubt / (1 + attempt) ** 2
         count = gather(grid, oval, band)
         before, support = support, weigh(grid, count, 0.0, band, polarity if attempt < 2 else 0)
-        if support < max(2.0 * rules.freedoms, grid.oriented * shorter * min(0.6 + 0.3 * attempt, 1.1)):
+        if support < max(2.0 * rules.freedoms, grid.oriented * shorter * LEAST_SUPPORT[min(attempt, 2)]):
             return 0
         oval = refit(grid, rules, count, oval, longer)
-        if support <= 1.02 * before and (attempt >= 2 or doubt == 0):
+        if support <= GROWTH * before and (attempt >= 2 or doubt == 0):
             break
     longer, shorter = semi_axes(oval)
     if not (shorter > rules.smallest - 0.5 and longer < rules.largest + 0.5):
@@ -230,61 +209,13 @@ def examine(grid: Grid, rules: Rules, oval: Oval, polarity: int, doubt: float, r
     result[SCORE] = significance(grid, count, band, reach, rules.freedoms, places)
     if result[SCORE] <= 0:
         return 0
-    result[COVERAGE], result[CONTRAST] = coverage(grid, rules, count, support, oval), mean_strength(grid, count)
-    result[POLARITY] = 0.0
+    # In texture, chance alone covers part of any outline.
+    by_chance = (count - support) * band / reach * (CHANCE_OF_AGREEMENT if grid.oriented else 1.0) / support
+    covered = coverage(grid, count, support, oval, rules.width, rules.height, rules.sectors)
+    result[COVERAGE], result[POLARITY] = covered * (1 - by_chance), 0.0
     for entry in range(5):
         result[entry] = oval[entry]
     for place in range(count):
         result[POLARITY] += (grid.measures[WEIGHT, place] > 0) * grid.measures[FACING, place] / support
-    surcharge = SMALL_SURCHARGE / max(shorter, 8.0) + MIXED_SURCHARGE * (1 - abs(result[POLARITY]))
+    surcharge = SMALL_SURCHARGE / max(shorter, SMALL_RADIUS) + MIXED_SURCHARGE * (1 - abs(result[POLARITY]))
     return count if result[COVERAGE] >= LEAST_COVERAGE + surcharge else 0
-
-
-@subkernel
-def sector_of(x: float, y: float, sectors: int) -> int:
-    half = half_turn_angle(x, y) / math.pi
-    return min(max(int((half + (y < 0)) * sectors / 2), 0), sectors - 1)
-
-
-@subkernel
-def coverage(grid: Grid, rules: Rules, count: int, support: int, oval: Oval) -> float:
-    """The share of the visible outline that the weighted points cover, both by their places and by their normals.
-
-    A polygon's sides may follow a circle for much of the way, but their normals take only a few directions.
-    """
-    x, y, xx, xy, yy = oval
-    by_place, by_normal, lengths = rules.sectors[0], rules.sectors[1], rules.sectors[2]
-    on_curves = 0
-    for place in range(count):
-        point = grid.points[grid.near[place]]
-        on_curves += grid.measures[WEIGHT, place] > 0 and (point[NORMAL_X] != 0 or point[NORMAL_Y] != 0)
-    sparse = 2 * on_curves < support
-    sectors = SECTORS // 2 if sparse else SECTORS
-    # The map [[a, b], [0, c]] takes the oval to the unit circle, where sectors are even.
-    a = math.sqrt(xx)
-    b, c = xy / a, math.sqrt(yy - xy * xy / xx)
-    clear(rules.sectors)
-    for place in range(count):
-        if grid.measures[WEIGHT, place] > 0:
-            point = grid.points[grid.near[place]]
-            u, v = a * (point[X] - x) + b * (point[Y] - y), c * (point[Y] - y)
-            normal_u, normal_v = point[NORMAL_X] / a, (point[NORMAL_Y] - point[NORMAL_X] * b / a) / c
-            outward, sector = normal_u * u + normal_v * v, sector_of(u, v, sectors)
-            by_place[sector] += 1
-            by_normal[sector_of(normal_u * outward, normal_v * outward, sectors) if outward else sector] += 1
-    whole, occupied = 0.0, 0
-    for sector in range(sectors):
-        angle = (sector + 0.5) * 2 * math.pi / sectors
-        u, v = math.cos(angle), math.sin(angle)
-        # Thinning leaves a point for each step along the nearer axis.
-        length = max(abs(v + b * u / c) / a, abs(u) / c) * 2 * math.pi / sectors
-        inside = 0 < x + (u - b * v / c) / a < rules.width - 1 and 0 < y + v / c < rules.height - 1
-        lengths[sector], whole, occupied = length * inside, whole + length, occupied + (by_place[sector] > 0)
-    density = min(EVENNESS * support / occupied / (whole / sectors), 1.0) if sparse else 1.0
-    visible = placed = turned = 0.0
-    for sector in range(sectors):
-        expected = density * lengths[sector]
-        visible, placed = visible + expected, placed + min(by_place[sector], expected)
-        turned += min(by_normal[sector], expected)
-    covered = min(placed, turned)
-    return covered / visible if covered > LEAST_ARC * density * whole else 0.0

@@ -23,7 +23,8 @@ from outvote.hough.bands import (
     weigh,
 )
 from outvote.hough.detection import Detection, Segment, vector_pairs
-from outvote.hough.edge_points import NORMAL_X, NORMAL_Y, STRENGTH, X, Y, edges
+from outvote.hough.edge_points import edges
+from outvote.hough.gradients import NORMAL_X, NORMAL_Y, STRENGTH, X, Y
 from outvote.hough.grid import ALONG, WEIGHT, Grid, grid_of
 from outvote.hough.line_search import DISTANCE_STEP
 from outvote.hough.options import STROKE_WIDTH, as_pixels

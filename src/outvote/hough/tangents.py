@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from outvote._jit import kernel
-from outvote.hough.edge_points import NORMAL_X, NORMAL_Y, Edges, X, Y
+from outvote.hough.edge_points import Edges
+from outvote.hough.gradients import NORMAL_X, NORMAL_Y, X, Y
 from outvote.hough.grid import Grid, grid_of, points_between, rows_between
 
 RADIUS = 3.2  # pixels: enough of a jagged curve to show its direction

@@ -9,19 +9,20 @@ from outvote._jit import kernel
 from outvote.hough.accumulator import around, find_peaks, half_turn_angle
 from outvote.hough.alignment import QUALITY, Outline, refine, settle
 from outvote.hough.detection import Detection, Placement, best_first
-from outvote.hough.edge_points import NORMAL_X, NORMAL_Y, STRENGTH, Edges, X, Y, as_numbers, edges
+from outvote.hough.edge_points import Edges, as_numbers, edges
+from outvote.hough.gradients import NORMAL_X, NORMAL_Y, STRENGTH, X, Y
 from outvote.hough.grid import Grid, claimed_points
 from outvote.hough.options import as_arc, as_sizes
 from outvote.hough.tangents import grid_with_normals
 
-ENTRIES = 64  # of the R-table
+ENTRIES = 40  # of the R-table
 MOST_SAMPLES = 400  # of the outline, for refinement
 SAMPLE_SPACING = 2.0  # pixels
 LEAST_SAMPLES = 12
 FAINT = 0.25  # of a template's strong edges: fainter ones are texture, which an image need not repeat
-CELLS_PER_RADIUS = 14
+CELLS_PER_RADIUS = 10
 # Half a step moves the outline's farthest point by about half a cell.
-ANGLE_STEP, SCALE_STEP = 5.0, 1.09
+ANGLE_STEP, SCALE_STEP = 7.2, 1.12
 DIRECTIONS = 18  # of a normal, in half a turn
 LEAST_RADIUS = 6.0  # pixels: a smaller shape is a blob
 POSES_PER_PIXEL = 1000  # rotations times scales that refinement could tell apart
@@ -55,7 +56,8 @@ class ShapeTemplate:
         middle = (points.min(axis=0) + points.max(axis=0)) / 2
         is_picture = array is not None and array.shape[1:] != (2,)
         self.center: np.ndarray = (np.array(found.shape[::-1]) - 1) / 2 if is_picture else middle
-        order = _spread_out(points, min(MOST_SAMPLES, int(len(points) / SAMPLE_SPACING)))
+        order = np.empty(min(MOST_SAMPLES, int(len(points) / SAMPLE_SPACING) // 4 * 4), np.int64)
+        _spread_out(points[:, 0], points[:, 1], np.full(len(points), np.inf), order)
         # Complex numbers, so that a product turns and scales them. Votes go to the middle, the shortest way.
         self._middle = complex(*(middle - self.center))
         self._points, self._normals = (points[order] - middle) @ (1, 1j), table[order, 2:4] @ (1, 1j)
@@ -149,13 +151,16 @@ def _is_filled(mask: np.ndarray) -> bool:
     return bool(2 * inner.sum() > mask.sum())
 
 
-def _spread_out(points: np.ndarray, count: int) -> list[int]:
+@kernel
+def _spread_out(xs: Any, ys: Any, distances: Any, order: Any) -> None:
     """Each point chosen is the farthest from those before it, so that any first few cover the outline evenly."""
-    places, order, distances = points @ (1, 1j), [0], np.full(len(points), np.inf)
-    while len(order) < count:
-        distances = np.minimum(distances, abs(places - places[order[-1]]))
-        order.append(int(distances.argmax()))
-    return order
+    chosen = 0
+    for place in range(len(order)):
+        order[place], x, y, farthest = chosen, xs[chosen], ys[chosen], 0.0
+        for index in range(len(xs)):
+            distances[index] = min(distances[index], (xs[index] - x) ** 2 + (ys[index] - y) ** 2)
+            if distances[index] > farthest:
+                chosen, farthest = index, distances[index]
 
 
 @kernel
@@ -183,9 +188,10 @@ def _count_votes(seen: Any, r_table: Any, margin: int, votes: Any, best: Any) ->
         for rotation in range(len(r_table)):
             for cell in range(count):
                 votes[cell] = 0
-            for offset in r_table[rotation]:
-                voters = seen[first + offset : first + offset + count]
+            for entry in range(0, r_table.shape[1], 4):  # four at a time, to spare the stores
+                a, b = seen[first + r_table[rotation, entry] :], seen[first + r_table[rotation, entry + 1] :]
+                c, d = seen[first + r_table[rotation, entry + 2] :], seen[first + r_table[rotation, entry + 3] :]
                 for cell in range(count):
-                    votes[cell] += voters[cell]
+                    votes[cell] += a[cell] + b[cell] + c[cell] + d[cell]
             for cell in range(count):
                 kept[cell] = max(kept[cell], np.uint16(votes[cell] * 256 + rotation))

@@ -1,0 +1,66 @@
+"""How much of a circle or an ellipse its points cover."""
+
+import math
+from typing import Any
+
+from outvote._jit import subkernel
+from outvote.hough.accumulator import half_turn_angle
+from outvote.hough.gradients import NORMAL_X, NORMAL_Y, X, Y
+from outvote.hough.grid import WEIGHT, Grid
+from outvote.hough.linear import clear
+
+SECTORS = 32  # of a turn, in which coverage is counted; half as many for sparse points
+FULL_CREDIT = 1.5  # times its weight: a point at the rim of the band covers less, so a crisp ring beats a loose one
+EVENNESS = 0.7  # of their mean number, that sparse points must reach to cover a sector
+LEAST_ARC = 0.2  # of the whole outline
+
+
+@subkernel
+def _sector_of(x: float, y: float, sectors: int) -> int:
+    half = half_turn_angle(x, y) / math.pi
+    return min(max(int((half + (y < 0)) * sectors / 2), 0), sectors - 1)
+
+
+@subkernel
+def coverage(grid: Grid, count: int, support: int, oval: Any, width: float, height: float, scratch: Any) -> float:
+    """The share of the visible outline that the weighted points cover, both by their places and by their normals.
+
+    A polygon's sides may follow a circle for much of the way, but their normals take only a few directions.
+    """
+    x, y, xx, xy, yy = oval
+    by_place, by_normal, lengths = scratch[0], scratch[1], scratch[2]
+    on_curves = 0
+    for place in range(count):
+        point = grid.points[grid.near[place]]
+        on_curves += grid.measures[WEIGHT, place] > 0 and (point[NORMAL_X] != 0 or point[NORMAL_Y] != 0)
+    sparse = 2 * on_curves < support
+    sectors = SECTORS // 2 if sparse else SECTORS
+    # The map [[a, b], [0, c]] takes the oval to the unit circle, where sectors are even.
+    a = math.sqrt(xx)
+    b, c = xy / a, math.sqrt(yy - xy * xy / xx)
+    clear(scratch)
+    for place in range(count):
+        if grid.measures[WEIGHT, place] > 0:
+            point = grid.points[grid.near[place]]
+            u, v = a * (point[X] - x) + b * (point[Y] - y), c * (point[Y] - y)
+            normal_u, normal_v = point[NORMAL_X] / a, (point[NORMAL_Y] - point[NORMAL_X] * b / a) / c
+            outward, sector = normal_u * u + normal_v * v, _sector_of(u, v, sectors)
+            credit = min(FULL_CREDIT * grid.measures[WEIGHT, place], 1.0)
+            by_place[sector] += credit
+            by_normal[_sector_of(normal_u * outward, normal_v * outward, sectors) if outward else sector] += credit
+    whole, occupied = 0.0, 0
+    for sector in range(sectors):
+        angle = (sector + 0.5) * 2 * math.pi / sectors
+        u, v = math.cos(angle), math.sin(angle)
+        # Thinning leaves a point for each step along the nearer axis.
+        length = max(abs(v + b * u / c) / a, abs(u) / c) * 2 * math.pi / sectors
+        inside = 0 < x + (u - b * v / c) / a < width - 1 and 0 < y + v / c < height - 1
+        lengths[sector], whole, occupied = length * inside, whole + length, occupied + (by_place[sector] > 0)
+    density = min(EVENNESS * support / occupied / (whole / sectors), 1.0) if sparse else 1.0
+    visible = placed = turned = 0.0
+    for sector in range(sectors):
+        expected = density * lengths[sector]
+        visible, placed = visible + expected, placed + min(by_place[sector], expected)
+        turned += min(by_normal[sector], expected)
+    covered = min(placed, turned)
+    return covered / visible if covered > LEAST_ARC * density * whole else 0.0
