@@ -83,10 +83,16 @@ def test_distortion_is_estimated_or_given(walk):
     images = [warped(view.image, ov.Camera(view.K).project(camera.rays(grid()))) for view in walk]
     estimated, given = (reconstruct(images, camera=known, dense=False) for known in (None, camera))
     assert estimated.views[0].camera.distortion[0] == pytest.approx(-0.2, abs=0.03)
-    assert given.views[0].camera == camera
+    assert given.views[0].camera == camera and "disagree" not in given.reason
     for model in (estimated, given):
         assert camera_error(model, centers_of(walk)) < 0.01
         assert np.median(model.errors(model.views[0])) < 0.3
+
+
+@pytest.mark.parametrize("focal", [24, 2 * FOCAL])
+def test_a_wrong_camera_is_reported(walk, focal):
+    model = reconstruct([view.image for view in walk], camera=ov.Camera.pinhole(focal, (199.5, 149.5)), dense=False)
+    assert "disagree with the given focal length" in model.reason
 
 
 def test_a_folder_as_people_have_it(walk, tmp_path):
@@ -131,7 +137,7 @@ def test_a_motion_that_hides_the_focal_length_is_reported(walk):
     poses = [(walk[0].rotation, walk[0].translation + [0.6 * step, 0, 0]) for step in range(3)]
     images = [view.image for view in ov.synthetic.render_views(size=SIZE, poses=poses)]
     assert "focal length uncertain" in reconstruct(images, dense=False).reason
-    assert "uncertain" not in reconstruct(images, camera=walk[0].K, dense=False).reason
+    assert "focal length" not in reconstruct(images, camera=walk[0].K, dense=False).reason
 
 
 def test_a_flat_scene_is_survived():

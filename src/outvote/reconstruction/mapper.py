@@ -17,7 +17,7 @@ from outvote.reconstruction.scene import Observations, Scene
 from outvote.reconstruction.start import has_depth, start, starting_pairs
 
 MOST_STARTS = 6
-MOST_FOCAL_DOUBT = 0.025  # its standard deviation, as a share
+MOST_FOCAL_DOUBT = 0.025  # as a share of it
 
 NO_PARALLAX = (
     "No 3D model: the images show too little parallax to measure depth. The camera hardly left its place, or the "
@@ -26,6 +26,10 @@ NO_PARALLAX = (
 UNSURE_FOCAL = (
     " The camera's motion leaves its focal length uncertain, so the model may be stretched in depth: give the "
     "camera, or add images from other directions."
+)
+WRONG_FOCAL = (
+    " The images disagree with the given focal length, so the model may be distorted: check that it is in pixels of "
+    "these images, or leave the camera out."
 )
 NO_OVERLAP = "No 3D model: no two of the images have matches beyond chance."
 UNMATCHED = "It has no matches beyond chance with any image that it was compared to."
@@ -40,7 +44,10 @@ def build_model(photos: Sequence[Photo], is_key: Sequence[bool], link: Linker, c
     if scene is None:
         return Reconstruction("no_parallax", NO_PARALLAX) if links else Reconstruction("no_model", NO_OVERLAP)
     _stand_upright(scene)
-    remark = UNSURE_FOCAL if scene.focal_doubt() > MOST_FOCAL_DOUBT else ""
+    if camera is None:
+        remark = UNSURE_FOCAL if scene.focal_doubt() > MOST_FOCAL_DOUBT else ""
+    else:
+        remark = WRONG_FOCAL if scene.focal_misfit() > MOST_FOCAL_DOUBT else ""
     good = (rows[scene.good[rows]] for rows in scene.seen.of_view)
     table = np.column_stack([scene.seen.feature, scene.seen.track])
     of_keys = {view: table[rows] for view, rows in enumerate(good) if len(rows)}

@@ -7,7 +7,7 @@ import numpy as np
 
 from outvote.geometry import Camera
 from outvote.reconstruction import bundle, schur
-from outvote.reconstruction.lenses import Lenses, as_camera
+from outvote.reconstruction.lenses import FIXED, Lenses, as_camera
 from outvote.reconstruction.links import Link, Pair
 from outvote.reconstruction.photos import Photo
 from outvote.reconstruction.schur import Sightings, Unknowns
@@ -18,6 +18,7 @@ LEAST_ANGLE = math.radians(1.0)  # between a point's rays; below it, depth is mo
 SHARP_SIZE = 0.003  # of the diagonal: a feature larger than this is placed less precisely
 REACH = 2.0  # of Cauchy's loss, in median residuals
 LEAST_NOISE = 0.01  # of the tolerance
+CLEARLY_LOWER = 0.95  # where the motion says nothing of the focal length, it drifts at no gain
 POINT_STEPS = 2
 
 
@@ -126,6 +127,15 @@ class Scene:
             return 0.0
         variances = bundle.focal_variances(unknowns, seen, prior, REACH * noise)
         return float(np.max(noise * np.sqrt(np.abs(variances)) / self.lenses[:, 0]))
+
+    def focal_misfit(self) -> float:
+        """The share by which a focal length moves once it is free, if that lowers the residuals; else zero."""
+        _, unknowns, seen = self._gather(np.flatnonzero(self.good))
+        noise, stiffness = _noise(unknowns, seen), np.full(self.lenses.shape, 1 / FIXED)
+        stiffness[:, 0] = noise / self.lenses[:, 0]
+        freed = bundle.adjust(unknowns, seen, self.placed, bundle.LensPrior(self.lenses, stiffness), REACH * noise, 20)
+        change = float(np.abs(freed.lenses[:, 0] / self.lenses[:, 0] - 1).max())
+        return change if _noise(freed, seen) < CLEARLY_LOWER * noise else 0.0
 
     def residuals(self) -> np.ndarray:
         """Of the good sightings, as shares of the tolerance."""

@@ -9,12 +9,14 @@ import outvote as ov
 from outvote.cli import cluster, output
 from outvote.cli.given import CAMERA_FORMS, parse_camera
 
+FORMS = CAMERA_FORMS.replace(", equirectangular:W,H", "")
+
 
 def command(
     source: Annotated[Path, typer.Argument(metavar="FOLDER|VIDEO", help="Photos of one scene, or a video of it.")],
     out: Annotated[Path, typer.Option("--output", "-o", metavar="OUT", help="The folder for the results.")],
     sparse: Annotated[bool, typer.Option("--sparse", help="Stop at the cameras and the sparse cloud.")] = False,
-    camera: Annotated[str | None, typer.Option(help=f"A known camera for all images: {CAMERA_FORMS}")] = None,
+    camera: Annotated[str | None, typer.Option(help=f"A known camera for all images: {FORMS}.")] = None,
     workers: cluster.WorkersOption = None,
     scheduler: cluster.SchedulerOption = None,
     json: output.JsonOption = False,
