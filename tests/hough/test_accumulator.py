@@ -25,7 +25,7 @@ def test_gradients_keep_the_peak_and_spare_the_rest():
     image = ov.synthetic.drawing([ov.Line((50, 40), (-0.5, 0.75**0.5))], (120, 90), noise=0)
     directed, full = ov.hough.accumulate(image), ov.hough.accumulate(image, voting="full")
     assert directed.peaks(1)[0][:2] == full.peaks(1)[0][:2] == (30, 63)
-    assert (directed.votes <= full.votes).all() and directed.votes.sum() < full.votes.sum() / 20
+    assert (directed.votes <= full.votes).all() and directed.votes.sum() < full.votes.sum() / 10
 
 
 def test_slope_and_intercept():

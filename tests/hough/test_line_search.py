@@ -75,3 +75,10 @@ def test_the_ringing_of_compression_is_no_line():
     stream, line = io.BytesIO(), line_at(80)
     Image.fromarray((ov.synthetic.drawing([line], (320, 240), noise=0) - 108) * 6).save(stream, "JPEG", quality=70)
     assert_lines(ov.hough.lines(np.asarray(Image.open(stream))), [line])
+
+
+def test_jagged_edges_at_every_angle():
+    y, x = np.indices((240, 320))
+    for line in map(line_at, np.arange(2.25, 90, 5)):
+        side = x * line.normal[0] + y * line.normal[1] + line.offset > 0
+        assert_lines(ov.hough.lines(side * 1.0), [line])

@@ -102,3 +102,10 @@ def test_ellipses():
 def test_a_large_faint_disc_among_strong_ones():
     truth = [ov.Circle((150, 160), 90), ov.Circle((270, 230), 70), ov.Circle((500, 330), 110)]
     assert_models(ov.hough.circles(ov.synthetic.drawing(truth, noise=10)), truth, 0.1)
+
+
+@pytest.mark.parametrize("radius", [21, 121, 136])
+def test_a_jagged_disc(radius):
+    y, x = np.indices((300, 320))
+    disc = np.hypot(x - 160, y - 150) <= radius
+    assert_models(ov.hough.circles(disc * 1.0), [ov.Circle((160, 150), radius)], 0.15)

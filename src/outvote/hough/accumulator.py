@@ -12,7 +12,6 @@ from outvote.hough.edge_points import Edges, edges
 from outvote.hough.gradients import NORMAL_X, NORMAL_Y, X, Y
 from outvote.hough.options import Voting, as_arc, uses_gradients
 
-SPREAD, NOISY_SPREAD = 3.0, 14.0  # degrees on each side of its gradient for which a point votes
 CHUNK = 1024  # points whose votes for one angle are worked out together
 GOLDEN = 2654435769  # 2³² over the golden ratio, whose multiples spread evenly and follow no pattern of an image
 MOST_CELLS = 2**28
@@ -101,7 +100,7 @@ def cast_votes(
     columns = 2 * math.ceil(math.hypot(*found.shape) / distance_step) + 1
     if rows * columns > MOST_CELLS:
         raise ValueError(f"These steps give {rows * columns:,} cells, and the limit is {MOST_CELLS:,}.")
-    spread = min(round((NOISY_SPREAD if found.noisy else SPREAD) / angle_step), (period - 1) // 2)
+    spread = min(round(found.spread / angle_step), (period - 1) // 2)
     cells, firsts = np.zeros((rows + 1) * columns, np.int32), np.zeros(len(table), np.int32)
     votes, turns = cells.reshape(-1, columns)[:rows], _turns(start, rows, columns, period, spread, distance_step)
     ballot = Ballot(votes, cells, *turns, firsts, 2 * spread + 1 if oriented else rows, period)

@@ -9,7 +9,7 @@ import numpy as np
 from outvote._jit import kernel, subkernel
 from outvote.hough.accumulator import around, find_peaks
 from outvote.hough.detection import Detection, best_first
-from outvote.hough.edge_points import Edges, edges
+from outvote.hough.edge_points import SPREAD, Edges, edges
 from outvote.hough.evidence import AGREEMENT
 from outvote.hough.gradients import BLUR_VARIANCE, NORMAL_X, NORMAL_Y, X, Y
 from outvote.hough.grid import Grid, points_between, rows_between
@@ -29,7 +29,7 @@ SCATTERED_RADIUS = 12  # the votes for a smaller circle stay in their cells
 LEAST_POINTS = 8
 BACKGROUND_CELLS = 3  # how far from a peak its background is measured
 CELL_FACTOR, LEAST_CELL_SHARE = 0.45, 0.05  # of the radius's root, as a longer arc is smoother, and of the radius
-NOISY_CELL_SHARE = 0.15  # the same in heavy noise
+CELL_PER_DEGREE = 0.009  # a further share, where gradients are rough
 
 
 def circles(
@@ -52,17 +52,21 @@ def circles(
     width = as_pixels("stroke_width", stroke_width, found)
     grid, rules = grid_with_normals(found, found.has_gradients), rules_for(found, CIRCLE, smallest, largest)
     proposals = [
-        _propose(grid, rules, gradients, *shell) for shell in _shells(smallest, largest, gradients, found.noisy)
+        _propose(grid, rules, gradients, *shell) for shell in _shells(smallest, largest, gradients, found.spread)
     ]
     rings = award(found, grid, rules, np.concatenate([np.empty((0, COLUMNS)), *proposals]))
     return best_first(_detection(found, group) for group in outlines(rings, width))
 
 
-def _shells(smallest: float, largest: float, gradients: bool, noisy: bool) -> Iterator[tuple[float, float, float]]:
+def _shells(smallest: float, largest: float, gradients: bool, spread: float) -> Iterator[tuple[float, float, float]]:
     """Ranges of radii, and the size of a cell for each: an error in a gradient's direction grows with the radius."""
     low = smallest
     while low <= largest:
-        cell = max(CELL_FACTOR * math.sqrt(low), (NOISY_CELL_SHARE if noisy else LEAST_CELL_SHARE) * low, 1.0)
+        cell = max(
+            CELL_FACTOR * math.sqrt(low),
+            (LEAST_CELL_SHARE + gradients * CELL_PER_DEGREE * (spread - SPREAD)) * low,
+            1.0,
+        )
         high = 2 * low if gradients else low + cell
         yield low, min(high, largest), cell
         low = high if high != largest else math.inf

@@ -27,6 +27,8 @@ WHITENESS = 2.5  # neighbours differ by 4.6 times the gradient's deviation in a 
 QUIET_SHARE = 0.25  # of an image is taken to show nothing but noise
 LEAST_CONTRAST = 1 / 200  # of the image's range, per pixel: fainter edges are banding and compression
 SAMPLED_ROWS, SAMPLED_COLUMNS = 12, 96
+# An image with few edges may be a drawing, whose jagged lines have rough gradients, and it can afford more votes.
+SPREAD, DRAWING_SPREAD, NOISY_SPREAD, DRAWING_DENSITY = 3.0, 8.0, 14.0, 0.025
 PIXEL_EXTENTS = (32, 8192)  # points that span this much are taken to be in pixels
 USUAL_EXTENT = 512  # others are scaled to this
 
@@ -48,6 +50,13 @@ class Edges:
     @property
     def has_gradients(self) -> bool:
         return self.threshold is not None
+
+    @property
+    def spread(self) -> float:
+        """The degrees by which votes allow a gradient to miss its curve's normal."""
+        if self.noisy:
+            return NOISY_SPREAD
+        return DRAWING_SPREAD if len(self) < DRAWING_DENSITY * math.prod(self.shape) else SPREAD
 
     @property
     def points(self) -> np.ndarray:

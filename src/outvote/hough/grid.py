@@ -43,9 +43,9 @@ def _sort_into_cells(table: Any, scale: Any, columns: int, points: Any, starts: 
         total += starts[cell]
         starts[cell] = total
     for index in range(len(table)):
-        cell = np.uint64(int(table[index, Y] * scale) * columns + int(table[index, X] * scale) + 1)
-        place = starts[cell]
-        starts[cell] += 1
+        home = np.uint64(int(table[index, Y] * scale) * columns + int(table[index, X] * scale) + 1)
+        place = starts[home]
+        starts[home] += 1
         for column in range(5):
             points[place, column] = table[index, column]
 

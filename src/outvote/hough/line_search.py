@@ -36,10 +36,11 @@ LEAST_SHARE = 0.04  # of the diagonal, that a line's edge points must cover by d
 LEAST_POINTS = 5
 VOTING_SHARE = 0.5  # of a line's points vote for its peak, at the least
 ANGLE_SLACK = 0.25  # degrees by which noise may turn a line out of the range
-ENOUGH_VOTERS = 40  # on the shortest line; in a large image, a sample of the points gives as clear a peak
+ENOUGH_VOTERS = 32  # on the shortest line; in a large image, a sample of the points gives as clear a peak
 SHORT_LINE = 60  # pixels: the votes of such a line share a cell even in rows two degrees apart
 PROBES = 48
 MOST_ROUNDS = 8  # of following a line from the stretch that voted for it
+STEADY_POINTS = 12  # chance explains about one point's share of a variance, and hardly ever that of so many
 MOST_TURN = math.radians(6)  # from end to end; a lens bends a line less, and the flank of a circle turns more
 
 
@@ -126,7 +127,11 @@ def _follow_peaks(
             continue
         line, count = _follow(grid, line, diagonal, reach)
         score, band = judge(grid, count, reach, places)
-        if score <= 0 or weigh(grid, count, 0.0, band, polarity_within(band)) < least or _is_curved(grid, count, line):
+        if (
+            score <= 0
+            or weigh(grid, count, 0.0, band, polarity_within(band)) < least
+            or _is_curved(grid, count, line, band)
+        ):
             continue
         before = claimed
         line, claimed = settle(grid, count, line, band, stroke_width, claimed)
@@ -186,9 +191,10 @@ def _flip(grid: Grid, count: int) -> None:
 
 
 @subkernel
-def _is_curved(grid: Grid, count: int, line: Straight) -> bool:
-    """Whether the weighted points turn too far from end to end, by their places or by their normals."""
+def _is_curved(grid: Grid, count: int, line: Straight, band: float) -> bool:
+    """Whether the line's points turn too far from end to end, by their places or by their normals."""
     total = second = fourth = mean = bend = twist = tilts = 1e-30
+    weigh(grid, count, 0.0, band, 1)  # a curved stroke's other edge would fill in the bend
     limit = extent(grid, count)
     for place in range(count):
         if grid.measures[WEIGHT, place] > 0 and abs(grid.measures[ALONG, place]) < limit:
@@ -200,5 +206,5 @@ def _is_curved(grid: Grid, count: int, line: Straight) -> bool:
     length = math.sqrt(12 * second / total)
     curvature = 2 * (bend - second * mean / total) / (fourth - second * second / total)
     # Noise tilts normals too, but not in step with their places.
-    steady = twist * twist > second * tilts / 2
+    steady = twist * twist > second * tilts * min(0.5, STEADY_POINTS / total)
     return max(abs(curvature), steady * abs(twist / second)) * length > MOST_TURN

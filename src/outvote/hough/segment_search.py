@@ -24,6 +24,7 @@ from outvote.hough.bands import (
 )
 from outvote.hough.detection import Detection, Segment, vector_pairs
 from outvote.hough.edge_points import edges
+from outvote.hough.evidence import oriented_significance
 from outvote.hough.gradients import NORMAL_X, NORMAL_Y, STRENGTH, X, Y
 from outvote.hough.grid import ALONG, WEIGHT, Grid, grid_of
 from outvote.hough.line_search import DISTANCE_STEP
@@ -33,11 +34,12 @@ MAX_GAP = 8.0  # pixels: where another stroke crosses, an edge is lost for about
 WIDEST_GAP = 32.0  # by default, between sparse points
 GAP_COST = 4.0  # points that must follow the longest gap to be worth bridging it
 LEAST_POINTS = 6
-FIRST_REACH = 6.0  # pixels on each side of a seed
+LEAST_AT_SEED, LEAST_GROWN = 8, 13  # of an edge; most seeds lie in texture, and are given up at once
+FIRST_REACH = 7.0  # pixels on each side of a seed
 SPACING = 1.5  # pixels between the points of an unbroken diagonal edge
 MOST_ROUNDS = 16  # each can double the length
-SEED_STRIDE = 3
-SEED_AREA = 30  # pixels for each seed of a busy photo, and so for each segment that is tried
+SEED_STRIDE = 5
+SEED_AREA = 40  # pixels for each seed of a busy photo, and so for each segment that is tried
 
 
 def segments(
@@ -59,7 +61,7 @@ def segments(
         "max_gap", max_gap, found, MAX_GAP if grid.oriented else min(max(free_path / 3, MAX_GAP), WIDEST_GAP)
     )
     shortest, width = as_pixels("min_length", min_length, found), as_pixels("stroke_width", stroke_width, found)
-    ballot = cast_votes(found, grid.points, grid.oriented, 0.0, 180.0, 1.0, DISTANCE_STEP)
+    ballot = cast_votes(found, grid.points, grid.oriented, 0.0, 180.0, 2.0 if grid.oriented else 1.0, DISTANCE_STEP)
     # Neighbours lead to the same segment, so a few seeds are enough where points are dense.
     seeds = np.arange(0, len(found), SEED_STRIDE if grid.oriented else 1)
     turns, votes = np.empty(len(found), np.int16), np.empty(len(seeds), np.int16)
@@ -111,6 +113,8 @@ def _grow_seeds(
                 turns[grid.near[place]] = -1  # as a seed, it would lead here again
         if support < LEAST_POINTS or high - low + 1 < shortest:
             continue
+        if grid.oriented and oriented_significance(support + 1, support + 1, BAND / reach, 2, places) <= 0:
+            continue  # not even on a bare background
         count = gather(grid, line, low - 0.5, high + 0.5, reach)
         score, band = judge(grid, count, reach, places)
         if score > 0:
@@ -129,22 +133,23 @@ def _grow_seeds(
 def _grow(grid: Grid, line: Straight, slots: Any, gap: float) -> Any:
     """Extend and refit in turns. Returns the line, its ends, the number of near points, and that of its supporters."""
     low = high = 0.0
-    ahead = behind = FIRST_REACH if grid.oriented else 2 * gap
+    ahead = behind = max(FIRST_REACH, gap - 1) if grid.oriented else 2 * gap
     count = support = 0
-    for _ in range(MOST_ROUNDS):
+    for attempt in range(MOST_ROUNDS):
+        least = LEAST_POINTS - 1 if not grid.oriented else LEAST_GROWN if attempt else LEAST_AT_SEED
         first, last = low - behind, high + ahead
         count = gather(grid, line, first, last, BAND)
         support = weigh(grid, count, 0.0, BAND, 1)
-        if support < LEAST_POINTS - 1:
-            break
+        if support < least:
+            return line, low, high, count, 0
         low, high, support = _longest_run(grid, count, first, last, slots, gap)
-        if support < LEAST_POINTS - 1:
-            break
+        if support < least:
+            return line, low, high, count, 0
         center, offset, slope = regress(grid, count)
         line = move(grid, 0, line, center, offset, slope)
         open_behind, open_ahead = low - first < gap + SPACING, last - high < gap + SPACING
         low, high = low - center, high - center
-        if not (open_behind or open_ahead or abs(slope) * (high - low) > BAND):
+        if not (open_behind or open_ahead or abs(slope) * (high - low) > BAND / 2):
             break
         near, far = gap + 2 * SPACING, gap + 2 * SPACING + high - low
         behind, ahead = far if open_behind else near, far if open_ahead else near
