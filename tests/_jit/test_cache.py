@@ -89,3 +89,30 @@ def test_eight_processes_start_at_once_and_their_closures_stay_apart(project):
 def test_without_a_writable_folder_it_runs_uncached(project):
     project.cache = project.folder / "main.py" / "cache"  # not even root can create this
     assert project.run() == ["21", "9.0"]
+
+
+STAGES = """
+from outvote._jit import stage
+
+@stage
+def double(x):
+    return 2 * x
+
+@stage
+def quadruple(x):
+    return double(double(x))
+
+@stage
+def sextuple(x):
+    return quadruple(x) + double(x)
+"""
+
+
+def test_stages_find_each_other_whichever_process_compiled_them(project):
+    (project.folder / "callee.py").write_text(STAGES)
+    (project.folder / "main.py").write_text("import sys, callee; print(getattr(callee, sys.argv[1])(1))")
+    assert project.run("quadruple") == ["4"]
+    oldest = min(project.files(), key=project.files().get)
+    assert project.run("sextuple") == ["6"]
+    oldest.unlink()  # so that `double` comes back under another symbol
+    assert project.run("sextuple") == ["6"]

@@ -6,6 +6,16 @@ Loops are `kernel`s, which Numba compiles. Arithmetic that is the same for every
 
 from outvote._jit.formula import Formula, Variables
 from outvote._jit.intrinsics import count_bits, evaluate, float_bits, float_from_bits
-from outvote._jit.kernels import kernel, subkernel
+from outvote._jit.kernels import kernel, stage, subkernel
 
-__all__ = ["Formula", "Variables", "count_bits", "evaluate", "float_bits", "float_from_bits", "kernel", "subkernel"]
+__all__ = [
+    "Formula",
+    "Variables",
+    "count_bits",
+    "evaluate",
+    "float_bits",
+    "float_from_bits",
+    "kernel",
+    "stage",
+    "subkernel",
+]

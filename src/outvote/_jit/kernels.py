@@ -1,11 +1,14 @@
 """The decorators that make kernels. They set every Numba flag, so that none is inherited."""
 
 import functools
+import importlib
 from collections.abc import Callable
-from typing import Any, TypeVar, overload
+from typing import Any, NamedTuple, TypeVar, overload
 
 import numba
+from llvmlite import binding
 from numba.core import caching, codegen, compiler, types
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.runtime import rtsys
 
 from outvote._jit import store
@@ -38,6 +41,45 @@ def subkernel(function: Function) -> Function:
     dispatcher = _compile_lazily(function, _nrt=False, no_cpython_wrapper=True, pipeline_class=_LinkOnly)
     dispatcher._insert = lambda *_: None  # there is no machine code for Python to call
     return dispatcher
+
+
+def stage(function: Function) -> Function:
+    """A large kernel, at the top level of its module. Others call its machine code, and compile no copy of it."""
+    dispatcher: Any = kernel(function)
+    compile_and_store = dispatcher.compile
+
+    def compile_apart(signature: Any) -> Any:
+        entry_point = compile_and_store(signature)
+        for arguments, result in dispatcher.overloads.items():
+            result.library.links = [
+                _Link(function.__module__, function.__name__, arguments, result.fndesc.mangled_name)
+            ]
+            result.library._get_module_for_linking = lambda: binding.parse_assembly("")
+        return entry_point
+
+    dispatcher.compile = global_compiler_lock(compile_apart)
+    return dispatcher
+
+
+class _Link(NamedTuple):
+    """A call to a stage. Its symbol is the one in the process that compiled the caller."""
+
+    module: str
+    name: str
+    arguments: tuple[Any, ...]
+    symbol: str
+
+    def resolve(self) -> None:
+        dispatcher = getattr(importlib.import_module(self.module), self.name)
+        dispatcher.compile(self.arguments)
+        result = dispatcher.overloads[self.arguments]
+        binding.add_symbol(self.symbol, result.library.get_pointer_to_function(result.fndesc.mangled_name))
+
+
+def _links_of(library: Any) -> list[_Link]:
+    if hasattr(library, "links"):
+        return library.links
+    return list(dict.fromkeys(link for callee in set(library._linking_libraries) for link in _links_of(callee)))
 
 
 def _compile_lazily(function: Any, **flags: Any) -> Any:
@@ -93,12 +135,18 @@ class _Cache(caching.NullCache):
         if self.dispatcher.targetoptions["_nrt"]:
             target_context.refresh()  # slow, and only code that makes arrays can need what it imports
         rtsys.initialize(target_context)
-        code = store.load(key)
-        return code and compiler.CompileResult._rebuild(target_context, *code)
+        if (stored := store.load(key)) is None:
+            return None
+        links, code = stored
+        for link in links:
+            link.resolve()
+        result = compiler.CompileResult._rebuild(target_context, *code)
+        result.library.links = links
+        return result
 
     def save_overload(self, sig: Any, data: Any) -> None:
         if not data.library.has_dynamic_globals:
-            store.save(self.key(sig), data._reduce())
+            store.save(self.key(sig), (_links_of(data.library), data._reduce()))
 
     def enable(self) -> None:
         """There is no switch: the cache is always on."""

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from outvote.consensus.degeneracy import PROBE_POINTS, clearly_off, is_supported_off
+from outvote.consensus.degeneracy import is_supported_off, probe
 from outvote.consensus.formulas import compiled
-from outvote.consensus.hypotheses import sample_round
-from outvote.consensus.refinement import polish_shortlist, refine
+from outvote.consensus.refinement import refine
 from outvote.consensus.scoring import rescore, set_reach
-from outvote.consensus.search import FINAL_STEPS, FINAL_TOLERANCE, Search
-from outvote.consensus.workspace import BATCH, CAPACITY, ERROR, Workspace, take
+from outvote.consensus.search import Search
+from outvote.consensus.strategy import FINAL_STEPS, FINAL_TOLERANCE
+from outvote.consensus.workspace import CAPACITY, ERROR, Workspace, take
 
 WORTH_TESTING = 0.5  # of the inliers that a rough twin must fit
 SEPARATE = 0.1  # between two models' vectors, about 5° for poses; closer ones count as one answer
@@ -19,18 +19,10 @@ LEAST_NOISE, LEAST_VARIANCE = 1e-4, 1.0  # so that on exact data, how far each h
 def find_twin(search: Search, part: Workspace) -> np.ndarray | None:
     """The twin of a finished search's model, if the data cannot tell them apart. The better one is left as best."""
     size, space = search.family.size, search.space
-    set_reach(space, *search.final_reach)
-    rescore(space.handle)
-    count = take(part.handle, space.handle, 0.0, search.threshold**2, PROBE_POINTS)
-    if count < search.family.twin_size:
+    twinning, known = compiled(search.family).twinning, space.known[: len(compiled(search.family).known)]
+    if not probe(space.handle, part.handle, search.spare.handle, twinning, known, WORTH_TESTING):
         return None
-    part.adopt(compiled(search.family).twinning)
-    part.base[:size] = best = space.best[:size].copy()
-    set_reach(part, *[clearly_off(search.threshold)] * 2)  # a point gains one bit at most
-    sample_round(part.handle, BATCH // 2, 1)
-    if not part.shortlist_scores[0] > WORTH_TESTING * count:
-        return None
-    polish_shortlist(part.handle, part.handle, search.spare.handle)
+    best = space.best[:size].copy()
     twin = part.best[:size].copy()
     if np.linalg.norm(twin - best) < SEPARATE:
         return None
@@ -41,6 +33,7 @@ def find_twin(search: Search, part: Workspace) -> np.ndarray | None:
     twin = part.best[:size].copy()
     if np.linalg.norm(twin - best) < SEPARATE:
         return None
+    set_reach(space, *search.final_reach)
     gains = _gains(search, twin), _gains(search, best)
     lead = gains[1] - gains[0]
     if swapped := lead.sum() < 0:

@@ -18,6 +18,7 @@ from outvote.consensus.sampling import samples_for
 from outvote.consensus.scoring import rescore, set_reach
 from outvote.consensus.search import Search
 from outvote.consensus.significance import is_significant
+from outvote.consensus.strategy import survey_best
 from outvote.consensus.workspace import BATCH, CAPACITY, ERROR, PADDING, Handle, Workspace, take
 
 FIRST_BATCH = 8  # so that an easy problem draws about as few samples as its paper says
@@ -33,7 +34,7 @@ class PlainSearch(Search):
     own_sigma: float | None = None
 
     def finish(self) -> None:
-        self._survey()
+        survey_best(self.space.handle)
         if self.improves:
             super().finish()
             return
@@ -41,10 +42,9 @@ class PlainSearch(Search):
         self.threshold = self.limits.threshold or max(self.own_band or self.threshold, RESOLUTION)
         self.found = self.found._replace(sigma=self.own_sigma or self.found.sigma)
         self.significant = is_significant(space, self.spare, self.found, self.family.sample_size)
-        self.final_reach = self.found.core, self.found.cutoff
-        set_reach(space, *self.final_reach)
+        set_reach(space, self.found.core, self.found.cutoff)
         linearize(space.handle)
-        self.normal_equations = space.normal_equations(self.family.freedoms)
+        self.record_refinement((self.found.core, self.found.cutoff), space.normal_equations(self.family.freedoms))
 
     def errors(self) -> np.ndarray:
         """Of the best model."""
@@ -105,7 +105,7 @@ class ClassicalSearch(PlainSearch):
             self._sample_inliers(min(max(self.samples // 10, BATCH), budget - self.samples))
         if loss := self.criterion.final_loss(self.own_band):
             self.minimize(*loss)
-        self._survey()
+        survey_best(self.space.handle)
 
     def _sample_inliers(self, samples: int) -> None:
         """ORSA's last step: once a set is meaningful, a tenth as many samples come from it alone."""
@@ -148,7 +148,7 @@ class Baseline(PlainSearch):
 
     always_answers = True
     name: str
-    sigma: float | None
+    given_sigma: float | None
     columns: Sequence[np.ndarray]
     frame: Frame
 
@@ -177,13 +177,15 @@ class Baseline(PlainSearch):
                 [losses.LOSSES["total_least_squares"], *([losses.LOSSES["huber"]] * loss.truncated), loss]
             ):
                 self._reweight(stage)
-        self._survey()
+        survey_best(self.space.handle)
 
     def _reweight(self, loss: losses.Loss) -> None:
         """Take the scale from the median error, in turns with the model, unless it is given."""
         before = 0.0
         for _ in range(REWEIGHTING_ROUNDS if loss.core != 1 else 1):
-            sigma = self.sigma or math.sqrt(np.median(self.errors())) / gaussian_quantile(self.family.codimension, 0.5)
+            sigma = self.given_sigma or math.sqrt(np.median(self.errors())) / gaussian_quantile(
+                self.family.codimension, 0.5
+            )
             if abs(sigma - before) <= 1e-4 * sigma and before:
                 break
             core, before = loss.core * min(sigma, 1e3), sigma

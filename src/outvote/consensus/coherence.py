@@ -2,7 +2,7 @@
 
 import math
 
-from outvote._jit import kernel
+from outvote._jit import stage
 from outvote.consensus.ranking import rank
 from outvote.consensus.significance import squared_distances
 from outvote.consensus.workspace import VOTE, Handle, copy
@@ -11,7 +11,7 @@ REFERENCES = 1024  # matches that are compared; any others rank last
 NEIGHBOURHOOD = 0.2  # in frame units: about 3% of an image, so one match in twenty has a right neighbour or two
 
 
-@kernel
+@stage
 def rank_by_coherence(handle: Handle) -> None:
     """Rank the matches anew. A right match has the same neighbours on both sides more often than chance."""
     job = handle[0]

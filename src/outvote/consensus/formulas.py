@@ -29,6 +29,7 @@ class Compiled:
         self._check_limits()
         self._build()
         self.settings = self._settings(self.solve, family.sample_size)
+        self.record = self.settings.view(FAMILY)
 
     def _build(self) -> None:
         family = self.family
@@ -43,11 +44,11 @@ class Compiled:
 
     @cached_property
     def completion(self) -> np.ndarray | None:
-        """Settings under which samples complete a simpler model, if the family can do that."""
+        """The record under which samples complete a simpler model, if the family can do that."""
         family = self.family
         base = Variables.vector(family.simpler.size if family.simpler else 0)
         roots = family.complete(base, self._sample(family.completion_size), self.known)
-        return self._settings(_solver(roots), family.completion_size) if len(roots) else None
+        return self._settings(_solver(roots), family.completion_size).view(FAMILY) if len(roots) else None
 
     @cached_property
     def plain_errors(self) -> Formula:
@@ -56,9 +57,9 @@ class Compiled:
 
     @cached_property
     def twinning(self) -> np.ndarray:
-        """Settings under which samples give the twins of a model."""
+        """The record under which samples give the twins of a model."""
         size = self.family.twin_size
-        return self._settings(_solver(self.family.twins(self.model, self._sample(size), self.known)), size)
+        return self._settings(_solver(self.family.twins(self.model, self._sample(size), self.known)), size).view(FAMILY)
 
     @cached_property
     def linearization(self) -> Formula:

@@ -2,7 +2,7 @@
 
 import math
 
-from outvote._jit import evaluate, kernel, subkernel
+from outvote._jit import evaluate, stage, subkernel
 from outvote.consensus.sampling import draw_samples
 from outvote.consensus.workspace import BATCH, BLOCK, Handle, Job, copy
 
@@ -13,7 +13,7 @@ EARLY_EXIT_MARGIN = 2.5  # standard deviations: a good hypothesis is dropped abo
 RIVAL_SHARE = 0.4  # of the best polished score; a rough hypothesis below it will not overtake by polishing
 
 
-@kernel
+@stage
 def sample_round(handle: Handle, samples: int, keep: int) -> None:
     """Leave in `job.shortlist` the best `keep` hypotheses from so many samples. Empty places score zero."""
     job = handle[0]

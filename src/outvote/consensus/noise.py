@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import gammaincinv
 
-from outvote._jit import float_bits, kernel, subkernel
+from outvote._jit import float_bits, kernel, stage, subkernel
 from outvote.consensus.scoring import measure
 from outvote.consensus.workspace import ERROR, RUNGS, Handle, Job, Workspace
 
@@ -68,17 +68,21 @@ def gaussian_quantile(codimension: int, probability: float) -> float:
 
 def inlier_threshold(found: Survey, codimension: int) -> float:
     """Wide enough for Gaussian inliers, and wider where the band shows that their tail is heavy."""
-    gaussian = gaussian_quantile(codimension, INLIER_SHARE) * found.sigma
-    return max(gaussian, min(found.band, HEAVIEST_TAIL * found.sigma), RESOLUTION)
+    return threshold_for(found.band, found.sigma, gaussian_quantile(codimension, INLIER_SHARE))
+
+
+@kernel
+def threshold_for(band: float, sigma: float, sigmas: float) -> float:
+    return max(sigmas * sigma, min(band, HEAVIEST_TAIL * sigma), RESOLUTION)
 
 
 def survey(space: Workspace, fitted: int, widest: float = math.inf) -> Survey:
     """Survey the best model of `space`, which owes `fitted` of its inliers to having been fitted to them."""
-    return Survey._make(_survey(space.handle, fitted, widest))
+    return Survey._make(take_survey(space.handle, fitted, widest))
 
 
-@kernel
-def _survey(handle: Handle, fitted: int, widest: float) -> tuple[float, int, float, float, float, float, float]:
+@stage
+def take_survey(handle: Handle, fitted: int, widest: float) -> tuple[float, int, float, float, float, float, float]:
     job = handle[0]
     measure(job, job.best, job.mismatched, job.mismatch_count)
     count_rungs(job.mismatched[ERROR], job.mismatch_count, job.ladder[MISMATCH_COUNTS])

@@ -2,7 +2,7 @@
 
 import math
 
-from outvote._jit import evaluate, kernel, subkernel
+from outvote._jit import evaluate, kernel, stage, subkernel
 from outvote.consensus.scoring import measure, score
 from outvote.consensus.workspace import Handle, Job, copy, take_points
 
@@ -82,7 +82,7 @@ def climb(job: Job, steps: int, tolerance: float, stretch: float) -> None:
             stretch, damping = 1.0, max(damping * 100, 1e-5)
 
 
-@kernel
+@stage
 def refine(handle: Handle, steps: int, tolerance: float, stretch: float) -> None:
     """Refine the best model on all the job's points."""
     climb(handle[0], steps, tolerance, stretch)
@@ -96,7 +96,7 @@ def linearize(handle: Handle) -> None:
     evaluate(job.family.normal_equations, job.known, job.best, 1, job.table, job.count, job.table, job.normal)
 
 
-@kernel
+@stage
 def polish_shortlist(handle: Handle, origin: Handle, spare: Handle) -> float:
     """Polish each hypothesis in the shortlist of `origin` on points near it, and let it challenge the best model.
 
@@ -110,8 +110,8 @@ def polish_shortlist(handle: Handle, origin: Handle, spare: Handle) -> float:
         measure(job, shortlisted.shortlist[place], job.table, job.count)
         count = take_points(near, job, 0.0, POLISH_WIDENING * job.reach[1], POLISH_POINTS)
         copy(near.best, shortlisted.shortlist[place], size)
-        for stage in range(2):
-            widening = POLISH_WIDENING if stage == 0 else 1.0
+        for turn in range(2):
+            widening = POLISH_WIDENING if turn == 0 else 1.0
             near.reach[0], near.reach[1] = widening * job.reach[0], widening * job.reach[1]
             climb(near, POLISH_STEPS, POLISH_TOLERANCE * count, POLISH_STRETCH)
         challenge = score(job, near.best)

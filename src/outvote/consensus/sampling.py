@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from outvote._jit import kernel, subkernel
+from outvote._jit import stage, subkernel
 from outvote.consensus.randomness import random_below
 from outvote.consensus.workspace import ERROR, VOTE, Handle, Job
 
@@ -15,7 +15,10 @@ SMALLEST_POOL = 16
 
 def samples_for(odds: float, confidence: float) -> float:
     """How many samples hold a good one with this confidence, if each is good with these odds."""
-    return math.ceil(math.log1p(-confidence) / math.log1p(-odds)) if odds > 1e-100 else math.inf
+    return np.ceil(math.log1p(-confidence) / math.log1p(-odds)) if odds > 1e-100 else math.inf
+
+
+samples_needed = subkernel(samples_for)
 
 
 @subkernel
@@ -55,7 +58,7 @@ def all_inliers(inliers: int, pool: int, size: int) -> float:
     return probability
 
 
-@kernel
+@stage
 def clean_sample_odds(handle: Handle, band: float) -> tuple[float, float]:
     """How likely a sample is to lie within `band` of the model measured last, and the mean vote there."""
     job = handle[0]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from outvote._jit import Formula, Variables, evaluate, kernel, subkernel
+from outvote._jit import Formula, Variables, evaluate, stage, subkernel
 from outvote._jit.derivatives import gradient
 from outvote._jit.expression import Scalar, log2, where
 from outvote.consensus.workspace import ERROR, VOTE, WEIGHT, Handle, Job, Workspace
@@ -23,8 +23,13 @@ def gain(error: Scalar, core: Scalar, cutoff: Scalar) -> Scalar:
 
 def set_reach(space: Workspace, core: float, cutoff: float, trust: float = 0.0) -> None:
     """Score at these distances from now on. `trust`, from 0 to 1, is how far the points' votes apply."""
-    reach = space.reach
-    reach[0], reach[1], reach[2] = core * core, cutoff * cutoff, trust
+    space.reach[:] = core * core, cutoff * cutoff, trust
+
+
+@subkernel
+def score_within(job: Job, core: float, cutoff: float, trust: float) -> None:
+    """`set_reach`, for kernels."""
+    job.reach[0], job.reach[1], job.reach[2] = core * core, cutoff * cutoff, trust
 
 
 @functools.cache
@@ -52,7 +57,7 @@ def score(job: Job, model: Any) -> float:
     return job.sums[0]
 
 
-@kernel
+@stage
 def rescore(handle: Handle) -> float:
     """Score the best model again, after a change of reach."""
     job = handle[0]

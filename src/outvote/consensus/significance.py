@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from outvote._jit import kernel, subkernel
+from outvote._jit import kernel, stage, subkernel
 from outvote.consensus.noise import Survey, binomial_surprise
 from outvote.consensus.workspace import Handle, Job, Workspace, take_points
 
@@ -21,7 +21,7 @@ CLUSTERS_PER_SAMPLE_POINT, CLUSTERS_ON_SURFACE = 2.2, 8.5  # an even line or pla
 
 def is_significant(space: Workspace, spare: Workspace, found: Survey, sample_size: int) -> bool:
     """Whether the support that `found` describes is beyond chance. The points must still have its errors."""
-    return _is_significant(space.handle, spare.handle, found.band, found.support, found.chance, sample_size)
+    return test_support(space.handle, spare.handle, found.band, found.support, found.chance, sample_size)
 
 
 @kernel
@@ -34,8 +34,8 @@ def log_false_alarms(support: float, count: float, chance: float, sample_size: i
     return samples + math.log(float(roots * BANDS_TRIED)) - surprise
 
 
-@kernel
-def _is_significant(handle: Handle, spare: Handle, band: float, support: int, chance: float, sample_size: int) -> bool:
+@stage
+def test_support(handle: Handle, spare: Handle, band: float, support: int, chance: float, sample_size: int) -> bool:
     job, witnesses = handle[0], spare[0]
     if not beyond_chance(job, 1.0, support, chance, sample_size):
         return False

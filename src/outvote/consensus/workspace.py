@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from outvote._jit import kernel, subkernel
+from outvote._jit import stage, subkernel
 from outvote.consensus.callbacks import raise_pending
 
 Handle = Any
@@ -59,6 +59,20 @@ FAMILY = np.dtype(
     ]
 )
 
+# How far a search has come. All are floats, so that Python reads them through one view.
+PROGRESS = np.dtype(
+    [
+        (name, "f8")
+        for name in (
+            *("band", "support", "chance", "sigma", "median", "best_core", "best_cutoff"),  # a `noise.Survey`
+            *("final_core", "final_cutoff"),  # the reach of the last refinement
+            *("threshold", "significant", "finished", "samples", "odds", "vote"),  # see `Search`
+            *("core", "cutoff", "trust", "widest", "patience", "unranked"),  # how it scores and samples
+            *("given_threshold", "sigmas_in_threshold", "least_chance"),
+        )
+    ]
+)
+
 JOB = np.dtype(
     [
         # Tables have a row for each coordinate, and a column for each point or sample.
@@ -91,9 +105,11 @@ JOB = np.dtype(
         ("trial", "f8", MAX_SIZE + MAX_FREEDOMS),
         ("base", "f8", MAX_SIZE),  # the simpler model that samples complete
         ("normal", "f8", MAX_FREEDOMS * (MAX_FREEDOMS + 3) // 2),  # see `formulas.normal_equations`
+        ("final_normal", "f8", MAX_FREEDOMS * (MAX_FREEDOMS + 3) // 2),  # as the last refinement left them
         ("factor", "f8", (MAX_FREEDOMS, MAX_FREEDOMS)),
         ("sums", "f8", MAX_ROOTS * BATCH),
         ("family", FAMILY),
+        ("progress", PROGRESS),
         ("count", "i8"),  # columns of `table`
         ("mismatch_count", "i8"),
         ("guided", "i8"),  # whether `ranking` holds an order
@@ -122,6 +138,8 @@ class Workspace:
         )
         self.center, self.scale, self.known, self.reach = job["center"], job["scale"], job["known"], job["reach"]
         self.best, self.base, self.normal = job["best"], job["base"], job["normal"]
+        self.progress: Any = self.handle["progress"].view(float).data  # a memoryview, which gives plain floats
+        self.final_normal = job["final_normal"]
         self.shortlist, self.shortlist_scores = job["shortlist"], job["shortlist_scores"]
 
     def adopt(self, settings: np.ndarray, known: Sequence[float] = ()) -> None:
@@ -196,7 +214,7 @@ def take_points(part: Job, job: Job, low: float, high: float, limit: int) -> int
     return count
 
 
-@kernel
+@stage
 def take(part: Handle, handle: Handle, low: float, high: float, limit: int) -> int:
     """`take_points`, for Python."""
     return take_points(part[0], handle[0], low, high, limit)

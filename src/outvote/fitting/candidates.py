@@ -12,7 +12,7 @@ from outvote.consensus.contract import Family, Frame
 from outvote.consensus.degeneracy import stands_off_simpler
 from outvote.consensus.formulas import compiled
 from outvote.consensus.sampling import samples_for
-from outvote.consensus.search import CONVERGING_SHARE
+from outvote.consensus.strategy import CONVERGING_SHARE
 from outvote.consensus.uncertainty import Curvature
 from outvote.consensus.workspace import BATCH, Workspaces
 from outvote.fitting.arguments import Options

@@ -13,7 +13,7 @@ from outvote.consensus.ambiguity import find_twin
 from outvote.consensus.contract import Family, Frame
 from outvote.consensus.degeneracy import find_simpler, stands_off_simpler
 from outvote.consensus.formulas import compiled
-from outvote.consensus.noise import INLIER_SHARE, NOTHING, gaussian_quantile
+from outvote.consensus.noise import INLIER_SHARE, gaussian_quantile
 from outvote.consensus.search import Limits, Search
 from outvote.consensus.uncertainty import Curvature
 from outvote.consensus.workspace import CAPACITY, Workspaces
@@ -90,7 +90,7 @@ class Estimation:
         if start is not None:
             search.offer(self.family.from_model(start, self.frame))
         search.run()
-        if search.found is NOTHING:
+        if not search.band:
             return self._without_model(explain("no_model", self.family, 0, len(self.arrays[0]), self._count_unusable()))
         search.finish()
         if search.significant and not search.determined:
@@ -164,13 +164,14 @@ class Estimation:
         """The search's best model, measured on all the caller's rows."""
         family, search, space, rows = self.family, self.search, self.search.space, len(self.arrays[0])
         if rows > CAPACITY and status == "ok" and search.improves:
-            search.normal_equations = streaming.refine_on_all(space, self.columns, search.final_reach, family.freedoms)
+            reach = search.final_reach
+            search.record_refinement(reach, streaming.refine_on_all(space, self.columns, reach, family.freedoms))
         threshold = self.threshold or search.threshold * self.unit
         residuals, inliers, unusable = streaming.distances(space, self.columns, self.unit, threshold)
         reason = explain(status, family, inliers, rows, unusable, self.remark, twin is not None)
         if status == "no_model":
             return self._without_model(reason)
-        vector, sigma = self._best(), self.options.sigma or search.found.sigma * self.unit
+        vector, sigma = self._best(), self.options.sigma or search.sigma * self.unit
         uncertainty: Any = self.covariance
         if uncertainty is None:
             normal, reach = search.normal_equations, search.final_reach

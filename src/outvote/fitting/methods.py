@@ -45,7 +45,7 @@ def named_search(estimation: "Estimation", usual: Search) -> Search:
         search.improves = options.polish
     if isinstance(search, Baseline):
         search.name, search.columns, search.frame = str(options.method), estimation.columns, estimation.frame
-        search.sigma = options.sigma and options.sigma / estimation.unit
+        search.given_sigma = options.sigma and options.sigma / estimation.unit
         return search
     sampler = SAMPLERS["uniform" if options.sampler == "auto" else options.sampler]
     search.sampler = sampler(usual.space, usual.count, family.sample_size, family.width, options.seed)

@@ -17,7 +17,8 @@ def required_samples(sample_size: int, outlier_ratio: float, confidence: float =
     odds = (1 - _within("outlier_ratio", outlier_ratio)) ** whole("sample_size", sample_size, least=1)
     if _within("confidence", confidence) == 0 or odds == 1:
         return 1
-    return math.inf if confidence == 1 else max(samples_for(odds, confidence), 1)
+    samples = math.inf if confidence == 1 else samples_for(odds, confidence)
+    return max(int(samples), 1) if samples < math.inf else math.inf
 
 
 def inlier_threshold(sigma: float, codimension: int, probability: float = 0.95) -> float:

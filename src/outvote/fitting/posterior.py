@@ -17,7 +17,7 @@ from outvote.consensus.formulas import compiled
 from outvote.consensus.hypotheses import sample_round
 from outvote.consensus.refinement import refine
 from outvote.consensus.scoring import set_reach
-from outvote.consensus.search import FINAL_STEPS
+from outvote.consensus.strategy import FINAL_STEPS
 from outvote.consensus.uncertainty import UNDETERMINED
 from outvote.consensus.workspace import BATCH, ERROR, SHORTLIST
 from outvote.fitting.estimation import Estimation

@@ -7,7 +7,7 @@ import numpy as np
 
 from outvote.consensus.formulas import compiled
 from outvote.consensus.noise import INLIER_SHARE, RESOLUTION, gaussian_quantile
-from outvote.consensus.search import FIRST_ROUND
+from outvote.consensus.strategy import FIRST_ROUND
 from outvote.consensus.workspace import CAPACITY, ERROR
 from outvote.fitting.estimation import Estimation
 from outvote.fitting.prior import Belief

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import Any, ClassVar
 
 import numpy as np
 
 from outvote.consensus.contract import Family, Frame
+from outvote.geometry.cameras import Camera
 from outvote.geometry.rotations import mirror, turned
 from outvote.models.calibrated import CalibratedFamily, given_camera
 from outvote.models.poses import Pose, split_pose
@@ -27,8 +29,7 @@ class AbsolutePose(Pose):
     @staticmethod
     def given(camera: Any = None, *, principal_point: Any = None) -> "AbsolutePoseFamily":
         """The camera is a `Camera` or a 3×3 matrix. With `principal_point` instead, the focal length is fitted too."""
-        kind = AbsolutePoseFamily if principal_point is None else PoseAndFocalFamily
-        return kind(given_camera(camera, principal_point))
+        return _family(given_camera(camera, principal_point), principal_point is None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +47,7 @@ class AbsolutePoseFamily(CalibratedFamily[AbsolutePose]):
     degeneracy = "the world points lie on one line, around which the camera could stand anywhere"
     twin_size, ambiguity = 3, "the target is flat and looks small, so it could be tilted either way"
 
-    @property
+    @cached_property
     def simpler(self) -> Family[Any]:  # type: ignore[override]
         return SeenLineFamily(*self.cameras)
 
@@ -85,7 +86,7 @@ class PoseAndFocalFamily(AbsolutePoseFamily):
     degeneracy = "they show no perspective, so a longer lens from farther away fits too"
     ambiguity = "the world points lie on one line, or on a flat target that could be tilted either way"
 
-    @property
+    @cached_property
     def simpler(self) -> Family[Any]:  # type: ignore[override]
         return PoseFromAfarFamily(*self.cameras)
 
@@ -125,6 +126,11 @@ class PoseFromAfarFamily(AbsolutePoseFamily):
     def to_model(self, model: np.ndarray, frame: Frame) -> PoseAndFocal:
         pose = super().to_model(model, frame)
         return PoseAndFocal(pose.rotation, pose.translation, AFAR * frame.scale.item(0))
+
+
+@lru_cache(64)  # one camera is usually given for frame after frame
+def _family(camera: Camera, knows_focal_length: bool) -> AbsolutePoseFamily:
+    return AbsolutePoseFamily(camera) if knows_focal_length else PoseAndFocalFamily(camera)
 
 
 def _pivoted(model: Vector, rotation: Vector, pivot: Vector) -> Vector:

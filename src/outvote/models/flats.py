@@ -40,6 +40,11 @@ class FlatFamily(Family[FlatType], Generic[FlatType]):
         normals = null_space(sample[1:] - sample[0])
         return [np.column_stack([normals, -(normals @ sample[0])])]
 
+    def complete(self, simpler: Vector, sample: Vector, known: Vector) -> Sequence[Vector]:
+        """Of the simpler flat's equations, keep the combinations that the new point satisfies too."""
+        equations = simpler.reshape(self.codimension + 1, -1)
+        return [(null_space([equations @ np.append(sample[0], 1.0)]) @ equations).ravel()]
+
     def residuals(self, model: Vector, point: Vector, known: Vector) -> Sequence[Scalar]:
         return list(model.reshape(self.codimension, -1) @ np.append(point, 1.0))
 

@@ -1,7 +1,6 @@
 """One linear equation in any dimension, fitted by orthogonal distance."""
 
 import functools
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -11,7 +10,6 @@ from outvote.consensus.contract import Model
 from outvote.models.flats import FlatFamily, positive_sign
 from outvote.models.line import LineFamily
 from outvote.models.point import PointFamily
-from outvote.numerics import Vector, unit, vector
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,11 +54,6 @@ class HyperplaneFamily(FlatFamily[HyperplaneType]):
             PointFamily(2) if width == 2 else LineFamily(3) if width == 3 else FlatFamily(Flat, width - 2, width)
         )
         self.degeneracy = f"they lie on one {self.simpler.name}, about which the {self.name} could turn"
-
-    def complete(self, simpler: Vector, sample: Vector, known: Vector) -> Sequence[Vector]:
-        equations = simpler.reshape(2, -1)
-        first, second = equations @ np.append(sample[0], 1.0)
-        return [unit(vector(second, -first)) @ equations]
 
 
 class AnyHyperplaneFamily(HyperplaneFamily[Hyperplane]):

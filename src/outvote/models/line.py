@@ -1,6 +1,5 @@
 """A straight line, fitted by orthogonal distance."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
@@ -9,7 +8,7 @@ import numpy as np
 from outvote.consensus.contract import Model
 from outvote.models.flats import FlatFamily, positive_sign
 from outvote.models.point import PointFamily
-from outvote.numerics import Vector, null_space
+from outvote.numerics import null_space
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,10 +47,6 @@ class LineFamily(FlatFamily[Line]):
     def __init__(self, width: int) -> None:
         super().__init__(Line, 1, width)
         self.simpler = PointFamily(width)
-
-    def complete(self, simpler: Vector, sample: Vector, known: Vector) -> Sequence[Vector]:
-        point = simpler.reshape(self.width, -1)
-        return [null_space([point @ np.append(sample[0], 1.0)]) @ point]
 
     def for_widths(self, widths: tuple[int, ...]) -> "LineFamily":
         return self if widths[0] < 2 or widths[0] == self.width else LineFamily(widths[0])

@@ -5,16 +5,19 @@ the rows defines it, as in least trimmed squares (Rousseeuw 1984). A sharp band 
 """
 
 import math
+import time
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy.special import fdtrc
 
+from outvote.consensus import strategy
 from outvote.consensus.noise import INLIER_SHARE, RESOLUTION, Survey, gaussian_quantile
-from outvote.consensus.scoring import set_reach
-from outvote.consensus.search import LEAST_CUTOFF, Search
+from outvote.consensus.scoring import rescore, set_reach
+from outvote.consensus.search import Search
 from outvote.consensus.significance import is_significant, log_false_alarms
+from outvote.consensus.strategy import LEAST_CUTOFF
 from outvote.consensus.workspace import ERROR
 
 BROADEST = 2.0  # frame units: the first cutoff holds most rows
@@ -39,64 +42,85 @@ class TableSearch(Search):
 
     def run(self) -> None:
         """Look broadly, which settles most tables. Unless that finds a sharp band, look for one closely."""
-        patience, narrow = self.patience, self.widest
-        if self.limits.threshold is not None:
+        patience, narrow, self.least_chance = self.patience, self.widest, self._rounding
+        if self.limits.threshold is not None or self.sampler is not None:
             self.trusts_majority = False
             return super().run()
-        self._look(math.inf, BROADEST)
+        self._look_broadly()
         if self.is_sharp or not self.found.support:
             return None
         trend, odds = self.space.best[: self.family.size].copy(), self.odds
-        self.trusts_majority, self.significant = False, False
         self.limits.samples = min(self.limits.samples, self.samples + self.family.budget // 4)
-        self._look(patience + self.samples, narrow)
-        if not self.significant:
-            self.space.best[: self.family.size], self.trusts_majority, self.widest = trend, True, BROADEST
-            self._assess()
+        self.significant = False
+        self._refocus(patience + self.samples, narrow)
+        super().run()
+        self.trusts_majority = not self.significant
+        if self.trusts_majority:
+            self.space.best[: self.family.size], self.widest = trend, BROADEST
+            strategy.assess(self.space.handle, self.spare.handle)
+            self._follow_majority()
             self.odds = odds
         return None
 
     def finish(self) -> None:
-        super().finish()
+        self._refine()
         if self._take_in_missed_rows():
-            super().finish()
+            self._refine()
         errors = self._errors()
         inliers = errors <= self.threshold**2
         self.determined = not len(self._open_directions(inliers))
         if self.trusts_majority:
             self.significant = self.is_sharp or self._is_concentrated(inliers) or self._has_trend(errors, inliers)
 
-    def _look(self, patience: Any, widest: float) -> None:
+    def _refine(self) -> None:
+        if not self.trusts_majority:
+            return super().finish()
+        for _ in range(strategy.FINAL_ROUNDS):
+            before = self.found
+            strategy.refine_best(self.space.handle)
+            self._survey_majority()
+            if strategy.has_settled(before.sigma, float(before.support), self.sigma, float(self.found.support)):
+                break
+        return None
+
+    def _refocus(self, patience: float, widest: float) -> None:
         self.patience, self.widest, self.core, self.cutoff = patience, widest, widest / 8, widest
         set_reach(self.space, self.core, self.cutoff, self.trust)
         if self.found.support:
-            self._rescore()
-        super().run()
+            strategy.take_stock(self.space.handle)
 
-    def _samples_left(self, budget: int) -> int:
-        left = super()._samples_left(budget)
-        return left if self.is_sharp else max(left, min(LEAST_SAMPLES, budget) - self.samples)
+    def _look_broadly(self) -> None:
+        self._refocus(math.inf, BROADEST)
+        space, spare, limits = self.space.handle, self.spare.handle, self.limits
+        if self.band:
+            self._follow_majority()
+        while not self.samples or time.perf_counter() < limits.deadline:
+            blunt = 0 if self.is_sharp else min(min(LEAST_SAMPLES, limits.samples) - self.samples, 3 * self.samples)
+            if (samples := max(strategy.next_round(space, spare, limits.samples, limits.confidence), blunt)) <= 0:
+                break
+            if strategy.run_round(space, self.near.handle, spare, samples):
+                self._follow_majority()
 
-    def _survey(self) -> None:
-        super()._survey()
-        self.found = self.found._replace(chance=max(self.found.chance, self._rounding))
+    def _survey_majority(self) -> None:
+        """Unless the best model has a sharp band, take its noise from the best half of the rows."""
+        rescore(self.space.handle)
         self.is_sharp = is_significant(self.space, self.spare, self.found, self.family.sample_size)
         few_and_most = _half(self.count, self.family.freedoms) <= self.found.support < FEW_ROWS
-        if self.trusts_majority and (few_and_most or not self.is_sharp):
+        if few_and_most or not self.is_sharp:
             sigma = _majority_sigma(self._errors(), self.family.freedoms)
             self.threshold = max(gaussian_quantile(1, INLIER_SHARE) * sigma, RESOLUTION)
             support, (core, cutoff) = int(np.sum(self._errors() <= self.threshold**2)), FINAL_REACH
             scale = max(sigma, RESOLUTION)
             self.found = Survey(self.threshold, support, 1.0, sigma, 0.6745 * sigma, core * scale, cutoff * scale)
 
-    def _assess(self) -> None:
-        super()._assess()
-        if self.trusts_majority and not self.is_sharp:
+    def _follow_majority(self) -> None:
+        self._survey_majority()
+        if not self.is_sharp:
             self.significant = True  # for the stopping rule; `finish` gives the verdict
             half = _half(self.count, self.family.freedoms)
             reach = SEARCH_REACH * math.sqrt(np.partition(self._errors(), half - 1)[half - 1])
             self.core = self.cutoff = max(reach, LEAST_CUTOFF)
-            self._rescore()
+            strategy.take_stock(self.space.handle)
 
     @cached_property
     def _rounding(self) -> float:

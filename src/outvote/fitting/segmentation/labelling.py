@@ -9,10 +9,9 @@ import numpy as np
 
 from outvote._jit import kernel
 from outvote.consensus.contract import Family
-from outvote.consensus.noise import inlier_threshold, survey
 from outvote.consensus.refinement import refine
 from outvote.consensus.scoring import set_reach
-from outvote.consensus.search import FINAL_STEPS, FINAL_TOLERANCE
+from outvote.consensus.strategy import FINAL_STEPS, FINAL_TOLERANCE, survey_best
 from outvote.consensus.workspace import Workspaces
 from outvote.fitting.estimation import Estimation
 from outvote.fitting.result import Fit
@@ -81,16 +80,11 @@ class _Members(Estimation):
         """Refine a model whose members are known, and see whether they determine it."""
         search, family, space = self.search, self.family, self.search.space
         space.best[: family.size] = family.from_model(start, self.frame)
-        search.final_reach = EFFICIENT_CORE * width / self.unit, REACH * width / self.unit
-        set_reach(space, *search.final_reach)
+        set_reach(space, *(reach := (EFFICIENT_CORE * width / self.unit, REACH * width / self.unit)))
         refine(space.handle, FINAL_STEPS, FINAL_TOLERANCE / 10, 1.0)
-        search.normal_equations, search.finished, search.significant = (
-            space.normal_equations(family.freedoms),
-            True,
-            True,
-        )
-        search.found = survey(space, family.sample_size, search.limits.threshold or math.inf)
-        search.threshold = search.limits.threshold or inlier_threshold(search.found, family.codimension)
+        search.record_refinement(reach, space.normal_equations(family.freedoms))
+        survey_best(space.handle)
+        search.significant = True
         simpler = self._simpler_within()
         if simpler is None or simpler.model is None:
             return self.result("ok")

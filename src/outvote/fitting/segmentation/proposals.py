@@ -6,7 +6,8 @@ import numpy as np
 
 from outvote._jit import kernel
 from outvote.consensus.noise import RESOLUTION
-from outvote.consensus.search import CHANCE_WITHIN_CUTOFF, CORES_IN_CUTOFF, Limits, Search
+from outvote.consensus.search import Limits, Search
+from outvote.consensus.strategy import CHANCE_WITHIN_CUTOFF, CORES_IN_CUTOFF
 from outvote.consensus.workspace import ERROR, Workspace
 from outvote.fitting.segmentation.mixture import OUTLIERS, Mixture
 from outvote.fitting.segmentation.structure import FAR, TAIL, Kind, Structure, sample_patch, take_for_search

@@ -15,8 +15,8 @@ from outvote.consensus.noise import INLIER_SHARE, RESOLUTION, gaussian_quantile,
 from outvote.consensus.randomness import random_below
 from outvote.consensus.refinement import POLISH_STRETCH, climb
 from outvote.consensus.scoring import measure
-from outvote.consensus.search import LEAST_CORE
 from outvote.consensus.significance import is_significant, log_false_alarms
+from outvote.consensus.strategy import LEAST_CORE
 from outvote.consensus.workspace import BATCH, ERROR, VOTE, Handle, Job, copy, gather_columns
 from outvote.fitting.estimation import Estimation
 from outvote.fitting.gric import parameter_cost, structure_cost
