@@ -35,6 +35,7 @@ nav:
   - Images:
       - matching.md
       - hough.md
+      - implicit-shape-model.md
       - motion.md
       - stereo.md
       - panoramas.md

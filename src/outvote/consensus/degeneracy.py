@@ -33,7 +33,7 @@ NOTHING_KNOWN = np.empty(0)
 PROBE_POINTS = 128
 WORTH_TESTING = 0.25  # of the inliers that a rough simpler model must fit
 FAIR_VOTE = 0.4  # of the inliers' mean vote
-CAPTURING = 0.5  # of the inliers on the simpler model, from which on samples rarely leave it
+CAPTURING = 0.65  # of the inliers on the simpler model, from which on samples rarely leave it
 FIRST_COMPLETIONS, MOST_COMPLETIONS = 128, 2048
 
 

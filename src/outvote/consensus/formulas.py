@@ -10,6 +10,7 @@ from outvote._jit import Formula, Variables
 from outvote._jit.derivatives import at_zero, gradient
 from outvote._jit.expression import Scalar, sqrt, square, where
 from outvote.consensus import scoring, workspace
+from outvote.consensus.callbacks import Callback
 from outvote.consensus.contract import Family, Frame
 from outvote.consensus.workspace import ERROR, FAMILY, WEIGHT
 
@@ -93,6 +94,7 @@ class Compiled:
             record[name] = getattr(self, name).address
         for name in ("width", "size", "freedoms", "codimension", "paired_from"):
             record[name] = getattr(family, name)
+        record["in_python"] = isinstance(solve, Callback)
         record["known_count"], record["place_count"] = len(self.known), len(family.places)
         record["places"][0, : len(family.places)] = [(place.start, place.stop) for place in family.places]
         record["units"][0, : family.width] = family.units

@@ -4,13 +4,15 @@ import math
 
 from outvote._jit import evaluate, stage, subkernel
 from outvote.consensus.sampling import draw_samples
-from outvote.consensus.workspace import BATCH, BLOCK, Handle, Job, copy
+from outvote.consensus.workspace import BATCH, BLOCK, PYTHON_BATCH, Handle, Job, copy
 
 FIRST_HEAT = 128  # points; each further heat doubles them
+HYPOTHESES_AT_ONCE = 8  # whose errors fit in the fastest cache
 RACE_LENGTH = 2048  # points that rank rough hypotheses as well as any number would
 BITS_PER_INLIER = 6.0  # a generous typical gain, which sets how much a partial score can vary
 EARLY_EXIT_MARGIN = 2.5  # standard deviations: a good hypothesis is dropped about once in 160 heats
 RIVAL_SHARE = 0.4  # of the best polished score; a rough hypothesis below it will not overtake by polishing
+DEAR_RIVAL_SHARE = 0.8  # the same, where polishing calls back into Python
 
 
 @stage
@@ -19,9 +21,15 @@ def sample_round(handle: Handle, samples: int, keep: int) -> None:
     job = handle[0]
     for place in range(len(job.shortlist_scores)):
         job.shortlist_scores[place] = 0.0
-    rival = RIVAL_SHARE * job.best_score * min(job.count, RACE_LENGTH) / job.count
-    for done in range(0, samples, BATCH):
-        count = solve_batch(job, min(BATCH, samples - done))
+    rival = (
+        (DEAR_RIVAL_SHARE if job.family.in_python else RIVAL_SHARE)
+        * job.best_score
+        * min(job.count, RACE_LENGTH)
+        / job.count
+    )
+    batch = min(PYTHON_BATCH, len(job.hypotheses) // job.family.roots) if job.family.in_python else BATCH
+    for done in range(0, samples, batch):
+        count = solve_batch(job, min(batch, samples - done))
         for index in range(race(job, count, max(rival, job.shortlist_scores[keep - 1]), keep)):
             enlist(job, index, keep)
 
@@ -52,7 +60,7 @@ def race(job: Job, count: int, bar: float, keep: int) -> int:
         scores[index] = 0.0
     seen = 0
     while count and seen < length:
-        stop = min(max(2 * seen, FIRST_HEAT), length)
+        stop = min(max(2 * seen, BLOCK if job.family.in_python else FIRST_HEAT), length)
         add_scores(job, count, seen, stop)
         seen, mean = stop, 0.0
         expected = bar * seen / length
@@ -66,12 +74,15 @@ def race(job: Job, count: int, bar: float, keep: int) -> int:
 @subkernel
 def add_scores(job: Job, count: int, start: int, stop: int) -> None:
     family, errors = job.family, job.trial_errors
+    at_once = len(errors) if family.in_python else HYPOTHESES_AT_ONCE
     for first in range(start, stop, BLOCK):
         block, points = job.table32[:, first:], min(BLOCK, stop - first)
-        evaluate(family.trial_errors, job.known, job.hypotheses, count, block, points, errors, job.sums)
-        evaluate(family.trial_score, job.reach, job.hypotheses, count, block, points, errors, job.sums)
-        for index in range(count):
-            job.hypothesis_scores[index] += job.sums[index]
+        for done in range(0, count, at_once):
+            group, members = job.hypotheses[done:], min(at_once, count - done)
+            evaluate(family.trial_errors, job.known, group, members, block, points, errors, job.sums)
+            evaluate(family.trial_score, job.reach, group, members, block, points, errors, job.sums)
+            for index in range(members):
+                job.hypothesis_scores[done + index] += job.sums[index]
 
 
 @subkernel

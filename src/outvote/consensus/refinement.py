@@ -9,7 +9,7 @@ from outvote.consensus.workspace import Handle, Job, copy, take_points
 LEAST_DAMPING = 1e-10  # of the diagonal: only enough to hold still what the points do not determine
 LEAST_STRETCH, POLISH_STRETCH, MOST_STRETCH = 0.2, 1.3, 2.5  # of a step; see `climb`
 POLISH_POINTS = 256
-POLISH_STEPS = 2  # at each of two scales
+WIDE_STEPS, NARROW_STEPS = 1, 2
 POLISH_WIDENING = 9.0  # of squared distances: a rough hypothesis misses some of its inliers by this much
 POLISH_TOLERANCE = 0.03  # bits for each point
 
@@ -111,9 +111,9 @@ def polish_shortlist(handle: Handle, origin: Handle, spare: Handle) -> float:
         count = take_points(near, job, 0.0, POLISH_WIDENING * job.reach[1], POLISH_POINTS)
         copy(near.best, shortlisted.shortlist[place], size)
         for turn in range(2):
-            widening = POLISH_WIDENING if turn == 0 else 1.0
+            widening, steps = (POLISH_WIDENING, WIDE_STEPS) if turn == 0 else (1.0, NARROW_STEPS)
             near.reach[0], near.reach[1] = widening * job.reach[0], widening * job.reach[1]
-            climb(near, POLISH_STEPS, POLISH_TOLERANCE * count, POLISH_STRETCH)
+            climb(near, steps, POLISH_TOLERANCE * count, POLISH_STRETCH)
         challenge = score(job, near.best)
         if challenge > job.best_score:
             job.best_score = challenge

@@ -25,15 +25,15 @@ SUBSET_VISITS = 20  # of each possible sample, after which a tiny input is exhau
 
 # The score's reach, in frame units. Until the noise is known, its cutoff holds this share of random points.
 CHANCE_WITHIN_CUTOFF = 1 / 200
-FIRST_WIDENING, WIDEST_CUTOFF = 2048.0, 1 / 16  # samples; frame units
+FIRST_WIDENING, WIDEST_CUTOFF = 1024.0, 1 / 16  # samples; frame units
 CORES_IN_CUTOFF = 8.0
 MEDIANS_IN_CUTOFF = 4.0  # tighter than the mask: near misses mislead a search more than they inform it
 LEAST_CUTOFF, LEAST_CORE = 1 / 2000, 1 / 5000  # so that a few exact points cannot outvote many noisy ones
 
 PROGRESS = 0.01  # of the score; a smaller gain is the same model again
-LOCAL_ROUNDS = 4
+LOCAL_ROUNDS, MOST_LOCAL_SAMPLES = 4, 128
 SMALL_SAMPLE, EASY_ODDS = 4, 0.12  # with such samples, a round already holds many clean ones
-NEARLY_ALL = 0.88  # of the points; with so many inliers there is no other optimum to find
+NEARLY_ALL = 0.8  # of the points; with so many inliers there is no other optimum to find
 LOCAL_REACH = 4.0  # cutoffs
 REVERSED_QUALITY = 0.8  # a mean vote among the inliers that shows quality to point the wrong way
 
@@ -103,7 +103,8 @@ def samples_left(space: Handle, budget: int, confidence: float) -> int:
 @stage
 def run_round(space: Handle, near: Handle, spare: Handle, samples: int) -> bool:
     """Draw so many samples, and say whether they led to a better model."""
-    sample_round(space, samples, KEPT_OF_LARGE_ROUND if samples >= LARGE_ROUND else 1)
+    in_doubt = space[0].family.sample_size > SMALL_SAMPLE or not space[0].progress.significant
+    sample_round(space, samples, KEPT_OF_LARGE_ROUND if samples >= LARGE_ROUND and in_doubt else 1)
     space[0].progress.samples += samples
     return challenge(space, space, near, spare)
 
@@ -125,7 +126,7 @@ def challenge(space: Handle, origin: Handle, near: Handle, spare: Handle) -> boo
         if count <= size:
             break
         # The larger its samples, the more local optima a family has.
-        sample_round(near, min(2 << size, 2 * count), min(max(size - 4, 1), 4))
+        sample_round(near, min(2 << size, 2 * count, MOST_LOCAL_SAMPLES), min(max(size - 4, 1), 4))
         if polish_shortlist(space, near, spare) < PROGRESS:
             break
         assess(space, spare)

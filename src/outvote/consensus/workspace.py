@@ -26,6 +26,7 @@ MAX_ROOTS = 16
 MAX_KNOWN = 64
 
 BATCH = 32  # samples solved at a time
+PYTHON_BATCH = 128  # the same, for formulas that call back into Python, where each call is dear
 BLOCK = 256  # points scored at a time, so that their errors stay in the processor's cache
 SHORTLIST = 8  # hypotheses kept from a round of sampling
 MISMATCHES = 256  # random pairs that show what chance does
@@ -49,6 +50,7 @@ SIZES = [
     "known_count",
     "paired_from",
     "place_count",
+    "in_python",
 ]
 
 FAMILY = np.dtype(
@@ -80,8 +82,8 @@ JOB = np.dtype(
         ("table", "f8", (ROWS, CAPACITY + PADDING)),  # shuffled, without repeats and unusable rows
         ("table32", "f4", (VOTE + 1, CAPACITY + PADDING)),
         ("mismatched", "f8", (ROWS, MISMATCHES + PADDING)),
-        ("samples", "f8", (MAX_SAMPLE_SIZE * MAX_WIDTH, BATCH)),
-        ("solutions", "f8", (MAX_ROOTS * MAX_SIZE, BATCH)),
+        ("samples", "f8", (MAX_SAMPLE_SIZE * MAX_WIDTH, PYTHON_BATCH + 8)),
+        ("solutions", "f8", (MAX_ROOTS * MAX_SIZE, PYTHON_BATCH + 8)),
         ("trial_errors", "f4", (MAX_ROOTS * BATCH, BLOCK + PADDING)),
         ("hypotheses", "f8", (MAX_ROOTS * BATCH, MAX_SIZE)),
         ("hypothesis_scores", "f8", MAX_ROOTS * BATCH),

@@ -22,6 +22,7 @@ from outvote.fitting.methods import named_search
 from outvote.fitting.result import Fit, Status
 from outvote.fitting.verdict import explain, explain_shortage, too_few_to_verify
 
+GUIDED_ECONOMY = 4  # matches that come with a quality give a model early or not at all
 SHARPER = 3.0  # times less noise, with which a search in a second frame overrules the first
 EXPLAINED_SHARE = 0.75  # of a failed model's support beyond chance, that a simpler model must have to replace it
 
@@ -59,7 +60,8 @@ class Estimation:
         self.threshold = options.threshold
         if options.sigma:
             self.threshold = options.sigma * gaussian_quantile(family.codimension, INLIER_SHARE)
-        samples = options.max_iterations or family.budget
+        guided = quality is not None and family.paired_from and options.method == "auto"
+        samples = options.max_iterations or (family.budget // GUIDED_ECONOMY if guided else family.budget)
         limits = Limits(options.confidence, samples, deadline, self.threshold and self.threshold / self.unit)
         self.search: Search = (family.search or Search)(family, space, count, pool.borrow(), pool.borrow(), limits)
         if (options.method != "auto" or options.sampler != "auto") and count >= family.sample_size:

@@ -94,6 +94,7 @@ class Interpreted(Compiled):
 
     def _build(self) -> None:
         family, size = self.family, self.family.size
+        self._triangle = np.tril_indices(1 + size)
         self.trial_errors = Callback(lambda call: self._errors(call, np.float32), 1, dtype=np.float32)
         self.errors = self.plain_errors = Callback(self._errors, 1, ERROR)
         self.distances = Callback(lambda call: np.sqrt(self._errors(call)), 1, ERROR)
@@ -165,4 +166,4 @@ class Interpreted(Compiled):
         weights = call.table(1, start=WEIGHT)[0]
         rows = np.where(weights > 0, self._differentiate(call), 0.0)
         products = (rows * weights @ rows.transpose(0, 2, 1)).sum(axis=0)
-        return products[np.tril_indices(len(products))][1:]
+        return products[self._triangle][1:]
