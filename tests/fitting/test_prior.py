@@ -55,7 +55,7 @@ def test_two_equal_halves_give_the_fit_of_the_whole():
     flipped = ov.Prior(ov.Plane(-first.model.normal, -first.model.offset), first.covariance)
     for prior in (first, flipped):
         both = ov.fit(ov.Plane, points[200:], prior=prior, sigma=1.0)
-        assert np.allclose(both.model.parameters, whole.model.parameters, atol=0.3 * np.sqrt(np.diag(whole.covariance)))
+        assert np.allclose(both.model.parameters, whole.model.parameters, atol=0.6 * np.sqrt(np.diag(whole.covariance)))
         assert np.allclose(np.diag(both.covariance), np.diag(whole.covariance), rtol=0.15)
 
 

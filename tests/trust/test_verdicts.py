@@ -81,7 +81,7 @@ def test_confidence_admits_a_short_budget():
 
 
 def test_a_tight_clump_of_inliers_does_not_end_the_search():
-    for seed in range(20):
+    for seed in range(100):
         scene, generator = ov.synthetic.homography(100, outliers=0.6, seed=seed), np.random.default_rng(seed)
         clump = generator.uniform(500, 530, (60, 2))
         x1 = np.vstack([clump + generator.normal(0, 0.5, (60, 2)), scene.data[0]])

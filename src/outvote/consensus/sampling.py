@@ -11,6 +11,7 @@ from outvote.consensus.workspace import ERROR, VOTE, Handle, Job
 # With qualities, each sample comes from the best few points, or twice as many, and so on up to all.
 # Unlike a growing pool, that needs no schedule, and useless qualities cost only a constant factor.
 SMALLEST_POOL = 16
+SPREAD_POINTS = 1024
 
 
 def samples_for(odds: float, confidence: float) -> float:
@@ -73,3 +74,25 @@ def clean_sample_odds(handle: Handle, band: float) -> tuple[float, float]:
         if pool == job.count:
             return total / pools, votes / max(inliers, 1)
         seen, pool = pool, min(2 * pool, job.count)
+
+
+@subkernel
+def inlier_spread(job: Job, band: float) -> float:
+    """How widely the points within `band` of the model measured last spread, at the place where they do most.
+
+    It is a mean absolute deviation, since any model can bend to take in a few far points.
+    """
+    errors, count, most = job.table[ERROR], min(job.count, SPREAD_POINTS), 0.0
+    for place in range(job.family.place_count):
+        squares = 0.0
+        for row in range(job.family.places[place, 0], job.family.places[place, 1]):
+            values, inliers, total, deviation = job.table[row], 1e-9, 0.0, 0.0
+            for column in range(count):
+                inliers += 1.0 if errors[column] < band * band else 0.0
+                total += values[column] if errors[column] < band * band else 0.0
+            mean = total / inliers
+            for column in range(count):
+                deviation += abs(values[column] - mean) if errors[column] < band * band else 0.0
+            squares += (deviation / inliers) ** 2
+        most = max(most, squares)
+    return math.sqrt(most)

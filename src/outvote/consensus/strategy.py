@@ -11,7 +11,7 @@ from outvote.consensus.coherence import rank_by_coherence
 from outvote.consensus.hypotheses import sample_round
 from outvote.consensus.noise import take_survey, threshold_for
 from outvote.consensus.refinement import POLISH_POINTS, polish_shortlist, refine
-from outvote.consensus.sampling import clean_sample_odds, samples_needed
+from outvote.consensus.sampling import clean_sample_odds, inlier_spread, samples_needed
 from outvote.consensus.scoring import rescore, score_within
 from outvote.consensus.significance import test_support
 from outvote.consensus.workspace import BATCH, Handle, copy, take
@@ -21,6 +21,7 @@ FIRST_ROUND, GROWTH, LARGEST_ROUND = BATCH, 3, 8192
 LARGE_ROUND, KEPT_OF_LARGE_ROUND = 256, 3
 PATIENCE, WORTH_RANKING = 128, 1500  # samples drawn and still to draw, at which matches are ranked by their neighbours
 CONVERGING_SHARE = 0.4  # of clean samples; the others are too close together or too noisy to lead to the model
+CLUMP, LEAST_USEFUL_SHARE = 0.25, 1 / 400  # frame units; of the clean samples from a far smaller clump
 SUBSET_VISITS = 20  # of each possible sample, after which a tiny input is exhausted
 
 # The score's reach, in frame units. Until the noise is known, its cutoff holds this share of random points.
@@ -172,6 +173,9 @@ def take_stock(space: Handle) -> None:
         if not (state.trust and state.significant and state.vote < REVERSED_QUALITY):
             break
         state.trust = 0.0
+    # Samples from one small clump are clean, and yet say little about the rest of the frame.
+    if space[0].family.codimension < space[0].family.width:
+        state.odds *= min(max((inlier_spread(space[0], state.cutoff) / CLUMP) ** 4, LEAST_USEFUL_SHARE), 1.0)
     state.finished = 0.0
 
 
