@@ -1,7 +1,7 @@
 import itertools
 import os
 import signal
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -86,7 +86,23 @@ def test_a_cluster_survives_the_death_of_a_worker(tmp_path, capsys):
         os.kill(victim, signal.SIGKILL)
         results += fits
         assert list(map(bits, results[:-1])) == expected * 20 and results[-1].status == "invalid"
+        client.wait_for_workers(2, timeout=120)  # closing a cluster while it replaces a worker can time out
 
         np.save(path := tmp_path / "line.npy", LINES[0][0])
         assert run(["fit", "line", str(path), str(path), "--scheduler", cluster.scheduler_address]) == 0
         assert [bits(ov.export.from_json(line)) for line in capsys.readouterr().out.splitlines()] == expected[:1] * 2
+
+
+def test_a_chunk_that_the_executor_loses_is_sent_again():
+    class Forgetful(ThreadPoolExecutor):
+        calls = itertools.count()
+
+        def submit(self, *call):
+            if next(self.calls) != 1:
+                return super().submit(*call)
+            (lost := Future()).set_exception(ConnectionError("the worker is gone"))
+            return lost
+
+    with Forgetful(2) as executor:
+        fits = ov.fit_batch(ov.Line, LINES, executor=executor, chunk_size=2)
+        assert list(map(bits, fits)) == [bits(ov.fit(ov.Line, *data)) for data in LINES]

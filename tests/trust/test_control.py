@@ -11,6 +11,7 @@ import pytest
 from situations import GENERATORS, structureless
 
 import outvote as ov
+from outvote.consensus import workspace
 
 
 def solve(index):
@@ -60,3 +61,20 @@ def test_all_rows_of_a_large_input_count_and_none_is_copied():
 def test_importing_and_help_leave_numba_alone():
     code = "import sys, outvote, outvote.cli.app as a; a.build(); sys.exit('numba' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize("filler", [0x3F, 0x40, 0xFF])
+def test_what_a_workspace_held_before_changes_no_bit(filler):
+    def results():
+        for index in range(24):
+            for space in workspace._idle:
+                space.handle.view(np.uint8)[:] = filler if dirty else 0
+            make = [*GENERATORS, ov.synthetic.relative_pose, ov.synthetic.regression][index % 6]
+            scene = make(30 + 20 * index, outliers=[0.3, 0.7, 1.0, 0.0][index // 6], seed=index)
+            fit = ov.fit(scene.family, *scene.data)
+            yield fit.reason, fit.residuals.tobytes(), fit.confidence, np.asarray(fit.covariance, float).tobytes()
+
+    dirty = False
+    clean = list(results())
+    dirty = True
+    assert list(results()) == clean

@@ -77,7 +77,7 @@ def _in_chunks(
     chunk_size: int | None,
     seconds: float,
 ) -> Iterator[Result]:
-    pending: deque[Future[Outcome[Result]]] = deque()
+    pending: deque[tuple[list[Item], Future[Outcome[Result]]]] = deque()
     size, more, failure = 1, True, None
     try:
         while True:
@@ -87,19 +87,29 @@ def _in_chunks(
                 chunk, _, failure = _run(lambda _: next(items), range(chunk_size or min(size, share)))
                 more = failure is None
                 if chunk:
-                    pending.append(executor.submit(_run, function, chunk))
+                    pending.append((chunk, executor.submit(_run, function, chunk)))
             if not pending:
                 break
-            results, took, error = pending.popleft().result()
+            results, took, error = _outcome(executor, function, *pending.popleft())
             yield from results
             if error is not None:
                 raise error
             size = min(int(len(results) * seconds / (took + 1e-9)), GROWTH * size, LARGEST_CHUNK) or 1
     finally:
-        for future in pending:
+        for _, future in pending:
             future.cancel()
     if failure is not None and not isinstance(failure, StopIteration):
         raise failure
+
+
+def _outcome(
+    executor: Executor, function: Callable[[Item], Result], chunk: list[Item], future: Future[Outcome[Result]]
+) -> Outcome[Result]:
+    """An item's own error is in the outcome. One from the future means that a worker was lost, so try once more."""
+    try:
+        return future.result()
+    except Exception:
+        return executor.submit(_run, function, chunk).result()
 
 
 def _run(function: Callable[[Item], Result], chunk: Iterable[Item]) -> Outcome[Result]:
