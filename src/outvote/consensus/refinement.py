@@ -104,6 +104,7 @@ def polish_shortlist(handle: Handle, origin: Handle, spare: Handle) -> float:
     """
     job, shortlisted, near = handle[0], origin[0], spare[0]
     size, before = job.family.size, job.best_score
+    wide_steps = WIDE_STEPS if job.guided else WIDE_STEPS + 1  # unranked samples start farther off
     for place in range(len(shortlisted.shortlist_scores)):
         if not shortlisted.shortlist_scores[place] > 0:
             break
@@ -111,7 +112,7 @@ def polish_shortlist(handle: Handle, origin: Handle, spare: Handle) -> float:
         count = take_points(near, job, 0.0, POLISH_WIDENING * job.reach[1], POLISH_POINTS)
         copy(near.best, shortlisted.shortlist[place], size)
         for turn in range(2):
-            widening, steps = (POLISH_WIDENING, WIDE_STEPS) if turn == 0 else (1.0, NARROW_STEPS)
+            widening, steps = (POLISH_WIDENING, wide_steps) if turn == 0 else (1.0, NARROW_STEPS)
             near.reach[0], near.reach[1] = widening * job.reach[0], widening * job.reach[1]
             climb(near, steps, POLISH_TOLERANCE * count, POLISH_STRETCH)
         challenge = score(job, near.best)
