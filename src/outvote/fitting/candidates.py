@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from outvote.consensus.contract import Family, Frame
-from outvote.consensus.degeneracy import stands_off_simpler
+from outvote.consensus.degeneracy import is_supported_off
 from outvote.consensus.formulas import compiled
 from outvote.consensus.sampling import samples_for
 from outvote.consensus.strategy import CONVERGING_SHARE
@@ -106,8 +106,7 @@ class Candidates:
             search, part = estimation.search, pool.borrow()
             part.adopt(compiled(family).settings, family.known(frame))
             part.best[: family.size] = family.from_model(simpler.fit.model, frame)
-            search.limits.deadline = 0.0  # the test alone, with no further search
-            return stands_off_simpler(search, part, search.threshold)
+            return is_supported_off(search, part, search.threshold, search.family.completion_size)
 
     def log_evidence(self, entry: Entry, sigma: float, rows: np.ndarray) -> float:
         """Of the kind of `entry` on these rows, against outliers alone. All kinds share the outliers' extent."""
