@@ -25,6 +25,7 @@ class Case:
     ours: Callable[[], Any]
     peers: Mapping[str, Callable[[], Any]] = field(default_factory=dict)
     error: Callable[[Any], float] | None = None  # of an answer against the truth; lower is better
+    reason: str = ""  # why the row may fall short of twice its peer's speed, or of its accuracy
 
 
 @dataclass(frozen=True)
