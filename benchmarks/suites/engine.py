@@ -7,7 +7,7 @@ import numpy as np
 from harness import Case
 
 import outvote as ov
-from outvote.fitting.methods import METHODS
+from outvote.fitting.classical.methods import METHODS
 
 NOISE = 0.5
 SIZES = [(20, 0.1), (50, 0.1), (1_000, 0.05), (1_000, 0.5), (10_000, 0.5), (100_000, 0.5)]

@@ -3,7 +3,7 @@ import pytest
 from scipy.optimize import least_squares
 
 import outvote as ov
-from outvote.fitting.correction import errors_in_variables
+from outvote.fitting.bayes.correction import errors_in_variables
 from outvote.geometry.points import homogeneous
 
 

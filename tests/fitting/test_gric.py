@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import outvote as ov
-from outvote.fitting.gric import gric
+from outvote.fitting.selection.gric import gric
 
 RESIDUALS = np.array([0.0, 2.0, 3.0, 100.0, np.inf])  # at sigma 2: squares of 0, 1, 2.25, and two beyond any cap
 

@@ -3,7 +3,7 @@ import pytest
 import scipy.linalg
 
 import outvote as ov
-from outvote.fitting.linear_fundamental import linear_fundamental
+from outvote.fitting.classical.linear_fundamental import linear_fundamental
 from outvote.geometry.points import homogeneous
 
 both = pytest.mark.parametrize("invariant", [False, True])

@@ -5,8 +5,8 @@ from scipy.special import logsumexp
 import outvote as ov
 from outvote.consensus.workspace import Workspaces
 from outvote.fitting.arguments import Options
+from outvote.fitting.bayes.posterior import sample_posterior
 from outvote.fitting.estimation import Estimation
-from outvote.fitting.posterior import sample_posterior
 
 EXTENT = 500.0
 

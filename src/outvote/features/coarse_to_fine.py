@@ -15,9 +15,9 @@ from outvote.features.pairs import ImagePair
 from outvote.features.pixels import as_gray
 from outvote.features.records import Features, Matches
 from outvote.fitting.arguments import Options, as_arrays, as_family
+from outvote.fitting.bayes.likelihood import Mixture
+from outvote.fitting.bayes.posterior import Posterior, sample_posterior
 from outvote.fitting.fit import Estimation, fit
-from outvote.fitting.mixture import Mixture
-from outvote.fitting.posterior import Posterior, sample_posterior
 from outvote.fitting.result import Fit
 from outvote.models.fundamental import Fundamental
 

@@ -13,8 +13,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from outvote.consensus.contract import Family
-from outvote.fitting import methods
 from outvote.fitting.arguments import Options, as_family, as_numbers
+from outvote.fitting.classical import methods
 from outvote.fitting.fit import fit
 from outvote.fitting.parallel import map_in_order
 from outvote.fitting.result import Fit

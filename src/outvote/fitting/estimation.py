@@ -18,7 +18,7 @@ from outvote.consensus.search import Limits, Search
 from outvote.consensus.uncertainty import Curvature
 from outvote.consensus.workspace import CAPACITY, Workspaces
 from outvote.fitting.arguments import Options
-from outvote.fitting.methods import named_search
+from outvote.fitting.classical.methods import named_search
 from outvote.fitting.result import Fit, Status
 from outvote.fitting.verdict import explain, explain_shortage, too_few_to_verify
 

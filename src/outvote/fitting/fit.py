@@ -7,12 +7,12 @@ import numpy as np
 
 from outvote.consensus.contract import Family
 from outvote.consensus.workspace import Workspaces
-from outvote.fitting import methods
 from outvote.fitting.arguments import Options, as_arrays, as_family, as_quality
+from outvote.fitting.bayes.prior import Prior
+from outvote.fitting.bayes.updating import Update
+from outvote.fitting.classical import methods
 from outvote.fitting.estimation import Estimation
-from outvote.fitting.prior import Prior
 from outvote.fitting.result import Fit
-from outvote.fitting.updating import Update
 
 M = TypeVar("M")
 

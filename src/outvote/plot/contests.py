@@ -9,7 +9,7 @@ from matplotlib.colors import LinearSegmentedColormap, LogNorm
 from outvote.plot.canvas import INLIER, MODEL, OUTLIER
 
 if TYPE_CHECKING:
-    from outvote.fitting.comparison import Comparison
+    from outvote.fitting.classical.comparison import Comparison
     from outvote.fitting.selection import Selection
 
 MOST_COLUMNS = 600  # rows of the data that a strip shows

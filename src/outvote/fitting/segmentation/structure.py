@@ -19,7 +19,7 @@ from outvote.consensus.significance import is_significant, log_false_alarms
 from outvote.consensus.strategy import LEAST_CORE
 from outvote.consensus.workspace import BATCH, ERROR, VOTE, Handle, Job, copy, gather_columns
 from outvote.fitting.estimation import Estimation
-from outvote.fitting.gric import parameter_cost, structure_cost
+from outvote.fitting.selection.gric import parameter_cost, structure_cost
 
 # Residuals follow Student's t with two degrees of freedom, whose tail is as heavy as real ones are. Its log
 # density is the engine's score, with `core` for the squared distance at which the score bends.

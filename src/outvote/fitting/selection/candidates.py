@@ -16,8 +16,8 @@ from outvote.consensus.strategy import CONVERGING_SHARE
 from outvote.consensus.uncertainty import Curvature
 from outvote.consensus.workspace import BATCH, Workspaces
 from outvote.fitting.arguments import Options
+from outvote.fitting.bayes.posterior import sample_posterior
 from outvote.fitting.estimation import Estimation
-from outvote.fitting.posterior import sample_posterior
 from outvote.fitting.result import Fit
 from outvote.fitting.verdict import explain
 

@@ -9,8 +9,8 @@ from outvote.consensus.formulas import compiled
 from outvote.consensus.noise import INLIER_SHARE, RESOLUTION, gaussian_quantile
 from outvote.consensus.strategy import FIRST_ROUND
 from outvote.consensus.workspace import CAPACITY, ERROR
+from outvote.fitting.bayes.prior import Belief
 from outvote.fitting.estimation import Estimation
-from outvote.fitting.prior import Belief
 from outvote.fitting.result import Fit, Status
 
 CONFIRMING_SHARE = 0.9  # of the inliers, that a prior must have expected

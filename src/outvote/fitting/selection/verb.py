@@ -2,93 +2,18 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from outvote.consensus.contract import Family
 from outvote.consensus.workspace import Workspaces
 from outvote.fitting.arguments import Options, as_arrays, as_family, as_quality
-from outvote.fitting.candidates import Candidates, Entry
-from outvote.fitting.contest import Contest
-from outvote.fitting.display import html_table
-from outvote.fitting.gric import Gric
-from outvote.fitting.result import Fit
+from outvote.fitting.selection.candidates import Candidates, Entry
+from outvote.fitting.selection.contest import Contest
+from outvote.fitting.selection.result import Candidate, Criterion, Selection
 
-Criterion = Literal["auto", "gric", "evidence"]
 CRITERIA = {"auto": Contest.simplest_sufficient, "gric": Contest.lowest_gric, "evidence": Contest.most_probable}
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """One line of a ranking.
-
-    Attributes:
-        name: Of the kind of model, such as "homography".
-        fit: The best model of that kind that was found.
-        gric: The terms of GRIC, and their `total`; None without a model.
-        margin: The total less the winner's. It is negative where the criterion overruled GRIC.
-        log_evidence: Against outliers alone; only with `criterion="evidence"`.
-        probability: The posterior, if all candidates are equally likely beforehand; likewise.
-    """
-
-    name: str
-    fit: Fit[Any]
-    gric: Gric | None
-    margin: float
-    log_evidence: float | None = None
-    probability: float | None = None
-
-
-@dataclass(frozen=True)
-class Selection:
-    """The choice among kinds of model. It is true only if `best` is.
-
-    Attributes:
-        best: The winner's fit. If no kind has a model, its status is `"no_model"`.
-        reason: Why it won, as one sentence.
-        ranking: The winner, then the others from better to worse.
-        sigma: The noise that all candidates were scored with.
-        count: The rows that were scored: those that fit at least one candidate.
-    """
-
-    best: Fit[Any]
-    reason: str
-    ranking: tuple[Candidate, ...]
-    criterion: Criterion
-    sigma: float
-    count: int
-
-    def __bool__(self) -> bool:
-        return bool(self.best)
-
-    def __repr__(self) -> str:
-        return f"<Selection: {self.reason}>"
-
-    def _repr_html_(self) -> str:
-        header, rows = self.table()
-        return html_table(self.reason, rows, header)
-
-    def table(self) -> tuple[list[str], list[list[Any]]]:
-        """The ranking for display: a header, and a row for each candidate."""
-        header = ["model", "status", "inliers", "error", "structure", "parameters", "GRIC", "margin", "probability"]
-        rows = []
-        for each in self.ranking:
-            terms = [*each.gric, each.gric.total, each.margin] if each.gric else [math.nan] * 5
-            numbers = [
-                int(each.fit.inliers.sum()),
-                *(round(term, 1) for term in terms),
-                round(each.probability or 0.0, 4),
-            ]
-            rows.append([each.name, each.fit.status, *numbers])
-        shown = len(header) - (self.criterion != "evidence")
-        return header[:shown], [row[:shown] for row in rows]
-
-    @property
-    def margin(self) -> float:
-        """By how much the winner's GRIC is below the best other one."""
-        return min((candidate.margin for candidate in self.ranking[1:]), default=math.inf)
 
 
 def select(

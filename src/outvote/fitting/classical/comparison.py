@@ -10,9 +10,9 @@ import numpy as np
 
 from outvote.consensus.losses import LOSSES
 from outvote.fitting.arguments import as_arrays, as_family, as_quality
+from outvote.fitting.classical.methods import METHODS, check
 from outvote.fitting.display import html_table
 from outvote.fitting.fit import fit
-from outvote.fitting.methods import METHODS, check
 from outvote.fitting.result import Fit
 
 WARM_UP_ROWS = 128

@@ -9,8 +9,8 @@ from scipy.special import softmax
 from outvote.consensus.contract import Family
 from outvote.consensus.noise import HEAVIEST_TAIL, INLIER_SHARE, gaussian_quantile
 from outvote.consensus.workspace import CAPACITY
-from outvote.fitting.candidates import Candidates, Entry, complexity, falls_back_on
-from outvote.fitting.gric import Gric, gric, parameter_cost
+from outvote.fitting.selection.candidates import Candidates, Entry, complexity, falls_back_on
+from outvote.fitting.selection.gric import Gric, gric, parameter_cost
 
 CONTAINED_SHARE = 0.75  # of a model's inliers that a richer one has, if both describe the same structure
 CLEAR_MARGIN = 4.0  # of GRIC, which is odds of about seven to one; a spare parameter often gains less by luck

@@ -20,8 +20,8 @@ from outvote.consensus.scoring import set_reach
 from outvote.consensus.strategy import FINAL_STEPS
 from outvote.consensus.uncertainty import UNDETERMINED
 from outvote.consensus.workspace import BATCH, ERROR, SHORTLIST
+from outvote.fitting.bayes.likelihood import Mixture
 from outvote.fitting.estimation import Estimation
-from outvote.fitting.mixture import Mixture
 
 DRAWS = 256  # around each peak; they give the log evidence to within about 0.05
 HYPOTHESES = 8 * BATCH  # samples that look for further peaks

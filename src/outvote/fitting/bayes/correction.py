@@ -15,8 +15,8 @@ from outvote.consensus.noise import RESOLUTION
 from outvote.consensus.uncertainty import Curvature
 from outvote.consensus.workspace import Workspaces
 from outvote.fitting.arguments import Options, as_arrays, as_family
+from outvote.fitting.bayes.likelihood import Mixture, outlier_extent
 from outvote.fitting.estimation import Estimation
-from outvote.fitting.mixture import Mixture, outlier_extent
 from outvote.fitting.result import Fit
 from outvote.models.custom import Custom
 from outvote.numerics import gradient, sampson_residuals

@@ -1,0 +1,9 @@
+"""Which kind of model the data call for.
+
+The `candidates` are fitted with each other's help, and a `contest` decides between them, by `gric` among other things.
+"""
+
+from outvote.fitting.selection.result import Candidate, Selection
+from outvote.fitting.selection.verb import select
+
+__all__ = ["Candidate", "Selection", "select"]
