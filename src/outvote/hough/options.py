@@ -3,7 +3,7 @@
 import math
 from typing import Any, Literal
 
-from outvote.hough.edge_points import Edges
+from outvote.hough.edgels.points import Edges
 
 Voting = Literal["gradient", "full"]
 STROKE_WIDTH = 5.0  # pixels: two edges that are closer look like one drawn line

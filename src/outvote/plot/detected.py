@@ -90,7 +90,7 @@ def hough_lines(
 
 def codebook(model: "hough.ImplicitShapeModel", *, ax: Any = None) -> Any:
     """Draw the edges that a model votes for: in each cell of its box, a stroke for each direction."""
-    from outvote.hough.codebook import CELL, CELLS, DIRECTIONS
+    from outvote.hough.learned.codebook import CELL, CELLS, DIRECTIONS
 
     ax = canvas.axes(ax)
     favoured = np.einsum("wrc,wijd->rcijd", model.votes, model.words.reshape(-1, CELLS, CELLS, DIRECTIONS))

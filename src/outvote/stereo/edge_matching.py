@@ -3,7 +3,7 @@
 import numpy as np
 
 from outvote._jit import kernel, subkernel
-from outvote.hough.edge_points import edges
+from outvote.hough.edgels.points import edges
 from outvote.stereo.cost import described, mismatch, run_of
 
 X, Y, ANGLE = range(3)

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from outvote._jit import kernel
-from outvote.hough.edge_points import Edges
-from outvote.hough.gradients import NORMAL_X, NORMAL_Y, X, Y
-from outvote.hough.grid import Grid, grid_of, points_between, rows_between
+from outvote.hough.edgels.gradients import NORMAL_X, NORMAL_Y, X, Y
+from outvote.hough.edgels.grid import Grid, grid_of, points_between, rows_between
+from outvote.hough.edgels.points import Edges
 
 RADIUS = 3.2  # pixels: enough of a jagged curve to show its direction
 LEAST_ELONGATION = 0.4  # from 0 for a blob or a crossing to 1 for a line

@@ -9,8 +9,8 @@ import numpy as np
 from scipy import ndimage
 
 from outvote._jit import kernel
-from outvote.hough.accumulator import find_peaks
-from outvote.hough.codebook import (
+from outvote.hough.detection import Box, Detection
+from outvote.hough.learned.codebook import (
     CELL,
     LENGTH,
     MATCHES,
@@ -23,9 +23,9 @@ from outvote.hough.codebook import (
     match_image,
     resized,
 )
-from outvote.hough.detection import Box, Detection
+from outvote.hough.learned.vote_learning import learn_votes, training_windows
 from outvote.hough.options import as_sizes
-from outvote.hough.vote_learning import learn_votes, training_windows
+from outvote.hough.peaks import find_peaks
 from outvote.io.files import PathLike, atomic_write
 from outvote.io.tables import read_arrays
 

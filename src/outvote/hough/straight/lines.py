@@ -6,12 +6,16 @@ from typing import Any
 import numpy as np
 
 from outvote._jit import kernel, subkernel
-from outvote.hough.accumulator import Ballot, cast_votes, find_peaks, vote
-from outvote.hough.bands import (
-    BAND,
-    BLIND_REACH,
+from outvote.hough.detection import Detection, vector_pairs
+from outvote.hough.edgels.evidence import BAND, BLIND_REACH, REACH, oriented_significance, weigh
+from outvote.hough.edgels.gradients import NORMAL_X, NORMAL_Y
+from outvote.hough.edgels.grid import ACROSS, ALONG, CELL, FACING, WEIGHT, Grid, grid_of
+from outvote.hough.edgels.points import edges
+from outvote.hough.options import STROKE_WIDTH, Voting, as_arc, as_pixels, uses_gradients
+from outvote.hough.peaks import find_peaks
+from outvote.hough.straight.accumulator import Ballot, cast_votes, vote
+from outvote.hough.straight.bands import (
     LAST_CLAIM,
-    REACH,
     SCORE,
     Straight,
     detections,
@@ -21,14 +25,7 @@ from outvote.hough.bands import (
     polarity_within,
     refit,
     settle,
-    weigh,
 )
-from outvote.hough.detection import Detection, vector_pairs
-from outvote.hough.edge_points import edges
-from outvote.hough.evidence import oriented_significance
-from outvote.hough.gradients import NORMAL_X, NORMAL_Y
-from outvote.hough.grid import ACROSS, ALONG, CELL, FACING, WEIGHT, Grid, grid_of
-from outvote.hough.options import STROKE_WIDTH, Voting, as_arc, as_pixels, uses_gradients
 from outvote.models.line import Line
 
 DISTANCE_STEP = 2.0  # pixels; a peak only has to lead to its line

@@ -9,13 +9,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from outvote._jit import kernel, subkernel
-from outvote.hough.bands import BAND, BLIND_REACH, PARTNER_SHARE, REACH, weigh
-from outvote.hough.coverage import SECTORS, coverage
-from outvote.hough.edge_points import Edges
-from outvote.hough.evidence import CHANCE_OF_AGREEMENT, significance
-from outvote.hough.gradients import NORMAL_X, NORMAL_Y, STRENGTH, X, Y
-from outvote.hough.grid import ACROSS, FACING, WEIGHT, Grid, claim, claimed_points, points_between, rows_between
-from outvote.hough.linear import add_equation, clear, solve_in_place
+from outvote.hough.arithmetic import add_equation, clear, solve_in_place
+from outvote.hough.edgels.evidence import (
+    BAND,
+    BLIND_REACH,
+    CHANCE_OF_AGREEMENT,
+    PARTNER_SHARE,
+    REACH,
+    significance,
+    weigh,
+)
+from outvote.hough.edgels.gradients import NORMAL_X, NORMAL_Y, STRENGTH, X, Y
+from outvote.hough.edgels.grid import ACROSS, FACING, WEIGHT, Grid, claim, claimed_points, points_between, rows_between
+from outvote.hough.edgels.points import Edges
+from outvote.hough.ovals.coverage import SECTORS, coverage
 
 Oval = tuple[float, float, float, float, float]
 

@@ -6,29 +6,15 @@ from typing import Any
 import numpy as np
 
 from outvote._jit import kernel, subkernel
-from outvote.hough.accumulator import Ballot, cast_votes, cell_of
-from outvote.hough.bands import (
-    BAND,
-    BLIND_REACH,
-    LAST_CLAIM,
-    REACH,
-    SCORE,
-    Straight,
-    detections,
-    gather,
-    judge,
-    move,
-    regress,
-    settle,
-    weigh,
-)
 from outvote.hough.detection import Detection, Segment, vector_pairs
-from outvote.hough.edge_points import edges
-from outvote.hough.evidence import oriented_significance
-from outvote.hough.gradients import NORMAL_X, NORMAL_Y, STRENGTH, X, Y
-from outvote.hough.grid import ALONG, WEIGHT, Grid, grid_of
-from outvote.hough.line_search import DISTANCE_STEP
+from outvote.hough.edgels.evidence import BAND, BLIND_REACH, REACH, oriented_significance, weigh
+from outvote.hough.edgels.gradients import NORMAL_X, NORMAL_Y, STRENGTH, X, Y
+from outvote.hough.edgels.grid import ALONG, WEIGHT, Grid, grid_of
+from outvote.hough.edgels.points import edges
 from outvote.hough.options import STROKE_WIDTH, as_pixels
+from outvote.hough.straight.accumulator import Ballot, cast_votes, cell_of
+from outvote.hough.straight.bands import LAST_CLAIM, SCORE, Straight, detections, gather, judge, move, regress, settle
+from outvote.hough.straight.lines import DISTANCE_STEP
 
 MAX_GAP = 8.0  # pixels: where another stroke crosses, an edge is lost for about this far
 WIDEST_GAP = 32.0  # by default, between sparse points

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from outvote.hough.accumulator import find_peaks
-from outvote.hough.edge_points import edges
+from outvote.hough.edgels.points import edges
+from outvote.hough.peaks import find_peaks
 
 
 @dataclass(frozen=True, eq=False)

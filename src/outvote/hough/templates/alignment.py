@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from outvote._jit import kernel, subkernel
-from outvote.hough.bands import BAND, REACH, gather, weigh
-from outvote.hough.evidence import AGREEMENT, oriented_significance
-from outvote.hough.grid import ACROSS, FACING, Grid, claim
-from outvote.hough.linear import add_equation, clear, solve_in_place
+from outvote.hough.arithmetic import add_equation, clear, solve_in_place
+from outvote.hough.edgels.evidence import AGREEMENT, BAND, REACH, oriented_significance, weigh
+from outvote.hough.edgels.grid import ACROSS, FACING, Grid, claim
+from outvote.hough.straight.bands import gather
 
 ROUGH_SAMPLES, ROUGH_STEPS, FINE_STEPS = 64, 5, 4
 NARROWING = 0.7  # of the band, at each rough step

@@ -8,8 +8,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
 from outvote._jit import kernel
-from outvote.hough.accumulator import half_turn_angle
-from outvote.hough.edge_points import as_numbers, as_planes
+from outvote.hough.arithmetic import half_turn_angle
+from outvote.hough.edgels.points import as_numbers, as_planes
 
 STRIDE = 2  # pixels between patches in an image
 CELL = 4  # pixels: a patch is a square of cells, and displacements are counted in them

@@ -2,14 +2,33 @@
 
 import math
 
+import numpy as np
+
 from outvote._jit import subkernel
 from outvote.consensus.significance import log_false_alarms
-from outvote.hough.grid import ACROSS, WEIGHT, Grid
+from outvote.hough.edgels.grid import ACROSS, FACING, WEIGHT, Grid
 
 # An edge point agrees with a curve if their normals are this close. Jagged lines and faint edges need that much.
 TOLERANCE = math.radians(20)
 AGREEMENT, CHANCE_OF_AGREEMENT = math.cos(TOLERANCE), 2 * TOLERANCE / math.pi
+BAND = 1.25  # pixels on each side: a jagged or slightly bent edge stays within it, and a stroke's other edge does not
+REACH, BLIND_REACH = 5.0, 24.0  # of the background on each side; without gradients, position is all the evidence
+PARTNER_SHARE = 0.6  # of an edge's points, that the other edge of its stroke must have
 CORRELATION = 2.5  # neighbouring edge points come from the same pixels: so many are worth one independent point
+
+
+@subkernel
+def weigh(grid: Grid, count: int, offset: float, band: float, polarity: int) -> int:
+    """Give weight to the free points within `band` of `offset` that face as `polarity` says: 1, -1, or 0 for both."""
+    across, facing, weights = grid.measures[ACROSS], grid.measures[FACING], grid.measures[WEIGHT]
+    support, shift, scale = 0, np.float32(offset), np.float32(1 / band)
+    highest, lowest = np.float32(AGREEMENT if polarity >= 0 else 2), np.float32(-AGREEMENT if polarity <= 0 else -2)
+    for place in range(count):
+        closeness = np.float32(1) - ((across[place] - shift) * scale) ** 2
+        agrees = (closeness > 0) & ((facing[place] > highest) | (facing[place] < lowest))
+        weights[place] = closeness if agrees else np.float32(0)
+        support += agrees
+    return support
 
 
 @subkernel

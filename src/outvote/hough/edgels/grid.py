@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from outvote._jit import kernel, subkernel
-from outvote.hough.edge_points import Edges
-from outvote.hough.gradients import STRENGTH, X, Y
+from outvote.hough.edgels.gradients import STRENGTH, X, Y
+from outvote.hough.edgels.points import Edges
 
 CELL = 4  # pixels, as a rule
 ACROSS, ALONG, FACING, WEIGHT = range(4)  # rows of `Grid.measures`

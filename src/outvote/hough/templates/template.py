@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 
 from outvote._jit import kernel
-from outvote.hough.accumulator import around, find_peaks, half_turn_angle
-from outvote.hough.alignment import QUALITY, Outline, refine, settle
+from outvote.hough.arithmetic import half_turn_angle
 from outvote.hough.detection import Detection, Placement, best_first
-from outvote.hough.edge_points import Edges, as_numbers, edges
-from outvote.hough.gradients import NORMAL_X, NORMAL_Y, STRENGTH, X, Y
-from outvote.hough.grid import Grid, claimed_points
+from outvote.hough.edgels.gradients import NORMAL_X, NORMAL_Y, STRENGTH, X, Y
+from outvote.hough.edgels.grid import Grid, claimed_points
+from outvote.hough.edgels.points import Edges, as_numbers, edges
+from outvote.hough.edgels.tangents import grid_with_normals
 from outvote.hough.options import as_arc, as_sizes
-from outvote.hough.tangents import grid_with_normals
+from outvote.hough.peaks import around, find_peaks
+from outvote.hough.templates.alignment import QUALITY, Outline, refine, settle
 
 ENTRIES = 40  # of the R-table
 MOST_SAMPLES = 400  # of the outline, for refinement

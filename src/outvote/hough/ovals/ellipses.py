@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from outvote._jit import kernel, subkernel
+from outvote.hough.arithmetic import clear
 from outvote.hough.detection import Detection, best_first
-from outvote.hough.edge_points import Edges, edges
-from outvote.hough.gradients import BLUR_VARIANCE, NORMAL_X, NORMAL_Y, X, Y
-from outvote.hough.grid import WEIGHT, Grid, points_between, rows_between
-from outvote.hough.linear import clear
+from outvote.hough.edgels.gradients import BLUR_VARIANCE, NORMAL_X, NORMAL_Y, X, Y
+from outvote.hough.edgels.grid import WEIGHT, Grid, points_between, rows_between
+from outvote.hough.edgels.points import Edges, edges
+from outvote.hough.edgels.tangents import grid_with_normals
 from outvote.hough.options import STROKE_WIDTH, as_pixels, as_radii
-from outvote.hough.rings import (
+from outvote.hough.ovals.rings import (
     COLUMNS,
     COVERAGE,
     ELLIPSE,
@@ -27,7 +28,6 @@ from outvote.hough.rings import (
     semi_axes,
     solve_oval,
 )
-from outvote.hough.tangents import grid_with_normals
 from outvote.models.ellipse import Ellipse
 
 LINK_DISTANCE = 2.3  # pixels: an arc survives one missing point

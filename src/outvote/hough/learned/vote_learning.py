@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy import ndimage, optimize, sparse, special
 
-from outvote.hough.codebook import CELL, describe, match
+from outvote.hough.learned.codebook import CELL, describe, match
 
 MOST_COPIES = 12  # of an example, shifted and zoomed
 WANTED_WINDOWS = 4000  # of each kind; the fewer examples, the more copies

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from outvote._jit import kernel, subkernel
-from outvote.hough.accumulator import around, find_peaks
+from outvote.hough.arithmetic import clear
 from outvote.hough.detection import Detection, best_first
-from outvote.hough.edge_points import SPREAD, Edges, edges
-from outvote.hough.evidence import AGREEMENT
-from outvote.hough.gradients import BLUR_VARIANCE, NORMAL_X, NORMAL_Y, X, Y
-from outvote.hough.grid import Grid, points_between, rows_between
-from outvote.hough.linear import clear
+from outvote.hough.edgels.evidence import AGREEMENT
+from outvote.hough.edgels.gradients import BLUR_VARIANCE, NORMAL_X, NORMAL_Y, X, Y
+from outvote.hough.edgels.grid import Grid, points_between, rows_between
+from outvote.hough.edgels.points import SPREAD, Edges, edges
+from outvote.hough.edgels.tangents import grid_with_normals
 from outvote.hough.options import STROKE_WIDTH, Voting, as_pixels, as_radii, uses_gradients
-from outvote.hough.rings import CIRCLE, COLUMNS, POLARITY, Ring, Rules, award, examine, outlines, rules_for
-from outvote.hough.tangents import grid_with_normals
+from outvote.hough.ovals.rings import CIRCLE, COLUMNS, POLARITY, Ring, Rules, award, examine, outlines, rules_for
+from outvote.hough.peaks import around, find_peaks
 from outvote.models.circle import Circle
 
 # Shares of a circumference. A peak that sharp gradients build holds the first; noisy ones scatter their votes, so a few

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from outvote.hough.gradients import (
+from outvote.hough.edgels.gradients import (
     BLOCK,
     MARGIN,
     NORMAL_X,

@@ -10,10 +10,9 @@ import numpy as np
 
 from outvote._jit import subkernel
 from outvote.hough.detection import Detection, M
-from outvote.hough.edge_points import Edges
-from outvote.hough.evidence import AGREEMENT, significance
-from outvote.hough.gradients import NORMAL_X, NORMAL_Y, STRENGTH, X, Y
-from outvote.hough.grid import (
+from outvote.hough.edgels.evidence import AGREEMENT, BAND, PARTNER_SHARE, significance, weigh
+from outvote.hough.edgels.gradients import NORMAL_X, NORMAL_Y, STRENGTH, X, Y
+from outvote.hough.edgels.grid import (
     ACROSS,
     ALONG,
     FACING,
@@ -25,14 +24,12 @@ from outvote.hough.grid import (
     points_between,
     rows_between,
 )
+from outvote.hough.edgels.points import Edges
 
 Straight = tuple[float, float, float, float]
 
-BAND = 1.25  # pixels on each side: a jagged or slightly bent edge stays within it, and a stroke's other edge does not
-REACH, BLIND_REACH = 5.0, 24.0  # of the background on each side; without gradients, position is all the evidence
 SOFT_BAND = 2.5  # for blurred edges, which noise moves further
 WIDEST_BAND = 5.0  # for scattered points and thick strokes in edge maps
-PARTNER_SHARE = 0.6  # of an edge's points, that the other edge of its stroke must have
 LEAST_BALANCE = 0.7  # of their strengths: a stroke has one background, unlike a slim face between two others
 STRAY_DISTANCE = 2.5  # times the mean; an even line ends at twice
 STIFFNESS = 2.0  # px²: keeps a line from spinning about a few points
@@ -61,20 +58,6 @@ def gather(grid: Grid, line: Straight, low: float, high: float, reach: float) ->
             measures[FACING, count] = facing * (points[index, STRENGTH] > 0)
             count += np.uint64((abs(across) <= reach) & (abs(along - middle) <= half))
     return int(np.int64(count))
-
-
-@subkernel
-def weigh(grid: Grid, count: int, offset: float, band: float, polarity: int) -> int:
-    """Give weight to the free points within `band` of `offset` that face as `polarity` says: 1, -1, or 0 for both."""
-    across, facing, weights = grid.measures[ACROSS], grid.measures[FACING], grid.measures[WEIGHT]
-    support, shift, scale = 0, np.float32(offset), np.float32(1 / band)
-    highest, lowest = np.float32(AGREEMENT if polarity >= 0 else 2), np.float32(-AGREEMENT if polarity <= 0 else -2)
-    for place in range(count):
-        closeness = np.float32(1) - ((across[place] - shift) * scale) ** 2
-        agrees = (closeness > 0) & ((facing[place] > highest) | (facing[place] < lowest))
-        weights[place] = closeness if agrees else np.float32(0)
-        support += agrees
-    return support
 
 
 @subkernel

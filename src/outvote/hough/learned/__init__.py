@@ -1,0 +1,1 @@
+"""Objects learned from examples."""

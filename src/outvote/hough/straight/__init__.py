@@ -1,0 +1,1 @@
+"""Lines and segments, and the spaces in which points vote for them."""

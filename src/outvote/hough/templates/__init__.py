@@ -1,0 +1,1 @@
+"""Any given outline, over position, rotation and scale."""
