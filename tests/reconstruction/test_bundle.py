@@ -3,10 +3,10 @@ import pytest
 from scipy.optimize import least_squares
 from scipy.spatial.transform import Rotation
 
-from outvote.reconstruction import bundle
-from outvote.reconstruction.lenses import as_camera
-from outvote.reconstruction.schur import Sightings, Unknowns
-from outvote.reconstruction.triangulation import intersect_rays
+from outvote.reconstruction.adjustment import bundle
+from outvote.reconstruction.adjustment.schur import Sightings, Unknowns
+from outvote.reconstruction.adjustment.triangulation import intersect_rays
+from outvote.reconstruction.mapping.lenses import as_camera
 
 LENSES = np.array([[800, 1.01, 320, 240, -0.1, 0.02], [600, 1, 300, 250, 0.05, 0]])
 

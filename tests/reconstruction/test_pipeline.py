@@ -8,7 +8,9 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 import outvote as ov
-from outvote.reconstruction import links, mapper, photos, reconstruct
+from outvote.reconstruction import reconstruct
+from outvote.reconstruction.linking import links, photos
+from outvote.reconstruction.mapping import mapper
 
 SIZE, FOCAL = (400, 300), 360
 

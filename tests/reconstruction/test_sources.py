@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
-from outvote.reconstruction.sources import Source, read_lens
+from outvote.reconstruction.linking.sources import Source, read_lens
 
 TAG = ExifTags.Base
 SENSOR = {TAG.FocalLength: 20, TAG.FocalPlaneXResolution: 2000, TAG.FocalPlaneResolutionUnit: 3}

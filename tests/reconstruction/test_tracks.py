@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from outvote.reconstruction.tracks import join_tracks
+from outvote.reconstruction.linking.tracks import join_tracks
 
 
 def slow_tracks(matches):

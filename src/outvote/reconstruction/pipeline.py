@@ -11,13 +11,13 @@ from threadpoolctl import threadpool_limits
 from outvote.geometry.cameras import Camera, as_camera
 from outvote.io import progress
 from outvote.io.files import PathLike
-from outvote.reconstruction.key_frames import choose_key_frames
-from outvote.reconstruction.links import link_pairs
-from outvote.reconstruction.mapper import build_model
+from outvote.reconstruction.linking.key_frames import choose_key_frames
+from outvote.reconstruction.linking.links import link_pairs
+from outvote.reconstruction.linking.photos import Photo, Unusable, read_photos
+from outvote.reconstruction.linking.sources import Source
+from outvote.reconstruction.mapping.mapper import build_model
 from outvote.reconstruction.packing import pack, unpack
-from outvote.reconstruction.photos import Photo, Unusable, read_photos
 from outvote.reconstruction.result import Reconstruction
-from outvote.reconstruction.sources import Source
 from outvote.reconstruction.store import Arrays, Store, digest
 
 
@@ -45,7 +45,9 @@ def reconstruct(
     with threadpool_limits(1, "blas"):  # its threads would only compete with ours
         key, model = _sparse(source, known, store, workers, executor)
         if model and dense:
-            from outvote.reconstruction.dense import densify  # with stereo, which the sparse model need not load
+            from outvote.reconstruction.dense.depth_maps import (
+                densify,  # with stereo, which the sparse model need not load
+            )
 
             model = densify(model, source, store, key, workers)
     store.tidy()

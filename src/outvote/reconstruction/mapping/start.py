@@ -10,11 +10,11 @@ from outvote.fitting.fit import fit
 from outvote.geometry import poses_of_homography
 from outvote.models.relative_pose import RelativePose
 from outvote.models.rotation import Rotation
-from outvote.reconstruction.growth import grow, settle
-from outvote.reconstruction.lenses import Lenses, as_camera
-from outvote.reconstruction.links import Link, Pair, matched_points
-from outvote.reconstruction.photos import Photo
-from outvote.reconstruction.scene import Observations, Scene
+from outvote.reconstruction.linking.links import Link, Pair, matched_points
+from outvote.reconstruction.linking.photos import Photo
+from outvote.reconstruction.mapping.growth import grow, settle
+from outvote.reconstruction.mapping.lenses import Lenses, as_camera
+from outvote.reconstruction.mapping.scene import Observations, Scene
 
 LEAST_PARALLAX, AMPLE_PARALLAX = 1.5, 10.0  # in tolerances
 FLAT_PENALTY = 0.1  # a plane allows two motions, and says less about the lens

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from outvote.reconstruction import schur
-from outvote.reconstruction.schur import BLOCK, Layout, Sightings, Unknowns
+from outvote.reconstruction.adjustment import schur
+from outvote.reconstruction.adjustment.schur import BLOCK, Layout, Sightings, Unknowns
 
 FIRST_DAMPING, LEAST_DAMPING, MOST_DAMPING = 1e-5, 1e-10, 1e3
 MOST_DENSE_BLOCKS = 120  # beyond this, few cameras share points, and a sparse solver is faster

@@ -16,7 +16,7 @@ from outvote import features
 from outvote.features.records import Features
 from outvote.fitting.parallel import ASSUMED_WORKERS, map_in_order
 from outvote.geometry import Camera
-from outvote.reconstruction.sources import Shot, Source, read_lens
+from outvote.reconstruction.linking.sources import Shot, Source, read_lens
 from outvote.reconstruction.store import Arrays, Store, digest
 
 MOST_FEATURES = 4000

@@ -8,9 +8,9 @@ from outvote.fitting.fit import fit
 from outvote.fitting.result import Fit
 from outvote.geometry import Camera
 from outvote.models.absolute_pose import AbsolutePose
-from outvote.reconstruction.lenses import FOCALS, as_camera
-from outvote.reconstruction.photos import Photo
-from outvote.reconstruction.scene import Scene
+from outvote.reconstruction.linking.photos import Photo
+from outvote.reconstruction.mapping.lenses import FOCALS, as_camera
+from outvote.reconstruction.mapping.scene import Scene
 
 FEWEST_POINTS = 15  # that must agree with a view's pose
 LEAST_SHARE = 0.2  # of the points that it sees: a repeated facade gives a pose that fits only a few

@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from outvote.geometry import Camera
-from outvote.reconstruction.bundle import LensPrior
-from outvote.reconstruction.links import Link, Pair
-from outvote.reconstruction.photos import Photo
+from outvote.reconstruction.adjustment.bundle import LensPrior
+from outvote.reconstruction.linking.links import Link, Pair
+from outvote.reconstruction.linking.photos import Photo
 
 FOCALS = np.geomspace(0.25, 4, 57)  # in diagonals: from an action camera to a moderate telephoto
 USUAL_FOCAL, LONG_FOCAL = 0.8, 2.0

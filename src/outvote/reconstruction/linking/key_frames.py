@@ -6,8 +6,8 @@ import numpy as np
 
 from outvote.features.records import Features
 from outvote.models.homography import Homography
-from outvote.reconstruction.links import relate
-from outvote.reconstruction.photos import Photo
+from outvote.reconstruction.linking.links import relate
+from outvote.reconstruction.linking.photos import Photo
 
 COMPARED = 800  # the strongest features of each image
 KEPT = 1500  # of a frame that is only to be placed

@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from outvote.fitting.parallel import map_in_order
 from outvote.io import progress
-from outvote.reconstruction.meshing import cell_areas, cell_size, coarsen, make_patch
+from outvote.reconstruction.dense.meshing import cell_areas, cell_size, coarsen, make_patch
 from outvote.reconstruction.result import Cloud, Patch, View
 
 AGREEMENT = 0.01  # depths within this share of each other are the same surface

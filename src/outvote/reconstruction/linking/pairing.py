@@ -7,9 +7,9 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from outvote.reconstruction.links import Link, Linker, Pair
-from outvote.reconstruction.photos import Photo
-from outvote.reconstruction.tracks import join_tracks
+from outvote.reconstruction.linking.links import Link, Linker, Pair
+from outvote.reconstruction.linking.photos import Photo
+from outvote.reconstruction.linking.tracks import join_tracks
 
 ALL_PAIRS_UP_TO = 8  # images
 NEXT_IN_ORDER, MOST_ALIKE, MOST_SHARED, BRIDGES = 2, 4, 3, 3  # partners for each image, by each rule

@@ -6,15 +6,15 @@ import numpy as np
 
 from outvote.geometry import Camera
 from outvote.io import progress
-from outvote.reconstruction.frames import Seen, place_by_points, place_by_turning
-from outvote.reconstruction.growth import grow, polish
-from outvote.reconstruction.lenses import Lenses
-from outvote.reconstruction.links import Link, Linker, Pair
-from outvote.reconstruction.pairing import link_key_frames, neighbouring_key_frames
-from outvote.reconstruction.photos import Photo
+from outvote.reconstruction.linking.links import Link, Linker, Pair
+from outvote.reconstruction.linking.pairing import link_key_frames, neighbouring_key_frames
+from outvote.reconstruction.linking.photos import Photo
+from outvote.reconstruction.mapping.frames import Seen, place_by_points, place_by_turning
+from outvote.reconstruction.mapping.growth import grow, polish
+from outvote.reconstruction.mapping.lenses import Lenses
+from outvote.reconstruction.mapping.scene import Observations, Scene
+from outvote.reconstruction.mapping.start import has_depth, start, starting_pairs
 from outvote.reconstruction.result import Cloud, Reconstruction, View
-from outvote.reconstruction.scene import Observations, Scene
-from outvote.reconstruction.start import has_depth, start, starting_pairs
 
 MOST_STARTS = 6
 MOST_FOCAL_DOUBT = 0.025  # as a share of it

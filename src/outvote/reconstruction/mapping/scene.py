@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from outvote.geometry import Camera
-from outvote.reconstruction import bundle, schur
-from outvote.reconstruction.lenses import FIXED, Lenses, as_camera
-from outvote.reconstruction.links import Link, Pair
-from outvote.reconstruction.photos import Photo
-from outvote.reconstruction.schur import Sightings, Unknowns
-from outvote.reconstruction.tracks import join_tracks
-from outvote.reconstruction.triangulation import intersect_rays, measure_angles
+from outvote.reconstruction.adjustment import bundle, schur
+from outvote.reconstruction.adjustment.schur import Sightings, Unknowns
+from outvote.reconstruction.adjustment.triangulation import intersect_rays, measure_angles
+from outvote.reconstruction.linking.links import Link, Pair
+from outvote.reconstruction.linking.photos import Photo
+from outvote.reconstruction.linking.tracks import join_tracks
+from outvote.reconstruction.mapping.lenses import FIXED, Lenses, as_camera
 
 LEAST_ANGLE = math.radians(1.0)  # between a point's rays; below it, depth is mostly noise
 SHARP_SIZE = 0.003  # of the diagonal: a feature larger than this is placed less precisely

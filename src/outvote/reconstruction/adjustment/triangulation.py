@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from outvote._jit import kernel, subkernel
-from outvote.reconstruction.schur import Sightings, Unknowns, project
+from outvote.reconstruction.adjustment.schur import Sightings, Unknowns, project
 
 MOST_TRIES = 24  # pairs of sightings for one point
 

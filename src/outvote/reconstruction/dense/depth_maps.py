@@ -9,9 +9,9 @@ from PIL import Image
 from outvote import stereo
 from outvote.fitting.parallel import map_in_order
 from outvote.io import progress
-from outvote.reconstruction.fusion import DepthMap, fuse
+from outvote.reconstruction.dense.fusion import DepthMap, fuse
+from outvote.reconstruction.linking.sources import Source
 from outvote.reconstruction.result import Reconstruction, View
-from outvote.reconstruction.sources import Source
 from outvote.reconstruction.store import Arrays, Store, digest
 
 MAP_PIXELS, ALL_PIXELS = 800_000, 20_000_000  # the most in one depth map, and in all; they bound time and memory

@@ -8,9 +8,9 @@ import numpy as np
 from outvote.fitting.fit import fit
 from outvote.io import progress
 from outvote.models.rotation import Rotation
-from outvote.reconstruction.growth import locate
-from outvote.reconstruction.links import Link, Pair, matched_points
-from outvote.reconstruction.scene import Scene
+from outvote.reconstruction.linking.links import Link, Pair, matched_points
+from outvote.reconstruction.mapping.growth import locate
+from outvote.reconstruction.mapping.scene import Scene
 
 TURNED_SHARE = 0.9  # of a link's matches, which a turn must explain for the camera to have stayed in its place
 

@@ -13,7 +13,7 @@ from outvote.fitting.selection import Selection, select
 from outvote.io import progress
 from outvote.models.fundamental import Fundamental
 from outvote.models.homography import Homography
-from outvote.reconstruction.photos import Photo
+from outvote.reconstruction.linking.photos import Photo
 from outvote.reconstruction.store import Arrays, Store, digest
 
 FEWEST_MATCHES = 15  # fewer may be beyond chance, but add little and are often a repeated detail

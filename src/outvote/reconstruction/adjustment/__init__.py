@@ -1,0 +1,1 @@
+"""The numerics of mapping: triangulation and bundle adjustment, on plain arrays."""

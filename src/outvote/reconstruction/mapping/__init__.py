@@ -1,0 +1,1 @@
+"""From links to cameras and a sparse cloud, one view at a time."""
