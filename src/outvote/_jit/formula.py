@@ -51,10 +51,13 @@ class Formula:
     `known`, `vectors` and `sums` are float64; the table and the output have `dtype`. Each further vector
     writes one row lower in both. Columns are taken 64 bytes at a time, so both tables need room up to a multiple
     of 16 columns. Kernels run it by `evaluate(formula.address, ...)`; Python calls the object.
+    With `narrowing`, a float32 formula reads a float64 table.
     """
 
-    def __init__(self, rows: Mapping[int, Scalar], sums: Sequence[Scalar] = (), dtype: type = np.float64) -> None:
-        text = lower(rows, sums, dtype)
+    def __init__(
+        self, rows: Mapping[int, Scalar], sums: Sequence[Scalar] = (), dtype: type = np.float64, narrowing: bool = False
+    ) -> None:
+        text = lower(rows, sums, dtype, narrowing)
         key = store.key_of(text)
         with global_compiler_lock:
             if key not in _libraries:

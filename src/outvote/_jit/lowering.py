@@ -74,16 +74,16 @@ declare {element} @llvm.vector.reduce.fadd.{suffix}({element}, {T})
 """
 
 
-def lower(rows: Mapping[int, Scalar], sums: Sequence[Scalar], dtype: type) -> str:
-    """The text of a function that writes `rows` and adds up `sums`."""
-    return _Writer(dtype).function(rows, sums)
+def lower(rows: Mapping[int, Scalar], sums: Sequence[Scalar], dtype: type, narrowing: bool) -> str:
+    """The text of a function that writes `rows` and adds up `sums`. If `narrowing`, its table holds doubles."""
+    return _Writer(dtype, narrowing).function(rows, sums)
 
 
 class _Writer:
     """Writes what is the same for all columns before the loop, as doubles, and the rest inside it."""
 
-    def __init__(self, dtype: type) -> None:
-        self.dtype, self.bits = dtype, 8 * np.dtype(dtype).itemsize
+    def __init__(self, dtype: type, narrowing: bool) -> None:
+        self.dtype, self.bits, self.narrowing = dtype, 8 * np.dtype(dtype).itemsize, narrowing
         self.lanes = 8 * REGISTER_BYTES // self.bits
         self.element = "float" if self.bits == 32 else "double"
         self.register = f"<{self.lanes} x {self.element}>"
@@ -104,7 +104,7 @@ class _Writer:
             else:
                 self.compute(node)
         for row, value in rows.items():
-            self.store("columns", self.spread(value), self.cell("output", row))
+            self.store("columns", self.spread(value), self.cell("output", row, self.element))
         for index, value in enumerate(sums):
             self.accumulate(index, value)
         parts = {name: "\n".join(lines) for name, lines in self.parts.items()}
@@ -126,10 +126,10 @@ class _Writer:
         self.store(part, self.spread(value), address)
         return address
 
-    def cell(self, table: str, row: int) -> str:
+    def cell(self, table: str, row: int, element: str) -> str:
         offset = self.emit("prepare", f"mul i64 %{table}_stride, {row}")
         start = self.emit("prepare", f"getelementptr i8, ptr %{table}, i64 {offset}")
-        return self.emit("columns", f"getelementptr {self.element}, ptr {start}, i64 %i")
+        return self.emit("columns", f"getelementptr {element}, ptr {start}, i64 %i")
 
     def spread(self, value: Scalar) -> str:
         """`value` in every lane of a register."""
@@ -151,8 +151,12 @@ class _Writer:
         if node.operation in ("known", "vector"):
             address = self.emit("prepare", f"getelementptr double, ptr %{node.operation}, i64 {node.detail}")
             self.shared[node] = self.emit("prepare", f"load double, ptr {address}")
+        elif node.operation == "table" and self.narrowing:
+            doubles = f"<{self.lanes} x double>"
+            wide = self.emit("columns", f"load {doubles}, ptr {self.cell('table', node.detail, 'double')}, align 8")
+            self.varying[node] = self.emit("columns", f"fptrunc {doubles} {wide} to {self.register}")
         elif node.operation in ("table", "output"):
-            self.varying[node] = self.load("columns", self.cell(node.operation, node.detail))
+            self.varying[node] = self.load("columns", self.cell(node.operation, node.detail, self.element))
         elif node.operation == "result":
             self.varying[node] = self.load("columns", self.loop_slots[node.operands[0]][node.detail])
         elif node.operation == "log2":
@@ -203,7 +207,11 @@ class _Writer:
 
     def accumulate(self, index: int, value: Scalar) -> None:
         slot = self.slot("prepare", 0.0)
-        self.store("columns", self.operate("add", self.load("columns", slot), self.spread(value)), slot)
+        total = self.load("columns", slot)
+        while isinstance(value, Expression) and value.operation == "add":  # term by term, each product is fused
+            value, term = value.operands
+            total = self.operate("add", total, self.spread(term))
+        self.store("columns", self.operate("add", total, self.spread(value)), slot)
         reduce = f"call reassoc {self.element} @llvm.vector.reduce.fadd.{self.types['suffix']}"
         total = self.emit("finish", f"{reduce}({self.element} -0.0, {self.register} {self.load('finish', slot)})")
         if self.element == "float":

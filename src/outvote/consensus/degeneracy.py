@@ -10,19 +10,20 @@ import time
 
 import numpy as np
 
-from outvote._jit import evaluate, float_bits, kernel, stage, subkernel
+from outvote._jit import evaluate, kernel, stage, subkernel
 from outvote.consensus.contract import Frame
 from outvote.consensus.formulas import compiled
 from outvote.consensus.hypotheses import sample_round
-from outvote.consensus.loading import mismatch, mix
+from outvote.consensus.loading import mismatch
 from outvote.consensus.noise import power, take_survey
 from outvote.consensus.refinement import polish_shortlist
+from outvote.consensus.repeats import silence_rivals
 from outvote.consensus.sampling import clean_sample_odds, samples_needed
 from outvote.consensus.scoring import measure, score_within
 from outvote.consensus.search import Search
 from outvote.consensus.significance import test_support
 from outvote.consensus.strategy import CONVERGING_SHARE, challenge, finish, survey_best
-from outvote.consensus.workspace import BATCH, CAPACITY, ERROR, Handle, Job, Workspace, copy, take, take_points
+from outvote.consensus.workspace import BATCH, CAPACITY, ERROR, Handle, Workspace, copy, take, take_points
 
 # Thresholds. Noise alone leaves hardly a point beyond the first. But a real plane is not quite flat, nor a lens
 # free of distortion, and a fundamental matrix hides what part of that runs along its epipolar lines.
@@ -160,27 +161,9 @@ def _take_off(part: Handle, handle: Handle, distance: float) -> int:
     rest, job = part[0], handle[0]
     evaluate(rest.family.distances, rest.known, rest.best, 1, job.table, job.count, job.table, job.sums)
     for place in range(job.family.place_count if job.family.place_count > 1 else 0):
-        _silence_rivals(job, job.family.places[place, 0], job.family.places[place, 1], distance)
+        # A second match to a point that the simpler model explains is repeated texture, not parallax.
+        silence_rivals(job, job.table[ERROR], job.family.places[place, 0], job.family.places[place, 1], distance)
     copy(rest.base, rest.best, rest.family.size)
     count = take_points(rest, job, distance, math.inf, CAPACITY)
     mismatch(rest)
     return count
-
-
-@subkernel
-def _silence_rivals(job: Job, start: int, stop: int, distance: float) -> None:
-    """A second match to a point that the simpler model explains is repeated texture, not parallax."""
-    places, distances, mask = job.hashes[0], job.table[ERROR], np.uint64(len(job.fingerprints) - 1)
-    for column in range(job.count):
-        places[column] = 1
-    for row in range(start, stop):
-        for column in range(job.count):
-            places[column] = mix(places[column], float_bits(job.table[row, column]))
-    for column in range(job.count):
-        job.fingerprints[places[column] >> np.uint64(40) & mask] = 0
-    for column in range(job.count):
-        if distances[column] < distance:
-            job.fingerprints[places[column] >> np.uint64(40) & mask] = np.uint32(places[column])
-    for column in range(job.count):
-        if job.fingerprints[places[column] >> np.uint64(40) & mask] == np.uint32(places[column]):
-            distances[column] = min(distances[column], 0.5 * distance)

@@ -40,7 +40,8 @@ class Compiled:
         self.distances = Formula({ERROR: sqrt(error)})
         self.stepped = np.ravel(family.step(self.model, self.delta, self.known))
         self.step = Formula(dict(enumerate(self.stepped)))
-        self.normal_equations = Formula({}, self._normal_equations())
+        sums = self._normal_equations()
+        self.normal_equations, self.quick_normal_equations = Formula({}, sums), Formula({}, sums, np.float32, True)
         self.solve = _solver(family.solve(self._sample(family.sample_size), self.known))
 
     @cached_property
@@ -79,10 +80,12 @@ class Compiled:
     def _normal_equations(self) -> list[Scalar]:
         """For each freedom, its entry of Jᵀ W r and then its row of Jᵀ W J, up to the diagonal."""
         (weight,) = Variables.column(1, start=WEIGHT)
-        # A weight of zero must silence even a NaN.
-        rows = np.array([[where(weight > 0, entry, 0.0) for entry in row] for row in self._linearize()], dtype=object)
-        weighted = rows * weight
-        return [weighted[:, i] @ rows[:, j] for i in range(1, rows.shape[1]) for j in range(i + 1)]
+        # A weight of zero must silence even a NaN, and the padding's weights may be stale.
+        counts, root = (weight > 0) & (self.point[0] < np.inf), sqrt(weight)
+        rows = np.array(
+            [[where(counts, entry * root, 0.0) for entry in row] for row in self._linearize()], dtype=object
+        )
+        return [rows[:, i] @ rows[:, j] for i in range(1, rows.shape[1]) for j in range(i + 1)]
 
     def _settings(self, solve: Formula, sample_size: int) -> np.ndarray:
         family, record = self.family, np.zeros(1, FAMILY)
@@ -90,7 +93,7 @@ class Compiled:
         _check_limit(family, "solutions of a sample", roots, workspace.MAX_ROOTS)
         record["solve"], record["sample_size"], record["roots"] = solve.address, sample_size, roots
         record["trial_score"], record["weigh"] = (formula.address for formula in scoring.formulas(scoring.gain))
-        for name in ("trial_errors", "errors", "distances", "normal_equations", "step"):
+        for name in workspace.FAMILY_FORMULAS:
             record[name] = getattr(self, name).address
         for name in ("width", "size", "freedoms", "codimension", "paired_from"):
             record[name] = getattr(family, name)

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from outvote._jit import evaluate, stage, subkernel
 from outvote.consensus.sampling import draw_samples
 from outvote.consensus.workspace import BATCH, BLOCK, PYTHON_BATCH, Handle, Job, copy
@@ -37,17 +39,18 @@ def sample_round(handle: Handle, samples: int, keep: int) -> None:
 @subkernel
 def solve_batch(job: Job, samples: int) -> int:
     """Turn fresh samples into rows of `job.hypotheses`, and return their number."""
-    family, count = job.family, 0
+    family, size, count = job.family, job.family.size, 0
     draw_samples(job, samples)
     evaluate(family.solve, job.known, job.base, 1, job.samples, samples, job.solutions, job.sums)
     for root in range(family.roots):
-        found = 0
+        solutions, found = job.solutions[root * size :], 0
         for sample in range(samples):
-            job.order[found] = sample
-            found += math.isfinite(job.solutions[root * family.size, sample])
+            job.order[np.uint64(found)] = sample
+            found += math.isfinite(solutions[0, sample])
         for index in range(found):
-            for entry in range(family.size):
-                job.hypotheses[count + index, entry] = job.solutions[root * family.size + entry, job.order[index]]
+            hypothesis, column = job.hypotheses[count + index], np.uint64(job.order[index])
+            for entry in range(size):
+                hypothesis[entry] = solutions[entry, column]
         count += found
     return count
 
@@ -93,8 +96,7 @@ def drop_below(job: Job, count: int, needed: float) -> int:
         kept += job.hypothesis_scores[index] >= needed
     for index in range(kept):
         job.hypothesis_scores[index] = job.hypothesis_scores[job.order[index]]
-        for entry in range(job.family.size):
-            job.hypotheses[index, entry] = job.hypotheses[job.order[index], entry]
+        copy(job.hypotheses[index], job.hypotheses[job.order[index]], job.family.size)
     return kept
 
 

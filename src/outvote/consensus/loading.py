@@ -4,17 +4,16 @@ import math
 
 import numpy as np
 
-from outvote._jit import float_bits, kernel, subkernel
-from outvote.consensus.randomness import random_below, scramble
+from outvote._jit import kernel, subkernel
+from outvote.consensus.randomness import random_below, reserve_random, scramble
 from outvote.consensus.ranking import rank
-from outvote.consensus.workspace import MISMATCHES, PADDING, QUALITY, VOTE, Handle, Job, gather_columns
+from outvote.consensus.repeats import drop_repeats
+from outvote.consensus.workspace import MISMATCHES, QUALITY, VOTE, Handle, Job, copy, gather_columns, pad
 
 FRAME_POINTS = 32  # enough to place and size the frame within about a tenth
 FARTHEST = 1e6  # in frame units; float32 errors mean nothing beyond
-CELLS_PER_UNIT = 128.0  # of the grid on which matches that share a place are found
 LOPSIDED = 1e-3  # of typical distances: so short a tenth of them shows a crowd at a far smaller scale
 LEAST_VOTE = 0.05
-MATCHES_PER_CELL = 4  # a few, since any one of them may be the right one
 
 
 @kernel
@@ -27,35 +26,50 @@ def arrange(handle: Handle, rows: int, seed: int, guided: bool, distinct: bool, 
     if not framed:
         choose_frame(job, count)
     normalize(job, rows)
-    count = drop_repeats(job, rows, count, distinct)
+    count = drop_far(job, rows, count)
+    if distinct:
+        count = drop_repeats(job, rows, count)
     gather_columns(job, job.source, count)
     mismatch(job)
-    for column in range(count if guided else 0):
-        job.table[QUALITY, column] = quality = job.quality[job.order[column]]
-        job.scratch[0, column] = quality
-        job.guided |= quality != job.quality[job.order[0]]
     if guided:
-        rank(job)
-    for place in range(count if job.guided else 0):
-        # Repeated structure yields consistent mismatches, but of low quality. Votes average one.
-        point, standing = np.uint64(job.ranking[place]), 1 - (place + 0.5) / count
-        job.table32[VOTE, point] = job.table[VOTE, point] = LEAST_VOTE + 3 * (1 - LEAST_VOTE) * standing * standing
+        follow_quality(job)
     return count
 
 
 @subkernel
-def shuffle_finite(job: Job, rows: int) -> int:
+def follow_quality(job: Job) -> None:
+    """Rank the points, and give the better ones more votes: repeated structure yields consistent but poor matches."""
+    count, first, differs = job.count, job.quality[job.order[0] if job.count else 0], False
+    for column in range(count):
+        job.table[QUALITY, column] = job.scratch[0, column] = quality = job.quality[np.uint64(job.order[column])]
+        differs |= quality != first
+    rank(job)
+    job.guided, step = differs, 1 / count
+    for place in range(count if differs else 0):
+        point, standing = np.uint64(job.ranking[place]), 1 - (place + 0.5) * step
+        vote = LEAST_VOTE + 3 * (1 - LEAST_VOTE) * standing * standing  # one on average
+        job.table32[VOTE, point] = job.table[VOTE, point] = vote
+
+
+@subkernel
+def measure_sizes(job: Job, rows: int) -> None:
+    """Put in the first row of `scratch` each column's sum of magnitudes."""
     sizes = job.scratch[0]
     for column in range(rows):
         sizes[column] = 0.0
     for row in range(job.family.width):
         for column in range(rows):
             sizes[column] += abs(job.source[row, column])
-    count = 0
+
+
+@subkernel
+def shuffle_finite(job: Job, rows: int) -> int:
+    measure_sizes(job, rows)
+    sizes, first, count = job.scratch[0], reserve_random(job, rows), 0
     for column in range(rows):
         if sizes[column] < np.inf:
-            other = random_below(job, count + 1)
-            job.order[count] = job.order[other]
+            other = random_below(first, count, count + 1)
+            job.order[np.uint64(count)] = job.order[other]
             job.order[other] = column
             count += 1
     return count
@@ -131,58 +145,25 @@ def normalize(job: Job, rows: int) -> None:
         center, factor = job.center[row], 1 / job.scale[row]
         for column in range(rows):
             job.source[row, column] = (job.source[row, column] - center) * factor
-        for column in range(rows, rows + PADDING):
-            job.source[row, column] = np.nan
+        pad(job.source[row], rows)
     for column in range(rows):
         job.source[VOTE, column] = 1.0
 
 
 @subkernel
-def drop_repeats(job: Job, rows: int, count: int, distinct: bool) -> int:
-    """Remove from `order` the far rows and, if `distinct`, repeated ones and all but a few matches to one place."""
-    family, slots = job.family, 64
-    while slots < 4 * count:
-        slots *= 2
-    for slot in range(slots):
-        job.fingerprints[slot] = 0
-    for slot in range(4 * slots):
-        job.visits[slot] = 0
-    identities, cells, usable = job.hashes[0], job.hashes[1], job.scratch[0]
+def drop_far(job: Job, rows: int, count: int) -> int:
+    """Remove from `order` the columns of `source` that lie absurdly far outside the frame."""
+    measure_sizes(job, rows)
+    sizes, far = job.scratch[0], 0
     for column in range(rows):
-        identities[column] = 1
-    for place in range(family.place_count):
-        for column in range(rows):
-            cells[column] = place + 1
-        for row in range(family.places[place, 0], family.places[place, 1]):
-            values = job.source[row]
-            # Adding so large a number rounds to the grid. In other units than the errors', no distance is small.
-            rounder = 1.5 * 2.0**52 / CELLS_PER_UNIT if family.units[row] == 0 else 0.0
-            for column in range(rows):
-                near = abs(values[column]) < FARTHEST
-                usable[column] = usable[column] if near else np.inf
-                identities[column] = mix(identities[column], float_bits(values[column]))
-                cells[column] = mix(cells[column], float_bits(values[column] + rounder))
-        for index in range(count if distinct and family.place_count > 1 else 0):
-            point = np.uint64(job.order[index])
-            slot = (cells[point] >> np.uint64(40)) & np.uint64(4 * slots - 1)
-            if job.visits[slot] < MATCHES_PER_CELL:
-                job.visits[slot] += 1
-            else:
-                usable[point] = np.inf
+        far += not sizes[column] < FARTHEST
+    if far == rows - count:
+        return count
     kept = 0
     for index in range(count):
-        point = np.uint64(job.order[index])
-        slot, fingerprint = (identities[point] >> np.uint64(40)) & np.uint64(slots - 1), np.uint32(identities[point])
-        job.order[kept] = point
-        kept += (job.fingerprints[slot] != fingerprint or not distinct) & (usable[point] < np.inf)
-        job.fingerprints[slot] = fingerprint
+        job.order[kept] = point = job.order[index]
+        kept += sizes[point] < FARTHEST
     return kept
-
-
-@subkernel
-def mix(digest: np.uint64, value: int) -> np.uint64:
-    digest = (digest ^ np.uint64(value)) * np.uint64(0x9E3779B97F4A7C15)
-    return digest ^ (digest >> np.uint64(32))
 
 
 @subkernel
@@ -191,15 +172,14 @@ def mismatch(job: Job) -> None:
     family, count = job.family, job.count
     job.mismatch_count = min(MISMATCHES, count * (count - 1)) if family.paired_from else 0
     for row in range(family.width):
-        column, offset = 0, 1
+        column, offset, values = 0, 1, job.table[row]
         while column < job.mismatch_count:
             shift, run = offset if row >= family.paired_from else 0, min(count, job.mismatch_count - column)
-            for index in range(run):
-                other = index + shift
-                job.mismatched[row, column + index] = job.table[row, other - count if other >= count else other]
+            unwrapped = min(run, count - shift)
+            copy(job.mismatched[row, column:], values[shift:], unwrapped)
+            copy(job.mismatched[row, column + unwrapped :], values, run - unwrapped)
             column, offset = column + run, offset + 1
-        for index in range(column, column + PADDING):
-            job.mismatched[row, index] = np.nan
+        pad(job.mismatched[row], column)
     # Of three places, any two may be paired rightly. Each in turn is the stray one; so far it is always the first.
     for place in range(1, family.place_count if family.place_count > 2 else 0):
         for column in range(place, job.mismatch_count, family.place_count):

@@ -13,12 +13,13 @@ from scipy.special import gammaincinv
 
 from outvote._jit import float_bits, kernel, stage, subkernel
 from outvote.consensus.scoring import measure
-from outvote.consensus.workspace import ERROR, RUNGS, Handle, Job, Workspace
+from outvote.consensus.workspace import ERROR, MAX_WIDTH, RUNGS, Handle, Job, Workspace
 
 LOWEST_EXPONENT = -60
 RESOLUTION = 2.0 ** (LOWEST_EXPONENT / 2)  # about 1e-9 of the frame; closer than this is exact
 EDGES = 2.0 ** ((np.arange(RUNGS) + LOWEST_EXPONENT) / 2)  # the distance at the top of each rung
 MEAN_SQUARES = np.append(0.0, 0.7 * EDGES[1:] ** 2)  # of the errors on each rung
+BALL_FACTORS = np.array([math.gamma(size / 2 + 1) * 2 ** (size / 2) for size in range(MAX_WIDTH + 1)])
 WIDEST_RUNG = -LOWEST_EXPONENT - 1  # a band as wide as the frame says nothing
 
 # Rows of `job.ladder`. The counts are cumulative.
@@ -240,16 +241,25 @@ def mixture_sigma(job: Job, top: int, strays: float) -> float:
     if not variance > 0:
         return 0.0
     # The floor's density, over that at the centre of one Gaussian inlier as wide as the band.
-    floor = strays * math.gamma(codimension / 2 + 1) * power(math.sqrt(2.0), codimension)
+    floor = strays * BALL_FACTORS[codimension]
     for _ in range(MIXTURE_ROUNDS):
-        odds = floor * power(math.sqrt(variance) / EDGES[top], codimension) / inliers
-        inliers = total = 0.0
-        for rung in range(min(top + 3, RUNGS - 1)):
-            count = counts[rung] - (counts[rung - 1] if rung else 0)
-            if count:
-                share = 1 / (1 + odds * math.exp(min(MEAN_SQUARES[rung] / (2 * variance), 200.0)))
-                inliers, total = inliers + share * count, total + share * count * MEAN_SQUARES[rung]
+        odds, steepness = floor * power(math.sqrt(variance) / EDGES[top], codimension) / inliers, 0.5 / variance
+        inliers, total = counts[0] / (1 + odds), 0.0
+        for rung in range(min(top + 2, RUNGS - 2)):
+            error = MEAN_SQUARES[rung + 1]
+            members = (counts[rung + 1] - counts[rung]) / (1 + odds * growth(error * steepness))
+            inliers, total = inliers + members, total + members * error
         before, variance = variance, total / (codimension * inliers)
         if not abs(variance - before) > 0.005 * before:
             break
     return math.sqrt(variance)
+
+
+@subkernel
+def growth(exponent: float) -> float:
+    """The exponential, within 1% up to 15, in arithmetic that vectorizes."""
+    small = (exponent if exponent < 200.0 else 200.0) / 256
+    result = 1 + small * (1 + small / 2)
+    for _ in range(8):
+        result *= result
+    return result

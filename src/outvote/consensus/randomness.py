@@ -1,11 +1,11 @@
 """Random numbers that depend on the seed alone."""
 
-from typing import Any
-
 import numpy as np
 
 from outvote._jit import subkernel
 from outvote.consensus.workspace import Job
+
+STRIDE = np.uint64(0x9E3779B97F4A7C15)
 
 
 @subkernel
@@ -17,6 +17,14 @@ def scramble(bits: np.uint64) -> np.uint64:
 
 
 @subkernel
-def random_below(job: Job, limit: int) -> Any:
-    job.random_state += np.uint64(0x9E3779B97F4A7C15)
-    return np.int64(((scramble(job.random_state) >> np.uint64(32)) * np.uint64(limit)) >> np.uint64(32))
+def reserve_random(job: Job, count: int) -> np.uint64:
+    """The start of a stretch of so many random numbers, which can be drawn in any order."""
+    first = job.random_state + STRIDE
+    job.random_state += np.uint64(count) * STRIDE
+    return first
+
+
+@subkernel
+def random_below(first: np.uint64, index: int, limit: int) -> np.uint64:
+    """One number of the stretch that starts at `first`."""
+    return ((scramble(first + np.uint64(index) * STRIDE) >> np.uint64(32)) * np.uint64(limit)) >> np.uint64(32)

@@ -14,7 +14,7 @@ def rank(job: Job) -> None:
 
     A radix sort on the leading bits in which the merits differ. Ties keep the table's random order.
     """
-    keys, spare, starts = job.hashes[0], job.hashes[1], job.digit_starts
+    keys, spare, starts = job.keys[0], job.keys[1], job.digit_starts
     lowest, highest = ~np.uint64(0), np.uint64(0)
     for column in range(job.count):
         bits = float_bits(-job.scratch[0, column] if job.scratch[0, column] > -np.inf else np.inf)

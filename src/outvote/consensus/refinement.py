@@ -1,4 +1,4 @@
-"""Improving a model by reweighted, damped Gauss-Newton steps on its geometric error, in float64."""
+"""Improving a model by reweighted, damped Gauss-Newton steps on its geometric error."""
 
 import math
 
@@ -7,6 +7,8 @@ from outvote.consensus.scoring import measure, score
 from outvote.consensus.workspace import Handle, Job, copy, take_points
 
 LEAST_DAMPING = 1e-10  # of the diagonal: only enough to hold still what the points do not determine
+# Sums in float32 serve while their rounding is far below the noise, and below what sets each freedom apart.
+QUICK_FROM_CORE, QUICK_FROM_PIVOT = 1e-4, 3e-4  # frame units; of the diagonal
 LEAST_STRETCH, POLISH_STRETCH, MOST_STRETCH = 0.2, 1.3, 2.5  # of a step; see `climb`
 POLISH_POINTS = 256
 WIDE_STEPS, NARROW_STEPS = 1, 2
@@ -15,10 +17,10 @@ POLISH_TOLERANCE = 0.03  # bits for each point
 
 
 @subkernel
-def solve_normal_equations(job: Job, damping: float) -> None:
-    """Write the step behind the model in `job.best`, by Cholesky's method."""
+def solve_normal_equations(job: Job, damping: float) -> float:
+    """Write the step behind the model in `job.best`, by Cholesky's method. Returns the smallest pivot's share."""
     freedoms, factor, delta = job.family.freedoms, job.factor, job.best[job.family.size :]
-    position = 0
+    position, smallest = 0, 1.0
     for row in range(freedoms):
         value = -job.normal[position]
         for column in range(row + 1):
@@ -32,17 +34,19 @@ def solve_normal_equations(job: Job, damping: float) -> None:
         for column in range(row):
             value -= factor[row, column] * delta[column]
         delta[row] = value * factor[row, row]
+        share = entry / job.normal[position + 1 + row]
+        smallest = min(smallest, share) if share > 0 else 0.0
         position += row + 2
     for row in range(freedoms - 1, -1, -1):
         delta[row] *= factor[row, row]
         for column in range(row):
             delta[column] -= factor[row, column] * delta[row]
+    return smallest
 
 
 @subkernel
-def propose_step(job: Job, damping: float, stretch: float) -> float:
-    """Put in `job.trial` the model that the normal equations lead to. Returns the gain that they promise."""
-    solve_normal_equations(job, damping)
+def propose_step(job: Job, stretch: float) -> float:
+    """Put in `job.trial` the model that the solved normal equations lead to. Returns the gain that they promise."""
     promised = 0.0
     for row in range(job.family.freedoms):
         promised -= job.best[job.family.size + row] * job.normal[row * (row + 3) // 2]
@@ -57,11 +61,16 @@ def propose_step(job: Job, damping: float, stretch: float) -> float:
 def climb(job: Job, steps: int, tolerance: float, stretch: float) -> None:
     """Raise the score of `job.best`, until a step gains less than `tolerance` bits."""
     job.best_score = score(job, job.best)
-    damping, moved = LEAST_DAMPING, True
+    damping, moved, quick = LEAST_DAMPING, True, job.reach[0] > QUICK_FROM_CORE**2 and not job.family.in_python
     for _ in range(steps):
-        if moved:
-            evaluate(job.family.normal_equations, job.known, job.best, 1, job.table, job.count, job.table, job.normal)
-        promised = propose_step(job, damping, stretch)
+        while True:
+            if moved:
+                formula = job.family.quick_normal_equations if quick else job.family.normal_equations
+                evaluate(formula, job.known, job.best, 1, job.table, job.count, job.table, job.normal)
+            if solve_normal_equations(job, damping) > QUICK_FROM_PIVOT or not (quick and moved):
+                break
+            quick = False
+        promised = propose_step(job, stretch)
         if 0 <= promised < tolerance and math.isfinite(job.trial[0]):  # too small a step to be worth checking
             copy(job.best, job.trial, job.family.size)
             break

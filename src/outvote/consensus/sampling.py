@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from outvote._jit import stage, subkernel
-from outvote.consensus.randomness import random_below
+from outvote.consensus.randomness import random_below, reserve_random
 from outvote.consensus.workspace import ERROR, VOTE, Handle, Job
 
 # With qualities, each sample comes from the best few points, or twice as many, and so on up to all.
@@ -30,24 +30,31 @@ def smallest_pool(job: Job) -> int:
 @subkernel
 def draw_samples(job: Job, count: int) -> None:
     """Fill `count` columns of `job.samples`, point after point."""
-    size, width, chosen = job.family.sample_size, job.family.width, job.order
-    pool = smallest_pool(job)
+    size, width, picks = job.family.sample_size, job.family.width, job.picks
+    pools, smallest, first = picks[-1], smallest_pool(job), reserve_random(job, size * count)
+    pool = smallest
     for sample in range(count):
-        for member in range(size):
-            # Floyd's method: distinct points, with one random number each.
-            last = pool - size + member
-            pick = random_below(job, last + 1)
-            repeated = False
-            for earlier in range(member):
-                repeated |= chosen[earlier] == pick
-            chosen[member] = pick = last if repeated else pick
-            column = np.uint64(job.ranking[np.uint64(pick)] if job.guided else pick)
-            if job.planned:
-                column = np.uint64(job.plan[job.planned - 1, member])
-            for row in range(width):
-                job.samples[np.uint64(member * width + row), sample] = job.table[row, column]
-        job.planned = max(job.planned - 1, 0)
-        pool = min(2 * pool, job.count) if pool < job.count else smallest_pool(job)
+        pools[sample], pool = pool, min(2 * pool, job.count) if pool < job.count else smallest
+    for member in range(size):
+        # Floyd's method: distinct points, with one random number each. A repeat becomes the newest candidate.
+        drawn, later = picks[member], size - 1 - member
+        for sample in range(count):
+            drawn[sample] = random_below(first, member * count + sample, pools[sample] - later)
+        for earlier in range(member):
+            for sample in range(count):
+                drawn[sample] = pools[sample] - later - 1 if picks[earlier, sample] == drawn[sample] else drawn[sample]
+    planned = min(job.planned, count)
+    for member in range(size):
+        columns = picks[member]
+        for sample in range(count if job.guided else 0):
+            columns[sample] = job.ranking[columns[sample]]
+        for sample in range(planned):
+            columns[sample] = job.plan[job.planned - 1 - sample, member]
+        for row in range(width):
+            target, values = job.samples[member * width + row], job.table[row]
+            for sample in range(count):
+                target[sample] = values[columns[sample]]
+    job.planned -= planned
 
 
 @subkernel
@@ -68,8 +75,8 @@ def clean_sample_odds(handle: Handle, band: float) -> tuple[float, float]:
     for column in range(job.count):
         votes += job.table[VOTE, column] if job.table[ERROR, column] < band * band else 0.0
     while True:
-        for rank in range(seen, pool):
-            inliers += job.table[ERROR, np.uint64(job.ranking[rank] if job.guided else rank)] < band * band
+        for rank in range(np.uint64(seen), np.uint64(pool)):
+            inliers += job.table[ERROR, np.uint64(job.ranking[rank]) if job.guided else rank] < band * band
         total, pools = total + all_inliers(inliers, pool, job.family.sample_size), pools + 1
         if pool == job.count:
             return total / pools, votes / max(inliers, 1)

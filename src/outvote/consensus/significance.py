@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from outvote._jit import kernel, stage, subkernel
 from outvote.consensus.noise import Survey, binomial_surprise
 from outvote.consensus.workspace import Handle, Job, Workspace, take_points
@@ -29,9 +31,11 @@ def log_false_alarms(support: float, count: float, chance: float, sample_size: i
     """The log of how many of all possible hypotheses chance would support this well. Below zero is significant."""
     if support <= sample_size:
         return math.inf
-    samples = math.lgamma(count + 1) - math.lgamma(count - sample_size + 1) - math.lgamma(sample_size + 1.0)
+    hypotheses = float(roots * BANDS_TRIED)
+    for drawn in range(sample_size):
+        hypotheses *= (count - drawn) / (drawn + 1)
     surprise = binomial_surprise(support - sample_size, count - sample_size, chance)
-    return samples + math.log(float(roots * BANDS_TRIED)) - surprise
+    return math.log(hypotheses) - surprise
 
 
 @stage
@@ -68,13 +72,13 @@ def beyond_chance(job: Job, share: float, support: int, chance: float, sample_si
 @subkernel
 def independent_count(job: Job, radius: float, radii_in_spread: float) -> float:
     """The job's points, each counting for one over the size of the largest crowd that it is in."""
-    family, crowds, distances = job.family, job.scratch[1], job.scratch[0]
+    family, crowds, distances = job.family, job.scratch[0], job.scratch32[0]
     padded = (job.count + 15) // 16 * 16
     for index in range(job.count):
         crowds[index] = 1.0
     for place in range(family.place_count):
         start, stop = family.places[place, 0], family.places[place, 1]
-        limit = min(radius * radius, spread(job, start, stop) / radii_in_spread**2)
+        limit = np.float32(min(radius * radius, spread(job, start, stop) / radii_in_spread**2))
         for index in range(job.count):
             squared_distances(job, distances, index, start, stop, padded)
             crowd = 0
@@ -104,6 +108,6 @@ def spread(job: Job, start: int, stop: int) -> float:
 def squared_distances(job: Job, distances: Any, column: int, start: int, stop: int, count: int) -> None:
     """From one point to each of the first `count`, over some rows."""
     for row in range(start, stop):
-        values, here = job.table[row], job.table[row, column]
+        values, here = job.table32[row], job.table32[row, column]
         for other in range(count):
-            distances[other] = (distances[other] if row > start else 0.0) + (values[other] - here) ** 2
+            distances[other] = (distances[other] if row > start else np.float32(0)) + (values[other] - here) ** 2

@@ -8,7 +8,7 @@ import numpy as np
 from outvote._jit import evaluate, kernel
 from outvote.consensus.contract import Frame
 from outvote.consensus.loading import arrange, normalize
-from outvote.consensus.refinement import LEAST_DAMPING, propose_step
+from outvote.consensus.refinement import LEAST_DAMPING, propose_step, solve_normal_equations
 from outvote.consensus.scoring import measure, set_reach
 from outvote.consensus.workspace import CAPACITY, ERROR, Handle, Workspace, copy
 
@@ -130,7 +130,8 @@ def _linearize_chunk(handle: Handle, rows: int) -> None:
 @kernel
 def _take_step(handle: Handle) -> None:
     job = handle[0]
-    propose_step(job, LEAST_DAMPING, 1.0)
+    solve_normal_equations(job, LEAST_DAMPING)
+    propose_step(job, 1.0)
     if math.isfinite(job.trial[0]):
         copy(job.best, job.trial, job.family.size)
 

@@ -39,7 +39,8 @@ WEIGHT = MAX_WIDTH + 2  # in the next step of refinement
 QUALITY = MAX_WIDTH + 3  # as the caller gave it
 ROWS = MAX_WIDTH + 4
 
-FORMULAS = ["solve", "trial_errors", "errors", "distances", "normal_equations", "step", "trial_score", "weigh"]
+FAMILY_FORMULAS = ["trial_errors", "errors", "distances", "normal_equations", "quick_normal_equations", "step"]
+FORMULAS = ["solve", *FAMILY_FORMULAS, "trial_score", "weigh"]
 SIZES = [
     "width",
     "sample_size",
@@ -94,10 +95,12 @@ JOB = np.dtype(
         ("digit_starts", "i4", 256),
         ("order", "i8", CAPACITY + PADDING),
         ("plan", "i2", (CAPACITY, MAX_SAMPLE_SIZE)),  # samples that a named sampler chose
-        ("fingerprints", "u4", 4 * CAPACITY),
-        ("visits", "u1", 16 * CAPACITY),
+        ("picks", "u4", (MAX_SAMPLE_SIZE + 1, PYTHON_BATCH)),  # see `sampling.draw_samples`
+        ("fingerprints", "u4", 4 * CAPACITY + 16),
+        ("visits", "u1", 8 * CAPACITY),
         ("scratch", "f8", (2, CAPACITY)),
-        ("hashes", "u8", (2, CAPACITY)),
+        ("scratch32", "f4", (2, CAPACITY + PADDING)),
+        ("keys", "u8", (2, CAPACITY)),  # see `ranking`
         ("ladder", "i8", (2, RUNGS)),
         ("center", "f8", MAX_WIDTH),
         ("scale", "f8", MAX_WIDTH),
@@ -185,14 +188,20 @@ def copy(target: Any, source: Any, count: int) -> None:
 
 
 @subkernel
+def pad(row: Any, count: int) -> None:
+    """End a table's row after `count` columns."""
+    for column in range(PADDING):
+        row[np.uint64(count + column)] = np.nan
+
+
+@subkernel
 def gather_columns(job: Job, source: Any, count: int) -> None:
     """Make the job's points those columns of `source` that `job.order` lists."""
     for index in range(job.family.width + 1):
         row = index if index < job.family.width else VOTE
         for column in range(count):
             job.table[row, column] = source[row, np.uint64(job.order[column])]
-        for column in range(count, count + PADDING):
-            job.table[row, column] = np.nan
+        pad(job.table[row], count)
         for column in range(count + PADDING):
             job.table32[row, column] = job.table[row, column]
     job.count, job.mismatch_count, job.guided, job.planned, job.best_score = count, 0, 0, 0, 0.0
@@ -203,7 +212,7 @@ def take_points(part: Job, job: Job, low: float, high: float, limit: int) -> int
     """Give `part` the job's family, model, and first `limit` points whose error is in [low, high)."""
     count = 0
     for column in range(job.count):
-        part.order[count] = column
+        part.order[np.uint64(count)] = column
         count += (job.table[ERROR, column] >= low) & (job.table[ERROR, column] < high)
         if count == limit:
             break

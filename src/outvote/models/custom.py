@@ -100,6 +100,7 @@ class Interpreted(Compiled):
         self.distances = Callback(lambda call: np.sqrt(self._errors(call)), 1, ERROR)
         self.step = Callback(lambda call: call.vectors(2 * size).reshape(2, size, 1).sum(axis=0), size)
         self.normal_equations = Callback(self._sum_normal_equations, sums=size * (size + 3) // 2)
+        self.quick_normal_equations = self.normal_equations
         self.linearization = Callback(
             lambda call: self._differentiate(call).reshape(-1, call.columns), family.codimension * (1 + size)
         )
