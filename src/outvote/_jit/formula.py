@@ -12,6 +12,7 @@ from outvote._jit import store
 from outvote._jit.expression import Expression, Scalar
 from outvote._jit.intrinsics import evaluate
 from outvote._jit.kernels import kernel
+from outvote._jit.libraries import Packed
 from outvote._jit.lowering import SYMBOL, lower
 
 _libraries: dict[str, Any] = {}
@@ -90,12 +91,12 @@ def _run(address: int, known: Any, vectors: Any, table: Any, outputs: Any, sums:
 def _compile(key: str, text: str) -> Any:
     generator = cpu_target.target_context.codegen()
     if code := store.load(key):
-        return generator.unserialize_library(code)
+        return generator.unserialize_library(code.without_bitcode())
     module = binding.parse_assembly(text)
     module.triple, module.data_layout = binding.get_process_triple(), str(generator.target_data)
     library = generator.create_library(key)
     library.enable_object_caching()
     library.add_llvm_module(module)
     library.finalize()
-    store.save(key, library.serialize_using_object_code())
+    store.save(key, Packed.of(library))
     return library

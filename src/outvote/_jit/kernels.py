@@ -9,10 +9,10 @@ import numba
 from llvmlite import binding
 from numba.core import caching, codegen, compiler, types
 from numba.core.compiler_lock import global_compiler_lock
-from numba.core.runtime import rtsys
 
 from outvote._jit import store
 from outvote._jit.fingerprint import fingerprint
+from outvote._jit.libraries import Packed
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -133,20 +133,20 @@ class _Cache(caching.NullCache):
         key = self.key(sig)
         _name_after(self.dispatcher.py_func, key)
         if self.dispatcher.targetoptions["_nrt"]:
-            target_context.refresh()  # slow, and only code that makes arrays can need what it imports
-        rtsys.initialize(target_context)
+            target_context.refresh()  # slow, and only code that makes arrays can need what it sets up
         if (stored := store.load(key)) is None:
             return None
-        links, code = stored
+        links, packed, rest = stored
         for link in links:
             link.resolve()
-        result = compiler.CompileResult._rebuild(target_context, *code)
+        result = compiler.CompileResult._rebuild(target_context, packed.without_bitcode(), *rest)
+        packed.lend_bitcode(result.library)
         result.library.links = links
         return result
 
     def save_overload(self, sig: Any, data: Any) -> None:
         if not data.library.has_dynamic_globals:
-            store.save(self.key(sig), (_links_of(data.library), data._reduce()))
+            store.save(self.key(sig), (_links_of(data.library), Packed.of(data.library), data._reduce()[1:]))
 
     def enable(self) -> None:
         """There is no switch: the cache is always on."""

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+import scipy
 
 from outvote.consensus import losses
 from outvote.consensus.noise import INLIER_SHARE, gaussian_quantile
@@ -130,7 +130,8 @@ class RankCriterion(Criterion):
 
     @staticmethod
     def _log_choose(total: float, chosen: np.ndarray | float) -> np.ndarray:
-        return special.gammaln(total + 1) - special.gammaln(chosen + 1) - special.gammaln(total - chosen + 1)
+        log_gamma = scipy.special.gammaln
+        return log_gamma(total + 1) - log_gamma(chosen + 1) - log_gamma(total - chosen + 1)
 
 
 class Acransac(RankCriterion):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaincc
+import scipy
 
 from outvote.consensus import scoring
 from outvote.numerics import Scalar, sqrt, where
@@ -42,17 +42,14 @@ def _marginalized_polynomial() -> list[float]:
     The paper's weight, for four degrees of freedom, is an incomplete gamma function; the gain is its integral.
     """
     shares = np.linspace(0, 1, 2001)
-    weights = gammaincc(1.5, 3.64**2 / 2 * shares) - gammaincc(1.5, 3.64**2 / 2)
+    weights = scipy.special.gammaincc(1.5, 3.64**2 / 2 * shares) - scipy.special.gammaincc(1.5, 3.64**2 / 2)
     gains = np.cumsum(weights[::-1])[::-1] / weights.sum()
     return np.polyfit(shares, gains, 6).tolist()
 
 
-_MARGINALIZED = _marginalized_polynomial()
-
-
 def marginalized(error: Scalar, core: Scalar, cutoff: Scalar) -> Scalar:
     share, value = error * (1 / cutoff), 0.0
-    for coefficient in _MARGINALIZED:
+    for coefficient in _marginalized_polynomial():
         value = value * share + coefficient
     return value
 

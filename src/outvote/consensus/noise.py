@@ -9,7 +9,6 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import gammaincinv
 
 from outvote._jit import float_bits, kernel, stage, subkernel
 from outvote.consensus.scoring import measure
@@ -64,7 +63,17 @@ NOTHING = Survey(RESOLUTION, 0, 1.0, 0.0, 0.0, RESOLUTION, RESOLUTION)
 @functools.cache
 def gaussian_quantile(codimension: int, probability: float) -> float:
     """The distance, in standard deviations, within which this share of Gaussian inliers lies."""
-    return math.sqrt(2 * gammaincinv(codimension / 2, probability))
+    low, high = 0.0, 10 + math.sqrt(codimension)
+    while low < (middle := (low + high) / 2) < high:
+        low, high = (middle, high) if _share_beyond(middle, codimension) > 1 - probability else (low, middle)
+    return high
+
+
+def _share_beyond(distance: float, codimension: int) -> float:
+    """The tail of the chi distribution. Importing SciPy's would add a fifth to the time of a command."""
+    half, orders = distance**2 / 2, (order / 2 for order in range(codimension % 2, codimension, 2))
+    terms = (math.exp(order * math.log(half) - half - math.lgamma(order + 1)) for order in orders)
+    return sum(terms) + codimension % 2 * math.erfc(math.sqrt(half))
 
 
 def inlier_threshold(found: Survey, codimension: int) -> float:

@@ -12,7 +12,7 @@ from outvote._jit import kernel, subkernel
 from outvote.consensus.hypotheses import sample_round
 from outvote.consensus.loading import mismatch
 from outvote.consensus.noise import INLIER_SHARE, RESOLUTION, gaussian_quantile, survey
-from outvote.consensus.randomness import random_below
+from outvote.consensus.randomness import reserve_random, scramble
 from outvote.consensus.refinement import POLISH_STRETCH, climb
 from outvote.consensus.scoring import measure
 from outvote.consensus.significance import is_significant, log_false_alarms
@@ -170,7 +170,7 @@ def take_members(near: Job, job: Job, shares: np.ndarray, least: float, limit: i
         count += shares[column] > least
         if count == limit:
             break
-    near.family, near.random_state = job.family, np.uint64(random_below(job, 1 << 31))
+    near.family, near.random_state = job.family, scramble(reserve_random(job, 1))
     copy(near.known, job.known, job.family.known_count)
     gather_columns(near, job.table, count)
     for index in range(count):
