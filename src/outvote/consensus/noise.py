@@ -63,6 +63,8 @@ NOTHING = Survey(RESOLUTION, 0, 1.0, 0.0, 0.0, RESOLUTION, RESOLUTION)
 @functools.cache
 def gaussian_quantile(codimension: int, probability: float) -> float:
     """The distance, in standard deviations, within which this share of Gaussian inliers lies."""
+    if not 0 < probability < 1:
+        return math.inf if probability else 0.0
     low, high = 0.0, 10 + math.sqrt(codimension)
     while low < (middle := (low + high) / 2) < high:
         low, high = (middle, high) if _share_beyond(middle, codimension) > 1 - probability else (low, middle)

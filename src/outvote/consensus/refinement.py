@@ -8,7 +8,7 @@ from outvote.consensus.workspace import Handle, Job, copy, take_points
 
 LEAST_DAMPING = 1e-10  # of the diagonal: only enough to hold still what the points do not determine
 # Sums in float32 serve while their rounding is far below the noise, and below what sets each freedom apart.
-QUICK_FROM_CORE, QUICK_FROM_PIVOT = 1e-4, 3e-4  # frame units; of the diagonal
+QUICK_FROM_CORE, QUICK_FROM_TOLERANCE, QUICK_FROM_PIVOT = 1e-4, 1e-7, 3e-4  # frame units; bits; of the diagonal
 LEAST_STRETCH, POLISH_STRETCH, MOST_STRETCH = 0.2, 1.3, 2.5  # of a step; see `climb`
 POLISH_POINTS = 256
 WIDE_STEPS, NARROW_STEPS = 1, 2
@@ -61,7 +61,8 @@ def propose_step(job: Job, stretch: float) -> float:
 def climb(job: Job, steps: int, tolerance: float, stretch: float) -> None:
     """Raise the score of `job.best`, until a step gains less than `tolerance` bits."""
     job.best_score = score(job, job.best)
-    damping, moved, quick = LEAST_DAMPING, True, job.reach[0] > QUICK_FROM_CORE**2 and not job.family.in_python
+    damping, moved = LEAST_DAMPING, True
+    quick = job.reach[0] > QUICK_FROM_CORE**2 and tolerance > QUICK_FROM_TOLERANCE and not job.family.in_python
     for _ in range(steps):
         while True:
             if moved:
