@@ -129,7 +129,7 @@ def test_help_needs_no_numba():
     assert done.returncode == 0 and "verify" in done.stdout
 
 
-@pytest.mark.parametrize("name", commands.modules())
+@pytest.mark.parametrize("name", commands.names())
 def test_help_has_an_example(capsys, name):
     assert run([name, "--help"]) == 0
     assert f"outvote {name}" in capsys.readouterr().out.partition("Example")[2]

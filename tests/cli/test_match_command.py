@@ -45,3 +45,12 @@ def test_a_bad_file_is_named(views, capsys, arguments):
     assert run(["match", "a.png", *arguments]) == 2
     assert arguments[-1] in capsys.readouterr().err
     assert np.array_equal(ov.io.read_image("a.png"), views[0].image)
+
+
+def test_the_second_photo_is_aligned_with_the_first(views):
+    photo = views[0].image
+    ov.io.write_image("turned.png", np.rot90(photo[20:, 30:]))
+    assert run(["match", "a.png", "turned.png", "-o", "aligned.png"]) == 0
+    aligned = ov.io.read_image("aligned.png").astype(int)
+    assert abs(aligned - photo)[22:-2, 32:-2].mean() < 0.5 and not aligned[:18].any()
+    assert run(["match", "a.png", "turned.png", "-o", "aligned.png", "--model", "fundamental"]) == 2

@@ -59,7 +59,7 @@ def test_all_rows_of_a_large_input_count_and_none_is_copied():
 
 
 def test_importing_and_help_leave_numba_alone():
-    code = "import sys, outvote, outvote.cli.app as a; a.build(); sys.exit('numba' in sys.modules)"
+    code = "import sys, outvote.cli.app as a; a.run(['--help']); sys.exit('numba' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

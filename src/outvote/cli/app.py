@@ -6,60 +6,48 @@ import os
 import sys
 import traceback
 from collections.abc import Sequence
-from typing import Annotated
 
-import typer
+import click
 
 from outvote.cli import commands
-from outvote.cli.output import BAD_INPUT, BAD_INPUT_ERRORS, FAULT, NOTHING_FOUND, note
+from outvote.cli.output import BAD_INPUT, BAD_INPUT_ERRORS, FAULT, note
 from outvote.io.files import protecting_inputs
-
-__all__ = ["BAD_INPUT", "NOTHING_FOUND", "build", "main", "run"]
 
 # Imports make some 300,000 objects that live to the end. By default the collector would search them over and over.
 OBJECTS_BETWEEN_COLLECTIONS = 500_000
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
+class Commands(click.Group):
+    """Imports a command only when it is called for."""
 
-        print(f"outvote {version('outvote')}")
-        raise typer.Exit
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return commands.names()
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in commands.names():
+            return None
+        command = commands.module(cmd_name).command
+        command.short_help = command.help.strip().partition("\n")[0]  # or Click would cut it short
+        return command
 
 
-def _program(
-    version: Annotated[bool, typer.Option("--version", help="Print the version.", callback=_print_version)] = False,
-) -> None:
+@click.group(
+    cls=Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120, "show_default": True},
+)
+@click.version_option(package_name="outvote", message="%(prog)s %(version)s")
+def program() -> None:
     """Find geometry in data that is full of outliers.
 
     The exit code is 0 if something was found, 1 if nothing was, and 2 for bad input.
     """
 
 
-def build(only: str | None = None) -> typer.Typer:
-    """The application, with all its commands unless `only` names one."""
-    app = typer.Typer(
-        no_args_is_help=True,
-        add_completion=False,
-        pretty_exceptions_enable=False,
-        rich_markup_mode=None,
-        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
-    )
-    app.callback()(_program)
-    for name, module in commands.modules(only).items():
-        if isinstance(module.command, typer.Typer):
-            app.add_typer(module.command, name=name)
-        else:
-            app.command(name)(module.command)
-    return app
-
-
 def run(arguments: Sequence[str]) -> int:
     """Run a command, and return its exit code."""
     try:
         with protecting_inputs():
-            build(arguments[0] if arguments else None)(list(arguments), prog_name="outvote")
+            program(list(arguments), prog_name="outvote")
     except SystemExit as end:
         return int(end.code or 0)
     except (*BAD_INPUT_ERRORS, MemoryError) as error:

@@ -2,21 +2,21 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 import outvote as ov
-from outvote.cli import output
+from outvote.cli import options, output
 
-Pair = tuple[float, float]
-
-ImageArgument = Annotated[Path, typer.Argument(help="A photo or a drawing.")]
-EdgeMapOption = Annotated[bool, typer.Option("--edge-map", help="The image's rarer, light or dark, pixels are edges.")]
-StrokeOption = Annotated[float, typer.Option(help="Two edges up to this far apart are one stroke; 0 keeps them apart.")]
-RadiiOption = Annotated[Pair | None, typer.Option(metavar="MIN MAX", help="Default: from 5 to half the longer side.")]
-VotingOption = Annotated[str | None, typer.Option(help="gradient (the default for images) or full.")]
-STROKE_WIDTH = 5.0
+image = options.source("image")
+edges = options.bundle(
+    click.option("--stroke-width", default=5.0, help="Two edges up to this far apart are one stroke; 0 keeps both."),
+    click.option("--edge-map", is_flag=True, help="The image's rarer, light or dark, pixels are edges."),
+)
+radii = options.span("--radii", help="By default from 5 to half the longer side.")
+voting = click.option("--voting", help="gradient (the default for images) or full.")
+results = options.bundle(options.json, options.plot)
 
 
 def read(path: Path, edge_map: bool = False) -> Any:
@@ -46,6 +46,7 @@ def report(
     elif found:
         rows = [{**columns(one.model), "score": round(one.score, 1), "support": len(one.support)} for one in found]
         output.print_table(list(rows[0]), [[round(value, 3) for value in row.values()] for row in rows])
+        output.note(f"Found {len(found):,}.")
     else:
         output.note(f"No {noun}: nothing in the image has more support than chance explains.")
     output.finish(found)

@@ -1,45 +1,48 @@
-"""What the commands that fit models to a file of rows share: their options, and reading that file."""
+"""What the commands that fit models to a file of rows share: their options, reading that file, and writing it."""
 
+import sys
+from contextlib import AbstractContextManager, nullcontext, redirect_stdout
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Any, NamedTuple
 
-import typer
+import click
 
 import outvote as ov
+from outvote.cli import options, output
 from outvote.cli.given import CAMERA_FORMS, model_names
-from outvote.cli.given import family_named as family_named
-from outvote.cli.output import note
+from outvote.io.files import STANDARD_STREAM
 
-ModelArgument = Annotated[str, typer.Argument(metavar="MODEL", help=f"One of {', '.join(model_names())}.")]
-FILE_HELP = "A table, workbook, array or point cloud; - reads standard input."
-FileArgument = Annotated[Path, typer.Argument(metavar="FILE", help=FILE_HELP)]
-GivenOption = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--given",
-        metavar="NAME=VALUE",
-        help=f"What is known, such as degree=3, normal=0,0,1 or camera=K.txt. A camera is {CAMERA_FORMS}.",
-    ),
-]
-ColumnsOption = Annotated[
-    str | None, typer.Option("--columns", help="The columns to use, by name or position: east,north or 2-5.")
-]
-QualityOption = Annotated[
-    str | None,
-    typer.Option("--quality", metavar="COLUMN", help="Higher means more likely right; by default the column quality."),
-]
-OutputOption = Annotated[
-    Path | None,
-    typer.Option("--output", "-o", help="Write the rows with residual and label added, in any format that is read."),
-]
-ThresholdOption = Annotated[float | None, typer.Option(help="The largest residual of an inlier; estimated by default.")]
-SigmaOption = Annotated[float | None, typer.Option(help="The noise of one coordinate; estimated by default.")]
-ConfidenceOption = Annotated[float, typer.Option(help="Stop once a better model would be found this surely.")]
-IterationsOption = Annotated[int | None, typer.Option(help="The most samples to draw.")]
-TimeLimitOption = Annotated[float | None, typer.Option(help="Seconds after which sampling ends.")]
-MethodOption = Annotated[str, typer.Option(help="A classical method by name, such as ransac, lmeds or magsac++.")]
-SamplerOption = Annotated[str, typer.Option(help="uniform, prosac, guided or napsac.")]
-SeedOption = Annotated[int, typer.Option(help="The same data and seed give the same result.")]
+FILE_HELP = "FILE is a table, workbook, array or point cloud; - reads standard input."
+EPILOG = f"{FILE_HELP}\n\nThe models are {', '.join(model_names())}."
+ROWS_HELP = "Write the rows with residual and label added, in any format that is read."
+
+given = click.option(
+    "--given",
+    multiple=True,
+    metavar="NAME=VALUE",
+    help=f"What is known, such as degree=3, normal=0,0,1 or camera=K.txt. A camera is {CAMERA_FORMS}.",
+)
+columns = click.option("--columns", help="The columns to use, by name or position: east,north or 2-5.")
+quality = click.option(
+    "--quality", metavar="COLUMN", help="Higher means more likely right; by default the column quality."
+)
+rows = options.target("--output", "-o", "rows", help=ROWS_HELP)
+
+# These go to the library as they are.
+search = options.bundle(
+    click.option("--threshold", type=float, help="The largest residual of an inlier; estimated by default."),
+    click.option("--sigma", type=float, help="The noise of one coordinate; estimated by default."),
+    click.option("--time-limit", type=float, help="Seconds after which sampling ends."),
+    options.seed,
+)
+stopping = options.bundle(
+    click.option("--confidence", default=0.99, help="Stop once a better model would be found this surely."),
+    click.option("--max-iterations", type=int, help="The most samples to draw."),
+)
+textbook = options.bundle(
+    click.option("--sampler", default="auto", help="uniform, prosac, guided or napsac."),
+    click.option("--polish", is_flag=True, help="Refine the result of a named method, as the default does its own."),
+)
 
 MOST_ROWS_NAMED = 10
 
@@ -51,6 +54,14 @@ class Rows(NamedTuple):
     data: list[Any]
     quality: Any
     columns: list[str]
+
+    @property
+    def names(self) -> list[str] | None:
+        """For the axes of a plot."""
+        return self.columns if self.table.named else None
+
+    def write(self, path: Path, fit: "ov.Fit[Any]") -> None:
+        ov.io.write_table(path, self.table, residual=fit.residuals, label=fit.inliers.astype(int) - 1)
 
 
 def read_rows(path: Path, family: Any, columns: str | None = None, quality: str | None = None) -> Rows:
@@ -68,11 +79,24 @@ def read_rows(path: Path, family: Any, columns: str | None = None, quality: str 
     )
     if not columns and (by_order or set(used) != set(measurements(table) if table.named else table.names)):
         roles = (f"{listed(names)} as {role}" for role, names in zip(family.inputs, chosen, strict=True))
-        note(f"{table.source}: using {' and '.join(roles)}.")
+        output.note(f"{table.source}: using {' and '.join(roles)}.")
     gaps = np.flatnonzero(~np.logical_and.reduce([np.isfinite(column) for array in data for column in array.T]))
     if len(gaps):
         rows = ", ".join(map(str, gaps[:MOST_ROWS_NAMED] + 1)) + (", ..." if len(gaps) > MOST_ROWS_NAMED else "")
         count = "1 row lacks a number, and counts as an outlier: row"
         count = count if len(gaps) == 1 else f"{len(gaps):,} rows lack a number, and count as outliers: rows"
-        note(f"{table.source}: {count} {rows}.")
+        output.note(f"{table.source}: {count} {rows}.")
     return Rows(table, data, qualities, used)
+
+
+def check_rows(rows: Path | None, json: bool) -> None:
+    """Refuse a name for `-o` that would fail after the work."""
+    from outvote.io.tables import output_format
+
+    if rows and output_format(rows) and json and str(rows) == STANDARD_STREAM:
+        raise ValueError("--json and -o - would both write to standard output.")
+
+
+def beside(rows: Path | None) -> AbstractContextManager[Any]:
+    """Where the rows go to standard output, what is printed in this block goes to standard error."""
+    return redirect_stdout(sys.stderr) if str(rows) == STANDARD_STREAM else nullcontext()

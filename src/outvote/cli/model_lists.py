@@ -5,14 +5,14 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from outvote.cli.given import family_named, model_named, model_names
+from outvote.cli.given import family_named, model_named
 
-MODELS_HELP = f"Several, with commas, of {', '.join(model_names())}."
 MOST_IN_RANGE = 32
 
 
-def families_named(names: Sequence[str], given: Sequence[str]) -> list[Any]:
+def families_named(spelling: str, given: Sequence[str]) -> list[Any]:
     """Each "name=value" goes to the models that take it, and a range of values gives a family for each."""
+    names = spelling.replace(",", " ").split()
     if not names:
         raise ValueError("Name the models to choose from, with commas: line,circle.")
     families, unused = [], set(given)

@@ -2,10 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Sequence
-from pathlib import Path
-from typing import Annotated, Any
-
-import typer
+from typing import Any
 
 import outvote as ov
 from outvote.io.terminal import aligned, spell
@@ -13,9 +10,6 @@ from outvote.io.terminal import progress as progress
 
 NOTHING_FOUND, BAD_INPUT, FAULT = 1, 2, 3
 BAD_INPUT_ERRORS = ValueError, TypeError, OSError, ImportError
-
-JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON in place of the summary.")]
-PlotOption = Annotated[Path | None, typer.Option("--plot", help="Draw the result into this .png, .svg or .pdf.")]
 
 
 def note(message: str) -> None:
@@ -56,4 +50,4 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
 def finish(found: object) -> None:
     """End with the exit code for "nothing found" unless `found` is true."""
     if not found:
-        raise typer.Exit(NOTHING_FOUND)
+        sys.exit(NOTHING_FOUND)

@@ -1,3 +1,4 @@
+from .alignment import aligned as aligned
 from .clips import write_clip as write_clip
 from .colmap import write_colmap as write_colmap
 from .folder import write_reconstruction as write_reconstruction

@@ -1,26 +1,27 @@
 """`outvote circles`"""
 
-from typing import Any, cast
+from pathlib import Path
+from typing import Any
+
+import click
 
 import outvote as ov
-from outvote.cli import detecting, output
+from outvote.cli import detecting
 
 
-def command(
-    image: detecting.ImageArgument,
-    radii: detecting.RadiiOption = None,
-    voting: detecting.VotingOption = None,
-    stroke_width: detecting.StrokeOption = detecting.STROKE_WIDTH,
-    edge_map: detecting.EdgeMapOption = False,
-    json: output.JsonOption = False,
-    plot: output.PlotOption = None,
-) -> None:
+@click.command()
+@detecting.image
+@detecting.radii
+@detecting.voting
+@detecting.edges
+@detecting.results
+def command(image: Path, edge_map: bool, json: bool, plot: Path | None, **settings: Any) -> None:
     """Find the circles of an image, even concentric, overlapping and half-hidden ones.
 
     Example: outvote circles coins.jpg --radii 10 80 --plot coins.png
     """
     pixels = detecting.read(image, edge_map)
-    found = ov.hough.circles(pixels, radii=radii, voting=cast(Any, voting), stroke_width=stroke_width)
+    found = ov.hough.circles(pixels, **settings)
     detecting.report(found, "circle", _columns, pixels, json, plot)
 
 

@@ -1,20 +1,20 @@
 """`outvote demo`"""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 import outvote as ov
-from outvote.cli import output
+from outvote.cli import options, output
 from outvote.cli.commands.match import print_pair
 
 VIEWS, SIZE, STEP = 12, (720, 540), 5.5  # the walk: photos, their pixels, and degrees between them
 
 
-def command(
-    folder: Annotated[Path, typer.Option("--output", "-o", help="The folder for the results.")] = Path("outvote-demo"),
-) -> None:
+@click.command()
+@click.option("--output", "-o", "folder", type=options.PATH, default="outvote-demo", help="The folder for the results.")
+def command(folder: Path) -> None:
     """Render photos of a town square, and find its geometry from their pixels alone.
 
     Example: outvote demo

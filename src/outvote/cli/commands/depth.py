@@ -1,46 +1,43 @@
 """`outvote depth`"""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 import outvote as ov
-from outvote.cli import fitting, output
-from outvote.cli.commands.match import Detector
+from outvote.cli import options, output
 from outvote.cli.given import CAMERA_FORMS, parse_camera
-from outvote.io.files import check_output
 
 ENDINGS = ".npy", ".tif", ".tiff", ".pfm"
+METHODS = "semi-global", "scanline"
 
 
-class Method(StrEnum):
-    semi_global = "semi-global"
-    scanline = "scanline"
-
-
+@click.command()
+@options.source("image1")
+@options.source("image2")
+@options.target("--output", "-o", "out", help="Write the map as floats to this .npy, .tif or .pfm.")
+@click.option("--camera", help=f"The camera, for true depth: {CAMERA_FORMS}.")
+@click.option("--camera2", help="The second image's camera, if it differs.")
+@click.option("--rectified", is_flag=True, help="The images are the left and right of a rectified pair.")
+@click.option("--max-disparity", type=int, help="For --rectified; found by default.")
+@click.option("--method", type=click.Choice(METHODS), default=METHODS[0], help="How pixels are matched.")
+@options.bundle(options.features, options.seed, options.json, options.plot)
 def command(
-    first: Annotated[Path, typer.Argument(metavar="IMAGE1", help="The photo whose depth is wanted.")],
-    second: Annotated[Path, typer.Argument(metavar="IMAGE2", help="The same scene from another place.")],
-    out: Annotated[
-        Path | None, typer.Option("--output", "-o", help="Write the map as floats to this .npy, .tif or .pfm.")
-    ] = None,
-    camera: Annotated[str | None, typer.Option(help=f"The camera, for true depth: {CAMERA_FORMS}")] = None,
-    camera2: Annotated[str | None, typer.Option(help="The second image's camera, if it differs.")] = None,
-    rectified: Annotated[
-        bool, typer.Option("--rectified", help="The images are the left and right of a rectified pair.")
-    ] = False,
-    max_disparity: Annotated[int | None, typer.Option(help="For --rectified; found by default.")] = None,
-    method: Annotated[Method, typer.Option(help="How pixels are matched.")] = Method.semi_global,
-    features: Annotated[Detector, typer.Option(help="How the photos' geometry is found.")] = Detector.sift,
-    seed: fitting.SeedOption = 0,
-    json: output.JsonOption = False,
-    plot: output.PlotOption = None,
+    image1: Path,
+    image2: Path,
+    out: Path | None,
+    camera: str | None,
+    camera2: str | None,
+    rectified: bool,
+    max_disparity: int | None,
+    json: bool,
+    plot: Path | None,
+    **settings: Any,
 ) -> None:
     """Make a depth map from two photos, or say why there is none.
 
-    With --camera the map holds depth, with --rectified disparity, and with neither the parallax.
+    The map is that of IMAGE1. With --camera it holds depth, with --rectified disparity, and with neither the parallax.
 
     Example: outvote depth left.jpg right.jpg -o depth.npy --plot depth.png
     """
@@ -49,19 +46,16 @@ def command(
     if out and out.suffix.lower() not in ENDINGS:
         raise ValueError(f"Cannot write {out}: a map must end in {', '.join(ENDINGS)}. --plot draws a picture.")
     cameras = [None if text is None else parse_camera(text) for text in (camera, camera2)]
-    image1, image2 = ov.io.read_image(first), ov.io.read_image(second)
-    for path in filter(None, (out, plot)):
-        check_output(path)
+    first, second = ov.io.read_image(image1), ov.io.read_image(image2)
     if rectified:
-        values = ov.stereo.disparity(image1, image2, max_disparity=max_disparity, method=method.value)
+        values = ov.stereo.disparity(first, second, max_disparity=max_disparity, method=settings["method"])
         result = ov.stereo.DepthMap(values, "disparity")
     else:
-        options: dict[str, Any] = {"method": method.value, "features": features.value, "seed": seed}
-        result = ov.stereo.depth_from_photos(image1, image2, *cameras, **options)
+        result = ov.stereo.depth_from_photos(first, second, *cameras, **settings)
     if out and result:
         write_map(out, result.values)
     if plot:
-        ov.plot.depth_overview(plot, image1, result)
+        ov.plot.depth_overview(plot, first, result)
     if json:
         output.print_json(
             {"quantity": result.quantity, "known": result.known, "reason": result.reason, "fit": result.fit}
@@ -88,5 +82,5 @@ def write_map(path: Path, values: Any) -> None:
 
 def warm_up() -> None:
     first, second = ov.synthetic.render_views(size=(320, 240))
-    for method in Method:
-        ov.stereo.depth_from_photos(first.image, second.image, first.K, method=method.value, features="corners")
+    for method in METHODS:
+        ov.stereo.depth_from_photos(first.image, second.image, first.K, method=method, features="corners")

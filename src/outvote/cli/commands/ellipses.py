@@ -1,23 +1,26 @@
 """`outvote ellipses`"""
 
+from pathlib import Path
+from typing import Any
+
+import click
+
 import outvote as ov
-from outvote.cli import detecting, output
+from outvote.cli import detecting
 
 
-def command(
-    image: detecting.ImageArgument,
-    radii: detecting.RadiiOption = None,
-    stroke_width: detecting.StrokeOption = detecting.STROKE_WIDTH,
-    edge_map: detecting.EdgeMapOption = False,
-    json: output.JsonOption = False,
-    plot: output.PlotOption = None,
-) -> None:
+@click.command()
+@detecting.image
+@detecting.radii
+@detecting.edges
+@detecting.results
+def command(image: Path, edge_map: bool, json: bool, plot: Path | None, **settings: Any) -> None:
     """Find the ellipses of an image, with their semi-axes and the angle of the longer one.
 
     Example: outvote ellipses plates.jpg --plot plates.png
     """
     pixels = detecting.read(image, edge_map)
-    found = ov.hough.ellipses(pixels, radii=radii, stroke_width=stroke_width)
+    found = ov.hough.ellipses(pixels, **settings)
     detecting.report(found, "ellipse", _columns, pixels, json, plot)
 
 

@@ -1,29 +1,30 @@
 """`outvote find`"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-import typer
+import click
 
 import outvote as ov
-from outvote.cli import detecting, output
+from outvote.cli import detecting, options
 
 
-def command(
-    template: Annotated[Path, typer.Argument(help="A picture of the shape alone.")],
-    image: detecting.ImageArgument,
-    angles: Annotated[detecting.Pair, typer.Option(metavar="FROM TO", help="Rotations, in degrees.")] = (0, 360),
-    scales: Annotated[detecting.Pair, typer.Option(metavar="MIN MAX", help="Multiples of its size.")] = (0.5, 2.0),
-    min_coverage: Annotated[float, typer.Option(help="The share of the outline that must be seen.")] = 0.75,
-    json: output.JsonOption = False,
-    plot: output.PlotOption = None,
-) -> None:
-    """Find every copy of a shape in an image: where the template's middle lies, its rotation and its scale.
+@click.command()
+@options.source("template")
+@detecting.image
+@options.span("--angles", "FROM TO", default=(0, 360), help="Rotations, in degrees.")
+@options.span("--scales", default=(0.5, 2.0), help="Multiples of its size.")
+@click.option("--min-coverage", default=0.75, help="The share of the outline that must be seen.")
+@detecting.results
+def command(template: Path, image: Path, json: bool, plot: Path | None, **settings: Any) -> None:
+    """Find every copy of a shape in an image.
+
+    TEMPLATE is a picture of the shape alone. Each copy comes with where its middle lies, its rotation and its scale.
 
     Example: outvote find key.png drawer.jpg --scales 0.8 1.25 --plot keys.png
     """
     shape, pixels = ov.hough.ShapeTemplate(detecting.read(template)), detecting.read(image)
-    found = shape.find(pixels, angles=angles, scales=scales, min_coverage=min_coverage)
+    found = shape.find(pixels, **settings)
     detecting.report(found, "copy of the template", _columns, pixels, json, plot, template=shape)
 
 

@@ -2,42 +2,46 @@
 
 import sys
 from collections.abc import Sequence
-from contextlib import nullcontext, redirect_stdout
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 import outvote as ov
-from outvote.cli import cluster, fitting, output
-from outvote.io.files import STANDARD_STREAM, check_output, protect, reading
+from outvote.cli import cluster, fitting, options, output
+from outvote.cli.given import family_named
+from outvote.io.files import check_output, reading
 
 STEM = "{}"  # in the name of an output, stands for that of the input
 
 
+@click.command(epilog=fitting.EPILOG)
+@click.argument("model")
+@options.source("files", nargs=-1, required=True, metavar="FILE...")
+@options.bundle(fitting.given, fitting.columns, fitting.quality, fitting.search, fitting.stopping)
+@click.option("--method", default="auto", help="A classical method by name, such as ransac, lmeds or magsac++.")
+@fitting.textbook
+@click.option("--prior", type=options.PATH, help="An earlier result of --json.")
+@click.option("--drift", default=0.0, help="How far the model may have moved since the prior.")
+@options.json
+@click.option("--output", "-o", "rows", type=options.PATH, help=fitting.ROWS_HELP)
+@click.option("--plot", type=options.PATH, help=options.PLOT_HELP)
+@cluster.options
 def command(
-    model: fitting.ModelArgument,
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help=fitting.FILE_HELP)],
-    given: fitting.GivenOption = None,
-    columns: fitting.ColumnsOption = None,
-    quality: fitting.QualityOption = None,
-    threshold: fitting.ThresholdOption = None,
-    sigma: fitting.SigmaOption = None,
-    method: fitting.MethodOption = "auto",
-    sampler: fitting.SamplerOption = "auto",
-    polish: Annotated[bool, typer.Option("--polish", help="Refine the result of a named method.")] = False,
-    prior: Annotated[Path | None, typer.Option(metavar="FILE", help="An earlier result of --json.")] = None,
-    drift: Annotated[float, typer.Option(help="How far the model may have moved since the prior.")] = 0.0,
-    confidence: fitting.ConfidenceOption = 0.99,
-    max_iterations: fitting.IterationsOption = None,
-    time_limit: fitting.TimeLimitOption = None,
-    seed: fitting.SeedOption = 0,
-    json: output.JsonOption = False,
-    rows: fitting.OutputOption = None,
-    plot: output.PlotOption = None,
-    workers: cluster.WorkersOption = None,
-    scheduler: cluster.SchedulerOption = None,
+    model: str,
+    files: Sequence[Path],
+    given: list[str],
+    columns: str | None,
+    quality: str | None,
+    prior: Path | None,
+    drift: float,
+    json: bool,
+    rows: Path | None,
+    plot: Path | None,
+    workers: int | None,
+    scheduler: str | None,
+    **settings: Any,
 ) -> None:
     """Fit a model to the rows of a file, and say whether it can be trusted.
 
@@ -47,32 +51,29 @@ def command(
     """
     from outvote.fitting.parallel import map_in_order
 
-    family = fitting.family_named(model, given)
-    options: dict[str, Any] = {"threshold": threshold, "sigma": sigma, "confidence": confidence, "seed": seed}
-    options |= {"max_iterations": max_iterations, "time_limit": time_limit}
-    options |= {"method": method, "sampler": sampler, "polish": polish}
+    family, alone = family_named(model, given), len(files) == 1
     if prior:
         with reading(prior) as stream:
             earlier = ov.export.from_json(stream.read())
-        options["prior"] = ov.Prior(earlier, drift=drift)
+        settings["prior"] = ov.Prior(earlier, drift=drift)
     elif drift:
         raise ValueError("--drift needs --prior.")
-    ov.fit_batch(family, [], **options)  # checks the options before any file is read
-    _check_outputs(files, rows, plot, json)
-    solve = partial(_solve, family, columns, quality, options, keep_rows=bool(rows or plot), alone=len(files) == 1)
+    ov.fit_batch(family, [], **settings)  # checks them before any file is read
+    fitting.check_rows(rows, json)
+    _check_outputs(files, rows, plot)
+    solve = partial(_solve, family, columns, quality, settings, keep_rows=bool(rows or plot), alone=alone)
     statuses = set()
-    with cluster.connect(scheduler) as executor:
-        workers = 1 if len(files) == 1 else cluster.size(executor, workers)
-        results = map_in_order(solve, [file.absolute() if executor else file for file in files], workers, executor)
-        watched = results if len(files) == 1 else output.progress(results, "Fitting", len(files))
+    with cluster.connect(scheduler, 1 if alone else workers) as running:
+        results = map_in_order(solve, [file.absolute() if scheduler else file for file in files], **running)
+        watched = results if alone else output.progress(results, "Fitting", len(files))
         for (fit, content), file in zip(watched, files, strict=True):
             if content:
                 _save(fit, content, rows and _named_after(file, rows), plot and _named_after(file, plot))
-            with redirect_stdout(sys.stderr) if str(rows) == STANDARD_STREAM else nullcontext():
-                _report(fit, file, json, alone=len(files) == 1)
+            with fitting.beside(rows):
+                _report(fit, file, json, alone)
             statuses.add(fit.status)
     if "invalid" in statuses:
-        raise typer.Exit(output.BAD_INPUT)
+        sys.exit(output.BAD_INPUT)
     output.finish(statuses == {"ok"})
 
 
@@ -80,7 +81,7 @@ def _solve(
     family: Any,
     columns: str | None,
     quality: str | None,
-    options: dict[str, Any],
+    settings: dict[str, Any],
     file: Path,
     keep_rows: bool,
     alone: bool,
@@ -89,7 +90,7 @@ def _solve(
 
     try:
         content = fitting.read_rows(file, family, columns, quality)
-        return ov.fit(family, *content.data, quality=content.quality, **options), content if keep_rows else None
+        return ov.fit(family, *content.data, quality=content.quality, **settings), content if keep_rows else None
     except output.BAD_INPUT_ERRORS as error:
         if alone:
             raise
@@ -100,13 +101,7 @@ def _named_after(file: Path, pattern: Path) -> Path:
     return Path(str(pattern).replace(STEM, file.stem))
 
 
-def _check_outputs(files: Sequence[Path], rows: Path | None, plot: Path | None, json: bool) -> None:
-    from outvote.io.tables import output_format
-
-    if rows and output_format(rows) and json and str(rows) == STANDARD_STREAM:
-        raise ValueError("--json and -o - would both write to standard output.")
-    for file in files:
-        protect(file)
+def _check_outputs(files: Sequence[Path], rows: Path | None, plot: Path | None) -> None:
     paths = [_named_after(file, pattern) for pattern in (rows, plot) if pattern for file in files]
     if len(set(paths)) < len(paths):
         raise ValueError(
@@ -119,9 +114,9 @@ def _check_outputs(files: Sequence[Path], rows: Path | None, plot: Path | None, 
 def _save(fit: "ov.Fit[Any]", content: fitting.Rows, rows: Path | None, plot: Path | None) -> None:
     if plot:
         with ov.plot.figure(plot, size=(11, 5.5)) as figure:
-            ov.plot.overview(fit, *content.data, names=content.columns if content.table.named else None, figure=figure)
+            ov.plot.overview(fit, *content.data, names=content.names, figure=figure)
     if rows:
-        ov.io.write_table(rows, content.table, residual=fit.residuals, label=fit.inliers.astype(int) - 1)
+        content.write(rows, fit)
 
 
 def _report(fit: "ov.Fit[Any]", file: Path, json: bool, alone: bool) -> None:

@@ -1,19 +1,16 @@
 """`outvote ism train` and `outvote ism detect`"""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 import outvote as ov
-from outvote.cli import detecting, output
-from outvote.io.files import check_output
-
-command = typer.Typer(no_args_is_help=True)
+from outvote.cli import detecting, options, output
 
 
-@command.callback()
-def _about() -> None:
+@click.group()
+def command() -> None:
     """Learn what a kind of object looks like, and find it (an implicit shape model).
 
     Example: outvote ism train cars/ streets/ -o cars.npz && outvote ism detect cars.npz street.jpg
@@ -21,26 +18,27 @@ def _about() -> None:
 
 
 @command.command()
+@options.source("positives")
+@options.source("negatives")
+@options.target("--output", "-o", "model", required=True, help="The .npz file to write.")
+@click.option("--masks", type=options.PATH, help="A folder of masks, named like the positives.")
+@click.option("--mirror/--no-mirror", default=True, help="Whether the object's mirror image counts too.")
+@options.seed
+@detecting.results
 def train(
-    positives: Annotated[Path, typer.Argument(help="A folder of images cropped to the object.")],
-    negatives: Annotated[Path, typer.Argument(help="A folder of images without it.")],
-    model: Annotated[Path, typer.Option("--output", "-o", help="The .npz file to write.")],
-    masks: Annotated[Path | None, typer.Option(help="A folder of masks, named like the positives.")] = None,
-    mirror: Annotated[bool, typer.Option(help="Whether the object's mirror image counts too.")] = True,
-    seed: int = 0,
-    json: output.JsonOption = False,
-    plot: output.PlotOption = None,
+    positives: Path, negatives: Path, model: Path, masks: Path | None, json: bool, plot: Path | None, **settings: Any
 ) -> None:
     """Learn a model from examples.
 
+    POSITIVES is a folder of images cropped to the object, and NEGATIVES one of images without it.
+
     Example: outvote ism train cars/ streets/ -o cars.npz --plot votes.png
     """
-    check_output(model)
     paths = ov.io.image_paths(positives)
     objects, backgrounds = _read(paths), _read(ov.io.image_paths(negatives))
     figures = _read(_named_like(paths, masks)) if masks else None
     output.note(f"Training on {len(objects):,} positives and {len(backgrounds):,} negatives.")
-    trained = ov.hough.ImplicitShapeModel.train(objects, backgrounds, masks=figures, mirror=mirror, seed=seed)
+    trained = ov.hough.ImplicitShapeModel.train(objects, backgrounds, masks=figures, **settings)
     trained.save(model)
     if plot:
         with ov.plot.figure(plot) as figure:
@@ -50,27 +48,24 @@ def train(
 
 
 @command.command()
-def detect(
-    model: Annotated[Path, typer.Argument(help="A file that `ism train` wrote.")],
-    image: detecting.ImageArgument,
-    scales: Annotated[detecting.Pair, typer.Option(metavar="MIN MAX", help="Multiples of the trained size.")] = (
-        0.7,
-        2.5,
-    ),
-    min_score: Annotated[float, typer.Option(help="The least log odds.")] = 0.0,
-    mask: Annotated[Path | None, typer.Option(help="Write the figure-ground map to this image.")] = None,
-    json: output.JsonOption = False,
-    plot: output.PlotOption = None,
-) -> None:
+@options.source("model")
+@detecting.image
+@options.span("--scales", default=(0.7, 2.5), help="Multiples of the trained size.")
+@click.option("--min-score", default=0.0, help="The least log odds.")
+@options.target("--mask", help="Write the figure-ground map to this image.")
+@detecting.results
+def detect(model: Path, image: Path, mask: Path | None, json: bool, plot: Path | None, **settings: Any) -> None:
     """Find the objects in an image, as boxes.
+
+    MODEL is a file that `ism train` wrote.
 
     Example: outvote ism detect cars.npz street.jpg --plot cars.png
     """
     trained, pixels = ov.hough.ImplicitShapeModel.load(model), detecting.read(image)
     if mask:
-        figure = trained.figure_ground(pixels, scales=scales, min_score=min_score)
+        figure = trained.figure_ground(pixels, **settings)
         ov.io.write_image(mask, (255 * figure).round().astype("uint8"))
-    detecting.report(trained.detect(pixels, scales=scales, min_score=min_score), "object", vars, pixels, json, plot)
+    detecting.report(trained.detect(pixels, **settings), "object", vars, pixels, json, plot)
 
 
 def _read(paths: list[Path]) -> list[Any]:

@@ -1,36 +1,33 @@
 """`outvote lines`"""
 
-from typing import Annotated, Any
+from pathlib import Path
+from typing import Any
 
-import typer
+import click
 
 import outvote as ov
-from outvote.cli import detecting, output
+from outvote.cli import detecting, options
 
 
-def command(
-    image: detecting.ImageArgument,
-    angles: Annotated[detecting.Pair, typer.Option(metavar="FROM TO", help="Of the normal; 170 10 is upright.")] = (
-        0,
-        180,
-    ),
-    min_length: Annotated[float | None, typer.Option(help="In edge points. Default: 4% of the diagonal.")] = None,
-    voting: detecting.VotingOption = None,
-    stroke_width: detecting.StrokeOption = detecting.STROKE_WIDTH,
-    edge_map: detecting.EdgeMapOption = False,
-    json: output.JsonOption = False,
-    plot: output.PlotOption = None,
-) -> None:
+@click.command()
+@detecting.image
+@options.span("--angles", "FROM TO", default=(0, 180), help="Of the normal; 170 10 is upright.")
+@click.option("--min-length", type=float, help="In edge points; by default 4% of the diagonal.")
+@detecting.voting
+@detecting.edges
+@detecting.results
+def command(image: Path, edge_map: bool, json: bool, plot: Path | None, **settings: Any) -> None:
     """Find the straight lines of an image, as x cos(angle) + y sin(angle) = distance.
 
     Example: outvote lines road.jpg --plot lines.png
     """
     pixels = detecting.read(image, edge_map)
-    edges, ballot = ov.hough.edges(pixels), dict[str, Any](angles=angles, voting=voting)
-    found = ov.hough.lines(edges, min_length=min_length, stroke_width=stroke_width, **ballot)
+    edges = ov.hough.edges(pixels)
+    found = ov.hough.lines(edges, **settings)
     if plot:
+        votes = ov.hough.accumulate(edges, angles=settings["angles"], voting=settings["voting"])
         with ov.plot.figure(plot, size=(16, 5)) as figure:
-            ov.plot.hough_lines(pixels, edges, ov.hough.accumulate(edges, **ballot), found, axes=figure.subplots(1, 3))
+            ov.plot.hough_lines(pixels, edges, votes, found, axes=figure.subplots(1, 3))
     detecting.report(found, "line", _columns, pixels, json, None)
 
 

@@ -1,52 +1,40 @@
 """`outvote match`"""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-import typer
+import click
 
 import outvote as ov
-from outvote.cli import fitting, output
-from outvote.io.files import check_output
+from outvote.cli import options, output
 
 
-class Relation(StrEnum):
-    auto = "auto"
-    fundamental = "fundamental"
-    homography = "homography"
-    affine = "affine"
-    similarity = "similarity"
-
-
-class Detector(StrEnum):
-    sift = "sift"
-    corners = "corners"
-
-
+@click.command()
+@options.source("image1")
+@options.source("image2")
+@click.option(
+    "--model",
+    type=click.Choice(["auto", "fundamental", "homography", "affine", "similarity"]),
+    default="auto",
+    help="The relation to fit; auto chooses between fundamental and homography, and with -o is the latter.",
+)
+@options.target("--output", "-o", "aligned", help="Write IMAGE2, aligned with IMAGE1, to this image.")
+@click.option("--guided/--no-guided", default=True, help="Search again where the first fit points, and refit.")
+@options.bundle(options.features, options.seed, options.json, options.plot)
 def command(
-    first: Annotated[Path, typer.Argument(metavar="IMAGE1", help="A photo.")],
-    second: Annotated[Path, typer.Argument(metavar="IMAGE2", help="Another photo of the same scene.")],
-    model: Annotated[
-        Relation, typer.Option(help="The relation to fit; auto chooses between fundamental and homography.")
-    ] = Relation.auto,
-    features: Annotated[
-        Detector, typer.Option(help="sift needs the photos extra; corners suit frames of a video.")
-    ] = Detector.sift,
-    guided: Annotated[bool, typer.Option(help="Search again where the first fit points, and refit.")] = True,
-    seed: fitting.SeedOption = 0,
-    json: output.JsonOption = False,
-    plot: output.PlotOption = None,
+    image1: Path, image2: Path, model: str, aligned: Path | None, json: bool, plot: Path | None, **settings: Any
 ) -> None:
-    """Find the geometry between two photos, or say that there is none.
+    """Find the geometry between two photos and align them, or say that there is none.
 
     Example: outvote match left.jpg right.jpg --plot matches.png
     """
-    images = ov.io.read_image(first), ov.io.read_image(second)
-    if plot:
-        check_output(plot)
-    kind = None if model is Relation.auto else getattr(ov, model.title())
-    pair = ov.features.match_images(*images, kind, features=features.value, guided=guided, seed=seed)
+    if aligned and model == "fundamental":
+        raise ValueError("A fundamental matrix maps a point to a line, so it cannot align photos. Leave out --model.")
+    images = ov.io.read_image(image1), ov.io.read_image(image2)
+    kind = getattr(ov, model.title()) if model != "auto" else ov.Homography if aligned else None
+    pair = ov.features.match_images(*images, kind, **settings)
+    if aligned and pair:
+        ov.io.write_image(aligned, ov.export.aligned(images[1], pair.fit.model, images[0].shape))
     if plot:
         ov.plot.image_pair(plot, *images, pair)
     if json:

@@ -1,43 +1,45 @@
 """`outvote motions`"""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 import outvote as ov
-from outvote.cli import fitting, output
-from outvote.cli.commands.segment import check_outputs, report
-from outvote.io.files import protect
-
-SOURCES_HELP = "A video, a folder of frames, or two or more images."
+from outvote.cli import fitting, options, output
+from outvote.cli.commands.segment import report
 
 
+@click.command()
+@options.source("sources", nargs=-1, required=True, metavar="VIDEO|FOLDER|IMAGES...")
+@click.option("--start", type=click.IntRange(min=0), default=0, help="Frames to skip at the beginning.")
+@click.option("--max-frames", type=click.IntRange(min=2), default=300, help="The most frames to use.")
+@click.option("--max-features", type=click.IntRange(min=1), default=1000, help="The most tracks in one frame.")
+@options.seed
+@options.json
+@options.target("--output", "-o", "rows", help="Write the table track, frame, x, y, label.")
+@options.target("--plot", help="Draw a picture (.png, .svg, .pdf) or a clip (.gif, .mp4, .avi).")
 def command(
-    sources: Annotated[list[Path], typer.Argument(metavar="VIDEO|FRAMES|A B", help=SOURCES_HELP)],
-    start: Annotated[int, typer.Option(min=0, help="Frames to skip at the beginning.")] = 0,
-    max_frames: Annotated[int, typer.Option(min=2, help="The most frames to use.")] = 300,
-    max_features: Annotated[int, typer.Option(min=1, help="The most tracks in one frame.")] = 1000,
-    seed: fitting.SeedOption = 0,
-    json: output.JsonOption = False,
-    rows: Annotated[
-        Path | None, typer.Option("--output", "-o", help="Write the table track, frame, x, y, label.")
-    ] = None,
-    plot: Annotated[
-        Path | None, typer.Option(help="Draw a picture (.png, .svg, .pdf) or a clip (.gif, .mp4, .avi).")
-    ] = None,
+    sources: Sequence[Path],
+    start: int,
+    max_frames: int,
+    max_features: int,
+    seed: int,
+    json: bool,
+    rows: Path | None,
+    plot: Path | None,
 ) -> None:
-    """Track features, and group them by rigid motion. Two images may be far apart, and are matched by SIFT.
+    """Track features, and group them by rigid motion.
+
+    Two images may be far apart, and are matched by SIFT.
 
     Example: outvote motions street.mp4 -o tracks.csv --plot motions.mp4
     """
     import numpy as np
 
-    for source in sources:
-        protect(source)
-    check_outputs(json, rows, plot)
+    fitting.check_rows(rows, json)
 
     def frames() -> Iterator[Any]:
         everything = ov.io.read_frames(sources[0]) if len(sources) == 1 else map(ov.io.read_image, sources)

@@ -1,34 +1,43 @@
 """`outvote plan`"""
 
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 import outvote as ov
-from outvote.cli import fitting, output
+from outvote.cli import fitting, options, output
+from outvote.cli.given import family_named
 
 USUAL_RATIOS = (0.05, 0.1, 0.2, 0.25, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
 
+@click.command()
+@click.argument("model", required=False)
+@click.option("--sample-size", type=int, help="Points in a minimal sample; by default the model's.")
+@click.option("--outliers", "--outlier-ratio", "outliers", type=float, multiple=True, help="Their share, from 0 to 1.")
+@click.option("--confidence", default=0.99, help="Of drawing one sample without outliers.")
+@click.option("--codimension", type=int, help="Equations that a point must fit; by default the model's.")
+@click.option("--sigma", default=1.0, help="The noise of one coordinate.")
+@click.option("--probability", default=0.95, help="The share of inliers within the threshold.")
+@fitting.given
+@options.json
 def command(
-    model: Annotated[str | None, typer.Argument(metavar="[MODEL]", help="Take both sizes from this model.")] = None,
-    sample_size: Annotated[int | None, typer.Option(help="Points in a minimal sample.")] = None,
-    outliers: Annotated[
-        list[float] | None, typer.Option("--outliers", "--outlier-ratio", help="Their share, from 0 to 1.")
-    ] = None,
-    confidence: Annotated[float, typer.Option(help="Of drawing one sample without outliers.")] = 0.99,
-    codimension: Annotated[int | None, typer.Option(help="Equations that a point must fit: 1 for F, 2 for H.")] = None,
-    sigma: Annotated[float, typer.Option(help="The noise of one coordinate.")] = 1.0,
-    probability: Annotated[float, typer.Option(help="The share of inliers within the threshold.")] = 0.95,
-    given: fitting.GivenOption = None,
-    json: output.JsonOption = False,
+    model: str | None,
+    sample_size: int | None,
+    outliers: list[float],
+    confidence: float,
+    codimension: int | None,
+    sigma: float,
+    probability: float,
+    given: list[str],
+    json: bool,
 ) -> None:
     """Say how many samples RANSAC needs, and which threshold suits a noise level.
 
     Example: outvote plan homography --outliers 0.6 --sigma 0.5
     """
     if model is not None:
-        family = fitting.family_named(model, given)
+        family = family_named(model, given)
         sample_size = family.sample_size if sample_size is None else sample_size
         codimension = family.codimension if codimension is None else codimension
     if sample_size is None and (outliers or codimension is None):

@@ -1,26 +1,33 @@
-"""`outvote reconstruct`."""
+"""`outvote reconstruct`"""
 
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
 import outvote as ov
-from outvote.cli import cluster, output
+from outvote.cli import cluster, options, output
 from outvote.cli.given import CAMERA_FORMS, parse_camera
 
 FORMS = CAMERA_FORMS.replace(", equirectangular:W,H", "")
 
 
+@click.command()
+@options.source("source", metavar="FOLDER|VIDEO")
+@click.option("--output", "-o", "out", type=options.PATH, metavar="OUT", required=True, help="A folder for results.")
+@click.option("--sparse", is_flag=True, help="Stop at the cameras and the sparse cloud.")
+@click.option("--camera", help=f"A known camera for all images: {FORMS}.")
+@cluster.options
+@options.json
+@click.option("--plot", type=options.PATH, help=options.PLOT_HELP)
 def command(
-    source: Annotated[Path, typer.Argument(metavar="FOLDER|VIDEO", help="Photos of one scene, or a video of it.")],
-    out: Annotated[Path, typer.Option("--output", "-o", metavar="OUT", help="The folder for the results.")],
-    sparse: Annotated[bool, typer.Option("--sparse", help="Stop at the cameras and the sparse cloud.")] = False,
-    camera: Annotated[str | None, typer.Option(help=f"A known camera for all images: {FORMS}.")] = None,
-    workers: cluster.WorkersOption = None,
-    scheduler: cluster.SchedulerOption = None,
-    json: output.JsonOption = False,
-    plot: output.PlotOption = None,
+    source: Path,
+    out: Path,
+    sparse: bool,
+    camera: str | None,
+    workers: int | None,
+    scheduler: str | None,
+    json: bool,
+    plot: Path | None,
 ) -> None:
     """Find the cameras of photos or a video, and build a 3D model.
 
@@ -39,15 +46,9 @@ def command(
     check_results_folder(out)
     if plot and plot.parent != out:
         check_output(plot)
-    with cluster.connect(scheduler) as executor:
-        model = ov.reconstruction.reconstruct(
-            source,
-            camera=known,
-            dense=not sparse,
-            cache=out / PRIVATE / "stages",
-            workers=cluster.size(executor, workers),
-            executor=executor,
-        )
+    with cluster.connect(scheduler, workers) as running:
+        stages = out / PRIVATE / "stages"
+        model = ov.reconstruction.reconstruct(source, camera=known, dense=not sparse, cache=stages, **running)
     for name, reason in model.left_out.items():
         output.note(f"Left out {name}: {reason}")
     written = ov.export.write_reconstruction(model, out) if model else []

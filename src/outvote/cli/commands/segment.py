@@ -1,65 +1,49 @@
 """`outvote segment`"""
 
-import sys
-from contextlib import nullcontext, redirect_stdout
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 import outvote as ov
-from outvote.cli import fitting, output
-from outvote.cli.model_lists import MODELS_HELP, families_named, narrowest
-from outvote.io.files import STANDARD_STREAM, check_output, protect
+from outvote.cli import fitting, options, output
+from outvote.cli.model_lists import families_named, narrowest
 
 
+@click.command(epilog=fitting.EPILOG)
+@click.argument("models", metavar="MODEL[,MODEL...]")
+@options.source("file")
+@click.option("--connected", is_flag=True, help="Split structures into connected patches.")
+@options.bundle(fitting.given, fitting.columns, fitting.search, options.json, fitting.rows, options.plot)
 def command(
-    models: Annotated[str, typer.Argument(metavar="MODEL", help=MODELS_HELP.replace("Several,", "One, or several"))],
-    file: fitting.FileArgument,
-    connected: Annotated[bool, typer.Option("--connected", help="Split structures into connected patches.")] = False,
-    given: fitting.GivenOption = None,
-    columns: fitting.ColumnsOption = None,
-    threshold: fitting.ThresholdOption = None,
-    sigma: fitting.SigmaOption = None,
-    time_limit: fitting.TimeLimitOption = None,
-    seed: fitting.SeedOption = 0,
-    json: output.JsonOption = False,
-    rows: fitting.OutputOption = None,
-    plot: output.PlotOption = None,
+    models: str,
+    file: Path,
+    given: list[str],
+    columns: str | None,
+    json: bool,
+    rows: Path | None,
+    plot: Path | None,
+    **settings: Any,
 ) -> None:
     """Find all the structures in the rows of a file, and label each row.
 
     Example: outvote segment plane,cylinder scan.ply -o labelled.ply --plot structures.png
     """
-    families = families_named([name.strip() for name in models.split(",") if name.strip()], given or [])
-    protect(file)
-    check_outputs(json, rows, plot)
+    families = families_named(models, given)
+    fitting.check_rows(rows, json)
     content = fitting.read_rows(file, narrowest(families), columns)
-    options: dict[str, Any] = {"threshold": threshold, "sigma": sigma, "time_limit": time_limit, "seed": seed}
-    result = ov.segment(families, *content.data, connected=connected, **options)
+    result = ov.segment(families, *content.data, **settings)
     if plot:
         with ov.plot.figure(plot) as figure:
-            ov.plot.segmentation(
-                result, *content.data, names=content.columns if content.table.named else None, ax=figure
-            )
+            ov.plot.segmentation(result, *content.data, names=content.names, ax=figure)
     if rows:
         ov.io.write_table(rows, content.table, residual=result.residuals, label=result.labels)
     report(result, json, rows)
 
 
-def check_outputs(json: bool, rows: Path | None, plot: Path | None) -> None:
-    """Refuse bad names before the work."""
-    from outvote.io.tables import output_format
-
-    if rows and output_format(rows) and json and str(rows) == STANDARD_STREAM:
-        raise ValueError("--json and -o - would both write to standard output.")
-    for path in filter(None, (rows, plot)):
-        check_output(path)
-
-
 def report(result: "ov.Segmentation", json: bool, rows: Path | None) -> None:
     """Print a segmentation, and end with its exit code."""
-    with redirect_stdout(sys.stderr) if str(rows) == STANDARD_STREAM else nullcontext():
+    with fitting.beside(rows):
         if json:
             output.print_json(result)
         else:

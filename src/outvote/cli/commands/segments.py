@@ -1,28 +1,27 @@
 """`outvote segments`"""
 
-from typing import Annotated
+from pathlib import Path
+from typing import Any
 
-import typer
+import click
 
 import outvote as ov
-from outvote.cli import detecting, output
+from outvote.cli import detecting
 
 
-def command(
-    image: detecting.ImageArgument,
-    min_length: Annotated[float, typer.Option(help="The least distance between the ends.")] = 0.0,
-    max_gap: Annotated[float | None, typer.Option(help="The longest gap to bridge. Default: 8.")] = None,
-    stroke_width: detecting.StrokeOption = detecting.STROKE_WIDTH,
-    edge_map: detecting.EdgeMapOption = False,
-    json: output.JsonOption = False,
-    plot: output.PlotOption = None,
-) -> None:
+@click.command()
+@detecting.image
+@click.option("--min-length", default=0.0, help="The least distance between the ends.")
+@click.option("--max-gap", type=float, help="The longest gap to bridge; by default 8.")
+@detecting.edges
+@detecting.results
+def command(image: Path, edge_map: bool, json: bool, plot: Path | None, **settings: Any) -> None:
     """Find the straight segments of an image, with their end points.
 
     Example: outvote segments facade.jpg --min-length 30 --json
     """
     pixels = detecting.read(image, edge_map)
-    found = ov.hough.segments(pixels, min_length=min_length, max_gap=max_gap, stroke_width=stroke_width)
+    found = ov.hough.segments(pixels, **settings)
     detecting.report(found, "segment", _columns, pixels, json, plot)
 
 

@@ -1,33 +1,31 @@
 """`outvote select`"""
 
-import sys
-from contextlib import nullcontext, redirect_stdout
-from typing import Annotated, Any
+from pathlib import Path
+from typing import Any
 
-import typer
+import click
 
 import outvote as ov
-from outvote.cli import fitting, output
-from outvote.cli.model_lists import MODELS_HELP, families_named, narrowest
-from outvote.io.files import STANDARD_STREAM, check_output, protect
+from outvote.cli import fitting, options, output
+from outvote.cli.model_lists import families_named, narrowest
 
 
+@click.command(epilog=fitting.EPILOG)
+@click.argument("models", metavar="MODEL,MODEL...")
+@options.source("file")
+@click.option("--criterion", default="auto", help="auto, gric or evidence.")
+@options.bundle(fitting.given, fitting.columns, fitting.quality, fitting.search, fitting.stopping)
+@options.bundle(options.json, fitting.rows, options.plot)
 def command(
-    models: Annotated[str, typer.Argument(metavar="MODELS", help=MODELS_HELP)],
-    file: fitting.FileArgument,
-    criterion: Annotated[str, typer.Option(help="auto, gric or evidence.")] = "auto",
-    given: fitting.GivenOption = None,
-    columns: fitting.ColumnsOption = None,
-    quality: fitting.QualityOption = None,
-    threshold: fitting.ThresholdOption = None,
-    sigma: fitting.SigmaOption = None,
-    confidence: fitting.ConfidenceOption = 0.99,
-    max_iterations: fitting.IterationsOption = None,
-    time_limit: fitting.TimeLimitOption = None,
-    seed: fitting.SeedOption = 0,
-    json: output.JsonOption = False,
-    rows: fitting.OutputOption = None,
-    plot: output.PlotOption = None,
+    models: str,
+    file: Path,
+    given: list[str],
+    columns: str | None,
+    quality: str | None,
+    json: bool,
+    rows: Path | None,
+    plot: Path | None,
+    **settings: Any,
 ) -> None:
     """Choose the kind of model that the rows of a file call for, and say why.
 
@@ -35,23 +33,16 @@ def command(
 
     Example: outvote select fundamental,homography matches.csv
     """
-    families = families_named([name.strip() for name in models.split(",") if name.strip()], given or [])
-    if json and str(rows) == STANDARD_STREAM:
-        raise ValueError("--json and -o - would both write to standard output.")
-    protect(file)
-    for path in filter(None, (rows, plot)):
-        check_output(path)
+    families = families_named(models, given)
+    fitting.check_rows(rows, json)
     content = fitting.read_rows(file, narrowest(families), columns, quality)
-    options: dict[str, Any] = {"criterion": criterion, "threshold": threshold, "sigma": sigma, "seed": seed}
-    options |= {"confidence": confidence, "max_iterations": max_iterations, "time_limit": time_limit}
-    selection = ov.select(families, *content.data, quality=content.quality, **options)
-    best = selection.best
+    selection = ov.select(families, *content.data, quality=content.quality, **settings)
     if plot:
         with ov.plot.figure(plot, size=(11, 5)) as figure:
             ov.plot.selection(selection, figure=figure)
     if rows:
-        ov.io.write_table(rows, content.table, residual=best.residuals, label=best.inliers.astype(int) - 1)
-    with redirect_stdout(sys.stderr) if str(rows) == STANDARD_STREAM else nullcontext():
+        content.write(rows, selection.best)
+    with fitting.beside(rows):
         (output.print_json if json else _report)(selection)
     output.finish(selection)
 

@@ -1,36 +1,34 @@
 """`outvote stitch`"""
 
-from enum import StrEnum
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-import typer
+import click
 
 import outvote as ov
-from outvote.cli import output
+from outvote.cli import options, output
 from outvote.io.files import check_output, protect
 
 TRANSPARENT_FORMATS = {".png", ".tif", ".tiff", ".webp"}
 
 
-class Kind(StrEnum):
-    auto = "auto"
-    rotation = "rotation"
-    flat = "flat"
-    affine = "affine"
-
-
-def command(
-    images: Annotated[
-        list[Path], typer.Argument(metavar="IMAGES...", help="Photos in any order, a folder, or a video.")
-    ],
-    path: Annotated[Path, typer.Option("--output", "-o", help="The panorama: a .jpg, .png, .tif or .webp.")],
-    kind: Annotated[Kind, typer.Option(help="A rotating camera, a flat scene, or an affine scan.")] = Kind.auto,
-    scale: Annotated[float, typer.Option(help="Reduce the photos by this factor, up to 1.")] = 1.0,
-    crop: Annotated[bool, typer.Option("--crop", help="Keep the largest rectangle that the photos fill.")] = False,
-    json: output.JsonOption = False,
-) -> None:
+@click.command()
+@options.source("images", nargs=-1, required=True)
+@options.target("--output", "-o", "path", required=True, help="The panorama: a .jpg, .png, .tif or .webp.")
+@click.option(
+    "--kind",
+    type=click.Choice(["auto", "rotation", "flat", "affine"]),
+    default="auto",
+    help="A rotating camera, a flat scene, or an affine scan.",
+)
+@click.option("--scale", default=1.0, help="Reduce the photos by this factor, up to 1.")
+@click.option("--crop", is_flag=True, help="Keep the largest rectangle that the photos fill.")
+@options.json
+def command(images: Sequence[Path], path: Path, kind: Any, scale: float, crop: bool, json: bool) -> None:
     """Join overlapping photos into a panorama, and name those that do not belong.
+
+    IMAGES are photos in any order, a folder, or a video.
 
     Example: outvote stitch photos/*.jpg -o pano.jpg
     """
@@ -40,7 +38,7 @@ def command(
     for file in files:
         protect(file)
     check_output(path)
-    panorama = ov.panorama.stitch(files, kind=None if kind is Kind.auto else kind.value, scale=scale, crop=crop)
+    panorama = ov.panorama.stitch(files, kind=None if kind == "auto" else kind, scale=scale, crop=crop)
     size = None
     if panorama.image is not None and panorama.mask is not None:
         size, pixels = panorama.mask.shape[::-1], panorama.image

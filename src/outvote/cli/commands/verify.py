@@ -1,29 +1,24 @@
 """`outvote verify`"""
 
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
-from outvote.cli import cluster, fitting, output
+import outvote as ov
+from outvote.cli import cluster, options, output
 
 
-def command(
-    database: Annotated[Path, typer.Argument(metavar="DATABASE", help="A COLMAP database with keypoints and matches.")],
-    redo: Annotated[bool, typer.Option("--redo", help="Also replace the geometries that are there already.")] = False,
-    seed: fitting.SeedOption = 0,
-    json: output.JsonOption = False,
-    workers: cluster.WorkersOption = None,
-    scheduler: cluster.SchedulerOption = None,
-) -> None:
+@click.command()
+@options.source("database")
+@click.option("--redo", is_flag=True, help="Also replace the geometries that are there already.")
+@options.bundle(options.seed, options.json, cluster.options)
+def command(database: Path, redo: bool, seed: int, json: bool, workers: int | None, scheduler: str | None) -> None:
     """Verify the matches in a COLMAP database, so that its mapper can run.
 
     Example: outvote verify database.db
     """
-    from outvote.adapters.colmap import verify
-
-    with cluster.connect(scheduler) as executor:
-        result = verify(database, redo=redo, workers=cluster.size(executor, workers), executor=executor, seed=seed)
+    with cluster.connect(scheduler, workers) as running:
+        result = ov.adapters.colmap.verify(database, redo=redo, seed=seed, **running)
     if json:
         output.print_json(result)
     elif result.matches:
