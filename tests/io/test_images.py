@@ -71,6 +71,12 @@ def test_too_many_pixels_are_refused_from_the_header(tmp_path, side):
         ov.io.read_image(tmp_path / "a.png")
 
 
+def test_a_large_image_keeps_every_pixel(tmp_path):
+    pixels = np.random.default_rng(0).integers(0, 256, (701, 503, 3), np.uint8)
+    ov.io.write_image(tmp_path / "a.bmp", pixels)
+    np.testing.assert_array_equal(ov.io.read_image(tmp_path / "a.bmp"), pixels)
+
+
 def test_frames_of_a_folder_come_in_natural_order(tmp_path):
     for name, level in (("f10.PNG", 3), ("f2.png", 2), ("F1.png", 1), ("._f1.png", 9)):
         ov.io.write_image(tmp_path / name, np.full((2, 2), level, np.uint8))

@@ -9,6 +9,7 @@ import openpyxl
 import pytest
 
 import outvote as ov
+from outvote.io import delimited
 
 POINTS = np.array([[1.5, -2000.25], [3.0, 4.125], [-512345.75, 6.5], [7.25, 8.0]])
 CLEAN = "x,y\n1.5,-2000.25\n3,4.125\n-512345.75,6.5\n7.25,8\n"
@@ -73,6 +74,23 @@ def test_every_spelling_gives_the_same_points(tmp_path, spelling):
     (points,), quality = read(tmp_path, SPELLINGS[spelling]).inputs(ov.Line)
     np.testing.assert_array_equal(points, POINTS)
     assert quality is None
+
+
+def test_the_quick_way_for_plain_files_agrees_with_the_general_one():
+    random, taken = np.random.default_rng(0), 0
+    for _ in range(400):
+        width, delimiter, end = random.integers(1, 5), random.choice([",", "\t", " "]), random.choice(["\n", "\r\n"])
+        words = ["1", "-2.5", "1.234", "234", "+.5e-3", "7.", "nan", " 8", "", "1,5", "a"]
+        rows = random.choice(words[: random.integers(2, 12)], (random.integers(1, 6), width)).tolist()
+        header = random.choice(["x", "Y", "z_1", "id", "NA", "inf", "x"], width + (random.random() < 0.1)).tolist()
+        lines = [delimiter.join(row) for row in [header, *rows]]
+        content = (random.choice(["", "", "# "]) + end.join(lines[random.integers(2) :]) + end).encode()
+        if (quick := delimited._read_plain(content)) is not None:
+            general, taken = delimited._read_any(content), taken + 1
+            assert (quick.names, quick.named) == (general.names, general.named), content
+            np.testing.assert_equal(quick.columns, general.columns, str(content))
+            assert quick.cells() == {name: list(map(str.strip, cells)) for name, cells in general.cells().items()}
+    assert taken > 80
 
 
 @pytest.mark.parametrize("cell", ["", "NA", "n/a", "#N/A", "#DIV/0!", "-", "NaN"])

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import IO, Any
 
-import charset_normalizer
 import numpy as np
 
 from outvote.io.cells import SPREADSHEET_ERROR, is_missing, is_number
 from outvote.io.layout import SAMPLE_ROWS, Block, Layout, Row
-from outvote.io.table import Table
+from outvote.io.limits import MOST_ROWS, check_limit
+from outvote.io.table import Table, distinct
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 DELIMITERS = "\t;|,"  # a comma comes last, since beside any other it is a decimal mark
@@ -21,6 +21,9 @@ COMMENT = re.compile(rf"\s*(?!{SPREADSHEET_ERROR})(?:#+|//|%|```.*)")
 REMARK = re.compile(r'(?<=\d)[ \t]+# [^"\r\n]*(?=[\r\n]*$)')  # after the last number of a line
 SPACED = re.compile(r"(?:^|,)\s*-?\d+(?: +-?\d+)+\s*(?:,|$)")  # "5 2" in "1,5 2,5": those are decimal commas
 NOT_TEXT = re.compile(r"[\0-\x08\x0e-\x1a]")
+PLAIN_START = re.compile(
+    rb"(?:(?:# )?(?P<header>[a-z_]\w*(?:[,\t ][a-z_]\w*)+)\r?\n)? *[-+.\de]+(?P<delimiter>[,\t ])", re.IGNORECASE
+)
 BLOCK_LINES, LONGEST_FOOTER = 1024, 32
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -29,10 +32,45 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 class Dialect:
     delimiter: str = ","
     decimal: str = "."
+    plain: bool = False  # no cell needs quotes
 
 
 def read(stream: IO[bytes]) -> Table:
     content = stream.read()
+    return _read_plain(content) or _read_any(content)
+
+
+def _read_plain(content: bytes) -> Table | None:
+    """Most files hold nothing but numbers under a line of names. Finding a layout takes longer than reading those."""
+    start = PLAIN_START.match(content)
+    if not start or not content.isascii():
+        return None
+    delimiter, header = start["delimiter"].decode(), (start["header"] or b"").decode()
+    names = header.split(delimiter) if header else []
+    if not all(name.isidentifier() and not is_number(name) for name in names):
+        return None
+    try:
+        lines = io.TextIOWrapper(io.BytesIO(content), "ascii")
+        values = np.loadtxt(lines, float, None, delimiter.strip(" ") or None, skiprows=1 if header else 0, ndmin=2)
+    except ValueError:
+        return None
+    width = values.shape[1]
+    if width < 2 or len(names) not in (0, width) or np.isnan(values[0]).any():
+        return None
+    check_limit(len(values), MOST_ROWS, "rows")
+    names = distinct(names or [""] * width)
+
+    def cells() -> dict[str, list[str]]:
+        words = content[max(start.end("header"), 0) :].decode().replace(",", " ").split()
+        return {name: words[index::width] for index, name in enumerate(names)}
+
+    columns = dict(zip(names, values.T, strict=True))
+    return Table(columns, named=bool(header), cells=cells, origin=Dialect(delimiter, plain=True))
+
+
+def _read_any(content: bytes) -> Table:
+    import charset_normalizer
+
     match = charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=np.inf).best()
     if match is None:
         raise ValueError("it is no table, or not text in UTF-8, UTF-16 or Windows-1252")
@@ -137,7 +175,11 @@ def write(stream: IO[bytes], table: Table, added: Mapping[str, np.ndarray], deli
     if delimiter == " ":
         header = ["_".join(name.split()) for name in header]
         missing = dict.fromkeys(columns, "-") | dict.fromkeys([*table.columns, *added], "nan")
-    spelled = [_spell(cells, dialect.decimal, missing[name]) for name, cells in columns.items()]
+    numbers_only = dialect.plain or not table.cells
+    spelled = [
+        cells if dialect.plain and name not in added else _spell(cells, dialect.decimal, missing[name])
+        for name, cells in columns.items()
+    ]
     # Excel reads a file as UTF-8 only if it has a byte-order mark, which would trouble other programs for nothing.
     plain = all("".join(cells).isascii() for cells in (header, *spelled) if isinstance(cells, list))
     text = io.TextIOWrapper(stream, "utf_8" if plain else "utf_8_sig", newline="")
@@ -145,7 +187,11 @@ def write(stream: IO[bytes], table: Table, added: Mapping[str, np.ndarray], deli
     if delimiter == " ":
         text.write("# ")
     writer.writerow(header)
-    writer.writerows(zip(*spelled, strict=True))
+    rows = zip(*spelled, strict=True)
+    if numbers_only and len(spelled) > 1:  # twice as fast without the search for what needs quotes
+        text.writelines(delimiter.join(row) + writer.dialect.lineterminator for row in rows)
+    else:
+        writer.writerows(rows)
     text.detach()
 
 
@@ -153,8 +199,10 @@ def _spell(cells: Sequence[Any] | np.ndarray, decimal: str, missing: str) -> Ite
     if not isinstance(cells, np.ndarray) or cells.dtype.kind not in "fiub":
         return [_as_text(cell) or missing for cell in cells]
     if cells.dtype.kind != "f":
-        return map(int, cells)
+        return map(str, map(int, cells))
     texts = map(repr, map(float, cells)) if cells.itemsize == 8 else map(str, cells)  # the shortest that reads back
+    if decimal == "." and not np.isnan(cells).any():
+        return texts
     return (missing if text == "nan" else text.replace(".", decimal) for text in texts)
 
 

@@ -12,6 +12,7 @@ from outvote.io.limits import MOST_PIXELS, check_limit
 
 FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "GIF", "WEBP", "PPM")
 ENDINGS = {".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".ppm", ".pgm", ".pbm"}
+STRIP_PIXELS = 2**17
 
 # Our own limit on pixels is checked instead.
 warnings.simplefilter("ignore", Image.DecompressionBombWarning)
@@ -25,13 +26,24 @@ def read_image(path: PathLike, gray: bool = False) -> np.ndarray:
         except UnidentifiedImageError:
             raise ValueError(f"it is damaged, or not an image in one of {', '.join(FORMATS)}") from None
         check_limit(image.width * image.height, MOST_PIXELS, "pixels")
+        if gray:
+            image.draft("L", None)  # a JPEG then decodes its brightness alone
         ImageOps.exif_transpose(image, in_place=True)
         if image.mode[0] in "IF":
             image = _with_eight_bits(np.asarray(image))
         if image.has_transparency_data:
             image = _on_backdrop(image.convert("RGBA"))
         mode = "L" if gray else "RGB"
-        return np.array(image if image.mode == mode else image.convert(mode))
+        return _as_array(image if image.mode == mode else image.convert(mode))
+
+
+def _as_array(image: Image.Image) -> np.ndarray:
+    """NumPy gets Pillow's pixels through two more copies, which cost little only while they stay in the cache."""
+    pixels = np.empty((image.height, image.width) + ((3,) if image.mode == "RGB" else ()), np.uint8)
+    rows = STRIP_PIXELS // image.width + 1
+    for top in range(0, image.height, rows):
+        pixels[top : top + rows] = image.crop((0, top, image.width, min(top + rows, image.height)))
+    return pixels
 
 
 def _with_eight_bits(values: np.ndarray) -> Image.Image:

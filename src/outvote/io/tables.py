@@ -27,6 +27,7 @@ SIGNATURES = {
     "gzip": rb"\x1f\x8b",
     "pdf": rb"%PDF",
 }
+FOREIGN = {"image": "an image", "xls": "an old Excel workbook", "gzip": "data packed by gzip", "pdf": "a PDF document"}
 DELIMITERS = {"csv": ",", "tsv": "\t", "txt": "\t", "xyz": " "}
 ARRAYS, CLOUDS = ("npy", "npz", "mat"), ("ply", "pcd", "las", "laz")
 FORMATS = (*DELIMITERS, "xlsx", *ARRAYS, *CLOUDS)
@@ -63,8 +64,8 @@ def _kind(stream: IO[bytes], path: PathLike) -> str:
     head, ending = stream.read(1024), _ending(path)
     stream.seek(0)
     kind = next((kind for kind, signature in SIGNATURES.items() if re.match(signature, head, re.DOTALL)), "text")
-    if kind not in ("text", *FORMATS):
-        raise ValueError(f"its content is of the kind {kind!r}, and not one of {', '.join(FORMATS)}")
+    if kind in FOREIGN:
+        raise ValueError(f"it holds {FOREIGN[kind]}; rows are read from {', '.join(FORMATS)}")
     if ending in FORMATS and kind != ("text" if ending in DELIMITERS else ending.replace("laz", "las")):
         content = "it does not begin like such a file" if kind == "text" else f"its content is that of a .{kind} file"
         raise ValueError(f"its name ends in .{ending}, but {content}")
