@@ -33,7 +33,10 @@ def test_exactly_degenerate_data_are_flagged():
     along = np.arange(50.0)[:, None]
     still = np.random.default_rng(0).uniform(0, 500, (50, 2))
     assert ov.fit(ov.Fundamental, still, still).status == "degenerate"
-    assert ov.fit(ov.Homography, along * (1, 0), along * (0, 2)).status == "degenerate"
+    for seed in range(20):
+        for x1, x2 in (along * (1, 0), along * (0, 2)), (along * (1, 1), along * (3, 2) + 5):
+            fit = ov.fit(ov.Homography, x1, x2, seed=seed)
+            assert fit.status == "degenerate" and fit.simpler.inliers.all() and "fits 0 of" not in fit.reason
     assert ov.fit(ov.Plane, along * (0, 0, 1)).status == "degenerate"
 
 
@@ -81,10 +84,12 @@ def test_confidence_admits_a_short_budget():
 
 
 def test_a_tight_clump_of_inliers_does_not_end_the_search():
+    found = 0
     for seed in range(100):
         scene, generator = ov.synthetic.homography(100, outliers=0.6, seed=seed), np.random.default_rng(seed)
         clump = generator.uniform(500, 530, (60, 2))
         x1 = np.vstack([clump + generator.normal(0, 0.5, (60, 2)), scene.data[0]])
         x2 = np.vstack([scene.model(clump) + generator.normal(0, 0.5, (60, 2)), scene.data[1]])
         fit = ov.fit(ov.Homography, x1, x2, quality=-np.arange(160))
-        assert fit and fit.inliers[60:][scene.inliers].mean() >= 0.9
+        found += bool(fit) and fit.inliers[60:][scene.inliers].mean() >= 0.9
+    assert found >= 98  # the default confidence allows one miss in a hundred

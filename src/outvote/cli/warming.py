@@ -53,5 +53,5 @@ def _warm(model: Any, data: Any) -> None:
     family: Any = as_arrays(as_family(model), data)[0]
     while family is not None:
         code = compiled(family)
-        _ = family.simpler and code.completion, family.twin_size and code.twinning, code.plain_errors.address
+        _ = code.records, code.plain_errors.address
         family = family.simpler

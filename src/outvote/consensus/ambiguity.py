@@ -8,9 +8,9 @@ from outvote.consensus.refinement import refine
 from outvote.consensus.scoring import rescore, set_reach
 from outvote.consensus.search import Search
 from outvote.consensus.strategy import FINAL_STEPS, FINAL_TOLERANCE
-from outvote.consensus.workspace import CAPACITY, ERROR, Workspace, take
+from outvote.consensus.workspace import CAPACITY, ERROR, TWINNING, Workspace, take
 
-WORTH_TESTING = 0.5  # of the inliers that a rough twin must fit
+TWIN_SHARE = 0.5  # of the inliers that a rough twin must fit
 SEPARATE = 0.1  # between two models' vectors, about 5° for poses; closer ones count as one answer
 DECISIVE = 3.0  # standard deviations of the difference between two scores
 LEAST_NOISE, LEAST_VARIANCE = 1e-4, 1.0  # so that on exact data, how far each has converged decides nothing
@@ -19,8 +19,7 @@ LEAST_NOISE, LEAST_VARIANCE = 1e-4, 1.0  # so that on exact data, how far each h
 def find_twin(search: Search, part: Workspace) -> np.ndarray | None:
     """The twin of a finished search's model, if the data cannot tell them apart. The better one is left as best."""
     size, space = search.family.size, search.space
-    twinning, known = compiled(search.family).twinning, space.known[: len(compiled(search.family).known)]
-    if not probe(space.handle, part.handle, search.spare.handle, twinning, known, WORTH_TESTING):
+    if not probe(space.handle, part.handle, search.spare.handle, compiled(search.family).records, TWINNING, TWIN_SHARE):
         return None
     best = space.best[:size].copy()
     twin = part.best[:size].copy()

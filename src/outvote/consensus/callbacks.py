@@ -10,7 +10,7 @@ import numpy as np
 from outvote._jit import Formula
 
 _SIGNATURE = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 12)
-_state = threading.local()
+pending: dict[int, BaseException] = {}  # by thread
 
 
 class Call(NamedTuple):
@@ -72,12 +72,12 @@ class Callback(Formula):
             call = Call(*words)
             target = call.sums(sums)[None] if sums else call.outputs(rows + call.vector_count - 1, dtype, first_row)
             target[:] = np.nan
-            if call.columns and call.vector_count and getattr(_state, "error", None) is None:
+            if call.columns and call.vector_count and threading.get_ident() not in pending:
                 try:
                     with np.errstate(all="ignore"):
                         target[:, : sums or call.columns] = function(call)
                 except BaseException as error:
-                    _state.error = error
+                    pending[threading.get_ident()] = error
 
         self._function = _SIGNATURE(run)
         self.address = ctypes.cast(self._function, ctypes.c_void_p).value or 0
@@ -91,6 +91,5 @@ class Callback(Formula):
 
 def raise_pending() -> None:
     """Raise the exception, if any, that a callback met in this thread."""
-    if (error := getattr(_state, "error", None)) is not None:
-        _state.error = None
+    if (error := pending.pop(threading.get_ident(), None)) is not None:
         raise error

@@ -39,6 +39,7 @@ class Family(ABC, Generic[ModelType]):
     codimension: int  # residuals for each point
     budget = 20_000  # samples drawn at most, by default
     search: Any = None  # a subclass of `Search`, for data that need another strategy
+    code: Any = None  # what `formulas.compiled` has made of it
 
     # The family that the data determine when they leave this one open, how many points off such a model
     # settle this one, and what it means for the user when they are missing.
@@ -97,6 +98,10 @@ class Family(ABC, Generic[ModelType]):
         """Optional: the arrays that formulas see, if some must be derived. Override `width` with it."""
         return arrays
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Addresses mean nothing in another process, and a copy may be changed."""
+        return {name: value for name, value in vars(self).items() if name != "code"}
+
     @property
     def key(self) -> Hashable:
         """Families with equal keys share compiled code, so it holds whatever shapes the formulas."""
@@ -151,8 +156,8 @@ class Model:
         fields = vars(self)
         for name, value in fields.items():
             if isinstance(value, (np.ndarray, list, tuple)):
-                fields[name] = np.array(value, float)
-                fields[name].setflags(write=False)
+                fields[name] = array = np.array(value, float)
+                array.setflags(False)
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and np.array_equal(self.parameters, other.parameters)

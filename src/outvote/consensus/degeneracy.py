@@ -11,7 +11,6 @@ import time
 import numpy as np
 
 from outvote._jit import evaluate, kernel, stage, subkernel
-from outvote.consensus.contract import Frame
 from outvote.consensus.formulas import compiled
 from outvote.consensus.hypotheses import sample_round
 from outvote.consensus.loading import mismatch
@@ -23,14 +22,25 @@ from outvote.consensus.scoring import measure, score_within
 from outvote.consensus.search import Search
 from outvote.consensus.significance import test_support
 from outvote.consensus.strategy import CONVERGING_SHARE, challenge, finish, survey_best
-from outvote.consensus.workspace import BATCH, CAPACITY, ERROR, Handle, Workspace, copy, take, take_points
+from outvote.consensus.workspace import (
+    BATCH,
+    CAPACITY,
+    COMPLETION,
+    ERROR,
+    SIMPLER,
+    Handle,
+    Job,
+    Workspace,
+    copy,
+    take,
+    take_points,
+)
 
 # Thresholds. Noise alone leaves hardly a point beyond the first. But a real plane is not quite flat, nor a lens
 # free of distortion, and a fundamental matrix hides what part of that runs along its epipolar lines.
 OFF_BY_NOISE, OFF_BY_IMPERFECTION = 1.4, 2.4
 MOST_IMPERFECTION = 1 / 40  # frame units
 LEAST_OFF = 1e-5  # frame units; the probe for a simpler model scores in float32
-NOTHING_KNOWN = np.empty(0)
 PROBE_POINTS = 128
 WORTH_TESTING = 0.25  # of the inliers that a rough simpler model must fit
 FAIR_VOTE = 0.4  # of the inliers' mean vote
@@ -44,41 +54,48 @@ def clearly_off(threshold: float) -> float:
     return max(OFF_BY_NOISE * threshold, min(OFF_BY_IMPERFECTION * threshold, MOST_IMPERFECTION), LEAST_OFF)
 
 
-def find_simpler(search: Search, part: Workspace, frame: Frame) -> bool:
-    """Put in `part` the simpler model that fits most inliers of a finished search, if it fits enough to matter."""
-    if (simpler := search.family.simpler) is None:
-        return False
-    code = compiled(simpler)
-    known = np.array(simpler.known(frame), float) if len(code.known) else NOTHING_KNOWN
-    return probe(search.space.handle, part.handle, search.spare.handle, code.record, known, WORTH_TESTING)
-
-
 def is_supported_off(search: Search, part: Workspace, threshold: float, needed: int) -> bool:
     """Whether the best model is beyond chance on the points clearly off the one in `part`, `needed` being free."""
-    space = search.space.handle
-    enough = _take_off(part.handle, space, clearly_off(threshold)) >= needed
-    return enough and _real_support(space, part.handle, search.spare.handle, threshold, needed) > 0
+    return _support_off(search.space.handle, part.handle, search.spare.handle, threshold, needed) > 0
 
 
 def stands_off_simpler(search: Search, part: Workspace, threshold: float) -> bool:
     """Search among the points off the simpler model in `part`, then test the best model on those points alone."""
-    family, limits, completion = search.family, search.limits, compiled(search.family).completion
-    if completion is None or not search.improves or time.perf_counter() > limits.deadline:
-        return is_supported_off(search, part, threshold, family.completion_size)
     handles = search.space.handle, part.handle, search.near.handle, search.spare.handle
-    return _complete(*handles, completion, threshold, limits.confidence)
+    return _stands(*handles, compiled(search.family).records, threshold, _completing_confidence(search))
+
+
+def is_left_open(search: Search, part: Workspace) -> bool:
+    """Whether a finished search has found no more than a simpler model, which is then the `base` of `part`."""
+    handles = search.space.handle, part.handle, search.near.handle, search.spare.handle
+    return left_open(*handles, compiled(search.family).records, _completing_confidence(search))
+
+
+def _completing_confidence(search: Search) -> float:
+    return search.limits.confidence if search.improves and time.perf_counter() < search.limits.deadline else 0.0
 
 
 @stage
-def probe(space: Handle, part: Handle, spare: Handle, family: np.ndarray, known: np.ndarray, share: float) -> bool:
-    """Sample another `family` on the best model's inliers. If that fits a `share` of them, polish it in `part`."""
+def left_open(space: Handle, part: Handle, near: Handle, spare: Handle, records: np.ndarray, confidence: float) -> bool:
+    """See `is_left_open`. With no `confidence`, it draws no samples off the simpler model."""
+    if not probe(space, part, spare, records, SIMPLER, WORTH_TESTING):
+        return False
+    return not _stands(space, part, near, spare, records, space[0].progress.threshold, confidence)
+
+
+@stage
+def probe(space: Handle, part: Handle, spare: Handle, records: np.ndarray, which: int, share: float) -> bool:
+    """Sample one of the `records` on the best model's inliers. If that fits a `share` of them, polish it in `part`."""
+    if not records[which].sample_size:
+        return False
     job, inliers, threshold = space[0], part[0], space[0].progress.threshold
     measure(job, job.best, job.table, job.count)
     count = take(part, space, 0.0, threshold**2, PROBE_POINTS)
-    inliers.family = family[0]
+    inliers.family = records[which]
     if count < inliers.family.sample_size:
         return False
-    copy(inliers.known, known, len(known))
+    if which == SIMPLER:
+        copy(inliers.known, job.simpler_known, inliers.family.known_count)
     copy(inliers.base, job.best, job.family.size)
     score_within(inliers, clearly_off(threshold), clearly_off(threshold), 0.0)  # a point gains one bit at most
     sample_round(part, BATCH, 1)
@@ -89,23 +106,25 @@ def probe(space: Handle, part: Handle, spare: Handle, family: np.ndarray, known:
 
 
 @stage
-def _complete(
+def _stands(
     space: Handle,
     part: Handle,
     near: Handle,
     spare: Handle,
-    completion: np.ndarray,
+    records: np.ndarray,
     threshold: float,
     confidence: float,
 ) -> bool:
-    job, rest, needed = space[0], part[0], completion[0].sample_size
-    state, size, count = job.progress, job.family.size, _take_off(part, space, clearly_off(threshold))
-    if count < needed:
-        return False
-    support, drawn = _real_support(space, part, spare, threshold, needed), 0
-    if job.count - count < CAPTURING * state.support:
+    job, rest, needed = space[0], part[0], records[COMPLETION].sample_size
+    state, size, support = job.progress, job.family.size, _support_off(space, part, spare, threshold, needed)
+    count, drawn = rest.count, 0
+    if (
+        count < needed
+        or job.count - count < CAPTURING * state.support
+        or not (confidence and records[COMPLETION].roots)
+    ):
         return support > 0
-    rest.family = completion[0]
+    rest.family = records[COMPLETION]
     score_within(rest, state.core, state.cutoff, state.trust)
     finished = rest.trial  # unused there
     copy(finished, job.best, size)
@@ -144,6 +163,13 @@ def _stands_once_polished(space: Handle, part: Handle, spare: Handle, threshold:
 
 
 @stage
+def _support_off(space: Handle, part: Handle, spare: Handle, threshold: float, needed: int) -> int:
+    """Give `part` the points clearly off its model, and return their `_real_support` for the best one."""
+    enough = _take_off(part[0], space[0], clearly_off(threshold)) >= needed
+    return _real_support(space, part, spare, threshold, needed) if enough else 0
+
+
+@stage
 def _real_support(space: Handle, part: Handle, spare: Handle, threshold: float, needed: int) -> int:
     """The model's support in `part` if that is beyond chance, and else zero.
 
@@ -155,10 +181,9 @@ def _real_support(space: Handle, part: Handle, spare: Handle, threshold: float, 
     return support if test_support(part, spare, band, int(support * share), chance, needed) else 0
 
 
-@stage
-def _take_off(part: Handle, handle: Handle, distance: float) -> int:
-    """Give `part` the points that are off its model, and keep that model as the base for their samples."""
-    rest, job = part[0], handle[0]
+@subkernel
+def _take_off(rest: Job, job: Job, distance: float) -> int:
+    """Give `rest` the points that are off its model, and keep that model as the base for their samples."""
     evaluate(rest.family.distances, rest.known, rest.best, 1, job.table, job.count, job.table, job.sums)
     for place in range(job.family.place_count if job.family.place_count > 1 else 0):
         # A second match to a point that the simpler model explains is repeated texture, not parallax.

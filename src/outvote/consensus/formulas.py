@@ -12,7 +12,8 @@ from outvote._jit.expression import Scalar, sqrt, square, where
 from outvote.consensus import scoring, workspace
 from outvote.consensus.callbacks import Callback
 from outvote.consensus.contract import Family, Frame
-from outvote.consensus.workspace import ERROR, FAMILY, WEIGHT
+from outvote.consensus.noise import INLIER_SHARE, gaussian_quantile
+from outvote.consensus.workspace import COMPLETION, ERROR, FAMILY, OWN, SIMPLER, TWINNING, WEIGHT
 
 # Added to samples, so that exact data in a special position still give a solver something to solve.
 JITTER = 1e-12
@@ -23,14 +24,15 @@ class Compiled:
 
     def __init__(self, family: Family[Any]) -> None:
         self.family, self.width = family, family.width
-        self.known = Variables.known(len(family.known(Frame(np.zeros(family.width), np.ones(family.width)))))
+        self.known_count = len(family.known(Frame(np.zeros(family.width), np.ones(family.width))))
+        self.known = Variables.known(self.known_count)
         self.model, self.delta = Variables.vector(family.size), Variables.vector(family.freedoms, start=family.size)
         self.point = Variables.column(family.width)
         self.residual_column = list(family.units).index(0)
         self._check_limits()
         self._build()
-        self.settings = self._settings(self.solve, family.sample_size)
-        self.record = self.settings.view(FAMILY)
+        self.record = self._record(self.solve, family.sample_size)
+        self.settings = self.record.view(np.int64)
 
     def _build(self) -> None:
         family = self.family
@@ -45,23 +47,24 @@ class Compiled:
         self.solve = _solver(family.solve(self._sample(family.sample_size), self.known))
 
     @cached_property
-    def completion(self) -> np.ndarray | None:
-        """The record under which samples complete a simpler model, if the family can do that."""
-        family = self.family
-        base = Variables.vector(family.simpler.size if family.simpler else 0)
-        roots = family.complete(base, self._sample(family.completion_size), self.known)
-        return self._settings(_solver(roots), family.completion_size).view(FAMILY) if len(roots) else None
+    def records(self) -> np.ndarray:
+        """Its own settings, and those of the samplers that judge its best model; see `workspace.OWN`."""
+        family, records = self.family, np.zeros(4, FAMILY)
+        records[OWN] = self.record[0]
+        if family.simpler is not None:
+            sample = self._sample(family.completion_size)
+            roots = family.complete(Variables.vector(family.simpler.size), sample, self.known)
+            records[SIMPLER] = compiled(family.simpler).record[0]
+            records[COMPLETION] = self._record(_solver(roots) if len(roots) else None, len(sample))[0]
+        if family.twin_size:
+            roots = family.twins(self.model, self._sample(family.twin_size), self.known)
+            records[TWINNING] = self._record(_solver(roots), family.twin_size)[0]
+        return records
 
     @cached_property
     def plain_errors(self) -> Formula:
         """`errors`, also for points that may not vote."""
         return Formula({ERROR: self.error})
-
-    @cached_property
-    def twinning(self) -> np.ndarray:
-        """The record under which samples give the twins of a model."""
-        size = self.family.twin_size
-        return self._settings(_solver(self.family.twins(self.model, self._sample(size), self.known)), size).view(FAMILY)
 
     @cached_property
     def linearization(self) -> Formula:
@@ -87,21 +90,23 @@ class Compiled:
         )
         return [rows[:, i] @ rows[:, j] for i in range(1, rows.shape[1]) for j in range(i + 1)]
 
-    def _settings(self, solve: Formula, sample_size: int) -> np.ndarray:
+    def _record(self, solve: Formula | None, sample_size: int) -> np.ndarray:
         family, record = self.family, np.zeros(1, FAMILY)
-        roots = solve.row_count // family.size
+        address, roots = (solve.address, solve.row_count // family.size) if solve else (0, 0)
         _check_limit(family, "solutions of a sample", roots, workspace.MAX_ROOTS)
-        record["solve"], record["sample_size"], record["roots"] = solve.address, sample_size, roots
+        record["solve"], record["sample_size"], record["roots"] = address, sample_size, roots
         record["trial_score"], record["weigh"] = (formula.address for formula in scoring.formulas(scoring.gain))
         for name in workspace.FAMILY_FORMULAS:
             record[name] = getattr(self, name).address
         for name in ("width", "size", "freedoms", "codimension", "paired_from"):
             record[name] = getattr(family, name)
         record["in_python"] = isinstance(solve, Callback)
-        record["known_count"], record["place_count"] = len(self.known), len(family.places)
+        record["known_count"], record["place_count"] = self.known_count, len(family.places)
         record["places"][0, : len(family.places)] = [(place.start, place.stop) for place in family.places]
         record["units"][0, : family.width] = family.units
-        return record.view(np.int64)
+        record["residual_column"] = self.residual_column
+        record["sigmas_in_threshold"] = gaussian_quantile(family.codimension, INLIER_SHARE)
+        return record
 
     def _check_limits(self) -> None:
         family = self.family
@@ -109,7 +114,7 @@ class Compiled:
         _check_limit(family, "points in a sample", family.sample_size, workspace.MAX_SAMPLE_SIZE)
         _check_limit(family, "numbers in a model", family.size, workspace.MAX_SIZE)
         _check_limit(family, "degrees of freedom", family.freedoms, workspace.MAX_FREEDOMS)
-        _check_limit(family, "known numbers", len(self.known), workspace.MAX_KNOWN)
+        _check_limit(family, "known numbers", self.known_count, workspace.MAX_KNOWN)
 
 
 def _solver(roots: Sequence[np.ndarray]) -> Formula:
@@ -126,6 +131,7 @@ _compiled: dict[Hashable, Compiled] = {}
 
 def compiled(family: Family[Any]) -> Compiled:
     """The formulas of `family`, compiled or read from the cache on first use."""
-    if isinstance(key := family.key, Compiled):  # a family that brings its own
-        return key
-    return _compiled.get(key) or _compiled.setdefault(key, Compiled(family))
+    if family.code is None:
+        key = family.key
+        family.code = _compiled.get(key) or _compiled.setdefault(key, Compiled(family))
+    return family.code

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from outvote._jit import kernel, subkernel
+from outvote._jit import subkernel
 from outvote.consensus.randomness import random_below, reserve_random, scramble
 from outvote.consensus.ranking import rank
 from outvote.consensus.repeats import drop_repeats
-from outvote.consensus.workspace import MISMATCHES, QUALITY, VOTE, Handle, Job, copy, gather_columns, pad
+from outvote.consensus.workspace import MISMATCHES, QUALITY, VOTE, Job, copy, gather_columns, pad
 
 FRAME_POINTS = 32  # enough to place and size the frame within about a tenth
 FARTHEST = 1e6  # in frame units; float32 errors mean nothing beyond
@@ -16,13 +16,12 @@ LOPSIDED = 1e-3  # of typical distances: so short a tenth of them shows a crowd 
 LEAST_VOTE = 0.05
 
 
-@kernel
-def arrange(handle: Handle, rows: int, seed: int, guided: bool, distinct: bool, framed: bool) -> int:
+@subkernel
+def arrange(job: Job, rows: int, seed: int, guided: bool, distinct: bool, framed: bool) -> int:
     """Choose a frame unless `framed`, normalize the first `rows` columns of `source`, and fill the table from them."""
-    job = handle[0]
     job.random_state = scramble(np.uint64(seed))
     count = shuffle_finite(job, rows)
-    job.lopsided = False
+    job.progress.lopsided = 0.0
     if not framed:
         choose_frame(job, count)
     normalize(job, rows)
@@ -110,7 +109,8 @@ def place_extent(job: Job, count: int, start: int, stop: int, unit: int) -> floa
         distances[found] = squared
         found += 0 < squared < np.inf
     typical = quantile(job, found, 0.7)
-    job.lopsided |= quantile(job, found, 0.1) < LOPSIDED**2 * typical
+    if quantile(job, found, 0.1) < LOPSIDED**2 * typical:
+        job.progress.lopsided = 1.0
     return 0.75 * math.sqrt(typical)
 
 

@@ -10,10 +10,10 @@ import numpy as np
 
 from outvote.consensus import strategy
 from outvote.consensus.contract import Family
-from outvote.consensus.noise import INLIER_SHARE, NOTHING, Survey, gaussian_quantile
+from outvote.consensus.noise import NOTHING, Survey
 from outvote.consensus.samplers import Sampler
 from outvote.consensus.scoring import rescore
-from outvote.consensus.workspace import ERROR, PROGRESS, Workspace
+from outvote.consensus.workspace import ERROR, PROGRESS_INDEX, Workspace
 
 
 @dataclass(slots=True)
@@ -28,7 +28,7 @@ class Limits:
 
 def _shared(name: str, kind: type = float) -> Any:
     """An attribute that lives in the workspace's `progress`, where kernels change it."""
-    index = list(PROGRESS.names or ()).index(name)
+    index = PROGRESS_INDEX[name]
 
     def write(search: "Search", value: float) -> None:
         search.space.progress[index] = float(value)
@@ -53,11 +53,19 @@ class Search:
     final_core, final_cutoff, finished = _shared("final_core"), _shared("final_cutoff"), _shared("finished", bool)
 
     def __init__(
-        self, family: Family[Any], space: Workspace, count: int, near: Workspace, spare: Workspace, limits: Limits
+        self,
+        family: Family[Any],
+        space: Workspace,
+        count: int,
+        near: Workspace,
+        spare: Workspace,
+        limits: Limits,
+        begun: bool = False,
     ) -> None:
         self.family, self.space, self.count, self.limits = family, space, count, limits
         self.near, self.spare = near, spare
-        strategy.begin(space.handle, limits.threshold or 0.0, gaussian_quantile(family.codimension, INLIER_SHARE))
+        if not begun:
+            strategy.begin(space.handle, limits.threshold or 0.0)
 
     @property
     def found(self) -> Survey:
@@ -74,11 +82,6 @@ class Search:
         """The core and the cutoff of the last refinement."""
         return self.final_core, self.final_cutoff
 
-    @property
-    def normal_equations(self) -> np.ndarray:
-        """A copy of those of the last refinement."""
-        return self.space.final_normal[: self.family.freedoms * (self.family.freedoms + 3) // 2].copy()
-
     def record_refinement(self, reach: tuple[float, float], normal_equations: np.ndarray) -> None:
         """Count a refinement that was made outside `finish` as the last one."""
         self.final_core, self.final_cutoff = reach
@@ -87,7 +90,7 @@ class Search:
     @property
     def confidence(self) -> float:
         """The probability that the samples so far would have led to a model with as many inliers."""
-        return 1 - (1 - strategy.CONVERGING_SHARE * self.odds) ** self.samples
+        return strategy.confidence_reached(self.odds, self.samples)
 
     def run(self) -> None:
         """Sample until the confidence is reached, or the budget or the time is spent."""

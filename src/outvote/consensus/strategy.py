@@ -43,14 +43,19 @@ FINAL_ROUNDS, FINAL_STEPS = 8, 12
 FINAL_TOLERANCE = 1.5  # a smaller gain is within the estimate's own uncertainty
 
 
+def confidence_reached(odds: float, samples: float) -> float:
+    """The probability that so many samples lead to a model whose samples are clean with these odds."""
+    return 1 - (1 - CONVERGING_SHARE * odds) ** samples
+
+
 @stage
-def begin(space: Handle, threshold: float, sigmas_in_threshold: float) -> None:
+def begin(space: Handle, threshold: float) -> None:
     """Forget any earlier search. `threshold` is zero unless the caller gave one."""
     job = space[0]
     state = job.progress
     state.band = state.support = state.threshold = state.significant = state.finished = state.least_chance = 0.0
     state.samples, state.odds, state.vote, state.trust, state.unranked = 0.0, 0.0, 1.0, 1.0, job.family.paired_from
-    state.given_threshold, state.sigmas_in_threshold = threshold, sigmas_in_threshold
+    state.given_threshold = threshold
     if threshold:
         state.patience, state.widest = math.inf, max(threshold, LEAST_CUTOFF)
     else:
@@ -153,7 +158,7 @@ def survey_best(space: Handle) -> None:
     found = take_survey(space, space[0].family.sample_size, given if given else math.inf)
     state.band, state.support, chance, state.sigma, state.median, state.best_core, state.best_cutoff = found
     state.chance = max(chance, state.least_chance)
-    state.threshold = given if given else threshold_for(state.band, state.sigma, state.sigmas_in_threshold)
+    state.threshold = given if given else threshold_for(state.band, state.sigma, space[0].family.sigmas_in_threshold)
 
 
 @subkernel

@@ -10,6 +10,7 @@ from outvote.consensus.contract import Frame
 from outvote.consensus.loading import arrange, normalize
 from outvote.consensus.refinement import LEAST_DAMPING, propose_step, solve_normal_equations
 from outvote.consensus.scoring import measure, set_reach
+from outvote.consensus.strategy import begin
 from outvote.consensus.workspace import CAPACITY, ERROR, Handle, Workspace, copy
 
 Arrays = Sequence[np.ndarray]
@@ -22,13 +23,15 @@ ROWS_GAINED_PER_PASS = 25  # a step of refinement removes four fifths of an erro
 
 def load(
     space: Workspace,
+    family: np.ndarray,
     arrays: Arrays,
     quality: np.ndarray | None,
     seed: int,
-    distinct: bool = True,
-    frame: Frame | None = None,
+    threshold: float,
+    distinct: bool,
+    frame: Frame | None,
 ) -> int:
-    """Fill `space` with the usable rows, or a random subset if they are too many. Returns their number."""
+    """Begin a search on the usable rows, or on a random subset if they are too many. Returns their number."""
     rows = len(arrays[0])
     if rows > CAPACITY:
         chosen = _subset(arrays, seed)
@@ -39,7 +42,7 @@ def load(
         space.quality[:rows] = quality
     if frame is not None:
         space.center[: len(frame.center)], space.scale[: len(frame.scale)] = frame
-    return arrange(space.handle, rows, seed, quality is not None, distinct, frame is not None)
+    return _prepare(space.handle, family, rows, seed, threshold, quality is not None, distinct, frame is not None)
 
 
 def refine_on_all(
@@ -116,6 +119,24 @@ def _chunks(space: Workspace, arrays: Arrays) -> Iterator[tuple[int, int]]:
         stop = min(start + CAPACITY, len(arrays[0]))
         _stage(space, [array[start:stop] for array in arrays], stop - start)
         yield start, stop
+
+
+@kernel
+def _prepare(
+    handle: Handle,
+    family: np.ndarray,
+    rows: int,
+    seed: int,
+    threshold: float,
+    guided: bool,
+    distinct: bool,
+    framed: bool,
+) -> int:
+    job = handle[0]
+    job.family = family[0]
+    count = arrange(job, rows, seed, guided, distinct, framed)
+    begin(handle, threshold / job.scale[job.family.residual_column])
+    return count
 
 
 @kernel

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from outvote._jit import stage, subkernel
-from outvote.consensus.callbacks import raise_pending
+from outvote.consensus.callbacks import pending, raise_pending
 
 Handle = Any
 Job = Any
@@ -52,6 +52,7 @@ SIZES = [
     "paired_from",
     "place_count",
     "in_python",
+    "residual_column",
 ]
 
 FAMILY = np.dtype(
@@ -59,8 +60,12 @@ FAMILY = np.dtype(
         *((name, "i8") for name in FORMULAS + SIZES),
         ("places", "i8", (MAX_WIDTH // 2, 2)),  # the first column of each, and the one past its last
         ("units", "i8", MAX_WIDTH),
+        ("sigmas_in_threshold", "f8"),
     ]
 )
+
+# The rows of `Compiled.records`. One whose `sample_size` is zero does not exist.
+OWN, SIMPLER, COMPLETION, TWINNING = range(4)
 
 # How far a search has come. All are floats, so that Python reads them through one view.
 PROGRESS = np.dtype(
@@ -71,10 +76,12 @@ PROGRESS = np.dtype(
             *("final_core", "final_cutoff"),  # the reach of the last refinement
             *("threshold", "significant", "finished", "samples", "odds", "vote"),  # see `Search`
             *("core", "cutoff", "trust", "widest", "patience", "unranked"),  # how it scores and samples
-            *("given_threshold", "sigmas_in_threshold", "least_chance"),
+            *("given_threshold", "least_chance"),
+            "lopsided",  # whether the frame may be far too large for the inliers
         )
     ]
 )
+PROGRESS_INDEX = {name: index for index, name in enumerate(PROGRESS.names or ())}
 
 JOB = np.dtype(
     [
@@ -105,6 +112,7 @@ JOB = np.dtype(
         ("center", "f8", MAX_WIDTH),
         ("scale", "f8", MAX_WIDTH),
         ("known", "f8", MAX_KNOWN),
+        ("simpler_known", "f8", MAX_KNOWN),
         ("reach", "f8", 3),  # see `scoring.set_reach`
         ("best", "f8", MAX_SIZE + MAX_FREEDOMS),  # a model, then room for a step from it
         ("trial", "f8", MAX_SIZE + MAX_FREEDOMS),
@@ -119,7 +127,6 @@ JOB = np.dtype(
         ("mismatch_count", "i8"),
         ("guided", "i8"),  # whether `ranking` holds an order
         ("planned", "i8"),  # rows of `plan` yet to be drawn
-        ("lopsided", "i8"),  # whether the frame may be far too large for the inliers
         ("best_score", "f8"),
         ("random_state", "u8"),
     ]
@@ -144,7 +151,7 @@ class Workspace:
         self.center, self.scale, self.known, self.reach = job["center"], job["scale"], job["known"], job["reach"]
         self.best, self.base, self.normal = job["best"], job["base"], job["normal"]
         self.progress: Any = self.handle["progress"].view(float).data  # a memoryview, which gives plain floats
-        self.final_normal = job["final_normal"]
+        self.final_normal, self.simpler_known = job["final_normal"], job["simpler_known"]
         self.shortlist, self.shortlist_scores = job["shortlist"], job["shortlist_scores"]
 
     def adopt(self, settings: np.ndarray, known: Sequence[float] = ()) -> None:
@@ -158,27 +165,35 @@ class Workspace:
         return self.normal[: freedoms * (freedoms + 3) // 2].copy()
 
 
-_idle: list[Workspace] = []
+_idle: list[list[Workspace]] = []
 
 
 class Workspaces:
     """A context in which to borrow workspaces. Threads never share one."""
 
+    lent = 0
+
     def __enter__(self) -> "Workspaces":
-        self.borrowed: list[Workspace] = []
+        try:
+            self.stock = _idle.pop()
+        except IndexError:
+            self.stock = []
         return self
 
     def borrow(self) -> Workspace:
         """A workspace with arbitrary content, until the context ends."""
-        try:
-            self.borrowed.append(_idle.pop())
-        except IndexError:
-            self.borrowed.append(Workspace())
-        return self.borrowed[-1]
+        return self.borrow_several(1)[0]
+
+    def borrow_several(self, count: int) -> list[Workspace]:
+        self.lent += count
+        while len(self.stock) < self.lent:
+            self.stock.append(Workspace())
+        return self.stock[self.lent - count : self.lent]
 
     def __exit__(self, *_: object) -> None:
-        _idle.extend(reversed(self.borrowed))
-        raise_pending()
+        _idle.append(self.stock)
+        if pending:
+            raise_pending()
 
 
 @subkernel

@@ -10,6 +10,8 @@ import numpy as np
 
 from outvote.consensus.contract import Family, Model
 
+FLOAT = np.dtype(float)
+
 
 @dataclass(slots=True)
 class Options:
@@ -78,27 +80,34 @@ def as_arrays(family: Family[Any], data: Sequence[Any]) -> tuple[Family[Any], li
     """The family fitted to the width of `data`, and the data as 2D arrays: views wherever that is possible."""
     if len(data) != len(family.inputs):
         family = family.for_widths((0,) * max(len(data), 1))  # some take an optional array
-    names = family.inputs
-    if len(data) != len(names):
-        raise TypeError(f"To fit a {family.name}, give {' and '.join(names)}; got {len(data)} positional array(s).")
-    arrays = [_as_table(name, values) for name, values in zip(names, data, strict=True)]
-    widths = tuple([array.shape[1] for array in arrays])
+        if len(data) != len(family.inputs):
+            names = " and ".join(family.inputs)
+            raise TypeError(f"To fit a {family.name}, give {names}; got {len(data)} positional array(s).")
+    arrays: list[np.ndarray] = []
+    widths: tuple[int, ...] = ()
+    for name in family.inputs:
+        array = data[len(arrays)]
+        if type(array) is not np.ndarray or array.dtype is not FLOAT or array.ndim != 2:
+            array = _as_table(name, array)
+        arrays.append(array)
+        widths += array.shape[1:]
     family = family.for_widths(widths)
     rows = len(arrays[0])
     for index, (name, width) in enumerate(family.inputs.items()):
-        if arrays[index].shape == (0, 0):
-            arrays[index] = np.empty((0, width))
-        elif widths[index] != width:
-            raise ValueError(f"{name} must have shape (N, {width}), not {np.shape(data[index])}.")
-        if len(arrays[index]) != rows:
-            raise ValueError(f"{name} has {len(arrays[index])} rows, but {next(iter(names))} has {rows}.")
+        if arrays[index].shape != (rows, width):
+            if arrays[index].shape == (0, 0):
+                arrays[index] = np.empty((0, width))
+            elif widths[index] != width:
+                raise ValueError(f"{name} must have shape (N, {width}), not {np.shape(data[index])}.")
+            if len(arrays[index]) != rows:
+                raise ValueError(f"{name} has {len(arrays[index])} rows, but {next(iter(family.inputs))} has {rows}.")
     return family, arrays
 
 
 def as_quality(quality: Any, rows: int) -> np.ndarray | None:
     """One number a row, or None."""
-    if quality is None:
-        return None
+    if quality is None or (type(quality) is np.ndarray and quality.dtype is FLOAT and quality.shape == (rows,)):
+        return quality
     values = as_numbers("quality", quality)
     if values.shape != (rows,) and values.shape != (rows, 1):
         raise ValueError(f"quality must hold one number for each of the {rows} rows, not shape {values.shape}.")

@@ -16,7 +16,7 @@ Status = Literal["ok", "degenerate", "unverified", "no_model", "invalid"]
 PROPAGATION_STEP = 1e-3  # of each parameter's standard deviation
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, init=False)
 class Fit(Generic[ModelType]):
     """A model with the verdict on it. It is true only if `status` is `"ok"`.
 
@@ -46,8 +46,27 @@ class Fit(Generic[ModelType]):
     _uncertainty: Curvature | np.ndarray | None = field(default=None, repr=False)
     twin: ModelType | None = None
 
-    def __post_init__(self) -> None:
-        self.residuals.setflags(write=False)
+    def __init__(
+        self,
+        status: Status,
+        reason: str,
+        model: ModelType | None,
+        residuals: np.ndarray,
+        threshold: float,
+        sigma: float,
+        iterations: int,
+        confidence: float,
+        simpler: "Fit[Any] | None" = None,
+        _uncertainty: Curvature | np.ndarray | None = None,
+        twin: ModelType | None = None,
+    ) -> None:
+        # In a third of the time that a frozen dataclass takes to set its fields.
+        fields = self.__dict__
+        fields["status"], fields["reason"], fields["model"], fields["residuals"] = status, reason, model, residuals
+        fields["threshold"], fields["sigma"], fields["iterations"] = threshold, sigma, iterations
+        fields["confidence"], fields["simpler"], fields["twin"] = confidence, simpler, twin
+        fields["_uncertainty"] = _uncertainty
+        residuals.setflags(False)
 
     def __bool__(self) -> bool:
         return self.status == "ok"

@@ -30,7 +30,7 @@ def explain(
     elif status == "degenerate" and twinned:
         sentence = f"Two {name}s fit {support} equally well: {family.ambiguity}"
     elif status == "degenerate":
-        sentence = f"The {name} is not determined: it fits {support}, but {family.degeneracy}"
+        sentence = f"The {name} is not determined: {f'it fits {support}, but ' if inliers else ''}{family.degeneracy}"
     elif status == "unverified":
         sentence = f"The {name} fits {support}, which does not rule out chance"
     elif inliers:

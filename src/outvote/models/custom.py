@@ -52,9 +52,6 @@ class CustomFamily(Family[Custom]):
         self.freedoms = self.size
         self._by_widths: dict[tuple[int, ...], CustomFamily] = {}
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_code"}
-
     def for_widths(self, widths: tuple[int, ...]) -> "CustomFamily":
         if widths == tuple(self.inputs.values()) or 0 in widths:
             return self
@@ -62,7 +59,7 @@ class CustomFamily(Family[Custom]):
 
     @property
     def key(self) -> Hashable:
-        return self._code
+        return self.code
 
     @property
     def units(self) -> Sequence[int]:
@@ -78,7 +75,7 @@ class CustomFamily(Family[Custom]):
         return np.ravel(getattr(model, "parameters", model)).astype(float)
 
     @cached_property
-    def _code(self) -> Compiled:
+    def code(self) -> Compiled:  # type: ignore[override]
         return Interpreted(self)
 
     def _untraced(self, *_: Any) -> Any:
