@@ -1,11 +1,16 @@
-"""Several structures, beside peers run in a loop with the right threshold, and motions in tracks."""
+"""Several structures, and motions in tracks. The error is the share of rows that are labelled wrongly.
 
+On generated scenes, peers run in a loop that is told the threshold and the number of structures. From the folder
+given as `--data`, `planes.npz` and `motions.npz` have x1, x2 and labels; there the loop ends when support runs out.
+"""
+
+import os
 import sys
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from harness import Case
+from harness import Case, averaged
 
 import outvote as ov
 
@@ -13,14 +18,17 @@ sys.path.append(str(Path(__file__).parents[2] / "tests"))
 from labels import agreement  # noqa: E402
 
 STRUCTURES = 4
+TOLD = "The loop is told the count and the threshold; most of our time goes to ruling out splits and further planes."
 
 
-def one_after_another(find_inliers, *data):
-    """The loop that peers recommend, told how many structures there are."""
+def one_after_another(find_inliers, *data, most=STRUCTURES, least=0):
+    """The loop that peers recommend."""
     labels = np.full(len(data[0]), -1)
-    for label in range(STRUCTURES):
+    for label in range(most):
         rest = np.flatnonzero(labels < 0)
-        labels[rest[find_inliers(*(array[rest] for array in data))]] = label
+        if len(rest) < least or len(inliers := find_inliers(*(array[rest] for array in data))) < least:
+            break
+        labels[rest[inliers]] = label
     return labels
 
 
@@ -37,42 +45,70 @@ def open3d(points):
     return open3d.geometry.PointCloud(open3d.utility.Vector3dVector(points)).segment_plane(3.0, 3, 1000)[1]
 
 
-JOBS = [
-    (ov.Homography, ov.synthetic.homography, (200, 1_000, 10_000), "OpenCV", partial(opencv, "findHomography", 3.0)),
-    (
-        ov.Fundamental,
-        ov.synthetic.fundamental,
-        (400, 1_000, 10_000),
-        "OpenCV",
-        partial(opencv, "findFundamentalMat", 1.5),
-    ),
-    (ov.Plane, ov.synthetic.plane, (1_000, 20_000, 200_000), "Open3D", open3d),
-]
+def scikit_image(points):
+    from skimage import measure
+
+    return np.flatnonzero(
+        measure.ransac(points, measure.LineModelND, 2, 3.0, max_trials=1000, stop_probability=0.999, rng=0)[1]
+    )
 
 
-def labels_of(verb, *arguments):
-    return verb(*arguments).labels
+JOBS = {
+    "Homography": ((200, 1_000, 10_000), "OpenCV", partial(opencv, "findHomography", 3.0)),
+    "Fundamental": ((400, 1_000, 10_000), "OpenCV", partial(opencv, "findFundamentalMat", 1.5)),
+    "Plane": ((1_000, 20_000, 200_000), "Open3D", open3d),
+    "Line": ((200, 1_000, 10_000), "scikit-image", scikit_image),
+}
+# The loop's threshold and least support are those that score best on AdelaideRMF.
+REAL = {"planes": ("Homography", "findHomography", 5.0, 15), "motions": ("Fundamental", "findFundamentalMat", 2.0, 20)}
 
 
-def mislabelled(truth, labels):
-    return 1 - agreement(truth, labels)
+def structures(name, count, seed):
+    _, peer, find = JOBS[name]
+    generate, first = getattr(ov.synthetic, name.lower()), STRUCTURES * seed
+    scene = ov.synthetic.combine([generate(count // STRUCTURES, seed=first + index) for index in range(STRUCTURES)])
+    return Case(
+        f"segment {name}",
+        f"{count:,} rows, {STRUCTURES} structures, 30% outliers",
+        lambda: ov.segment(getattr(ov, name), *scene.data).labels,
+        {f"{peer} in a loop": partial(one_after_another, find, *scene.data)},
+        lambda labels: 1 - agreement(scene.labels, labels),
+        TOLD if name == "Homography" else "",
+    )
+
+
+def motions(count, seed):
+    scene = ov.synthetic.tracks(count, seed=seed)
+    return Case(
+        "segment_tracks",
+        f"{count:,} tracks, 20 frames, 3 motions",
+        lambda: ov.segment_tracks(scene.tracks).labels,
+        error=lambda labels: 1 - agreement(scene.labels, labels),
+    )
+
+
+def real(path, name, function, threshold, least):
+    arrays = np.load(path)
+    keys = [key.removesuffix("labels") for key in arrays if key.endswith(":labels")]
+    pairs = [(arrays[f"{key}x1"], arrays[f"{key}x2"]) for key in keys]
+    truths = [arrays[f"{key}labels"].astype(int) for key in keys]
+    loop = partial(one_after_another, partial(opencv, function, threshold), most=100, least=least)
+    return Case(
+        f"segment {name}",
+        f"all {len(pairs)} pairs of {path.name}",
+        lambda: [ov.segment(getattr(ov, name), *pair).labels for pair in pairs],
+        {"OpenCV in a loop": lambda: [loop(*pair) for pair in pairs]},
+        lambda answers: 1 - np.mean(list(map(agreement, truths, answers))),
+        "The loop does not share the matches out again, which is what makes our labels right." * (name == "Homography"),
+    )
 
 
 def cases():
-    for kind, generate, counts, peer, find in JOBS:
+    for name, (counts, _, _) in JOBS.items():
         for count in counts:
-            scene = ov.synthetic.combine([generate(count // STRUCTURES, seed=seed) for seed in range(STRUCTURES)])
-            ours, loop = (
-                partial(labels_of, ov.segment, kind, *scene.data),
-                partial(one_after_another, find, *scene.data),
-            )
-            size = f"{count:,} rows, {STRUCTURES} structures, 30% outliers"
-            yield Case(
-                f"segment {kind.__name__}", size, ours, {f"{peer} in a loop": loop}, partial(mislabelled, scene.labels)
-            )
+            yield averaged(partial(structures, name, count))
     for count in 150, 500, 5_000:
-        scene = ov.synthetic.tracks(count)
-        ours = partial(labels_of, ov.segment_tracks, scene.tracks)
-        yield Case(
-            "segment_tracks", f"{count:,} tracks, 20 frames, 3 motions", ours, {}, partial(mislabelled, scene.labels)
-        )
+        yield averaged(partial(motions, count))
+    for file, settings in REAL.items() if (folder := os.environ.get("OUTVOTE_BENCHMARK_DATA")) else ():
+        if (path := Path(folder, f"{file}.npz")).exists():
+            yield real(path, *settings)

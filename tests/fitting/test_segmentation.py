@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 
 import outvote as ov
 from outvote import synthetic
-from outvote.fitting.segmentation.neighbours import Neighbours
+from outvote.fitting.segmentation.nearest import about_nearest, as_table, nearest
 
 KINDS = {
     "line": (ov.Line, synthetic.line),
@@ -117,8 +117,54 @@ def test_large_inputs_are_labelled_whole_with_their_small_structures():
 def test_the_quick_nearest_point_is_about_as_near_as_the_nearest():
     generator = np.random.default_rng(0)
     points, rows = generator.random((512, 3)), generator.random((5000, 3))
-    found = np.linalg.norm(points[Neighbours(points).nearest(rows)] - rows, axis=1)
+    found = np.linalg.norm(points[about_nearest(as_table(points), rows)] - rows, axis=1)
     assert found.mean() < 1.2 * KDTree(points).query(rows)[0].mean()
+
+
+@pytest.mark.parametrize(("count", "width"), [(5, 2), (100, 6), (700, 4)])
+def test_neighbours_are_those_of_a_tree_but_for_a_few(count, width):
+    points = np.random.default_rng(0).random((count, width))
+    squares, others = nearest(as_table(points), as_table(points), 9)
+    distances = KDTree(points).query(points, 9)[0]
+    assert np.array_equal(others[0], np.arange(count))
+    assert np.isclose(np.sqrt(squares.T), distances, atol=1e-6).mean() >= (1 if count <= 128 else 0.85)
+    assert np.square(points[others[:5]] - points).sum(axis=2) == pytest.approx(squares[:5], abs=1e-6)
+
+
+def test_the_tail_of_the_noise_sets_how_far_labels_reach():
+    generator, x = np.random.default_rng(0), np.linspace(0, 1000, 600)
+    beside = [[100, 5.5], [500, -5.5], [800, 5.5]]
+    clutter = generator.uniform((0, -500), (1000, 500), (2000, 2))
+    heavy = np.column_stack([x, generator.standard_t(2, 600)])
+    assert (ov.segment(ov.Line, np.vstack([heavy, clutter])).labels[:600][np.abs(heavy[:, 1]) < 6] == 0).mean() > 0.99
+    labels = ov.segment(ov.Line, np.vstack([np.column_stack([x, generator.normal(size=600)]), beside, clutter])).labels
+    assert (labels[:600] == 0).mean() > 0.99
+    assert (labels[600:603] == -1).all()
+
+
+def test_a_mismatch_far_along_its_epipolar_line_is_no_member():
+    scene = synthetic.fundamental(2000, outliers=0.05)
+    kept = ~scene.inliers | (np.abs(scene.exact[0] - 400) < 120).all(axis=1)  # a small object, and mismatches
+    x1, x2 = (view[kept & scene.inliers][:3] for view in scene.exact)
+    along = scene.model.epipolar_lines(x1)[:, 1::-1] * [[300, -300], [-300, 300], [450, -450]]
+    result = ov.segment(
+        ov.Fundamental, np.vstack([x1, scene.data[0][kept]]), np.vstack([x2 + along, scene.data[1][kept]])
+    )
+    assert result.fits[0].residuals[:3].max() < 2
+    assert (result.labels[:3] == -1).all()
+
+
+def test_a_far_wall_with_few_points_is_found_beside_dense_clutter():
+    generator = np.random.default_rng(0)
+    floor = generator.uniform((-3, -3, 0), (3, 3, 0), (30_000, 3))
+    wall = generator.uniform((9, -5, 0), (9, 5, 3), (120, 3))
+    clutter = generator.uniform((-1, -1, 0), (1, 1, 2), (12_000, 3))
+    labels = ov.segment(ov.Plane, np.vstack([wall, floor, clutter]) + generator.normal(0, 0.005, (42_120, 3))).labels
+    assert (labels[:120] == 1).mean() > 0.9
+
+
+def test_a_chance_clump_in_a_cluster_is_no_second_one():
+    assert {len(ov.segment(ov.Point, *synthetic.point(200, seed=seed).data)) for seed in range(30)} == {1}
 
 
 def test_a_threshold_bounds_the_members():

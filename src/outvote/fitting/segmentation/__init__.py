@@ -1,9 +1,11 @@
 """Several structures in one set of points.
 
 The points are a mixture of structures and outliers, in proportions that each point takes from its `neighbours`.
-`structure` is one component, and `mixture` shares the points out. `discovery` decides which components exist, by
-`proposals` and `revision`, on a few thousand points at most; `labelling` carries the outcome to all rows, and
-`closer` repeats it on what a large input has left over.
+A `structure` is one component, of one of the `kinds`, and `mixture` shares the points out.
+
+`discovery` decides which components exist, on a few thousand points at most: `proposals` lead to `growth`, `revision`
+follows, and both test for `reality`. `labelling` carries the outcome to all rows, and `closer` repeats it on what a
+large input has left over. Last, `connection` may split a structure, and each is fitted to its `members`.
 """
 
 from outvote.fitting.segmentation.result import Segmentation

@@ -1,36 +1,31 @@
-"""From a mixture of some points to a label for every row, and a `Fit` for every label."""
+"""From a mixture of some points to a label for every row."""
 
-import dataclasses
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from outvote._jit import kernel
-from outvote.consensus.contract import Family
-from outvote.consensus.refinement import refine
-from outvote.consensus.scoring import set_reach
-from outvote.consensus.strategy import FINAL_STEPS, FINAL_TOLERANCE, survey_best
-from outvote.consensus.workspace import Workspaces
-from outvote.fitting.estimation import Estimation
-from outvote.fitting.result import Fit
+from outvote.consensus.noise import gaussian_quantile
 from outvote.fitting.segmentation.mixture import OUTLIERS, Mixture
-from outvote.fitting.segmentation.neighbours import Neighbours
 from outvote.fitting.segmentation.structure import Structure, odds_of
-from outvote.fitting.verdict import explain
 
-# In widths, the roots of a structure's core; about 1.2 standard deviations of Gaussian noise.
-EFFICIENT_CORE, REACH = 2.5, 7.0
-MOST_OUTLIERS = 1024
-LEAST_PATCH = 3  # samples' worth of points
+REACH = 7.0  # widths, the roots of a structure's core, beyond which even a heavy tail holds hardly a member
+GAUSSIAN_SHARE = 0.9999  # of the members, that are labelled where the noise has no heavy tail
+GAUSSIAN_VARIANCE = 0.82  # cores
+UNEVEN = 1.07  # times a Gaussian's ratio of moments, within that band; Student's t has 1.17
+FAVOURED = 0.25  # of a sample: a robust fit passes close to some points, which looks uneven too
+HEAVY_SHARE = 0.01  # of the members, out to twice the band; Student's t has 0.03
+
+ASTRAY = 3.0  # times the usual gap between a structure's members
+STRAY_CHANCE = 0.1  # of the mismatches, that one equation admits by luck or by bending to them
 
 
-def label_rows(mixture: Mixture, rows: Iterable[int], places: np.ndarray, among: Any = slice(None)) -> np.ndarray:
-    """The likeliest of these `rows` of the mixture, or `OUTLIERS`, for some places. Priors are the nearest point's."""
-    nearest = mixture.neighbours.nearest(places[among])
+def label_rows(mixture: Mixture, rows: Iterable[int], nearest: np.ndarray, among: Any = slice(None)) -> np.ndarray:
+    """The likeliest of these `rows` of the mixture, or `OUTLIERS`, with the priors of the `nearest` points."""
     best, labels = mixture.priors[OUTLIERS, nearest], np.full(len(nearest), OUTLIERS)
-    odds = np.empty_like(best)
+    odds, heavy = np.empty_like(best), _has_heavy_tails(mixture)
     for row in rows:
         structure = mixture.structures[row - 1]
         kind, core, whole = structure.kind, structure.core, structure.kind.estimation
@@ -38,71 +33,41 @@ def label_rows(mixture: Mixture, rows: Iterable[int], places: np.ndarray, among:
         np.square(np.multiply(errors, 1 / whole.unit, out=errors), out=errors)
         odds_of(errors, kind.family.codimension, core, kind.peak(core), odds)
         # Whatever touches a surface has it for a neighbour, whereas a mismatch is near no right match.
-        farthest = math.inf if kind.family.paired_from else REACH**2 * core
+        farthest = (math.inf if mixture.matched else REACH**2 * core) if heavy else _gaussian_band(structure)
         farthest = (whole.threshold / whole.unit) ** 2 if whole.threshold else farthest
-        _claim(mixture.priors[row], nearest, odds, errors, farthest, row, best, labels)
+        _claim(_without_strays(mixture, row), nearest, odds, errors, farthest, row, best, labels)
     return labels
 
 
-def patches(mixture: Mixture, row: int, places: np.ndarray, members: np.ndarray) -> Iterator[np.ndarray]:
-    """The `members` of a structure, in connected groups. Crumbs are left out."""
-    least = LEAST_PATCH * mixture.structures[row - 1].kind.family.sample_size
-    points = mixture.neighbours.points[mixture.labels == row]
-    if len(points) < least:
-        yield members
-        return
-    graph = Neighbours(points)
-    numbers = graph.patches()
-    found = numbers[graph.tree.query(places[members])[1]]
-    for number in np.flatnonzero(np.bincount(numbers) >= least):
-        yield members[found == number]
+def _has_heavy_tails(mixture: Mixture) -> bool:
+    """Whether points crowd the edges of the Gaussian bands, inside or out. One sensor saw all, so they are pooled."""
+    inside = outside = 0.0
+    for row, structure in enumerate(mixture.structures, 1):
+        errors, half = structure.errors(), structure.kind.family.codimension / 2
+        errors, band = errors[(mixture.labels == row) | (mixture.labels == OUTLIERS)], _gaussian_band(structure)
+        inner, middle, outer = errors[errors < band], *(np.count_nonzero(errors < times * band) for times in (4, 64))
+        gaussian = half * (math.gamma(half) / math.gamma(half + 0.5)) ** 2  # its mean square, over its squared mean
+        inside += len(inner) * (len(inner) * inner.sum() / (np.sqrt(inner).sum() ** 2 + 1e-100) / gaussian - UNEVEN)
+        inside -= FAVOURED * structure.kind.family.sample_size
+        outliers = (outer - middle) * (4**half - 1) / (64**half - 4**half)
+        outside += middle - len(inner) - 2 * outliers - HEAVY_SHARE * len(inner)
+    return inside > 0 or outside > 0
 
 
-def fit_members(structure: Structure, members: np.ndarray, outliers: np.ndarray) -> Fit[Any] | None:
-    """A structure refined and judged without the others, and measured on all rows.
-
-    Some `outliers` come along, or the few of them that it has picked up would seem to rule out a simpler model.
-    """
-    rows = np.append(members, outliers[:: len(outliers) // MOST_OUTLIERS + 1])
-    whole, family = structure.kind.estimation, structure.kind.family
-    with Workspaces() as pool:
-        own = _Members(family, [array.take(rows, axis=0) for array in whole.arrays], None, whole.options, pool)
-        if min(len(members), own.search.count) <= family.sample_size:
-            return None
-        fit = own.conclude(family.to_model(structure.model, whole.frame), math.sqrt(structure.core) * whole.unit)
-    return _widened(fit, family, whole, members)
+def _gaussian_band(structure: Structure) -> float:
+    sigmas = gaussian_quantile(structure.kind.family.codimension, GAUSSIAN_SHARE)
+    return GAUSSIAN_VARIANCE * structure.core * sigmas**2
 
 
-class _Members(Estimation):
-    """A fit without a search, which might leave the structure for a sharper part of it."""
-
-    def conclude(self, start: Any, width: float) -> Fit[Any]:
-        """Refine a model whose members are known, and see whether they determine it."""
-        search, family, space = self.search, self.family, self.search.space
-        space.best[: family.size] = family.from_model(start, self.frame)
-        set_reach(space, *(reach := (EFFICIENT_CORE * width / self.unit, REACH * width / self.unit)))
-        refine(space.handle, FINAL_STEPS, FINAL_TOLERANCE / 10, 1.0)
-        search.record_refinement(reach, space.normal_equations(family.freedoms))
-        survey_best(space.handle)
-        search.significant = True
-        simpler = self._simpler_within()
-        if simpler is None or simpler.model is None:
-            return self.result("ok")
-        return self.result("degenerate", simpler)
-
-
-def _widened(fit: Fit[Any], family: Family[Any], whole: Estimation, members: np.ndarray | None) -> Fit[Any]:
-    """A fit to some of the rows, with the residuals of all, and a threshold that admits its `members`."""
-    with Workspaces() as pool:
-        own = whole if family is whole.family else Estimation(family, whole.arrays, None, whole.options, pool)
-        residuals = own.residuals_of(family.from_model(fit.model, own.frame))
-    threshold, simpler = fit.threshold, fit.simpler
-    if members is not None and not whole.threshold:
-        threshold = float(np.max(reached := residuals[members], where=reached < np.inf, initial=threshold))
-    if simpler is not None and family.simpler is not None:
-        simpler = _widened(simpler, family.simpler, whole, None)
-    reason = explain(fit.status, family, int(np.count_nonzero(residuals <= threshold)), len(residuals), 0)
-    return dataclasses.replace(fit, residuals=residuals, threshold=threshold, simpler=simpler, reason=reason)
+def _without_strays(mixture: Mixture, row: int) -> np.ndarray:
+    """A row's priors, less those of matches that lie far along their epipolar lines, if chance explains so many."""
+    priors, gaps = mixture.priors[row], mixture.neighbours.gaps
+    if not mixture.matched or mixture.structures[row - 1].kind.family.codimension > 1 or not mixture.sizes[row]:
+        return priors
+    members = mixture.labels == row
+    astray = gaps > ASTRAY * np.sort(gaps[members])[mixture.sizes[row] // 2]
+    by_chance = np.count_nonzero(astray & members) <= STRAY_CHANCE * mixture.sizes[OUTLIERS]
+    return priors[:-1] * ~astray if by_chance else priors
 
 
 @kernel

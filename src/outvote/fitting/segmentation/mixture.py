@@ -1,19 +1,21 @@
 """Sharing the points out among structures and outliers, by expectation-maximization."""
 
+import math
+
 import numpy as np
 
-from outvote._jit import kernel
+from outvote._jit import kernel, stage
+from outvote.fitting.segmentation.kinds import TAIL, Kind
 from outvote.fitting.segmentation.neighbours import Neighbours
-from outvote.fitting.segmentation.structure import TAIL, THICK, Kind, Structure
+from outvote.fitting.segmentation.structure import Structure
 
 OUTLIERS = 0  # their row; structure k has row k + 1
 
 STRAYS = 0.005  # the least prior of an outlier, even in the midst of a structure
 LONELY = 4.0  # added to it for a match without neighbours: a model that has room to turn picks up such mismatches
 BAND = 4.0  # widths of a structure, which hold nearly all its members
-THICKER = 5.0  # times the noise of the sharper structures
 WARP = 1 / 80  # of its extent: a wall or a floor bends by far more than a scanner's noise
-SURROUNDINGS = 2.0  # times the median distance of a structure's members from their middle
+LEAST_SHARE = np.float32(1e-12)  # smaller ones would decay into denormal numbers, which are slow
 
 
 class Mixture:
@@ -29,6 +31,7 @@ class Mixture:
         self.likelihoods = np.ones(self.count + 1, np.float32)
         self.shares, self.odds, self.priors = np.ones((3, 1, self.count + 1), np.float32)
         self.labels = np.zeros(self.count, np.intp)  # the row of each point's largest share
+        self.sizes = np.array([self.count])  # how many points have each label
 
     def blank(self) -> np.ndarray:
         """A row of zeros."""
@@ -59,6 +62,7 @@ class Mixture:
         self.neighbours.poll(self.shares, self.priors)
         self.priors[OUTLIERS] += self.strays
         _share_out(self.priors, self.odds, self.shares, self.likelihoods, self.labels)
+        self.sizes = np.bincount(self.labels, minlength=len(self.shares))
 
     def settle(self, rounds: int) -> None:
         """Refit every structure and share the points out again, in turns."""
@@ -68,37 +72,11 @@ class Mixture:
                 structure.weigh(self.odds[row])
             self.share_out()
 
-    def is_real(self, structure: Structure, shares: np.ndarray) -> bool:
-        """Whether a structure is beyond chance among the points that no other has: all, or those around it."""
-        unclaimed, members, points = self.shares[OUTLIERS] + shares, shares[:-1] > 0.5, self.neighbours.points
-        if not members.any() or self.is_clutter(structure):
-            return False
-        significant = structure.is_significant(unclaimed)
-        if not self.matched:
-            # With the others' points gone, a sliver of a band or the wall between two holes would stand out.
-            hosts = (row for row, other in enumerate(self.structures, 1) if 4 * structure.core < other.core < THICK**2)
-            doubtful = structure.core > (2 * THICK) ** 2 or any(self.holds(row, members.nonzero()[0]) for row in hosts)
-            return significant and (not doubtful or structure.is_significant(self.blank() + 1, around=True))
-        if significant:
-            return True
-        # Chance has far fewer tries within one place than across the data. Pairing at random shows what it does there.
-        distances = np.square(points - points[members].mean(axis=0)).sum(axis=1)
-        unclaimed[:-1] *= distances < SURROUNDINGS**2 * np.median(distances[members])
-        return structure.is_significant(unclaimed)
-
     def holds(self, row: int, points: np.ndarray) -> bool:
         """Whether most of these points are as close to a structure as its own members are."""
         host = self.structures[row - 1]
         edge = host.kind.peak(host.core) * (1 + BAND**2) ** (-(TAIL + host.kind.family.codimension) / 2)
         return bool(2 * np.count_nonzero(self.odds[row, points] > edge) > len(points))
-
-    def is_clutter(self, structure: Structure) -> bool:
-        """Whether a structure is thick, and far thicker than the noise that the others show: a layer of things."""
-        if structure.core < THICK**2 or structure.kind.given_core:
-            return False
-        sizes = np.bincount(self.labels, minlength=len(self.shares))[1:]
-        sharper = [THICKER**2 * other.core < structure.core for other in self.structures]
-        return sizes[sharper].sum() > sizes.sum() / 4 if sharper else False
 
     def warp(self, kind: Kind, points: np.ndarray) -> float:
         """The squared distance by which a real surface through these points may depart from its model."""
@@ -108,11 +86,36 @@ class Mixture:
 
     def worth(self, row: int) -> float:
         """The log-likelihood that would be lost without a structure."""
-        members = np.flatnonzero(self.shares[row, :-1] > 0.01)
-        priors = self.priors[:, members]
-        priors[row] = 0.0
-        without = (priors * self.odds[:, members]).sum(axis=0) / priors.sum(axis=0)
-        return float(np.log(self.likelihoods[members] / without).sum())
+        return _worth(self.priors, self.odds, self.shares[row], self.likelihoods, row, self.blank())
+
+
+@stage
+def log_sum(values: np.ndarray, count: int) -> float:
+    """Of the logarithms of float32 numbers. A float64 holds the product of eight, so one logarithm serves them."""
+    total, eighth = 0.0, count // 8
+    for index in range(eighth):
+        product = 1.0
+        for part in range(8):
+            product *= values[np.uint64(8 * index + part)]
+        total += math.log(product)
+    for index in range(8 * eighth, count):
+        total += math.log(values[index])
+    return total
+
+
+@kernel
+def _worth(
+    priors: np.ndarray, odds: np.ndarray, shares: np.ndarray, likelihoods: np.ndarray, row: int, losses: np.ndarray
+) -> float:
+    members = 0
+    for point in range(len(shares) - 1):
+        if shares[point] > 0.01:
+            prior = without = 0.0
+            for other in range(len(priors)):
+                if other != row:
+                    prior, without = prior + priors[other, point], without + priors[other, point] * odds[other, point]
+            losses[members], members = likelihoods[point] * prior / without, members + 1
+    return log_sum(losses, members)
 
 
 @kernel
@@ -141,5 +144,4 @@ def _share_out(
             largest[point] = max(largest[point], value)
     for row in range(len(shares)):
         for point in range(count):
-            # Tiny shares would decay into denormal numbers, which are slow.
-            shares[row, point] = max(priors[row, point] * odds[row, point] / likelihoods[point], np.float32(1e-12))
+            shares[row, point] = max(priors[row, point] * odds[row, point] / likelihoods[point], LEAST_SHARE)

@@ -1,90 +1,141 @@
-"""New structures: sampled from some of the points, then grown over all that they explain better."""
+"""Where newcomers come from: samples of a patch of neighbours, or a search among all the points of one row."""
 
 import math
+import time
 
 import numpy as np
 
-from outvote._jit import kernel
+from outvote._jit import kernel, subkernel
+from outvote.consensus.hypotheses import sample_round
 from outvote.consensus.noise import RESOLUTION
+from outvote.consensus.scoring import measure
 from outvote.consensus.search import Limits, Search
 from outvote.consensus.strategy import CHANCE_WITHIN_CUTOFF, CORES_IN_CUTOFF
-from outvote.consensus.workspace import ERROR, Workspace
+from outvote.consensus.workspace import ERROR, Handle, Workspace, copy
+from outvote.fitting.segmentation.growth import Newcomer, admit, grow, newcomer_to
+from outvote.fitting.segmentation.kinds import TAIL, Kind
 from outvote.fitting.segmentation.mixture import OUTLIERS, Mixture
-from outvote.fitting.segmentation.structure import FAR, TAIL, Kind, Structure, sample_patch, take_for_search
+from outvote.fitting.segmentation.nearest import measure_from
+from outvote.fitting.segmentation.structure import FAR, aim, take_for_search, take_members
 
-MOST_GROWTH = 12  # rounds
-PROMISING = 0.1  # of a structure's cost, that a proposal must have gained to grow further
+MOST_PIECES = 4  # of a structure, that are each tried for a model of their own
+PATCHES_AT_ONCE = 32  # between looks at the clock
 BUDGET_SHARE = 1 / 8  # of a family's samples, for a search among the outliers, which mostly finds nothing
+HALVINGS = 24  # of the range of a logarithm, which pin a value down to float32's precision
 
 
-def from_patch(mixture: Mixture, kind: Kind, patch: np.ndarray, row: int) -> bool:
-    """Propose the structure that best fits a `patch` of points, all of which are in this row of the mixture."""
-    size, codimension = kind.family.sample_size, kind.family.codimension
-    cutoff = CHANCE_WITHIN_CUTOFF ** (2 / codimension)
-    if row != OUTLIERS:
-        cutoff = min(cutoff, 4 * mixture.structures[row - 1].core)  # only a sharper model can split a structure
-    priors, model = mixture.blank(), np.empty(kind.family.size)
-    priors[patch] = 0.5
-    if not sample_patch(*kind.handles, model, cutoff / CORES_IN_CUTOFF**2, cutoff, priors, kind.samples):
+def from_patches(mixture: Mixture, kind: Kind, size: int, fresh: np.ndarray, generator: np.random.Generator) -> None:
+    """Cover the `fresh` points, densest first, with patches that each lie in one row."""
+    labels = mixture.labels
+    seeds = np.argsort(mixture.neighbours.radii * generator.uniform(1, 2, mixture.count))
+    widest = CHANCE_WITHIN_CUTOFF ** (2 / kind.family.codimension)
+    while fresh.any() and time.perf_counter() < kind.limits.deadline:
+        # Only a sharper model can split a structure.
+        cutoffs = np.array([widest, *(min(widest, 4 * structure.core) for structure in mixture.structures)])
+        newcomer, cover = newcomer_to(mixture, kind), (mixture.neighbours.table, labels, seeds, fresh)
+        if admit(mixture, kind, newcomer, _try_patches(*kind.handles, newcomer, *cover, cutoffs, size, kind.samples)):
+            fresh[labels == len(mixture.structures)] = False
+
+
+def from_search(mixture: Mixture, kind: Kind, row: int, space: Workspace) -> bool:
+    """Propose the structure that a search among all points of a row finds. It may be too sparse to show in a patch."""
+    family, given = kind.family, kind.limits
+    count = take_for_search(kind.space.handle, space.handle, mixture.shares[row])
+    if count <= family.sample_size or time.perf_counter() > given.deadline:
         return False
-    rank = size + (len(patch) - size) // 3
-    core = TAIL * float(np.partition(kind.near.table[ERROR, : len(patch)], rank)[rank]) / codimension
-    return core < FAR and _grow(mixture, Structure(kind, model, kind.given_core or max(core, RESOLUTION**2)), priors)
-
-
-def from_outliers(mixture: Mixture, kind: Kind, space: Workspace) -> bool:
-    """Propose the structure that a search among all the outliers finds. It may be too sparse to show in a patch."""
-    family, given = kind.family, kind.estimation.search.limits
-    count = take_for_search(kind.space.handle, space.handle, mixture.shares[OUTLIERS])
-    if count <= family.sample_size:
-        return False
-    limits = Limits(given.confidence, math.ceil(BUDGET_SHARE * given.samples), given.deadline, given.threshold)
+    samples = math.ceil(BUDGET_SHARE * given.samples) if row == OUTLIERS else given.samples
+    limits = Limits(given.confidence, samples, given.deadline, given.threshold)
     search = Search(family, space, count, kind.near, kind.spare, limits)
     search.run()
     if not search.significant:
         return False
-    core = kind.given_core or max(TAIL * search.found.sigma**2, RESOLUTION**2)
-    priors = mixture.shares[OUTLIERS] * np.float32(search.found.support / (count + 1))
-    return _grow(mixture, Structure(kind, space.best[: family.size].copy(), core), priors)
-
-
-def net_gain(gain: float, members: float, kind: Kind) -> float:
-    """A structure's log-likelihood, less that of a sample: a model fits so many points whatever they are."""
-    return gain * max(1 - kind.family.sample_size / (members + 1e-9), 0.0)
-
-
-def _grow(mixture: Mixture, structure: Structure, priors: np.ndarray) -> bool:
-    """Fit one structure while the others stand still, and add it if it is worth its cost and beyond chance."""
-    shares, odds, gain, kind = mixture.blank(), mixture.blank(), 0.0, structure.kind
-    for growth in range(MOST_GROWTH):
-        structure.weigh(odds)
-        before, gain = gain, net_gain(*_challenge(priors, odds, mixture.likelihoods, shares), kind)
-        if gain < (PROMISING * kind.cost if growth else 1.0) or (growth > 1 and mixture.is_clutter(structure)):
-            return False
-        if growth > 1 and gain < 1.02 * before + 1:
-            break
-        structure.refit(shares)
-        mixture.neighbours.poll(shares[None], priors[None])
-    if gain < kind.cost or not mixture.is_real(structure, shares):
-        return False
-    mixture.add(structure, shares, odds)
-    return True
+    newcomer = newcomer_to(mixture, kind)
+    newcomer.model[:] = space.best[: family.size]
+    newcomer.priors[:] = mixture.shares[row] * (search.found.support / (count + 1))
+    return admit(mixture, kind, newcomer, grow(*kind.handles, newcomer, max(TAIL * search.sigma**2, RESOLUTION**2)))
 
 
 @kernel
-def _challenge(
-    priors: np.ndarray, odds: np.ndarray, likelihoods: np.ndarray, shares: np.ndarray
-) -> tuple[float, float]:
-    """Write the shares that a newcomer wins. Returns the log-likelihood that it adds, and the sum of its shares."""
-    count, members, gain = len(shares) - 1, np.float32(0), 0.0
-    for point in range(count):
-        own = priors[point] * odds[point]
-        share = own / (own + max(np.float32(1) - priors[point], np.float32(1e-6)) * likelihoods[point])
-        shares[point] = share if share > 1e-12 else 0.0
-        members += share
-    product = 1.0  # one logarithm serves many factors
-    for point in range(count):
-        product *= priors[point] * odds[point] / likelihoods[point] + max(1.0 - priors[point], 1e-6)
-        if not 1e-200 < product < 1e200:
-            gain, product = gain + math.log(product), 1.0
-    return gain + math.log(product), float(members)
+def _try_patches(
+    handle: Handle,
+    spare: Handle,
+    newcomer: Newcomer,
+    table: np.ndarray,
+    labels: np.ndarray,
+    seeds: np.ndarray,
+    fresh: np.ndarray,
+    cutoffs: np.ndarray,
+    size: int,
+    samples: int,
+) -> float:
+    """Grow the newcomer from the patches around `fresh` seeds, until it pays. Returns its core, or zero."""
+    tried, core = 0, 0.0
+    for seed in seeds:
+        if fresh[seed]:
+            _choose_patch(table, labels, seed, size, newcomer.gains[: len(labels)], newcomer.priors, fresh)
+            core = _sample_patch(handle, spare, newcomer, cutoffs[labels[seed]], samples)
+            core, tried = grow(handle, spare, newcomer, core) if core < FAR else 0.0, tried + 1
+            if core or tried == PATCHES_AT_ONCE:
+                break
+    return core
+
+
+@subkernel
+def _choose_patch(
+    table: np.ndarray,
+    labels: np.ndarray,
+    seed: int,
+    size: int,
+    distances: np.ndarray,
+    priors: np.ndarray,
+    fresh: np.ndarray,
+) -> None:
+    """Give even priors to the points of the seed's row that are nearest to it, which are then no longer fresh.
+
+    Outliers are many and mostly hold nothing, so their patches do not overlap.
+    """
+    row, alike = labels[seed], 0
+    measure_from(table, seed, table, 0, distances)
+    for point in range(len(labels)):
+        allowed = (labels[point] == row) & (fresh[point] | (row != OUTLIERS))
+        distances[point] = distances[point] if allowed else np.float32(np.inf)
+        alike += allowed
+    reach = _bound(distances, min(size if row == OUTLIERS else max(size, alike // MOST_PIECES), alike))
+    for point in range(len(labels)):
+        priors[point] = np.float32(0.5) * np.float32(distances[point] <= reach)
+        fresh[point] &= distances[point] > reach
+
+
+@subkernel
+def _bound(values: np.ndarray, count: int) -> np.float32:
+    """A value that `count` of these squared distances do not exceed. Counting vectorizes, and sorting does not."""
+    low, high = np.float32(RESOLUTION**2), np.float32(1e18)
+    for _ in range(HALVINGS):
+        middle, below = np.float32(math.sqrt(low * high)), np.int32(0)
+        for index in range(len(values)):
+            below = np.int32(below + (values[index] <= middle))
+        low, high = (middle, high) if below < count else (low, middle)
+        if below == count:
+            break
+    return high
+
+
+@subkernel
+def _sample_patch(handle: Handle, spare: Handle, newcomer: Newcomer, cutoff: float, samples: int) -> float:
+    """Make the best sample of the points that have priors its model. Returns the core that the nearest third show."""
+    near, size = spare[0], handle[0].family.sample_size
+    count = take_members(near, handle[0], newcomer.priors, 0.0, handle[0].count)
+    if count <= size:
+        return math.inf
+    aim(near, cutoff / CORES_IN_CUTOFF**2, cutoff)
+    sample_round(spare, samples, 1)
+    if not near.shortlist_scores[0] > 0:
+        return math.inf
+    copy(newcomer.model, near.shortlist[0], len(newcomer.model))
+    measure(near, newcomer.model, near.table, count)
+    errors = newcomer.gains[:count]
+    copy(errors, near.table[ERROR], count)
+    bound, largest = _bound(errors, size + (count - size) // 3 + 1), RESOLUTION**2
+    for error in errors:
+        largest = max(largest, error if error <= bound else 0.0)
+    return TAIL * largest / near.family.codimension

@@ -7,9 +7,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from outvote._jit import kernel
+from outvote.fitting.segmentation.growth import net_gain
+from outvote.fitting.segmentation.kinds import Kind
 from outvote.fitting.segmentation.mixture import OUTLIERS, Mixture
-from outvote.fitting.segmentation.proposals import net_gain
-from outvote.fitting.segmentation.structure import Kind, Structure
+from outvote.fitting.segmentation.reality import is_real
+from outvote.fitting.segmentation.structure import Structure
 
 NEARBY = 0.1  # the least prior of an outlier that a restart tries to fit
 WITNESSES = 64  # of each structure, to which a joint model is fitted
@@ -21,6 +23,7 @@ EXACT_SAMPLES, IMPERFECTION = 8, 0.25
 MOST_ALLOWANCE = 0.6  # of the smaller structure's evidence, whatever the border: distinct ones can interleave too
 # Of the second structure's cost. Small parts hardly constrain a joint model, so its fitting both proves little.
 MERGE_SAVING = 0.5
+NESTED_COST = 2.0  # the same, for one inside the other's band: it was picked as the densest of many clumps there
 LAYERED = 1.5  # links for each point, from which on two structures lie on top of each other, which no warp explains
 
 # Pairs are many. Among more structures than this, only those that pass near each other are tried.
@@ -28,9 +31,9 @@ FEW_STRUCTURES, FAINT_ODDS = 6, 0.01
 CLEAR_REFUSAL = 0.5  # nats for each point
 
 
-def restart(mixture: Mixture, kinds: Sequence[Kind]) -> None:
+def restart(mixture: Mixture, kinds: Sequence[Kind]) -> bool:
     """Sample afresh in and around each structure, which may have settled in a local optimum or the wrong family."""
-    odds = mixture.blank()
+    odds, before = mixture.blank(), list(mixture.structures)
     for row, kind in itertools.product(range(1, len(mixture.shares)), kinds):
         structure, prior = mixture.structures[row - 1], mixture.priors[row]
         votes = np.sqrt(prior) * (mixture.shares[row] + mixture.shares[OUTLIERS]) * (prior > NEARBY)
@@ -42,6 +45,7 @@ def restart(mixture: Mixture, kinds: Sequence[Kind]) -> None:
         if np.log((rest + prior * odds)[:-1] / mixture.likelihoods[:-1]).sum() > 1 + kind.cost - structure.kind.cost:
             mixture.replace(row, rival)
             mixture.share_out()
+    return mixture.structures != before
 
 
 def merge(mixture: Mixture, kinds: Sequence[Kind]) -> bool:
@@ -63,9 +67,10 @@ def merge(mixture: Mixture, kinds: Sequence[Kind]) -> bool:
             first.refusals[second] = sizes
     heirs: dict[int, int] = {}
     for loss, joint, large, small in sorted(offers, key=lambda offer: offer[0]):
-        wanted = loss < 0 and {large, small}.isdisjoint([*heirs, *heirs.values()])
-        # A joint structure too thick to be real would be pruned, and both would be lost.
-        if wanted and mixture.is_real(joint, mixture.shares[large] + mixture.shares[small]):
+        if loss >= 0 or not {large, small}.isdisjoint([*heirs, *heirs.values()]):
+            continue
+        joint.refit(shares := mixture.shares[large] + mixture.shares[small])
+        if is_real(mixture, joint, shares):  # or it would be pruned, and both would be lost
             heirs[small] = large
             mixture.replace(large, joint)
     if heirs:
@@ -113,7 +118,8 @@ def _offer(mixture: Mixture, kind: Kind, members: dict[int, np.ndarray], border:
             loss += sign * _log_likelihood(mixture.priors, row, odds, points)
     joint.core = cores[0]
     if loss > 0 and mixture.holds(large, few):
-        loss = min(loss, _loss_without_neighbours(mixture, joint, members) - second.kind.cost - imperfection)
+        saving = NESTED_COST * second.kind.cost + imperfection
+        loss = min(loss, _loss_without_neighbours(mixture, joint, members) - saving)
     return loss / len(few), joint
 
 
@@ -137,14 +143,13 @@ def _log_likelihood(priors: np.ndarray, row: int, odds: np.ndarray, points: np.n
 
 def prune(mixture: Mixture) -> bool:
     """Drop the structures that are not worth their cost, or not beyond chance. Returns whether there were any."""
-    sizes = np.bincount(mixture.labels, minlength=len(mixture.shares))
     profits = {
-        row: net_gain(mixture.worth(row), sizes[row], structure.kind) - structure.kind.cost
+        row: net_gain(mixture.worth(row), mixture.sizes[row], structure.kind.family.sample_size) - structure.kind.cost
         for row, structure in enumerate(mixture.structures, 1)
     }
     dropped: list[int] = []
     for row in sorted(profits, key=profits.__getitem__):
-        fails = profits[row] < 0 or not mixture.is_real(mixture.structures[row - 1], mixture.shares[row])
+        fails = profits[row] < 0 or not is_real(mixture, mixture.structures[row - 1], mixture.shares[row])
         # Of two that explain the same points, each is worthless only beside the other.
         if fails and all(mixture.shares[row] @ mixture.shares[other] < 1 for other in dropped):
             dropped.append(row)

@@ -9,13 +9,16 @@ from outvote.consensus.workspace import Workspace, Workspaces
 from outvote.fitting.arguments import Options, as_arrays, as_family
 from outvote.fitting.estimation import Estimation
 from outvote.fitting.result import Fit
-from outvote.fitting.segmentation import labelling
 from outvote.fitting.segmentation.closer import look_closer, new_rows
+from outvote.fitting.segmentation.connection import connected_parts
 from outvote.fitting.segmentation.discovery import discover
+from outvote.fitting.segmentation.kinds import Kind, kinds_of
+from outvote.fitting.segmentation.labelling import label_rows
+from outvote.fitting.segmentation.members import fit_members
 from outvote.fitting.segmentation.mixture import OUTLIERS, Mixture
+from outvote.fitting.segmentation.nearest import about_nearest
 from outvote.fitting.segmentation.neighbours import Neighbours
 from outvote.fitting.segmentation.result import Segmentation, assemble
-from outvote.fitting.segmentation.structure import Kind, kinds_of
 
 
 def segment(
@@ -71,18 +74,20 @@ def _groups(
     if not mixture.structures:
         return []
     places = np.ascontiguousarray(kinds[0].in_frame(slice(None))[:, : mixture.neighbours.points.shape[1]])
-    labels = labelling.label_rows(mixture, range(1, len(mixture.shares)), places)
+    nearest = about_nearest(mixture.neighbours.table, places)
+    labels = label_rows(mixture, range(1, len(mixture.shares)), nearest)
     found = [(mixture, row, np.flatnonzero(labels == row)) for row in range(1, len(mixture.shares))]
     outliers = np.flatnonzero(labels == OUTLIERS)
-    if look := look_closer(mixture, kinds, places, labels, generator):
+    if look := look_closer(mixture, kinds, places, labels, nearest, generator):
         closer, left_over = look
         discover(closer, kinds, spare, generator)
-        labels = labelling.label_rows(closer, rows := new_rows(closer, left_over), places, outliers)
-        found += [(closer, row, outliers[labels == row]) for row in rows]
-        outliers = outliers[labels == OUTLIERS]
+        if rows := new_rows(closer, left_over):
+            labels = label_rows(closer, rows, about_nearest(closer.neighbours.table, places[outliers]), outliers)
+            found += [(closer, row, outliers[labels == row]) for row in rows]
+            outliers = outliers[labels == OUTLIERS]
     groups = []
     for source, row, whole in found:
-        for members in labelling.patches(source, row, places, whole) if connected else [whole]:
-            if (fit := labelling.fit_members(source.structures[row - 1], members, outliers)) is not None:
+        for members in connected_parts(source, row, places, whole) if connected else [whole]:
+            if (fit := fit_members(source.structures[row - 1], members, outliers)) is not None:
                 groups.append((fit, members[fit.residuals[members] <= fit.threshold]))
     return groups
