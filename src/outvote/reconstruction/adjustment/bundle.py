@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from outvote.reconstruction.adjustment import schur
 from outvote.reconstruction.adjustment.schur import BLOCK, Layout, Sightings, Unknowns
@@ -62,6 +61,12 @@ def focal_variances(unknowns: Unknowns, seen: Sightings, prior: LensPrior, reach
     return np.sum(picks * problem.solve(matrices, picks), axis=0)
 
 
+def _turns(steps: np.ndarray) -> np.ndarray:
+    """Rotations by about these vectors (Cayley's map)."""
+    halves = np.cross(np.eye(3), steps[:, None] / 2)
+    return np.linalg.solve(np.eye(3) - halves, np.eye(3) + halves)
+
+
 class _Problem:
     def __init__(
         self, unknowns: Unknowns, seen: Sightings, free_views: np.ndarray, prior: LensPrior | None, reach: float
@@ -84,8 +89,9 @@ class _Problem:
         return float(total)
 
     def normal_equations(self, unknowns: Unknowns, damping: float) -> tuple[np.ndarray, np.ndarray]:
-        matrices, gradient = np.zeros((len(self.rows), BLOCK, BLOCK)), np.zeros((self.count, 1, BLOCK))
-        schur.eliminate_points(unknowns, self.seen, self.layout, self.reach, damping, matrices, gradient)
+        matrices, gradient = schur.eliminate_points(
+            unknowns, self.seen, self.layout, self.reach, damping, len(self.rows)
+        )
         diagonal, views = (self.layout.slots.diagonal()[:, None], range(BLOCK), range(BLOCK)), len(unknowns.poses)
         matrices[diagonal] = matrices[diagonal] * (1 + damping) + 1e-12
         if self.prior is not None:
@@ -93,15 +99,14 @@ class _Problem:
             weights[views:] = self.prior.stiffness**2
             slopes[views:] = weights[views:] * (unknowns.lenses - self.prior.mean)
             matrices[diagonal] += weights[self.free]
-            gradient[:, 0] += slopes[self.free]
+            gradient += slopes[self.free]
         return matrices, gradient.ravel()
 
     def step(self, unknowns: Unknowns, damping: float) -> Unknowns:
         steps, views = np.zeros((len(self.free), BLOCK)), len(unknowns.poses)
         steps[self.free] = -self.solve(*self.normal_equations(unknowns, damping)).reshape(-1, BLOCK)
-        points = np.empty_like(unknowns.points)
-        schur.move_points(unknowns, self.seen, steps[:views], steps[views:], self.reach, damping, points)
-        poses = Rotation.from_rotvec(steps[:views, :3]).as_matrix() @ unknowns.poses
+        points = schur.move_points(unknowns, self.seen, steps[:views], steps[views:], self.reach, damping)
+        poses = _turns(steps[:views, :3]) @ unknowns.poses
         poses[:, :, 3] += steps[:views, 3:]
         return Unknowns(poses, unknowns.lenses + steps[views:], points)
 

@@ -12,8 +12,9 @@ import numpy as np
 from outvote._jit import kernel, subkernel
 
 BLOCK = 6
-POSE, LENS, POINT, RESIDUAL = 0, 6, 12, 15  # where each part starts in a row of the Jacobian
 BEHIND = 1e4  # the error, in pixels, of a point behind its camera
+
+Rows = tuple[Any, Any]  # of the Jacobian, for the two coordinates of a pixel
 
 
 class Unknowns(NamedTuple):
@@ -63,56 +64,65 @@ def measure(unknowns: Unknowns, seen: Sightings, errors: Any) -> None:
 
 
 @subkernel
-def _linearize(unknowns: Unknowns, seen: Sightings, point: int, row: int, reach: float, jacobian: Any) -> None:
-    """Two rows of derivatives with their residuals, weighted for Cauchy's loss of scale `reach`."""
+def _linearize(unknowns: Unknowns, seen: Sightings, point: int, row: int, reach: float) -> tuple[Rows, Rows, Rows]:
+    """The derivatives by the pose, by the lens, and by the point, weighted for Cauchy's loss of scale `reach`.
+
+    Those by the point end with the residual. They are tuples, whose fixed lengths let loops over them unroll.
+    """
     pose, lens = unknowns.poses[seen.views[row]], unknowns.lenses[seen.lenses[row]]
     u, v, x, y, nearness = project(pose, lens, unknowns.points[point])
-    precision, errors = seen.precisions[row], (u - seen.pixels[row, 0], v - seen.pixels[row, 1])
-    weight = precision / math.sqrt(1 + (errors[0] ** 2 + errors[1] ** 2) * (precision / reach) ** 2)
+    precision, error_u, error_v = seen.precisions[row], u - seen.pixels[row, 0], v - seen.pixels[row, 1]
+    weight = precision / math.sqrt(1 + (error_u**2 + error_v**2) * (precision / reach) ** 2)
     weight = weight if nearness > 0 else 0.0
     squared = x * x + y * y
     radial, slope = 1 + squared * (lens[4] + squared * lens[5]), 2 * lens[4] + 4 * squared * lens[5]
-    for axis in range(2):
-        out, along, focal = jacobian[axis], y if axis else x, weight * lens[0] * (lens[1] if axis else 1.0)
-        by_x = focal * (slope * along * x + (0.0 if axis else radial))
-        by_y = focal * (slope * along * y + (radial if axis else 0.0))
-        by_z = -(by_x * x + by_y * y)
-        out[POSE], out[POSE + 1], out[POSE + 2] = y * by_z - by_y, by_x - x * by_z, x * by_y - y * by_x
-        out[POSE + 3], out[POSE + 4], out[POSE + 5] = by_x * nearness, by_y * nearness, by_z * nearness
-        out[LENS], out[LENS + 1] = focal / lens[0] * radial * along, axis * weight * lens[0] * radial * y
-        out[LENS + 2], out[LENS + 3] = (1 - axis) * weight, axis * weight
-        out[LENS + 4], out[LENS + 5] = focal * along * squared, focal * along * squared * squared
-        for k in range(3):
-            out[POINT + k] = (by_x * pose[0, k] + by_y * pose[1, k] + by_z * pose[2, k]) * nearness
-        out[RESIDUAL] = weight * errors[axis]
+    fu, fv, place = weight * lens[0], weight * lens[0] * lens[1], (x, y, nearness)
+    pose_u, point_u = _chain(pose, place, fu * (slope * x * x + radial), fu * slope * x * y, weight * error_u)
+    pose_v, point_v = _chain(pose, place, fv * slope * x * y, fv * (slope * y * y + radial), weight * error_v)
+    lens_u = weight * radial * x, 0.0, weight, 0.0, fu * x * squared, fu * x * squared**2
+    lens_v = weight * lens[1] * radial * y, fu * radial * y, 0.0, weight, fv * y * squared, fv * y * squared**2
+    return (pose_u, pose_v), (lens_u, lens_v), (point_u, point_v)
 
 
 @subkernel
-def _add_product(target: Any, jacobian: Any, left: int, right: int) -> None:
-    """Add the product of two parts of the Jacobian, which start at the columns `left` and `right`."""
-    for i in range(target.shape[0]):
-        first, second = jacobian[0, left + i], jacobian[1, left + i]
-        for j in range(target.shape[1]):
-            target[i, j] += first * jacobian[0, right + j] + second * jacobian[1, right + j]
+def _chain(pose: Any, place: Any, by_x: float, by_y: float, residual: float) -> Rows:
+    """From the derivatives by the position at unit depth, to those by the pose and by the point."""
+    x, y, nearness = place
+    by_z = -(by_x * x + by_y * y)
+    a, b, c = by_x * nearness, by_y * nearness, by_z * nearness
+    return (y * by_z - by_y, by_x - x * by_z, x * by_y - y * by_x, a, b, c), (
+        a * pose[0, 0] + b * pose[1, 0] + c * pose[2, 0],
+        a * pose[0, 1] + b * pose[1, 1] + c * pose[2, 1],
+        a * pose[0, 2] + b * pose[1, 2] + c * pose[2, 2],
+        residual,
+    )
+
+
+@subkernel
+def _add_product(target: Any, left: Rows, right: Rows) -> None:
+    """Add the first rows' outer product, and the second rows'."""
+    for i in range(len(left[0])):
+        for j in range(len(right[0])):
+            target[i, j] += left[0][i] * right[0][j] + left[1][i] * right[1][j]
 
 
 @subkernel
 def _factor(normal: Any, damping: float) -> None:
-    """Replace the lower triangle of a point's 3×3 normal matrix by its damped Cholesky factor."""
+    """Replace the lower triangle of a point's 3×3 normal matrix by its damped Cholesky factor, with 1 / diagonal."""
     extra = damping * (normal[0, 0] + normal[1, 1] + normal[2, 2]) * 1e-2 + 1e-30
     for i in range(3):
         for j in range(i + 1):
             rest = normal[i, j]
             for k in range(j):
                 rest -= normal[i, k] * normal[j, k]
-            normal[i, j] = math.sqrt(max(rest, 0.0) + extra) if i == j else rest / normal[j, j]
+            normal[i, j] = 1 / math.sqrt(max(rest, 0.0) + extra) if i == j else rest * normal[j, j]
 
 
 @subkernel
 def _forward(factor: Any, a: float, b: float, c: float) -> tuple[float, float, float]:
-    a = a / factor[0, 0]
-    b = (b - factor[1, 0] * a) / factor[1, 1]
-    return a, b, (c - factor[2, 0] * a - factor[2, 1] * b) / factor[2, 2]
+    a = a * factor[0, 0]
+    b = (b - factor[1, 0] * a) * factor[1, 1]
+    return a, b, (c - factor[2, 0] * a - factor[2, 1] * b) * factor[2, 2]
 
 
 @kernel
@@ -127,74 +137,108 @@ def mark_joined(seen: Sightings, layout: Layout) -> None:
                             layout.slots[min(a, b), max(a, b)] = 1
 
 
-@kernel(allocates=True)
 def eliminate_points(
-    unknowns: Unknowns, seen: Sightings, layout: Layout, reach: float, damping: float, matrices: Any, gradient: Any
+    unknowns: Unknowns, seen: Sightings, layout: Layout, reach: float, damping: float, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The cameras' normal equations, with the points eliminated: `count` matrices, and each block's gradient."""
+    blocks = len(layout.slots)
+    matrices, gradient = np.zeros((count, BLOCK, BLOCK)), np.zeros((blocks, BLOCK))
+    work = np.empty((4, 4)), np.zeros((blocks, 4, BLOCK)), np.empty(blocks, int), np.full(blocks, -1)
+    _eliminate(unknowns, seen, layout, reach, damping, work, matrices, gradient)
+    return matrices, gradient
+
+
+@kernel
+def _eliminate(
+    unknowns: Unknowns,
+    seen: Sightings,
+    layout: Layout,
+    reach: float,
+    damping: float,
+    work: Any,
+    matrices: Any,
+    gradient: Any,
 ) -> None:
-    """Add the cameras' normal equations, with the points eliminated, to `matrices` and `gradient`."""
-    jacobian, normal = np.zeros((2, RESIDUAL + 1)), np.zeros((3, 4))
-    couplings = np.zeros((len(gradient), 3, BLOCK))  # of the current point with each block
-    touched, last_point = np.zeros(len(gradient), np.int64), np.zeros(len(gradient), np.int64)
+    """For the current point, `normal` and each block's `couplings` have the gradient as their fourth row."""
+    normal, couplings, touched, last_point = work
     for point in range(len(unknowns.points)):
         count = 0
         normal.fill(0.0)
         for row in range(seen.starts[point], seen.starts[point + 1]):
-            _linearize(unknowns, seen, point, row, reach, jacobian)
-            _add_product(normal, jacobian, POINT, POINT)  # its fourth column is the point's gradient
+            by_pose, by_lens, by_point = _linearize(unknowns, seen, point, row, reach)
+            _add_product(normal, by_point, by_point)
             pose, lens = layout.pose_blocks[seen.views[row]], layout.lens_blocks[seen.lenses[row]]
             if min(pose, lens) >= 0:
-                _add_product(matrices[layout.slots[pose, lens]], jacobian, POSE, LENS)
-            for block, part in ((pose, POSE), (lens, LENS)):
+                _add_product(matrices[layout.slots[pose, lens]], by_pose, by_lens)
+            for block, by_block in ((pose, by_pose), (lens, by_lens)):
                 if block < 0:
                     continue
-                if last_point[block] != point + 1:
-                    last_point[block], touched[count] = point + 1, block
-                    couplings[block].fill(0.0)
+                if last_point[block] != point:
+                    last_point[block], touched[count] = point, block
                     count += 1
-                _add_product(matrices[layout.slots[block, block]], jacobian, part, part)
-                _add_product(couplings[block], jacobian, POINT, part)
-                _add_product(gradient[block], jacobian, RESIDUAL, part)
+                _add_product(matrices[layout.slots[block, block]], by_block, by_block)
+                _add_product(couplings[block], by_point, by_block)
         _factor(normal, damping)
         _subtract_point(normal, couplings, touched[:count], layout.slots, matrices, gradient)
 
 
 @subkernel
 def _subtract_point(factor: Any, couplings: Any, touched: Any, slots: Any, matrices: Any, gradient: Any) -> None:
-    pull = _forward(factor, factor[0, 3], factor[1, 3], factor[2, 3])
+    """This leaves the couplings at zero, for the next point."""
+    pull = _forward(factor, factor[3, 0], factor[3, 1], factor[3, 2])
     for block in touched:
         w = couplings[block]
         for j in range(BLOCK):
             w[0, j], w[1, j], w[2, j] = _forward(factor, w[0, j], w[1, j], w[2, j])
-            gradient[block, 0, j] -= w[0, j] * pull[0] + w[1, j] * pull[1] + w[2, j] * pull[2]
-    for a in touched:
-        for b in touched:
-            if a <= b:
-                target, left, right = matrices[slots[a, b]], couplings[a], couplings[b]
+            gradient[block, j] += w[3, j] - w[0, j] * pull[0] - w[1, j] * pull[1] - w[2, j] * pull[2]
+    for index, first in enumerate(touched):
+        for second in touched[index:]:
+            a, b = min(first, second), max(first, second)
+            target, left, right = matrices[slots[a, b]], couplings[a], couplings[b]
+            for j in range(BLOCK):
+                x, y, z = right[0, j], right[1, j], right[2, j]
                 for i in range(BLOCK):
-                    x, y, z = left[0, i], left[1, i], left[2, i]
-                    for j in range(BLOCK):
-                        target[i, j] -= x * right[0, j] + y * right[1, j] + z * right[2, j]
+                    target[i, j] -= left[0, i] * x + left[1, i] * y + left[2, i] * z
+        for i in range(4):
+            for j in range(BLOCK):
+                couplings[first, i, j] = 0.0
 
 
-@kernel(allocates=True)
 def move_points(
-    unknowns: Unknowns, seen: Sightings, pose_steps: Any, lens_steps: Any, reach: float, damping: float, moved: Any
-) -> None:
+    unknowns: Unknowns, seen: Sightings, pose_steps: Any, lens_steps: Any, reach: float, damping: float
+) -> np.ndarray:
     """Where the points go when the cameras take their steps."""
-    jacobian, normal = np.zeros((2, RESIDUAL + 1)), np.zeros((3, 4))
-    for point in range(len(unknowns.points)):
+    _move(unknowns, seen, pose_steps, lens_steps, reach, damping, np.empty((4, 4)), moved := unknowns.points.copy())
+    return moved
+
+
+@kernel
+def _move(
+    unknowns: Unknowns,
+    seen: Sightings,
+    pose_steps: Any,
+    lens_steps: Any,
+    reach: float,
+    damping: float,
+    normal: Any,
+    moved: Any,
+) -> None:
+    for point in range(len(moved)):
         normal.fill(0.0)
         for row in range(seen.starts[point], seen.starts[point + 1]):
-            _linearize(unknowns, seen, point, row, reach, jacobian)
-            for axis in range(2):
-                for k in range(BLOCK):
-                    jacobian[axis, RESIDUAL] += jacobian[axis, POSE + k] * pose_steps[seen.views[row], k]
-                    jacobian[axis, RESIDUAL] += jacobian[axis, LENS + k] * lens_steps[seen.lenses[row], k]
-            _add_product(normal, jacobian, POINT, POINT)
+            by_pose, by_lens, (by_u, by_v) = _linearize(unknowns, seen, point, row, reach)
+            pose_step, lens_step, u, v = pose_steps[seen.views[row]], lens_steps[seen.lenses[row]], by_u[3], by_v[3]
+            for k in range(BLOCK):
+                u += by_pose[0][k] * pose_step[k] + by_lens[0][k] * lens_step[k]
+                v += by_pose[1][k] * pose_step[k] + by_lens[1][k] * lens_step[k]
+            _add_product(normal, ((*by_u[:3], u), (*by_v[:3], v)), (by_u[:3], by_v[:3]))
         _factor(normal, damping)
-        x, y, z = _forward(normal, normal[0, 3], normal[1, 3], normal[2, 3])
-        z = z / normal[2, 2]
-        y = (y - normal[2, 1] * z) / normal[1, 1]
-        x = (x - normal[1, 0] * y - normal[2, 0] * z) / normal[0, 0]
-        for k, step in enumerate((x, y, z)):
-            moved[point, k] = unknowns.points[point, k] - step
+        x, y, z = _forward(normal, normal[3, 0], normal[3, 1], normal[3, 2])
+        z = z * normal[2, 2]
+        y = (y - normal[2, 1] * z) * normal[1, 1]
+        x = (x - normal[1, 0] * y - normal[2, 0] * z) * normal[0, 0]
+        moved[point, 0], moved[point, 1], moved[point, 2] = (
+            moved[point, 0] - x,
+            moved[point, 1] - y,
+            moved[point, 2] - z,
+        )

@@ -10,10 +10,9 @@ from outvote.reconstruction.adjustment.schur import Sightings, Unknowns, project
 MOST_TRIES = 24  # pairs of sightings for one point
 
 
-@kernel(allocates=True)
+@kernel
 def intersect_rays(unknowns: Unknowns, seen: Sightings, centers: Any, rays: Any, tolerance: float) -> None:
     """Set each point to where two of its unit `rays` meet, choosing the two that most other sightings agree with."""
-    candidate = np.zeros(3)
     for point in range(len(unknowns.points)):
         start, count = seen.starts[point], seen.starts[point + 1] - seen.starts[point]
         lowest = np.inf
@@ -21,7 +20,7 @@ def intersect_rays(unknowns: Unknowns, seen: Sightings, centers: Any, rays: Any,
             # Sightings far apart in the list come first, since their baseline tends to be long.
             first = start + attempt % count
             second = start + (attempt + count // 2 - attempt // count) % count
-            _midpoint(centers[seen.views[first]], rays[first], centers[seen.views[second]], rays[second], candidate)
+            candidate = _midpoint(centers[seen.views[first]], rays[first], centers[seen.views[second]], rays[second])
             cost = 0.0
             for row in range(start, start + count):
                 pose, lens = unknowns.poses[seen.views[row]], unknowns.lenses[seen.lenses[row]]
@@ -38,7 +37,7 @@ def intersect_rays(unknowns: Unknowns, seen: Sightings, centers: Any, rays: Any,
 
 
 @subkernel
-def _midpoint(origin1: Any, ray1: Any, origin2: Any, ray2: Any, point: Any) -> None:
+def _midpoint(origin1: Any, ray1: Any, origin2: Any, ray2: Any) -> tuple[float, float, float]:
     cosine = along1 = along2 = 0.0
     for k in range(3):
         cosine += ray1[k] * ray2[k]
@@ -46,8 +45,11 @@ def _midpoint(origin1: Any, ray1: Any, origin2: Any, ray2: Any, point: Any) -> N
         along2 += ray2[k] * (origin2[k] - origin1[k])
     sine_squared = max(1 - cosine * cosine, 1e-12)
     depth1, depth2 = (along1 - cosine * along2) / sine_squared, (cosine * along1 - along2) / sine_squared
-    for k in range(3):
-        point[k] = (origin1[k] + depth1 * ray1[k] + origin2[k] + depth2 * ray2[k]) / 2
+    return (
+        (origin1[0] + depth1 * ray1[0] + origin2[0] + depth2 * ray2[0]) / 2,
+        (origin1[1] + depth1 * ray1[1] + origin2[1] + depth2 * ray2[1]) / 2,
+        (origin1[2] + depth1 * ray1[2] + origin2[2] + depth2 * ray2[2]) / 2,
+    )
 
 
 @kernel

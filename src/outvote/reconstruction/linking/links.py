@@ -1,6 +1,6 @@
 """Links: the matches between two images that a model of their geometry confirms."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from outvote.io import progress
 from outvote.models.fundamental import Fundamental
 from outvote.models.homography import Homography
 from outvote.reconstruction.linking.photos import Photo
+from outvote.reconstruction.linking.tracks import Tracks, join_tracks
 from outvote.reconstruction.store import Arrays, Store, digest
 
 FEWEST_MATCHES = 15  # fewer may be beyond chance, but add little and are often a repeated detail
@@ -45,6 +46,10 @@ def relate(first: Features, second: Features) -> tuple[Matches, Selection | None
 def matched_points(photos: Sequence[Photo], pair: Pair, matches: np.ndarray) -> list[np.ndarray]:
     """Where the matches are in each of the two photos."""
     return [photos[view].points[rows] for view, rows in zip(pair, matches.T, strict=True)]
+
+
+def tracks_of(photos: Sequence[Photo], links: Mapping[Pair, Link]) -> Tracks:
+    return join_tracks([len(photo.points) for photo in photos], {pair: link.matches for pair, link in links.items()})
 
 
 def link_pairs(

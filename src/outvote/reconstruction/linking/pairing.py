@@ -4,12 +4,10 @@ import itertools
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
-from outvote.reconstruction.linking.links import Link, Linker, Pair
+from outvote._jit import kernel
+from outvote.reconstruction.linking.links import Link, Linker, Pair, tracks_of
 from outvote.reconstruction.linking.photos import Photo
-from outvote.reconstruction.linking.tracks import join_tracks
 
 ALL_PAIRS_UP_TO = 8  # images
 NEXT_IN_ORDER, MOST_ALIKE, MOST_SHARED, BRIDGES = 2, 4, 3, 3  # partners for each image, by each rule
@@ -36,9 +34,9 @@ def link_key_frames(photos: Sequence[Photo], keys: Sequence[int], link: Linker) 
     links = attempt(
         (np.abs(np.subtract.outer(*[np.arange(len(keys))] * 2)) <= NEXT_IN_ORDER) | best(likeness, MOST_ALIKE)
     )
-    shared = _count_shared_tracks(photos, links)[keys][:, keys].toarray()
+    shared = _count_shared_tracks(photos, keys, links)
     links |= attempt(best(shared * (shared >= FEWEST_SHARED), MOST_SHARED))
-    group = connected_components(shared >= FEWEST_SHARED)[1]
+    group = _groups(shared >= FEWEST_SHARED)
     return links | attempt(best(likeness * (group[:, None] != group), BRIDGES))
 
 
@@ -54,10 +52,28 @@ def neighbouring_key_frames(is_key: Sequence[bool]) -> list[Pair]:
     ]
 
 
-def _count_shared_tracks(photos: Sequence[Photo], links: Mapping[Pair, Link]) -> sparse.csr_array:
-    tracks = join_tracks([len(photo.points) for photo in photos], {pair: link.matches for pair, link in links.items()})
-    seen = sparse.csr_array((np.ones(len(tracks.view)), (tracks.view, tracks.track)), (len(photos), tracks.count))
-    return seen @ seen.T
+def _count_shared_tracks(photos: Sequence[Photo], keys: Sequence[int], links: Mapping[Pair, Link]) -> np.ndarray:
+    """For any two key frames."""
+    tracks, shared = tracks_of(photos, links), np.zeros((len(keys), len(keys)), int)
+    _count_pairs(tracks.track, np.searchsorted(keys, tracks.view), shared)
+    return shared + shared.T
+
+
+@kernel
+def _count_pairs(track: np.ndarray, view: np.ndarray, counts: np.ndarray) -> None:
+    for row in range(len(track)):
+        other = row + 1
+        while other < len(track) and track[other] == track[row]:
+            counts[view[row], view[other]] += 1
+            other += 1
+
+
+def _groups(joined: np.ndarray) -> np.ndarray:
+    """For each node of a graph, the lowest one that it is connected to. SciPy's version takes long to import."""
+    labels = np.arange(len(joined))
+    while ((lowest := np.where(joined, labels, labels[:, None]).min(axis=1)) < labels).any():
+        labels = lowest[lowest]
+    return labels
 
 
 def _likeness(photos: Sequence[Photo]) -> np.ndarray:

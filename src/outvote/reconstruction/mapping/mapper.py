@@ -17,6 +17,7 @@ from outvote.reconstruction.mapping.start import has_depth, start, starting_pair
 from outvote.reconstruction.result import Cloud, Reconstruction, View
 
 MOST_STARTS = 6
+FIRM_POINTS = 50
 MOST_FOCAL_DOUBT = 0.025  # as a share of it
 
 NO_PARALLAX = (
@@ -53,6 +54,8 @@ def build_model(photos: Sequence[Photo], is_key: Sequence[bool], link: Linker, c
     of_keys = {view: table[rows] for view, rows in enumerate(good) if len(rows)}
     to_frames = link(neighbouring_key_frames(is_key))
     placed, links = of_keys | place_by_points(scene, of_keys, to_frames), links | to_frames
+    # Many matches that a turn explains say more of a view's place than a few points at its edge do.
+    placed = place_by_turning(scene, {view for view in placed if len(placed[view]) >= FIRM_POINTS}, links) | placed
     placed |= place_by_turning(scene, placed, links)
     views, cloud = _views_and_cloud(scene, placed, of_keys)
     left_out = {photo.name: _why_not(view, placed, links) for view, photo in enumerate(photos) if view not in placed}

@@ -9,9 +9,8 @@ from outvote.geometry import Camera
 from outvote.reconstruction.adjustment import bundle, schur
 from outvote.reconstruction.adjustment.schur import Sightings, Unknowns
 from outvote.reconstruction.adjustment.triangulation import intersect_rays, measure_angles
-from outvote.reconstruction.linking.links import Link, Pair
+from outvote.reconstruction.linking.links import Link, Pair, tracks_of
 from outvote.reconstruction.linking.photos import Photo
-from outvote.reconstruction.linking.tracks import join_tracks
 from outvote.reconstruction.mapping.lenses import FIXED, Lenses, as_camera
 
 LEAST_ANGLE = math.radians(1.0)  # between a point's rays; below it, depth is mostly noise
@@ -26,10 +25,9 @@ class Observations:
     """The tracks' sightings, sorted by track. `precision` turns an error in pixels into a share of the tolerance."""
 
     def __init__(self, photos: Sequence[Photo], links: Mapping[Pair, Link]) -> None:
-        counts = [len(photo.points) for photo in photos]
-        tracks = join_tracks(counts, {pair: link.matches for pair, link in links.items()})
+        tracks = tracks_of(photos, links)
         self.track, self.view, self.feature, self.count = tracks.track, tracks.view, tracks.feature, tracks.count
-        rows = np.cumsum([0, *counts])[self.view] + self.feature
+        rows = np.cumsum([0, *(len(photo.points) for photo in photos)])[self.view] + self.feature
         self.pixel = np.concatenate([photo.points for photo in photos])[rows]
         self.precision = np.concatenate([_precisions(photo) for photo in photos])[rows]
         ends = np.cumsum(np.bincount(self.view, minlength=len(photos)))
@@ -89,7 +87,7 @@ class Scene:
         intersect_rays(unknowns, seen, self.centers, np.ascontiguousarray(rays), self.limit)
         still = np.zeros((len(self.poses), schur.BLOCK))
         for _ in range(POINT_STEPS):
-            schur.move_points(unknowns, seen, still, still, self.limit / 2, 1e-6, unknowns.points)
+            unknowns.points[:] = schur.move_points(unknowns, seen, still, still, self.limit / 2, 1e-6)
         self.points[tracks], self.solid[tracks] = unknowns.points, True
         self.review(tracks)
 
