@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
 from scipy import ndimage
+from scipy.spatial.distance import cdist
 
 import outvote as ov
-from outvote.features import blobs
+from outvote.features.blobs import detector
+from outvote.features.neighbours import nearest_points
 from outvote.features.pixels import blur
 
 DETECTORS = [ov.features.sift, ov.features.corners]
@@ -17,7 +19,7 @@ def photo():
 @pytest.mark.parametrize("shape", [(30, 41), (2, 3), (1, 1)])
 def test_blur_agrees_with_scipy(shape):
     image = np.random.default_rng(0).random(shape, np.float32)
-    assert blur(image, 2.0) == pytest.approx(ndimage.gaussian_filter(image, 2.0, mode="nearest", radius=6), abs=1e-5)
+    assert blur(image, 2.0) == pytest.approx(ndimage.gaussian_filter(image, 2.0, mode="nearest", radius=8), abs=1e-5)
 
 
 def test_corners_are_found_between_pixels():
@@ -36,10 +38,39 @@ def test_a_drawn_checkerboard_has_each_corner_once():
 
 @pytest.mark.parametrize("most_pixels", [10**6, 10**4])
 def test_sift_puts_a_blob_at_its_center(monkeypatch, most_pixels):
-    monkeypatch.setattr(blobs, "MOST_PIXELS", most_pixels)
+    monkeypatch.setattr(detector, "MOST_PIXELS", most_pixels)
     y, x = np.mgrid[:150, :200]
     found = ov.features.sift(np.exp(-((x - 120.3) ** 2 + (y - 70.8) ** 2) / 50))
     assert found.points[0] == pytest.approx((120.3, 70.8), abs=0.1)
+
+
+def test_sift_finds_the_blobs_that_opencv_finds(photo):
+    cv2 = pytest.importorskip("cv2")
+    theirs = cv2.SIFT_create(contrastThreshold=0.02).detect(photo[..., 1].copy())
+    ours = ov.features.sift(photo[..., 1])
+    distances = cdist(cv2.KeyPoint_convert(theirs) - 0.25, ours.points)  # OpenCV's are off by a quarter of a pixel
+    assert np.mean(distances.min(axis=1) < 0.05) > 0.9 and np.mean(distances.min(axis=0) < 0.05) > 0.9
+    assert np.median(abs(ours.sizes[distances.argmin(axis=1)] / [each.size for each in theirs] - 1)) < 0.01
+
+
+@pytest.mark.parametrize("degrees, zoom", [(37, 1), (180, 1), (-110, 1.7)])
+def test_sift_survives_turning_and_zooming(photo, degrees, zoom):
+    turn = zoom * np.exp(1j * np.radians(degrees))
+    back, middle = np.array([[turn.real, -turn.imag], [turn.imag, turn.real]]) / zoom**2, np.array([120, 160])
+    turned = ndimage.affine_transform(photo[..., 1], back, middle - back @ middle)
+    matches = ov.features.match(ov.features.sift(photo[..., 1]), ov.features.sift(turned), ratio=0.8)
+    errors = abs((matches.x1 - middle[::-1]) @ (1, 1j) * turn - (matches.x2 - middle[::-1]) @ (1, 1j))
+    assert len(errors) > 150 and np.mean(errors < 1) > 0.9 and np.median(errors) < 0.2
+
+
+@pytest.mark.parametrize("count", [0, 2, 300])
+def test_nearest_points_agree_with_a_plain_search(count):
+    generator = np.random.default_rng(0)
+    points, queries = generator.uniform(0, 100, (count, 2)), generator.uniform(-20, 120, (50, 2))
+    distances, rows = nearest_points(points, queries, 5)
+    assert np.array_equal(rows[:, :count], cdist(queries, points).argsort(axis=1)[:, :5])
+    assert distances[:, :count] == pytest.approx(np.sort(cdist(queries, points))[:, :5])
+    assert np.isinf(distances[:, count:]).all()
 
 
 @pytest.mark.parametrize("detect", DETECTORS)

@@ -25,7 +25,7 @@ def test_match_agrees_with_a_plain_search(counts, radius):
     ratios = np.divide(*np.sort(distances, axis=1)[:, :2].T)
     rows = [i for i, j in enumerate(distances.argmin(axis=1)) if distances[:, j].argmin() == i and ratios[i] < 0.9]
 
-    matches = ov.features.match(first, second, radius=radius)
+    matches = ov.features.match(first, second, radius=radius, exact=True)
     assert len(rows) > 30 and matches.pairs.tolist() == [[i, distances[i].argmin()] for i in rows]
     assert matches.quality == pytest.approx(1 - ratios[rows], abs=1e-5)
     assert np.array_equal(matches.x2, second.points[matches.pairs[:, 1]])

@@ -55,5 +55,5 @@ features = click.option(
     "--features",
     type=click.Choice(["sift", "corners"]),
     default="sift",
-    help="sift needs the photos extra; corners suit frames of a video.",
+    help="sift survives turning and zooming; corners suit frames of a video.",
 )

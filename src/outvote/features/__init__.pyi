@@ -1,11 +1,11 @@
-from .blobs import sift as sift
+from .alignment import align as align
+from .blobs.detector import sift as sift
 from .coarse_to_fine import impsac as impsac
 from .guided import match_guided as match_guided
 from .harris import corners as corners
 from .matching import match as match
 from .pairs import ImagePair as ImagePair
 from .pairs import match_images as match_images
-from .patches import align as align
 from .records import Features as Features
 from .records import Matches as Matches
 from .tracking import track as track

@@ -10,7 +10,7 @@ from PIL import Image
 from outvote.consensus.workspace import Workspaces
 from outvote.features.guided import NEIGHBOURS, RATIO, SLACK, stretches
 from outvote.features.harris import MARGIN, corners
-from outvote.features.matching import Ranking, match
+from outvote.features.matching import ACROSS, Ranking, match
 from outvote.features.pairs import ImagePair
 from outvote.features.pixels import as_gray
 from outvote.features.records import Features, Matches
@@ -125,12 +125,12 @@ def _match_within_belief(first: Features, second: Features, belief: _Belief) -> 
     assert model is not None
     with np.errstate(divide="ignore", invalid="ignore"):  # the epipole has no line, and the horizon no image
         if callable(model):
-            centers, directions, lengths = model(first.points), np.tile([1.0, 0.0], (len(first), 1)), np.zeros(1)
+            centers, directions, lengths = model(first.points), ACROSS, np.zeros(1)
         else:
             centers, directions, lengths = stretches(first.points, model.epipolar_lines(first.points), belief.inliers)
         spreads = np.sqrt(belief.posterior.errors(first.points, centers).mean(axis=0))
         widths = math.sqrt(2) * (belief.slack * max(belief.fit.threshold, 0.5) + DEVIATIONS * spreads)
-        ranking.compare_within(centers, directions, lengths + widths, widths[:, None])
+        ranking.compare_within(centers, directions, lengths + widths, widths)
     return ranking.winners(RATIO, LEAST_CORRELATION)
 
 

@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
-from scipy.spatial import KDTree
 
-from outvote.features.matching import Ranking
+from outvote.features.matching import ACROSS, Ranking
+from outvote.features.neighbours import nearest_points
 from outvote.features.records import Features, Matches
 
 NEIGHBOURS = 8  # known matches whose parallax bounds a feature's place along its epipolar line
@@ -36,7 +36,7 @@ def match_guided(features1: Features, features2: Features, known: Matches, model
             centers, directions, lengths = stretches(rest.points, model.epipolar_lines(rest.points), known)
             ranking.compare_within(centers, directions, lengths + SLACK * width, width)
         else:
-            ranking.compare_within(model(rest.points), np.tile([1.0, 0.0], (len(rest), 1)), np.array(width), width)
+            ranking.compare_within(model(rest.points), ACROSS, width, width)
     likeness = np.einsum("ij,ij->i", features1.descriptors[known.pairs[:, 0]], features2.descriptors[known.pairs[:, 1]])
     found = ranking.winners(RATIO, likeness.min())  # a new match must look as alike as the worst known one
     found.pairs[:, 0] = rows[found.pairs[:, 0]]
@@ -60,7 +60,7 @@ def expected_matches(features1: Features, known: Matches, model: Any) -> Matches
 def stretches(points: np.ndarray, lines: np.ndarray, known: Matches) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The middle, direction and half length of the part of each line where the point's neighbours would put it."""
     linear = np.linalg.lstsq(known.x1 - known.x1.mean(axis=0), known.x2 - known.x2.mean(axis=0), rcond=None)[0]
-    nearest = KDTree(known.x1).query(points, NEIGHBOURS)[1]
+    nearest = nearest_points(known.x1, points, NEIGHBOURS)[1]
     guesses = (points @ linear)[:, None] + (known.x2 - known.x1 @ linear)[nearest]
     directions = lines[:, 1::-1] * (-1, 1)
     along = np.sort(np.einsum("ikj,ij->ik", guesses, directions), axis=1)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from outvote._jit import kernel
-from outvote.features.patches import SIDE, cut_patches, smoothed
+from outvote.features.patches import SIDE, Cutter, smoothed, warps_at
 from outvote.features.pixels import blur, check_count
 from outvote.features.records import Features
 
@@ -22,16 +22,20 @@ def corners(image: Any, max_features: int = 3000) -> Features:
     A descriptor is the 11×11 patch around the corner, with zero mean and unit length, so the dot product of two is
     their normalized cross-correlation. That suits frames of a video, where little turns or changes size.
     """
-    smooth = smoothed(image)
     check_count(max_features)
+    return find_corners(smoothed(image), max_features)
+
+
+def find_corners(smooth: np.ndarray, count: int) -> Features:
+    """The same, in an image that is `smoothed` already."""
     products = np.zeros((3, *smooth.shape), np.float32)
     _multiply_slopes(smooth, products)
     xx, xy, yy = (blur(product, WINDOW_BLUR) for product in products)
     response = xx * yy - xy * xy - EDGE_PENALTY * (xx + yy) ** 2
     peaks = np.empty((smooth.size // (SPACING + 1) ** 2 + 1, 3))
     peaks = peaks[: _find_peaks(response, peaks)]
-    points = peaks[np.argsort(-peaks[:, 2], kind="stable")[:max_features], :2].copy()
-    return Features(points, cut_patches(smooth, points), np.full(len(points), float(SIDE)))
+    points = peaks[np.argsort(-peaks[:, 2], kind="stable")[:count], :2].copy()
+    return Features(points, Cutter.of(smooth).cut(warps_at(points)), np.full(len(points), float(SIDE)))
 
 
 @kernel

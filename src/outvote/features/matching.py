@@ -1,14 +1,18 @@
 """Mutual nearest neighbours among descriptors, under Lowe's ratio test."""
 
+from typing import Any
+
 import numpy as np
 
 from outvote._jit import kernel, subkernel
+from outvote.features.patches import dot
 from outvote.features.records import Features, Matches
 from outvote.features.shortlist import shortlist
 
 TILE = 384, 512  # rows and columns of dot products at a time: they stay in the second-level cache
-MANY = 1500  # features in each image, from which a shortlist saves time
+MANY = 500  # features in each image, from which a shortlist saves time
 BLOCK = 64  # candidates tested against a window at once, with SIMD
+ACROSS = np.array([1.0, 0.0])  # the direction of a window that has none of its own
 
 
 class Ranking:
@@ -43,15 +47,18 @@ class Ranking:
         """The candidates are those on a shortlist."""
         _rank_listed(shortlist(*self.descriptors), self.state)
 
-    def compare_within(self, centers: np.ndarray, directions: np.ndarray, lengths: np.ndarray, width: float) -> None:
-        """Each feature's candidates lie within `lengths` of its center along its direction, and `width` across."""
-        normals = directions[:, ::-1] * (-1, 1)
-        axes = np.stack([directions / np.reshape(lengths, (-1, 1)), normals / width], axis=1)
-        windows = np.concatenate([axes, -axes @ centers[:, :, None]], axis=2).reshape(-1, 6).astype(np.float32)
-        places = np.full((2, -(-len(self.best_back) // BLOCK) * BLOCK), np.nan, np.float32)
-        places[:, : len(self.best_back)] = self.features[1].points.T
-        inside = np.empty(places.shape[1], np.uint8)
-        _rank_windows(windows, places, inside, inside.view(np.uint64), self.state)
+    def compare_within(self, centers: np.ndarray, directions: np.ndarray, lengths: Any, widths: Any) -> None:
+        """Each feature's candidates lie within `lengths` of its center along its direction, and `widths` across."""
+        (x, y), (along_x, along_y), points = centers.T, directions.T, self.features[1].points
+        a, b, d, e = along_x / lengths, along_y / lengths, -along_y / widths, along_x / widths
+        windows = np.column_stack(np.broadcast_arrays(a, b, -a * x - b * y, d, e, -d * x - e * y)).astype(np.float32)
+        # With the candidates sorted by x, a window needs only a run of them.
+        order, reach = np.argsort(points[:, 0]), abs(along_x) * lengths + abs(along_y) * widths
+        places = np.full((2, len(order) + BLOCK), np.nan, np.float32)
+        places[:, : len(order)] = points[order].T
+        runs = np.searchsorted(points[order, 0], np.column_stack([x - reach, x + reach + 1]))
+        inside = np.empty(len(order) // BLOCK * BLOCK + BLOCK, np.uint8)
+        _rank_windows(windows, runs, places, order, inside, inside.view(np.uint64), self.state)
 
     def winners(self, ratio: float, least_likeness: float = 0.0) -> Matches:
         """The pairs that prefer each other, and are nearer than `ratio` times the runner-up."""
@@ -80,7 +87,7 @@ def match(
         ratio: A match must be nearer than this times the runner-up. The default is loose, since `fit` copes
             with outliers and profits from the `quality`.
         radius: The most pixels that a feature moves along either axis, as between frames of a video.
-        exact: Compare all pairs in full. By default, large sets are first compared in fewer dimensions.
+        exact: Compare all pairs in full. By default, large sets are first compared by short sketches.
     """
     if not 0 < ratio <= 1:
         raise ValueError(f"ratio must be above 0 and at most 1, not {ratio}.")
@@ -90,8 +97,7 @@ def match(
     elif radius is None:
         ranking.compare_likely()
     elif radius > 0:
-        across = np.tile([1.0, 0.0], (len(features1), 1))
-        ranking.compare_within(features1.points, across, np.array(radius), radius)
+        ranking.compare_within(features1.points, ACROSS, radius, radius)
     else:
         raise ValueError(f"radius must be positive, not {radius}.")
     return ranking.winners(ratio)
@@ -114,35 +120,40 @@ def _rank_tile(
 
 @kernel
 def _rank_listed(candidates: np.ndarray, state: tuple) -> None:
-    for group in candidates:
-        for row, candidate in enumerate(group):
+    for row in range(len(candidates)):
+        for candidate in candidates[row]:
             _consider(row, candidate, state)
 
 
 @kernel
-def _rank_windows(windows: np.ndarray, places: np.ndarray, inside: np.ndarray, words: np.ndarray, state: tuple) -> None:
+def _rank_windows(
+    windows: np.ndarray,
+    runs: np.ndarray,
+    places: np.ndarray,
+    order: np.ndarray,
+    inside: np.ndarray,
+    words: np.ndarray,
+    state: tuple,
+) -> None:
     """A window is two affine functions of a place, both within ±1 inside it. `words` is `inside`, eight at a time."""
-    xs, ys = places[0], places[1]
     for row in range(len(windows)):
-        a, b, c, d, e, f = windows[row]
-        for index in range(len(inside)):
-            inside[index] = (abs(a * xs[index] + b * ys[index] + c) <= 1) & (
-                abs(d * xs[index] + e * ys[index] + f) <= 1
-            )
-        for word in range(len(words)):
+        (a, b, c, d, e, f), (start, stop) = windows[row], runs[row]
+        xs, ys, count = places[0, start:], places[1, start:], (stop - start + BLOCK - 1) // BLOCK * BLOCK
+        for index in range(count):
+            x, y = xs[index], ys[index]
+            inside[index] = (abs(a * x + b * y + c) <= 1) & (abs(d * x + e * y + f) <= 1)
+        for word in range(count // 8):
             if not words[word]:
                 continue
-            for candidate in range(8 * word, 8 * word + 8):
-                if inside[candidate]:
-                    _consider(row, candidate, state)
+            for index in range(8 * word, 8 * word + 8):
+                if inside[index]:
+                    _consider(row, order[start + index], state)
 
 
 @subkernel
 def _consider(row: int, candidate: int, state: tuple) -> None:
     descriptors1, descriptors2, partner, best, second, best_back = state
-    likeness = np.float32(0)
-    for entry in range(descriptors1.shape[1]):
-        likeness += descriptors1[row, entry] * descriptors2[candidate, entry]
+    likeness = dot(descriptors1[row], descriptors2[candidate])
     best_back[candidate] = max(best_back[candidate], likeness)
     second[row] = max(second[row], min(likeness, best[row]))
     if likeness > best[row]:

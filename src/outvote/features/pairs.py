@@ -6,11 +6,11 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from outvote.features.blobs import sift
+from outvote.features.alignment import align
+from outvote.features.blobs.detector import sift
 from outvote.features.guided import expected_matches, match_guided
 from outvote.features.harris import corners
 from outvote.features.matching import match
-from outvote.features.patches import align
 from outvote.features.pixels import as_gray
 from outvote.features.records import Features, Matches
 from outvote.fitting.fit import fit
@@ -69,7 +69,7 @@ def match_images(
     Args:
         image1, image2: Gray or RGB arrays, as from `io.read_image`.
         model: A relation between two views, or a list to choose from: by default `[Fundamental, Homography]`.
-        features: `"sift"`, which needs the `photos` extra, or `"corners"` for frames of a video.
+        features: `"sift"`, or `"corners"` for frames of a video.
         guided: Whether to search again.
         seed: The same images and seed give the same result.
     """

@@ -1,5 +1,7 @@
 """Images as the detectors need them."""
 
+import functools
+import math
 from typing import Any
 
 import numpy as np
@@ -36,30 +38,51 @@ def check_count(max_features: int) -> None:
         raise ValueError(f"max_features must be a positive integer, not {max_features!r}.")
 
 
-def blur(image: np.ndarray, sigma: float) -> np.ndarray:
-    """A Gaussian filter for float32 images, with the border repeated."""
-    radius = round(3 * sigma)
-    weights = np.exp(-0.5 * (np.arange(-radius, radius + 1) / sigma) ** 2)
-    line, result = np.empty(image.shape[1] + 2 * radius, np.float32), np.zeros_like(image)
-    _convolve(image, (weights / weights.sum()).astype(np.float32), line, result)
-    return result
+def blur(image: np.ndarray, sigma: float, out: np.ndarray | None = None) -> np.ndarray:
+    """A Gaussian filter for float32 images, with the border repeated. `out` must be another array."""
+    weights, out = _gaussian(sigma), np.empty(image.shape, np.float32) if out is None else out
+    line = np.empty(image.shape[1] + 2 * len(weights) - 2, np.float32)
+    _convolve(np.ascontiguousarray(image), weights, line, out)
+    return out
+
+
+@functools.lru_cache
+def _gaussian(sigma: float) -> np.ndarray:
+    """The weights from the middle outwards, to three sigmas or more: `_add_pairs` takes four at a time."""
+    weights = np.exp(-0.5 * (np.arange(4 * math.ceil(3 * sigma / 4) + 1) / sigma) ** 2)
+    return (weights / (2 * weights.sum() - weights[0])).astype(np.float32)
 
 
 @kernel
-def _convolve(image: np.ndarray, weights: np.ndarray, line: np.ndarray, result: np.ndarray) -> None:
-    (height, width), radius = image.shape, len(weights) // 2
-    inner = line[radius:]
+def _convolve(image: np.ndarray, weights: np.ndarray, line: np.ndarray, out: np.ndarray) -> None:
+    (height, width), radius, last = image.shape, len(weights) - 1, len(image) - 1
+    inner = line[radius : radius + width]
     for y in range(height):
-        line[:] = 0
-        for tap, weight in enumerate(weights):
-            _add_scaled(inner, weight, image[min(max(y + tap - radius, 0), height - 1)], width)
+        _scale(inner, weights[0], image[y])
+        for k in range(1, radius, 4):
+            above = image[max(y - k, 0)], image[max(y - k - 1, 0)], image[max(y - k - 2, 0)], image[max(y - k - 3, 0)]
+            near = image[min(y + k, last)], image[min(y + k + 1, last)]
+            _add_pairs(inner, weights[k:], above, (*near, image[min(y + k + 2, last)], image[min(y + k + 3, last)]))
         line[:radius] = inner[0]
-        inner[width:] = inner[width - 1]
-        for tap, weight in enumerate(weights):
-            _add_scaled(result[y], weight, line[tap:], width)
+        line[radius + width :] = inner[width - 1]
+        _scale(out[y], weights[0], inner)
+        for k in range(1, radius, 4):
+            left, right = radius - k, radius + k
+            before = line[left:], line[left - 1 :], line[left - 2 :], line[left - 3 :]
+            _add_pairs(
+                out[y], weights[k:], before, (line[right:], line[right + 1 :], line[right + 2 :], line[right + 3 :])
+            )
 
 
 @subkernel
-def _add_scaled(total: np.ndarray, weight: float, values: np.ndarray, count: int) -> None:
-    for x in range(count):
-        total[x] += weight * values[x]
+def _scale(out: np.ndarray, weight: float, values: np.ndarray) -> None:
+    for x in range(len(out)):
+        out[x] = weight * values[x]
+
+
+@subkernel
+def _add_pairs(total: np.ndarray, weights: np.ndarray, before: tuple, after: tuple) -> None:
+    """Eight taps for each load and store of the total, which otherwise take most of the time."""
+    (a, b, c, d), (e, f, g, h), (p, q, r, s) = before, after, weights[:4]
+    for x in range(len(total)):
+        total[x] += p * (a[x] + e[x]) + q * (b[x] + f[x]) + r * (c[x] + g[x]) + s * (d[x] + h[x])

@@ -1,39 +1,53 @@
-"""A few likely neighbours for each descriptor, found from its leading principal components."""
+"""A few likely neighbours for each descriptor, found from a sketch of 256 bits."""
+
+from statistics import NormalDist
 
 import numpy as np
 
-from outvote._jit import kernel
+from outvote._jit import count_bits, kernel
 
-COMPONENTS = 31  # with one more number for the length, a quarter of a SIFT descriptor
-SAMPLE = 1000  # descriptors from which the components are estimated
-GROUP = 256  # candidates that compete for one place; a power of two, since the winner's index rides in the low bits
-COLUMNS = 512  # at a time, so that the scores stay in the second-level cache
+BITS = 256
+SAMPLE = 500  # descriptors from which the thresholds are set
+GROUPS = 32  # of candidates; each puts one on the shortlist
+BLOCK = 32  # candidates that SIMD takes at once
 
 
 def shortlist(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Rows of `second`, of shape (groups, len(first)): the one in each group that seems nearest.
+    """Rows of `second`, of shape (len(first), GROUPS): the one in each group whose sketch differs in the fewest bits.
 
     Groups interleave. Look-alikes are about equally strong, so they are close in order, and must not hide each other.
     """
-    sample = second[:: max(len(second) // SAMPLE, 1)]
-    centered = sample - sample.mean(axis=0)
-    basis = np.pad(np.linalg.eigh(centered.T @ centered)[1][:, -COMPONENTS:], ((0, 0), (0, 1)))
-    queries, candidates = first @ basis, second @ basis
-    # The nearest has the largest q·c - c·c / 2. Adding 2 makes that positive, and positive floats sort like their bits.
-    queries[:, -1], candidates[:, -1] = 1, 2 - np.einsum("ij,ij->i", candidates, candidates) / 2
-    groups = -(-len(second) // GROUP)
-    winners, buffer = np.zeros((groups, len(first)), np.int32), np.empty(GROUP * COLUMNS, np.float32)
-    for group in range(groups):
-        rows = np.ascontiguousarray(candidates[group::groups])
-        for left in range(0, len(first), COLUMNS):
-            columns = queries[left : left + COLUMNS].T
-            scores = np.dot(rows, columns, out=buffer[: len(rows) * columns.shape[1]].reshape(len(rows), -1))
-            _keep_best(scores.view(np.int32), winners[group, left:])
-    return (winners & (GROUP - 1)) * groups + np.arange(groups)[:, None]
+    thresholds = _thresholds(second[:: max(len(second) // SAMPLE, 1), :BITS])
+    members = np.arange(len(second) + -len(second) % (GROUPS * BLOCK)).reshape(-1, GROUPS).T
+    # A group is filled up with its first member, which wins the tie.
+    groups = _sketch(second, thresholds)[np.where(members < len(second), members, members[:, :1])]
+    winners = np.empty((len(first), GROUPS), np.int64)
+    _find_nearest(_sketch(first, thresholds), np.ascontiguousarray(groups.swapaxes(1, 2)), winners)
+    return winners
+
+
+def _thresholds(sample: np.ndarray) -> np.ndarray:
+    """As many for each entry as the bits allow, so placed that they part its values about evenly."""
+    count = BITS // sample.shape[1]
+    steps = np.array([NormalDist().inv_cdf((step + 1) / (count + 1)) for step in range(count)], np.float32)
+    return sample.mean(axis=0) + steps[:, None] * sample.std(axis=0)
+
+
+def _sketch(descriptors: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+    """A bit for each threshold that an entry passes. The bits that differ then count the steps between two entries."""
+    passed = np.packbits((descriptors[:, None, :BITS] > thresholds).reshape(len(descriptors), -1), axis=1)
+    return np.pad(passed, [(0, 0), (0, BITS // 8 - passed.shape[1])]).view(np.int64)
 
 
 @kernel
-def _keep_best(scores: np.ndarray, best: np.ndarray) -> None:
-    for row in range(len(scores)):
-        for column in range(scores.shape[1]):
-            best[column] = max(best[column], np.int32((scores[row, column] & -GROUP) | row))
+def _find_nearest(queries: np.ndarray, groups: np.ndarray, winners: np.ndarray) -> None:
+    """A member's index rides in the low half of its distance, so one minimum finds both."""
+    for group in range(len(groups)):
+        first, second, third, fourth = groups[group, 0], groups[group, 1], groups[group, 2], groups[group, 3]
+        for query in range(len(queries)):
+            (a, b, c, d), least = queries[query], (BITS + 1) << 32
+            for member in range(len(first)):
+                distance = count_bits(a ^ first[member]) + count_bits(b ^ second[member])
+                distance += count_bits(c ^ third[member]) + count_bits(d ^ fourth[member])
+                least = min(least, distance << 32 | member)
+            winners[query, group] = (least & 0xFFFFFFFF) * len(groups) + group

@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from scipy.spatial import KDTree
 
-from outvote.features.harris import MARGIN, corners
+from outvote.features.alignment import find_patches
+from outvote.features.harris import MARGIN, find_corners
 from outvote.features.matching import match
-from outvote.features.patches import align
+from outvote.features.neighbours import nearest_points
+from outvote.features.patches import smoothed
 from outvote.features.pixels import as_gray, check_count
 from outvote.features.records import Matches
 
@@ -32,8 +33,8 @@ def track(frames: Iterable[Any], max_features: int = 1000) -> np.ndarray:
     history: list[tuple[np.ndarray, np.ndarray]] = []
     numbers, points, velocities, total, before = np.empty(0, int), np.empty((0, 2)), np.empty((0, 2)), 0, None
     for frame in frames:
-        image = as_gray(frame, f"frame {len(history) + 1}")
-        features = corners(image, SPARE_CORNERS * max_features)
+        image = smoothed(as_gray(frame, f"frame {len(history) + 1}"))
+        features = find_corners(image, SPARE_CORNERS * max_features)
         if before is not None:
             if image.shape != before[0].shape:
                 sizes = (f"{width}×{height}" for height, width in (image.shape, before[0].shape))
@@ -43,7 +44,9 @@ def track(frames: Iterable[Any], max_features: int = 1000) -> np.ndarray:
             flow = match(before[1], features, radius=FASTEST * max(image.shape))
             kept, moved = _follow(before[0], image, points, velocities, flow)
             numbers, points, velocities = numbers[kept], moved, moved - points[kept]
-        new = features.points[KDTree(points).query(features.points)[0] > SPACING][: max_features - len(points)]
+        new = features.points[nearest_points(points, features.points, 1)[0][:, 0] > SPACING][
+            : max_features - len(points)
+        ]
         numbers, total = np.append(numbers, total + np.arange(len(new))), total + len(new)
         points, velocities = np.vstack([points, new]), np.vstack([velocities, np.zeros_like(new)])
         history.append((numbers, points))
@@ -65,13 +68,11 @@ def _follow(
     """
     guesses = [velocities]
     if len(flow) > 3 and len(points):
-        shifts = (flow.x2 - flow.x1)[KDTree(flow.x1).query(points, 3)[1]]
+        shifts = (flow.x2 - flow.x1)[nearest_points(flow.x1, points, 3)[1]]
         guesses = [np.median(shifts, axis=1), velocities, shifts[:, 0]]
     found = np.full_like(points, np.nan)
     for guess in guesses:
         if len(lost := np.flatnonzero(np.isnan(found[:, 0]))):
-            tried = Matches(np.column_stack([lost, lost]), points[lost], (points + guess)[lost], np.ones(len(lost)))
-            held = align(first, second, tried)
-            found[held.pairs[:, 0]] = held.x2
+            found[lost] = find_patches(first, second, points[lost], (points + guess)[lost])
     kept = np.flatnonzero(((found >= MARGIN - 1) & (found <= np.array(second.shape[::-1]) - MARGIN)).all(axis=1))
     return kept, found[kept]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse.csgraph import breadth_first_order, connected_components, minimum_spanning_tree, shortest_path
 
-from outvote.features.blobs import sift
+from outvote.features.blobs.detector import sift
 from outvote.features.harris import corners
 from outvote.features.matching import match
 from outvote.features.records import Features

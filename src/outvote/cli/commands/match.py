@@ -55,7 +55,7 @@ def print_pair(pair: "ov.features.ImagePair") -> None:
 
 
 def warm_up() -> None:
-    """SIFT is OpenCV's, so corners reach every kernel."""
+    """Both detectors, and both relations."""
     first, second = (view.image for view in ov.synthetic.render_views())
-    ov.features.match(*ov.features.match_images(first, second, features="corners").features, exact=True)
+    ov.features.match(*ov.features.match_images(first, second).features, exact=True)
     ov.features.match_images(first, first, features="corners")

@@ -1,8 +1,6 @@
 """The first stage: each image's features, with what else later stages need of it."""
 
 import dataclasses
-import functools
-import importlib.util
 import math
 from collections.abc import Iterator
 from concurrent.futures import Executor
@@ -12,12 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from outvote import features
+from outvote.features.blobs.detector import sift
 from outvote.features.records import Features
 from outvote.fitting.parallel import ASSUMED_WORKERS, map_in_order
 from outvote.geometry import Camera
 from outvote.reconstruction.linking.sources import Shot, Source, read_lens
-from outvote.reconstruction.store import Arrays, Store, digest
+from outvote.reconstruction.store import Arrays, Store
 
 MOST_FEATURES = 4000
 TOLERANCE = 0.002  # of the image's diagonal: the error up to which a sighting counts while the model is rough
@@ -79,25 +77,24 @@ def read_photos(
     source: Source, camera: Camera | None, store: Store, workers: int | None, executor: Executor | None
 ) -> Iterator[Photo | Unusable]:
     """Threads here read the files and the store, so that an executor's workers need access to neither."""
-    detector = "sift" if importlib.util.find_spec("cv2") else "corners"
 
     def read(shot: Shot) -> Photo | Unusable:
         try:
-            key = digest(shot.checksum(), detector)
+            key = shot.checksum()
             arrays = store.load("features", key)
             images = [] if arrays else [shot.read()]
         except (OSError, ValueError) as error:
             return Unusable(shot.name, str(error))
         if not arrays:
-            (arrays,) = map_in_order(functools.partial(_detect, detector), images, 1, executor)
+            (arrays,) = map_in_order(_detect, images, 1, executor)
             store.save("features", key, arrays)
         return _as_photo(shot, key, arrays, camera)
 
     return map_in_order(read, source, workers or (None if executor is None else ASSUMED_WORKERS), chunk_size=1)
 
 
-def _detect(detector: str, image: np.ndarray) -> Arrays:
-    found = getattr(features, detector)(image, MOST_FEATURES)
+def _detect(image: np.ndarray) -> Arrays:
+    found = sift(image, MOST_FEATURES)
     size = np.array(image.shape[1::-1])
     x, y = np.clip(found.points.round().astype(int), 0, size - 1).T
     largest = np.abs(found.descriptors).max(axis=1, keepdims=True, initial=1e-9)

@@ -1,0 +1,43 @@
+"""`sift`: the stages in their order."""
+
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from outvote.features.blobs.extrema import find_extrema
+from outvote.features.blobs.histograms import describe, main_directions
+from outvote.features.blobs.scale_space import DOUBLING_SHIFT, blur_at, build_octaves
+from outvote.features.pixels import as_gray, check_count
+from outvote.features.records import Features
+
+MOST_PIXELS = 3_200_000  # the scale space takes 130 bytes a pixel, so a larger image is reduced first
+
+
+def sift(image: Any, max_features: int = 4000) -> Features:
+    """The strongest SIFT features of an image, with RootSIFT descriptors (Arandjelović and Zisserman 2012).
+
+    They survive rotation, zoom and a change of viewpoint. A blob has one feature for each of its main directions.
+    """
+    gray = as_gray(image)
+    check_count(max_features)
+    size = np.array(gray.shape[::-1])
+    if gray.size > MOST_PIXELS:
+        reduced = np.ceil(size * np.sqrt(MOST_PIXELS / gray.size)).astype(int)
+        gray = np.array(Image.fromarray(gray).resize(reduced.tolist(), Image.Resampling.BICUBIC))
+    octaves = build_octaves(gray)
+    extrema = [find_extrema(octave) for octave in octaves]
+    table = np.concatenate(extrema)
+    strongest = np.argsort(-table[:, 3], kind="stable")[:max_features]
+    octave = np.repeat(np.arange(len(octaves)), [len(each) for each in extrema])[strongest]
+    points, level = table[strongest, :2], table[strongest, 2]
+
+    # Each blob is looked at in the image whose blur is nearest to its own.
+    images = [image for each in octaves for image in each]
+    image_of, sigmas = octave * len(octaves[0]) + np.rint(level).astype(int), blur_at(level)
+    blobs, angles = (each[:max_features] for each in main_directions(images, image_of, points, sigmas))
+    descriptors = describe(images, image_of[blobs], points[blobs], sigmas[blobs], angles)
+
+    step, zoom = 2.0 ** (octave - 1), size / gray.shape[::-1]
+    pixels = (points * step[:, None] - DOUBLING_SHIFT + 0.5) * zoom - 0.5
+    return Features(pixels[blobs], descriptors, (2 * sigmas * step * zoom.mean())[blobs])

@@ -1,0 +1,134 @@
+"""Histograms of the slopes around each blob: one for its direction, and sixteen for its descriptor.
+
+Slopes are taken on a grid that is scaled and turned with the blob, so every blob has the same weights.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from outvote._jit import kernel, subkernel
+from outvote.features.patches import Cutter, warps_at
+
+SPACING = 0.75  # of the grid, in sigmas: blur leaves nothing finer
+BATCH = 64  # blobs at a time, so that their votes stay in the second-level cache
+
+DIRECTIONS, DIRECTION_SIDE, DIRECTION_REACH = 36, 13, 1.5  # bins; samples across; sigmas, of the Gaussian window
+RIVAL = 0.8  # a direction with this share of the strongest one's votes makes a further feature
+
+CELLS, BINS, CELL_WIDTH = 4, 8, 3.0  # across; in each cell; sigmas
+SIDE = round((CELLS + 1) * CELL_WIDTH / SPACING) + 1  # a cell reaches to the middles of its neighbours
+LARGEST_ENTRY = 0.2  # of the descriptor's length: a change of light alters large slopes most
+
+
+def main_directions(
+    images: Sequence[np.ndarray], image_of: np.ndarray, points: np.ndarray, sigmas: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each clear direction, the index of its blob, in rising order, and its angle."""
+    votes = np.zeros((len(points), DIRECTIONS), np.float32)
+    window = _on_grid(_gaussian(_slope_places(DIRECTION_SIDE), DIRECTION_REACH)[None])[0]
+    for rows, strengths, turns in _slopes(images, image_of, points, sigmas, np.zeros(len(points)), DIRECTION_SIDE):
+        _vote_for_directions(strengths, turns, window, rows, votes)
+    apart = abs(np.subtract.outer(range(DIRECTIONS), range(DIRECTIONS)))
+    votes = votes @ _gaussian(np.minimum(apart, DIRECTIONS - apart), 1.0).astype(np.float32)
+    before, after = np.roll(votes, 1, axis=1), np.roll(votes, -1, axis=1)
+    peaks = (votes > before) & (votes >= after) & (votes >= RIVAL * votes.max(axis=1, keepdims=True))
+    blobs, bins = np.nonzero(peaks)
+    rise, fall = votes[peaks] - before[peaks], votes[peaks] - after[peaks]
+    return blobs, (bins + (rise - fall) / (rise + fall) / 2) * (2 * np.pi / DIRECTIONS)
+
+
+def describe(
+    images: Sequence[np.ndarray], image_of: np.ndarray, points: np.ndarray, sigmas: np.ndarray, angles: np.ndarray
+) -> np.ndarray:
+    """Rows of unit length."""
+    places, middles = _slope_places(SIDE), (np.arange(CELLS)[:, None] - (CELLS - 1) / 2) * CELL_WIDTH
+    shares = np.maximum(1 - abs(places - middles) / CELL_WIDTH, 0) * _gaussian(places, CELLS * CELL_WIDTH / 2)
+    weights = np.ascontiguousarray(_on_grid(shares).T)
+    sums, votes = np.empty((len(points), BINS * CELLS**2), np.float32), np.empty((BATCH * BINS, SIDE**2), np.float32)
+    for rows, strengths, turns in _slopes(images, image_of, points, sigmas, angles, SIDE):
+        _vote_for_bins(strengths, turns, votes)
+        sums[rows] = (votes[: len(rows) * BINS] @ weights).reshape(len(rows), -1)
+    np.minimum(sums, LARGEST_ENTRY * np.sqrt(np.einsum("ij,ij->i", sums, sums))[:, None], out=sums)
+    return np.sqrt(sums / (sums.sum(axis=1, keepdims=True) + 1e-9), out=sums)
+
+
+def _gaussian(places: np.ndarray, reach: float) -> np.ndarray:
+    return np.exp(-0.5 * (places / reach) ** 2)
+
+
+def _slope_places(side: int) -> np.ndarray:
+    """Slopes lie midway between the samples. In sigmas from the blob."""
+    return (np.arange(side - 1) - (side - 2) / 2) * SPACING
+
+
+def _on_grid(profiles: np.ndarray) -> np.ndarray:
+    """Each profile down times each across, as a weight for each sample. The last row and column have no slope."""
+    profiles = np.pad(profiles, [(0, 0), (0, 1)]).astype(np.float32)
+    return np.kron(profiles, profiles)
+
+
+def _slopes(
+    images: Sequence[np.ndarray],
+    image_of: np.ndarray,
+    points: np.ndarray,
+    sigmas: np.ndarray,
+    angles: np.ndarray,
+    side: int,
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Batches of blobs: their rows, and for each sample the slope's strength and its direction in full turns."""
+    cosines, sines = SPACING * sigmas * np.cos(angles), SPACING * sigmas * np.sin(angles)
+    warps = warps_at(points, np.column_stack([cosines, -sines, sines, cosines]).reshape(-1, 2, 2))
+    order = np.lexsort((points[:, 1], image_of))  # neighbours share what is in the cache
+    strengths, turns = np.zeros((2, BATCH, side**2), np.float32)
+    for index in np.unique(image_of):
+        cutter, group = Cutter.of(images[index], side), order[image_of[order] == index]
+        for start in range(0, len(group), BATCH):
+            rows = group[start : start + BATCH]
+            _to_polar(cutter.cut(warps[rows]), side, strengths, turns)
+            yield rows, strengths[: len(rows)], turns[: len(rows)]
+
+
+@kernel
+def _to_polar(patches: np.ndarray, side: int, strengths: np.ndarray, turns: np.ndarray) -> None:
+    for blob in range(len(patches)):
+        upper, lower = patches[blob], patches[blob, side:]
+        for sample in range(len(lower) - 1):
+            falling, rising = lower[sample + 1] - upper[sample], upper[sample + 1] - lower[sample]
+            across, down = falling + rising, falling - rising
+            strengths[blob, sample], turns[blob, sample] = np.sqrt(across * across + down * down), _turn(across, down)
+
+
+@subkernel
+def _turn(x: np.float32, y: np.float32) -> np.float32:
+    """The angle as a share of a full turn, to a quarter of a degree. Unlike `atan2`, this is vectorized."""
+    ratio = (abs(y) - abs(x)) / (abs(y) + abs(x) + np.float32(1e-20))  # the tangent of the angle from the diagonal
+    turn = np.float32(0.125) + ratio * (np.float32(0.16845) - np.float32(0.04345) * abs(ratio))
+    turn = np.float32(0.5) - turn if x < 0 else turn
+    return np.float32(1) - turn if y < 0 else turn
+
+
+@kernel
+def _vote_for_directions(
+    strengths: np.ndarray, turns: np.ndarray, window: np.ndarray, rows: np.ndarray, votes: np.ndarray
+) -> None:
+    for blob, row in enumerate(rows):
+        histogram = votes[row]
+        for sample in range(len(window)):
+            place, vote = turns[blob, sample] * np.float32(DIRECTIONS), strengths[blob, sample] * window[sample]
+            low = np.uint64(min(place, np.float32(DIRECTIONS - 1)))
+            share = vote * (place - np.float32(low))
+            histogram[low] += vote - share
+            histogram[low + np.uint64(1) if low < DIRECTIONS - 1 else np.uint64(0)] += share
+
+
+@kernel
+def _vote_for_bins(strengths: np.ndarray, turns: np.ndarray, votes: np.ndarray) -> None:
+    """A row for each blob and bin. A slope is shared between the two bins nearest to its direction."""
+    one, count = np.float32(1), np.float32(BINS)
+    for blob in range(len(turns)):
+        for bin in range(BINS):
+            for sample in range(turns.shape[1]):
+                apart = abs(turns[blob, sample] * count - np.float32(bin))
+                share = max(one - min(apart, count - apart), np.float32(0))
+                votes[blob * BINS + bin, sample] = share * strengths[blob, sample]

@@ -1,0 +1,36 @@
+"""The nearest points in an image. For so few, this is quicker than a k-d tree, and spares importing one."""
+
+import numpy as np
+
+from outvote._jit import kernel
+
+
+def nearest_points(points: np.ndarray, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each query, the distances and rows of the `count` nearest points, nearest first; infinite for a lack."""
+    order = np.argsort(points[:, 0])
+    xs, ys = np.ascontiguousarray(points[order].T, float)
+    squares, found = np.full((len(queries), count), np.inf), np.full((len(queries), count), -1)
+    _sweep(xs, ys, np.ascontiguousarray(queries, float), np.searchsorted(xs, queries[:, 0]), squares, found)
+    return np.sqrt(squares), np.append(order, -1)[found]
+
+
+@kernel
+def _sweep(
+    xs: np.ndarray, ys: np.ndarray, queries: np.ndarray, starts: np.ndarray, squares: np.ndarray, found: np.ndarray
+) -> None:
+    """Go left and right in turns, until x alone is too far on both sides."""
+    for query in range(len(queries)):
+        (x, y), best, rows = queries[query], squares[query], found[query]
+        for step in range(len(xs)):
+            within_reach = False
+            for index in (starts[query] + step, starts[query] - step - 1):
+                if not 0 <= index < len(xs):
+                    continue
+                within_reach |= (xs[index] - x) ** 2 < best[-1]
+                square, place = (xs[index] - x) ** 2 + (ys[index] - y) ** 2, len(best) - 1
+                if square < best[place]:
+                    while place and square < best[place - 1]:
+                        best[place], rows[place], place = best[place - 1], rows[place - 1], place - 1
+                    best[place], rows[place] = square, index
+            if not within_reach:
+                break
