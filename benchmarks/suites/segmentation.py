@@ -48,9 +48,8 @@ def open3d(points):
 def scikit_image(points):
     from skimage import measure
 
-    return np.flatnonzero(
-        measure.ransac(points, measure.LineModelND, 2, 3.0, max_trials=1000, stop_probability=0.999, rng=0)[1]
-    )
+    found = measure.ransac(points, measure.LineModelND, 2, 3.0, max_trials=1000, stop_probability=0.999, rng=0)
+    return np.flatnonzero(found[1])
 
 
 JOBS = {

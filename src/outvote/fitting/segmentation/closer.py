@@ -29,7 +29,7 @@ def look_closer(
     `labels` holds the row of `mixture` for each of the `places`, and `nearest` its point there. The kinds move
     on to the new points.
     """
-    seen, left = mixture.sizes[OUTLIERS], np.count_nonzero(labels == OUTLIERS)
+    seen, left = int(mixture.sizes[OUTLIERS]), int(np.count_nonzero(labels == OUTLIERS))
     if len(places) < WORTHWHILE * WORKING_POINTS or min(left, LEFTOVERS) < WORTHWHILE * max(seen, WITNESSES):
         return None
     # A scanner leaves few points on a far wall, so leftovers are drawn by the room that they have, not by their number.

@@ -36,9 +36,9 @@ class Newcomer(NamedTuple):
 def newcomer_to(mixture: Mixture, kind: Kind) -> Newcomer:
     """A blank one, which serves until the mixture changes."""
     priors, odds, shares, gains = np.zeros((4, mixture.count + 1), np.float32)
-    others = mixture.likelihoods, mixture.neighbours.links, mixture.neighbours.isolation
-    terms = kind.cost, kind.given_core, clutter_core(mixture, kind), kind.density
-    return Newcomer(np.empty(kind.family.size), priors, odds, shares, gains, *others, *terms)
+    model, neighbours = np.empty(kind.family.size), mixture.neighbours
+    tables = model, priors, odds, shares, gains, mixture.likelihoods, neighbours.links, neighbours.isolation
+    return Newcomer(*tables, kind.cost, kind.given_core, clutter_core(mixture, kind), kind.density)
 
 
 def admit(mixture: Mixture, kind: Kind, newcomer: Newcomer, core: float) -> bool:
