@@ -10,7 +10,7 @@ import pytest
 from scipy.io import savemat
 
 import outvote as ov
-from outvote.io import arrays
+from outvote.io.formats import arrays
 
 laspy = pytest.importorskip("laspy")
 pypcd4 = pytest.importorskip("pypcd4")
@@ -63,11 +63,34 @@ def test_a_mislabelled_file_is_refused(tmp_path, real, claimed):
 def test_arrays_are_found_by_name_and_turned_upright(tmp_path):
     x1, x2, quality = np.split(np.arange(100.0).reshape(20, 5), [2, 4], axis=1)
     np.savez(tmp_path / "a.npz", K=np.eye(3), quality=quality[:, 0], x2=x2, x1=x1[:, None])
-    savemat(tmp_path / "a.mat", {"x2": x2.T, "x1": x1.T, "quality": quality.T, "note": "text"})
+    savemat(tmp_path / "a.mat", {"x2": x2.T, "x1": x1.T, "quality": quality.T, "note": "text"}, do_compression=True)
     for name in ("a.npz", "a.mat"):
         data, found = ov.io.read_table(tmp_path / name).inputs(ov.Homography)
         np.testing.assert_array_equal(np.column_stack([*data, found]), np.hstack([x1, x2, quality]))
     np.testing.assert_array_equal(ov.io.read_arrays(tmp_path / "a.npz")["K"], np.eye(3))
+
+
+@pytest.mark.parametrize(
+    ("ending", "places"), [("mat", range(128, 184)), ("laz", [*range(230, 250), *range(429, 490), *range(-16, 0)])]
+)
+def test_a_damaged_byte_in_the_structure_crashes_nothing(tmp_path, ending, places):
+    ov.io.write_table(path := tmp_path / f"a.{ending}", survey_table())
+    whole, refused = path.read_bytes(), 0
+    for place in places:
+        for value in 0, 127, 255:
+            (content := bytearray(whole))[place] = value
+            path.write_bytes(content)
+            try:
+                ov.io.read_table(path)
+            except ValueError:
+                refused += 1
+    assert refused > 20
+
+
+def test_a_laz_file_of_several_chunks(tmp_path):
+    many = np.tile(SURVEY, (1100, 1))
+    ov.io.write_table(tmp_path / "a.laz", ov.io.Table(dict(zip("xyz", many.T, strict=True))))
+    np.testing.assert_allclose(points(tmp_path / "a.laz"), many, rtol=0, atol=1e-6)
 
 
 def test_nothing_is_unpickled(tmp_path):

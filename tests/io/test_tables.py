@@ -9,7 +9,7 @@ import openpyxl
 import pytest
 
 import outvote as ov
-from outvote.io import delimited
+from outvote.io.formats import delimited
 
 POINTS = np.array([[1.5, -2000.25], [3.0, 4.125], [-512345.75, 6.5], [7.25, 8.0]])
 CLEAN = "x,y\n1.5,-2000.25\n3,4.125\n-512345.75,6.5\n7.25,8\n"
@@ -212,6 +212,19 @@ def test_a_workbook_with_notes_a_title_and_numbers_as_text(tmp_path):
         sheet.append(row)
     book.save(tmp_path / "Zoë's book.XLSX")
     np.testing.assert_array_equal(ov.io.read_table(tmp_path / "Zoë's book.XLSX").inputs(ov.Line)[0][0], POINTS)
+
+
+def test_a_workbook_keeps_rows_of_errors_whole_numbers_and_line_numbers(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [[], ["id", "x", "y"], [7, 1.5, 2], ["#N/A"] * 3, [9, 3, 4], [10, 5, "six"]]:
+        book.active.append(row)
+    book.save(tmp_path / "a.xlsx")
+    table = ov.io.read_table(tmp_path / "a.xlsx")
+    np.testing.assert_array_equal(table["x"], [1.5, np.nan, 3, 5])
+    with pytest.raises(ValueError, match="'six' in line 6"):
+        table["y"]
+    ov.io.write_table(tmp_path / "a.csv", table)
+    assert (tmp_path / "a.csv").read_text().split()[1:3] == ["7,1.5,2", "#N/A,#N/A,#N/A"]
 
 
 @pytest.mark.parametrize("ending", ["csv", "tsv", "txt", "xyz", "xlsx", "npy", "npz", "mat"])

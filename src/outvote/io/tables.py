@@ -39,7 +39,7 @@ def read_table(path: PathLike) -> Table:
     with reading(path) as stream:
         kind = _kind(stream, path)
         if kind in ARRAYS:
-            content = getattr(_module("arrays"), f"read_{kind}")(stream)
+            content = _read_arrays(stream, kind)
             table = _module("arrays").as_table(content)
             table.origin = content
         else:
@@ -56,7 +56,11 @@ def read_arrays(path: PathLike) -> dict[str, np.ndarray]:
         kind = _kind(stream, path)
         if kind not in ARRAYS:
             raise ValueError("it is not an .npy, .npz or .mat file")
-        return getattr(_module("arrays"), f"read_{kind}")(stream)
+        return _read_arrays(stream, kind)
+
+
+def _read_arrays(stream: IO[bytes], kind: str) -> dict[str, np.ndarray]:
+    return _module("matlab").read(stream) if kind == "mat" else getattr(_module("arrays"), f"read_{kind}")(stream)
 
 
 def _kind(stream: IO[bytes], path: PathLike) -> str:
@@ -108,6 +112,8 @@ def _write(stream: IO[bytes], table: Table, added: Mapping[str, np.ndarray], end
         _module("delimited").write(stream, table, added, DELIMITERS[ending])
     elif ending == "xlsx":
         _module("workbook").write(stream, table, added)
+    elif ending == "mat":
+        _module("matlab").write(stream, table, added)
     elif ending in ARRAYS:
         getattr(_module("arrays"), f"write_{ending}")(stream, table, added)
     elif ending in ("las", "laz"):
@@ -133,4 +139,4 @@ def _ending(path: PathLike) -> str:
 
 
 def _module(name: str) -> Any:
-    return importlib.import_module(f"outvote.io.{name}")
+    return importlib.import_module(f"outvote.io.formats.{name}")

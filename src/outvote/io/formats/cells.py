@@ -19,11 +19,11 @@ def _text(cell: Any) -> str:
 
 
 def is_missing(cell: Any) -> bool:
-    return bool(MISSING.fullmatch(_text(cell)))
+    return type(cell) is not float and bool(MISSING.fullmatch(_text(cell)))
 
 
 def is_number(cell: Any) -> bool:
-    return bool(PLAIN.fullmatch(_text(cell)) or GROUPED.fullmatch(_text(cell)))
+    return type(cell) is float or bool(PLAIN.fullmatch(_text(cell)) or GROUPED.fullmatch(_text(cell)))
 
 
 @dataclass(frozen=True)

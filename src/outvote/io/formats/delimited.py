@@ -10,8 +10,8 @@ from typing import IO, Any
 
 import numpy as np
 
-from outvote.io.cells import SPREADSHEET_ERROR, is_missing, is_number
-from outvote.io.layout import SAMPLE_ROWS, Block, Layout, Row
+from outvote.io.formats.cells import SPREADSHEET_ERROR, is_missing, is_number
+from outvote.io.formats.layout import SAMPLE_ROWS, Block, Layout, Row
 from outvote.io.limits import MOST_ROWS, check_limit
 from outvote.io.table import Table, distinct
 

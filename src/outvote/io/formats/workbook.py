@@ -7,10 +7,9 @@ from functools import partial
 from typing import IO, Any
 
 import numpy as np
-import openpyxl
-from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
-from outvote.io.layout import Layout, Row, is_blank
+from outvote.io.formats.layout import Layout, Row, is_blank
 from outvote.io.limits import check_archive
 from outvote.io.table import Table
 
@@ -23,12 +22,14 @@ def read(stream: IO[bytes]) -> Table:
     check_archive(stream)
     tables: list[Table] = []
     errors = [ValueError("it has no visible sheet")]
-    for sheet in openpyxl.load_workbook(stream, read_only=True, data_only=True).worksheets:
-        if sheet.sheet_state == "visible":
-            rows = list(_rows(sheet))
+    stream.seek(0)
+    book = CalamineWorkbook.from_filelike(stream)
+    for sheet in book.sheets_metadata:
+        if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet:
+            rows = list(_rows(book.get_sheet_by_name(sheet.name, load_merged_cells=False)))
             try:
                 layout = Layout.of(rows)
-                tables.append(layout.table([layout.numbers(rows)], partial(iter, rows)))
+                tables.append(layout.table([layout.numbers(rows)], partial(_as_shown, rows)))
             except ValueError as error:
                 errors.append(error)
         if tables and len(tables[-1].columns) > 1:  # a sheet of notes may hold a number or two
@@ -39,15 +40,22 @@ def read(stream: IO[bytes]) -> Table:
 
 
 def _rows(sheet: Any) -> Iterator[Row]:
-    sheet.reset_dimensions()  # some programs state them wrongly
-    rows = [(line, cells) for line, cells in enumerate(sheet.values, 1) if not all(map(is_blank, cells))]
-    used = {index for _, cells in rows for index, cell in enumerate(cells) if cell is not None}
-    for line, cells in rows:
-        padded = [*cells, *[None] * (max(used) + 1 - len(cells))]
-        yield Row(line, padded[min(used) : max(used) + 1])
+    first = sheet.start[0] + 1 if sheet.start else 1
+    for line, cells in enumerate(sheet.to_python(preserve_errors=True, empty_as_none=True), first):
+        if type(cells[0]) is float or not all(map(is_blank, cells)):
+            yield Row(line, [cell.value if type(cell) is CellError else cell for cell in cells])
+
+
+def _as_shown(rows: list[Row]) -> Iterator[Row]:
+    """A sheet has only floats, and shows the whole ones without a point."""
+    for line, cells, _ in rows:
+        yield Row(line, [int(cell) if type(cell) is float and cell.is_integer() else cell for cell in cells])
 
 
 def write(stream: IO[bytes], table: Table, added: Mapping[str, np.ndarray]) -> None:
+    import openpyxl  # slow to import, and reading does without
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+
     if len(table) > MOST_SHEET_ROWS:
         raise ValueError(f"a sheet holds {MOST_SHEET_ROWS:,} rows, and there are {len(table):,}")
     book = openpyxl.Workbook(write_only=True)

@@ -1,4 +1,4 @@
-"""NumPy's .npy and .npz files, and MATLAB's .mat. Nothing is ever unpickled."""
+"""NumPy's .npy and .npz files, and arrays as a table. Nothing is ever unpickled."""
 
 import math
 import zipfile
@@ -9,11 +9,8 @@ from typing import IO
 import numpy as np
 from numpy.lib import format as npy
 
-from outvote.io.columns import identifiers
-from outvote.io.limits import MOST_BYTES, MOST_ROWS, check_archive, check_length, check_limit
+from outvote.io.limits import MOST_ROWS, check_archive, check_length, check_limit
 from outvote.io.table import Table, distinct, from_arrays, from_records
-
-MATLAB_NUMBERS = ("double", "single", "int", "uint", "logical")
 
 
 def read_npy(stream: IO[bytes], size: int | None = None) -> dict[str, np.ndarray]:
@@ -36,20 +33,6 @@ def read_npz(stream: IO[bytes]) -> dict[str, np.ndarray]:
     archive = zipfile.ZipFile(stream)
     members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
     return {member.filename[:-4]: read_npy(archive.open(member), member.file_size)[""] for member in members}
-
-
-def read_mat(stream: IO[bytes]) -> dict[str, np.ndarray]:
-    from scipy.io import matlab
-
-    try:
-        if matlab.matfile_version(stream)[0] == 2:
-            raise ValueError("it is in MATLAB's format 7.3. Save it with the option -v7")
-        shapes = {name: shape for name, shape, kind in matlab.whosmat(stream) if kind.startswith(MATLAB_NUMBERS)}
-        check_limit(8 * sum(map(math.prod, shapes.values())), MOST_BYTES, "bytes when unpacked")
-        content = matlab.loadmat(stream, variable_names=list(shapes))
-    except (OSError, IndexError, TypeError):
-        raise ValueError("it is cut short or damaged") from None
-    return {name: content[name] for name in shapes}
 
 
 def as_table(arrays: Mapping[str, np.ndarray]) -> Table:
@@ -87,16 +70,9 @@ def write_npy(stream: IO[bytes], table: Table, added: Mapping[str, np.ndarray]) 
 
 def write_npz(stream: IO[bytes], table: Table, added: Mapping[str, np.ndarray]) -> None:
     with zipfile.ZipFile(stream, "w") as archive:  # np.savez would take a column named "file" for its argument
-        for name, array in _arrays(table, added).items():
+        for name, array in as_arrays(table, added).items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 npy.write_array(member, array, allow_pickle=False)
-
-
-def write_mat(stream: IO[bytes], table: Table, added: Mapping[str, np.ndarray]) -> None:
-    from scipy.io import savemat
-
-    arrays = _arrays(table, added)
-    savemat(stream, dict(zip(identifiers(arrays), arrays.values(), strict=True)), oned_as="column")
 
 
 def _columns(table: Table, added: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -105,7 +81,7 @@ def _columns(table: Table, added: Mapping[str, np.ndarray]) -> dict[str, np.ndar
     return {name: np.array(text, str) for name, text in cells.items()} | numbers | dict(added)
 
 
-def _arrays(table: Table, added: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+def as_arrays(table: Table, added: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     if isinstance(table.origin, dict):
         return {name or "data": array for name, array in table.origin.items()} | dict(added)
     return _columns(table, added) if table.named else {"data": table.numbers(list(table.columns)), **added}

@@ -1,6 +1,7 @@
 """LAS and LAZ files from laser scanners."""
 
 import copy
+import os
 import struct
 from collections.abc import Mapping
 from typing import IO, Any
@@ -26,8 +27,10 @@ def read(stream: IO[bytes]) -> Table:
     if not header.are_points_compressed:
         check_length(stream, header.point_count * header.point_format.size)
     try:
+        if header.are_points_compressed and header.point_count and _check_chunks(stream, header) == 1:
+            reader.laz_backend = laspy.LazBackend.Lazrs  # the parallel one sets aside a whole chunk, however large
         cloud = reader.read()
-    except (RuntimeError, laspy.LaspyException) as error:
+    except (RuntimeError, LookupError, laspy.LaspyException) as error:
         raise ValueError(f"it is cut short or damaged ({error})") from None
     names = [name.lower() if name in STORED_COORDINATES else name for name in cloud.point_format.dimension_names]
     return from_arrays({name: np.asarray(cloud[name]) for name in names}, cloud)
@@ -41,6 +44,29 @@ def _check_records(stream: IO[bytes]) -> None:
     start, records = struct.unpack_from("<II", head, 96)
     extended = int.from_bytes(head[243:], "little") if head[25] >= 4 else 0  # since version 1.4
     check_length(stream, max(start, (records + extended) * RECORD_HEADER))
+
+
+def _check_chunks(stream: IO[bytes], header: Any) -> int:
+    """The number of compressed chunks. The decompressor trusts their sizes, and a damaged one ends the process."""
+    lazrs, position, size = require("lazrs", "clouds"), stream.tell(), stream.seek(0, os.SEEK_END)
+
+    def number_at(offset: int, length: int) -> int:
+        stream.seek(offset)
+        return int.from_bytes(stream.read(length), "little", signed=True)
+
+    table = number_at(header.offset_to_point_data, 8)
+    table = number_at(size - 8, 8) if table == -1 else table  # from a writer that could not go back
+    layout = lazrs.LazVlr(header.vlrs.get("LasZipVlr")[0].record_data)
+    if layout.item_size() != header.point_format.size:
+        raise RuntimeError("its two sizes of a point differ")
+    if not 0 < table <= size - 8 or not 0 < number_at(table + 4, 4) <= min(size, header.point_count + 1):
+        raise RuntimeError("it has no table of chunks")
+    stream.seek(header.offset_to_point_data)
+    counts, lengths = zip(*lazrs.read_chunk_table(stream, layout), strict=True)
+    stream.seek(position)
+    if sum(lengths) > size or not sum(counts[:-1]) <= header.point_count <= sum(counts):
+        raise RuntimeError("its table of chunks is wrong")
+    return len(counts)
 
 
 def write(stream: IO[bytes], table: Table, columns: Mapping[str, np.ndarray], compressed: bool) -> None:

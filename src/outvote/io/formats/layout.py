@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from outvote.io.cells import Notation, is_missing, is_number
 from outvote.io.columns import COORDINATE, EMPTY, UNIT, key
+from outvote.io.formats.cells import Notation, is_missing, is_number
 from outvote.io.limits import MOST_ROWS, check_limit
 from outvote.io.table import Table, distinct
 

@@ -1,0 +1,1 @@
+"""One file for each format that holds rows. Text and workbooks share `layout` and `cells`."""
