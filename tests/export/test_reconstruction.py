@@ -1,6 +1,8 @@
 import dataclasses
+import itertools
 import shutil
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -142,3 +144,20 @@ def test_a_failed_write_leaves_the_old_results(out, monkeypatch):
     with pytest.raises(ZeroDivisionError):
         ov.export.write_reconstruction(make_model(ov.Camera(K, (0.1, 0, 0, 0))), out)
     assert snapshot(out) == before
+
+
+@pytest.mark.parametrize("moves", [0, 3, 7, 11])
+def test_an_interruption_among_the_last_moves_leaves_the_old_results(out, monkeypatch, moves):
+    def results():
+        return {path: content for path, content in snapshot(out).items() if folder.PRIVATE not in path.parts}
+
+    def interrupted(source, target):
+        rename(source, target)
+        if next(calls) == moves:
+            raise KeyboardInterrupt
+
+    before, rename, calls = results(), Path.rename, itertools.count()
+    monkeypatch.setattr(Path, "rename", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        ov.export.write_reconstruction(make_model(ov.Camera(K, (0.1, 0, 0, 0))), out)
+    assert results() == before and folder.check_results_folder(out)

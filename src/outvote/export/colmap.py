@@ -48,17 +48,22 @@ def _camera(number: int, camera: Camera, size: tuple[int, int]) -> bytes:
 
 
 def _images(model: Reconstruction, lenses: dict[tuple[Camera, tuple[int, int]], int]) -> list[bytes]:
-    from scipy.spatial.transform import Rotation
-
     records = []
     for number, view in enumerate(model.views, 1):
-        x, y, z, w = Rotation.from_matrix(view.rotation).as_quat()
+        x, y, z, w = _quaternion(view.rotation)
         head = struct.pack("<I7dI", number, w, x, y, z, *view.translation, lenses[view.camera, view.size])
         sightings = np.empty(len(view.points), SIGHTING)
         sightings["pixel"], sightings["point"] = view.pixels + HALF_PIXEL, view.points + 1
         name = view.name.encode(errors="surrogateescape") + b"\0"
         records.append(head + name + struct.pack("<Q", len(sightings)) + sightings.tobytes())
     return records
+
+
+def _quaternion(rotation: np.ndarray) -> np.ndarray:
+    """(x, y, z, w), by Bar-Itzhack's eigenvector. SciPy's rotations take longer to import than a model to write."""
+    trace, twist = np.trace(rotation), (rotation - rotation.T)[[2, 0, 1], [1, 2, 0]]
+    form = np.block([[rotation + rotation.T - trace * np.eye(3), twist[:, None]], [twist, trace]])
+    return np.linalg.eigh(form)[1][:, -1]
 
 
 def _points(model: Reconstruction) -> list[bytes]:

@@ -35,10 +35,9 @@ def write_reconstruction(model: Reconstruction, folder: PathLike) -> list[Path]:
         _write_all(model, new)
         before, after = check_results_folder(folder), _contents(new)
         _record(folder, before | after)  # so that the next run knows both, should this one end here
-        for name in reversed(RESULTS):
-            if (folder / name).exists():
-                (folder / name).rename(old / name)
-        written = [(new / name).rename(folder / name) for name in RESULTS if (new / name).exists()]
+        written = [folder / name for name in RESULTS if (new / name).exists()]
+        moves = [(folder / name, old / name) for name in reversed(RESULTS) if (folder / name).exists()]
+        _move_all_or_none(moves + [(new / path.name, path) for path in written])
         _record(folder, after)
         return written
     finally:
@@ -63,6 +62,17 @@ def check_results_folder(folder: PathLike) -> set[tuple[str, str]]:
             "Move it away, or choose another folder."
         )
     return present
+
+
+def _move_all_or_none(moves: list[tuple[Path, Path]]) -> None:
+    try:
+        for source, target in moves:
+            source.rename(target)
+    except BaseException:  # Ctrl-C too, which may come between a move and any note of it
+        for source, target in reversed(moves):
+            if not source.exists():
+                target.rename(source)
+        raise
 
 
 def _write_all(model: Reconstruction, folder: Path) -> None:

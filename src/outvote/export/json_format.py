@@ -98,7 +98,7 @@ def _model(fields: Any) -> Any:
 
 def _model_class(name: str) -> type[Model]:
     """One of ours, or one that the user's program has defined. The text chooses nothing to import."""
-    for module in pkgutil.iter_modules(models.__path__, f"{models.__name__}."):
+    for module in pkgutil.walk_packages(models.__path__, f"{models.__name__}."):
         importlib.import_module(module.name)
     kinds = Model.__subclasses__()
     for kind in kinds:
