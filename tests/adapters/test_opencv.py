@@ -138,3 +138,11 @@ def test_bad_arguments_are_named():
         ours.findHomography(x1, x2, 99)
     with pytest.raises(ValueError, match="shape"):
         ours.findHomography(x1.T, x2.T)
+
+
+def test_an_option_that_is_not_obeyed_gives_a_warning():
+    with pytest.warns(UserWarning, match="refineIters"):
+        ours.estimateAffine2D(*ov.synthetic.affine().data, refineIters=0)
+    world = np.random.default_rng(0).uniform(1, 2, (30, 3))
+    with pytest.warns(UserWarning, match="useExtrinsicGuess"):
+        assert ours.solvePnPRansac(world, world[:, :2] / world[:, 2:], np.eye(3), None, useExtrinsicGuess=True)[0]

@@ -1,6 +1,6 @@
 """OpenCV's robust estimators by name, with its arguments, return values and meaning of thresholds.
 
-It does not import OpenCV. Output arguments and starting guesses are accepted and not used.
+It does not import OpenCV. Output arguments are accepted and not used. An option that it cannot obey gives a warning.
 """
 
 import numbers
@@ -58,6 +58,7 @@ def estimateAffine2D(
     refineIters: int = 10,
 ) -> Estimate:
     """The 2×3 matrix and the mask."""
+    _warn_unless_refining(refineIters)
     return _find_map(Affine, from_, to, method, ransacReprojThreshold, maxIters, confidence, 2)
 
 
@@ -72,6 +73,7 @@ def estimateAffinePartial2D(
     refineIters: int = 10,
 ) -> Estimate:
     """The 2×3 matrix of a similarity, and the mask."""
+    _warn_unless_refining(refineIters)
     return _find_map(Similarity, from_, to, method, ransacReprojThreshold, maxIters, confidence, 2)
 
 
@@ -126,6 +128,8 @@ def solvePnPRansac(
     flags: int = 0,
 ) -> tuple[bool, Array, Array, Array | None]:
     """Whether there is a pose, its rotation vector and its translation as columns, and the inliers' indices."""
+    if useExtrinsicGuess:
+        warnings.warn("useExtrinsicGuess is ignored: rvec and tvec are neither read nor updated.", stacklevel=2)
     family, method = AbsolutePose.given(Camera(cameraMatrix, distCoeffs)), flags if flags in _USAC else RANSAC
     data = _rows(imagePoints, 2), _rows(objectPoints, 3)
     result = _fit(family, *data, method, reprojectionError, iterationsCount, confidence)
@@ -201,6 +205,11 @@ def _fit(kind: Any, first: Array, second: Array, method: int, threshold: Any, sa
     threshold = threshold if threshold and threshold > 0 and method != LMEDS else None
     confidence = min(confidence, 1 - 1e-9)  # OpenCV allows 1
     return fit(kind, first, second, quality=quality, threshold=threshold, max_iterations=samples, confidence=confidence)
+
+
+def _warn_unless_refining(steps: int) -> None:
+    if not steps:
+        warnings.warn("refineIters=0 is ignored: the model is always refined.", stacklevel=3)
 
 
 def _answers(result: Fit[Any], when_degenerate: bool) -> bool:
