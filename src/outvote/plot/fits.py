@@ -16,7 +16,9 @@ from outvote.plot import outlines
 from outvote.plot.canvas import INLIER, MODEL, OUTLIER, axes
 
 MOST_POINTS, MOST_STROKES = 20_000, 1_000  # more would only hide one another
-WILD = 100  # times the spread of the bulk; rows beyond would shrink all others to a dot
+# Far rows would shrink all others to a dot, and a scan has many. The share of rows to each side of the bulk, and the
+# multiple of its spread up to which they are drawn:
+PLANE_BULK, SPACE_BULK = (0.1, 100), (0.01, 0.15)
 BINS_PER_DECADE, DECADES_EACH_WAY = 8, 4
 
 
@@ -74,7 +76,7 @@ class Drawing:
         arrays = [as_numbers("data", values) for values in data]
         if not arrays or any(len(array) != len(result.residuals) for array in arrays):
             raise ValueError(f"Give the arrays that were fitted, with {len(result.residuals):,} rows each.")
-        step = len(arrays[0]) // MOST_POINTS + 1
+        self.step = step = len(arrays[0]) // MOST_POINTS + 1
         arrays = [np.asarray(array[::step], float).reshape(-1, np.prod(array.shape[1:], dtype=int)) for array in arrays]
         first, last, widths = arrays[0], arrays[-1], [array.shape[1] for array in arrays]
         self.result, self.inliers = result, result.inliers[::step]
@@ -100,7 +102,7 @@ class Drawing:
 
     def draw(self, ax: Any) -> Any:
         count = 3 if ax.name == "3d" else 2
-        marks, shown = self.marks[..., :count], self._tame()
+        marks, shown = self.marks[..., :count], self.shown(ax)
         if marks.shape[2] < count:
             raise ValueError("These data are flat, and need axes that are not 3D.")
         if marks.shape[1] > 1:
@@ -118,24 +120,32 @@ class Drawing:
                 ax.add_collection(strokes(list(marks[rows]), colors=color, linewidths=0.6, alpha=alpha))
         if self.shape is not None:
             outlines.model(self.shape, self.marks[shown & self.inliers, 0], ax=ax)
-        for axis, name in zip("xyz"[:count], self.names, strict=False):
-            getattr(ax, f"set_{axis}label")(name, parse_math=False)
-        ax.autoscale_view()
-        if self.to_scale:
-            ax.set_aspect("equal", adjustable="box" if count == 3 else "datalim")
-        if self.in_image:
-            ax.yaxis.set_inverted(True)
+        self.frame(ax)
         ax.legend(
             loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False, markerscale=6 / size, reverse=True
         )
         return ax
 
-    def _tame(self) -> np.ndarray:
-        """The rows that are finite, and inliers or near the others."""
+    def frame(self, ax: Any) -> None:
+        """Name and scale the axes."""
+        for axis, name in zip("xyz" if ax.name == "3d" else "xy", self.names, strict=False):
+            getattr(ax, f"set_{axis}label")(name, parse_math=False)
+        ax.autoscale_view()
+        if ax.name == "3d":
+            ax.locator_params(nbins=4)
+        if self.to_scale:
+            ax.set_aspect("equal", adjustable="box" if ax.name == "3d" else "datalim")
+        if self.in_image:
+            ax.yaxis.set_inverted(True)
+
+    def shown(self, ax: Any) -> np.ndarray:
+        """The rows that are finite, and near the others. In the plane, inliers are shown wherever they lie."""
         finite = np.isfinite(self.marks).all(axis=(1, 2))
         if not finite.any():
             return finite
-        low, high = np.quantile(self.marks[finite], [0.1, 0.9], axis=(0, 1), method="nearest")
-        margin = WILD * (np.max(high - low) if self.to_scale else high - low)
+        in_space = ax.name == "3d"
+        tail, reach = SPACE_BULK if in_space else PLANE_BULK
+        low, high = np.quantile(self.marks[finite], [tail, 1 - tail], axis=(0, 1), method="nearest")
+        margin = reach * (np.max(high - low) if self.to_scale else high - low)
         near = ((self.marks >= low - margin) & (self.marks <= high + margin)).all(axis=(1, 2))
-        return finite & (near | self.inliers)
+        return near if in_space else finite & (near | self.inliers)

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from scipy.linalg import null_space
 
 from outvote.plot.canvas import MODEL, axes
 
@@ -36,13 +35,13 @@ def _curves(model: Any, points: np.ndarray) -> list[np.ndarray]:
             )
         case object(point=point, direction=direction, radius=radius):
             ends = _span(point, direction, points)
-            ring = radius * UNIT_CIRCLE @ null_space([direction]).T
+            ring = radius * UNIT_CIRCLE @ _across(direction)
             rings = [ring + center for center in _spaced(ends)]
             return rings + [ends + side for side in ring[:-1:20]]
         case object(point=point, direction=direction) if len(point) == width:
             return [_span(point, direction, points)]
         case object(center=center, radius=radius, normal=normal):
-            return [center + radius * UNIT_CIRCLE @ null_space([normal]).T]
+            return [center + radius * UNIT_CIRCLE @ _across(normal)]
         case object(center=center, radius=radius) if width == 3:
             rings = [np.c_[np.sin(angle) * UNIT_CIRCLE, np.full(len(TURN), np.cos(angle))] for angle in TURN[10:60:10]]
             return [center + radius * ring[:, order] for ring in rings for order in ([0, 1, 2], [2, 0, 1])]
@@ -62,6 +61,11 @@ def _curves(model: Any, points: np.ndarray) -> list[np.ndarray]:
     return []
 
 
+def _across(direction: np.ndarray) -> np.ndarray:
+    """Unit vectors at right angles to it and to one another."""
+    return np.linalg.svd([direction])[2][1:]
+
+
 def _span(point: np.ndarray, direction: np.ndarray, points: np.ndarray) -> np.ndarray:
     along = (points - point) @ direction
     return point + np.outer([along.min(), along.max()], direction)
@@ -73,7 +77,7 @@ def _spaced(ends: np.ndarray) -> np.ndarray:
 
 def _grid(normal: np.ndarray, offset: float, points: np.ndarray) -> list[np.ndarray]:
     """Wires along the points' principal axes within the plane."""
-    within, middle = null_space([normal]).T, points.mean(axis=0)
+    within, middle = _across(normal), points.mean(axis=0)
     middle -= (middle @ normal + offset) * normal
     flat = (points - middle) @ within.T
     first, *others = np.linalg.eigh(flat.T @ flat)[1].T @ within

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from outvote.fitting.result import Fit
 from outvote.fitting.segmentation import Segmentation
 from outvote.plot import outlines
 from outvote.plot.canvas import axes, show_image
-from outvote.plot.fits import MOST_POINTS, MOST_STROKES, Drawing
+from outvote.plot.fits import MOST_STROKES, Drawing
 
 MOST_NAMED = 12  # structures in a legend
 
@@ -24,13 +25,14 @@ def segmentation(result: Segmentation, /, *data: Any, names: Sequence[str] | Non
     `ax` may also be a figure, which gets flat or 3D axes as the data need.
     """
     members = np.where(result.labels >= 0, 0.0, np.inf)
-    drawing = _Labelled(Fit("ok", "", result.fits[0].model if result else None, members, 0, 0, 0, 0), data, names)
-    ax = (
-        ax.add_subplot(projection=drawing.projection)
-        if hasattr(ax, "add_subplot")
-        else axes(ax, projection=drawing.projection)
-    )
-    drawing.draw_labels(ax, result)
+    drawing = Drawing(Fit("ok", "", result.fits[0].model if result else None, members, 0, 0, 0, 0), data, names)
+    ax = (ax.add_subplot if hasattr(ax, "add_subplot") else partial(axes, ax))(projection=drawing.projection)
+    shown, count = drawing.shown(ax), 3 if ax.name == "3d" else 2
+    marks, labels = drawing.marks[shown, :, :count], result.labels[:: drawing.step][shown]
+    _draw_marks(ax, result, marks, labels)
+    for label, fit in enumerate(result.fits if drawing.shape is not None and drawing.projection is None else ()):
+        outlines.model((fit.simpler or fit).model, marks[labels == label, 0], ax=ax, color=color_of(label))
+    drawing.frame(ax)
     return _titled(ax, result)
 
 
@@ -49,24 +51,6 @@ def motions(result: Segmentation, tracks: Any, /, *, image: Any = None, ax: Any 
     return _titled(ax, result)
 
 
-class _Labelled(Drawing):
-    def draw_labels(self, ax: Any, result: Segmentation) -> None:
-        count, shown = 3 if ax.name == "3d" else 2, self._tame()
-        if count == 3 and shown.any():  # a scan's few far points would leave the rest a speck
-            low, high = np.quantile(self.marks[shown, :, :3], [0.01, 0.99], axis=(0, 1))
-            shown &= (np.abs(self.marks[..., :3] - (low + high) / 2) <= 0.65 * (high - low)).all(axis=(1, 2))
-        marks, labels = self.marks[shown, :, :count], result.labels[:: len(result.labels) // MOST_POINTS + 1][shown]
-        _draw_marks(ax, result, marks, labels)
-        for label, fit in enumerate(result.fits if self.shape is not None and self.projection is None else ()):
-            outlines.model((fit.simpler or fit).model, marks[labels == label, 0], ax=ax, color=color_of(label))
-        for axis, name in zip("xyz"[:count], self.names, strict=False):
-            getattr(ax, f"set_{axis}label")(name, parse_math=False)
-        ax.autoscale_view()
-        if self.to_scale:
-            ax.set_aspect("equal", adjustable="box" if count == 3 else "datalim")
-        ax.yaxis.set_inverted(self.in_image)
-
-
 def _draw_marks(ax: Any, result: Segmentation, marks: np.ndarray, labels: np.ndarray) -> None:
     """A dot where each mark begins, and a stroke along it if it has several stops."""
     size = np.clip(130 / np.sqrt(len(marks) + 1), 1.2, 5)
@@ -81,7 +65,8 @@ def _draw_marks(ax: Any, result: Segmentation, marks: np.ndarray, labels: np.nda
             ax.add_collection(
                 strokes(list(marks[rows[::few]]), colors=color, linewidths=0.7, alpha=0.4 if label < 0 else 0.9)
             )
-    ax.legend(loc="upper right", markerscale=6 / size, fontsize=9, framealpha=0.85)
+    place = {"loc": "center left", "bbox_to_anchor": (1.15, 0.5)} if ax.name == "3d" else {"loc": "upper right"}
+    ax.legend(**place, markerscale=6 / size, fontsize=9, framealpha=0.85)
 
 
 def _titled(ax: Any, result: Segmentation) -> Any:
