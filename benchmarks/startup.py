@@ -1,13 +1,11 @@
 """Time each command as a whole process, with an empty cache and with a full one, and print a Markdown table."""
 
-import os
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
+import processes
 
 import outvote as ov
 from outvote.synthetic.drawings import drawing
@@ -27,7 +25,10 @@ COMMANDS = [
     "ellipses discs.png",
     "match photos/0.jpg photos/1.jpg",
     "depth photos/0.jpg photos/1.jpg -o depth-{run}.npy",
+    "motions photos",
+    "stitch photos -o panorama.jpg",
     "reconstruct photos -o model-{run}",
+    "demo -o demo-{run}",
 ]
 
 
@@ -41,20 +42,23 @@ def write_inputs(folder: Path) -> None:
         ov.io.write_image(folder / "photos" / f"{index}.jpg", view.image)
 
 
-def seconds(command: str, folder: Path) -> float:
-    start, environment = time.perf_counter(), os.environ | {"OUTVOTE_CACHE_DIR": str(folder / "cache")}
-    arguments = [sys.executable, "-m", "outvote", *command.split()]
-    subprocess.run(arguments, cwd=folder, env=environment, check=True, capture_output=True)
+def seconds(command: str, folder: Path, cache: Path) -> float:
+    start = time.perf_counter()
+    processes.outvote(folder, command, OUTVOTE_CACHE_DIR=str(cache))
     return time.perf_counter() - start
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         write_inputs(folder := Path(name))
-        print("| Command | First run, s | Later, s |\n|---|---|---|")
+        print("\n### Start-up\n\n| Command | First run, s | Later, s |\n|---|---|---|")
         for command in COMMANDS:
-            first, later = (seconds(command.format(run=run), folder) for run in range(2))
+            first, later = (seconds(command.format(run=run), folder, folder / "cache") for run in range(2))
             print(f"| `outvote {command.partition(' -o')[0]}` | {first:.1f} | {later:.2f} |", flush=True)
+        took = seconds("warmup", folder, folder / "warmed")
+        needed, warmed = ({path.name for path in (folder / cache).iterdir()} for cache in ("cache", "warmed"))
+        print(f"\nFrom an empty cache, `outvote warmup` takes {took:.0f} s, and compiles {len(warmed):,} functions.")
+        print(f"It leaves {len(needed - warmed)} of the {len(needed)} that these commands need.")
 
 
 if __name__ == "__main__":
