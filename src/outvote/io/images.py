@@ -42,7 +42,7 @@ def _as_array(image: Image.Image) -> np.ndarray:
     pixels = np.empty((image.height, image.width) + ((3,) if image.mode == "RGB" else ()), np.uint8)
     rows = STRIP_PIXELS // image.width + 1
     for top in range(0, image.height, rows):
-        pixels[top : top + rows] = image.crop((0, top, image.width, min(top + rows, image.height)))
+        pixels[top : top + rows] = np.asarray(image.crop((0, top, image.width, min(top + rows, image.height))))
     return pixels
 
 

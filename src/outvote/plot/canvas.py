@@ -42,6 +42,15 @@ def axes(ax: Any = None, **options: Any) -> Any:
     return pyplot.figure(layout="constrained").add_subplot(**options)
 
 
+def wide_figure(figure: Any = None) -> Any:
+    """`figure`, or else a new pyplot figure with room for axes side by side."""
+    if figure is not None:
+        return figure
+    from matplotlib import pyplot
+
+    return pyplot.figure(figsize=(11, 5.5), layout="constrained")
+
+
 def show_image(ax: Any, image: np.ndarray) -> None:
     """Draw a grey or colour image, in pixel coordinates and without ticks."""
     ax.imshow(image, cmap="gray")

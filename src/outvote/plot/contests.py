@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib.colors import LinearSegmentedColormap, LogNorm
 
-from outvote.plot.canvas import INLIER, MODEL, OUTLIER
+from outvote.plot.canvas import INLIER, MODEL, OUTLIER, wide_figure
 
 if TYPE_CHECKING:
     from outvote.fitting.classical.comparison import Comparison
@@ -18,7 +18,7 @@ SHADES = LinearSegmentedColormap.from_list("residuals", [INLIER, "#f7f7f7", MODE
 
 def selection(result: "Selection", *, figure: Any = None) -> Any:
     """How many rows each candidate fits within a distance, and the terms of its GRIC. Returns the figure."""
-    figure = _figure(figure)
+    figure = wide_figure(figure)
     curves, bars = figure.subplots(1, 2)
     figure.suptitle(result.reason, wrap=True, fontsize="medium")
     scored = [candidate for candidate in result.ranking if candidate.gric]
@@ -44,7 +44,7 @@ def selection(result: "Selection", *, figure: Any = None) -> Any:
 
 def comparison(result: "Comparison", *, figure: Any = None) -> Any:
     """For each method, a strip of all residuals, its support and its time. Returns the figure."""
-    figure, trials = _figure(figure), result.trials
+    figure, trials = wide_figure(figure), result.trials
     strips, support, times = figure.subplots(1, 3, sharey=True, width_ratios=[3, 1, 1])
     order = np.argsort(trials[0].fit.residuals, kind="stable")
     shown = order[:: len(order) // MOST_COLUMNS + 1]
@@ -69,11 +69,3 @@ def comparison(result: "Comparison", *, figure: Any = None) -> Any:
 
 def _with_status(name: str, status: str) -> str:
     return name if status == "ok" else f"{name} ({status.replace('_', ' ')})"
-
-
-def _figure(figure: Any) -> Any:
-    if figure is not None:
-        return figure
-    from matplotlib import pyplot
-
-    return pyplot.figure(figsize=(11, 5.5), layout="constrained")

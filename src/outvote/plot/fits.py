@@ -5,30 +5,17 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.collections import LineCollection
-from mpl_toolkits.mplot3d.art3d import Line3DCollection
 
-from outvote.fitting.arguments import as_numbers
 from outvote.fitting.result import Fit
-from outvote.models.cylinder import Cylinder
-from outvote.models.vanishing_point import VanishingPoint
-from outvote.plot import outlines
-from outvote.plot.canvas import INLIER, MODEL, OUTLIER, axes
+from outvote.plot.canvas import INLIER, MODEL, OUTLIER, axes, wide_figure
+from outvote.plot.drawing import Drawing
 
-MOST_POINTS, MOST_STROKES = 20_000, 1_000  # more would only hide one another
-# Far rows would shrink all others to a dot, and a scan has many. The share of rows to each side of the bulk, and the
-# multiple of its spread up to which they are drawn:
-PLANE_BULK, SPACE_BULK = (0.1, 100), (0.01, 0.15)
 BINS_PER_DECADE, DECADES_EACH_WAY = 8, 4
 
 
 def overview(result: Fit[Any], /, *data: Any, names: Sequence[str] | None = None, figure: Any = None) -> Any:
     """The data beside the histogram, under the verdict. It returns the figure."""
-    if figure is None:
-        from matplotlib import pyplot
-
-        figure = pyplot.figure(figsize=(11, 5.5), layout="constrained")
-    drawing = Drawing(result, data, names)
+    figure, drawing = wide_figure(figure), Drawing(result, data, names)
     left, right = figure.add_gridspec(1, 2, width_ratios=(3, 2))
     drawing.draw(figure.add_subplot(left if result.model is not None else 111, projection=drawing.projection))
     if result.model is not None:
@@ -67,85 +54,3 @@ def residuals(result: Fit[Any], /, *, ax: Any = None) -> Any:
     ax.locator_params(axis="y", integer=True)
     ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False, columnspacing=1, handlelength=1)
     return ax
-
-
-class Drawing:
-    """Each row as `marks` of shape (rows, stops, axes): a dot has one stop, and a stroke has several."""
-
-    def __init__(self, result: Fit[Any], data: Sequence[Any], names: Sequence[str] | None) -> None:
-        arrays = [as_numbers("data", values) for values in data]
-        if not arrays or any(len(array) != len(result.residuals) for array in arrays):
-            raise ValueError(f"Give the arrays that were fitted, with {len(result.residuals):,} rows each.")
-        self.step = step = len(arrays[0]) // MOST_POINTS + 1
-        arrays = [np.asarray(array[::step], float).reshape(-1, np.prod(array.shape[1:], dtype=int)) for array in arrays]
-        first, last, widths = arrays[0], arrays[-1], [array.shape[1] for array in arrays]
-        self.result, self.inliers = result, result.inliers[::step]
-        shape: Any = result.model if result.simpler is None else result.simpler.model
-        self.shape = shape
-        self.names, self.to_scale, self.in_image = list(names or "xyz"), True, False
-        if widths == [1]:
-            self.marks = np.c_[np.arange(len(first)) * step + 1, first][:, None]
-            self.names, self.to_scale = ["row", self.names[0]], False
-        elif len(widths) == 2 and widths[1] == 1:  # a regression
-            one = widths[0] == 1 or not hasattr(self.shape, "coefficients")
-            self.marks = np.c_[first[:, 0] if one else shape(first), last][:, None]
-            self.names = [self.names[0] if one else "predicted", names[-1] if names else "y"]
-            self.shape, self.to_scale = self.shape if one else None, False
-        elif len(widths) > 1 and len(set(widths)) == 1 and not isinstance(result.model, Cylinder):  # matches
-            self.marks, self.shape, self.in_image = np.stack(arrays, axis=1)[..., :3], None, widths[0] == 2
-        elif widths == [4] and isinstance(result.model, VanishingPoint):
-            self.marks, self.in_image = first.reshape(-1, 2, 2), True
-        else:
-            self.marks, self.in_image = first[:, None], widths == [2, 3]
-            self.shape = None if self.in_image else self.shape
-        self.projection = "3d" if self.marks.shape[2] > 2 else None
-
-    def draw(self, ax: Any) -> Any:
-        count = 3 if ax.name == "3d" else 2
-        marks, shown = self.marks[..., :count], self.shown(ax)
-        if marks.shape[2] < count:
-            raise ValueError("These data are flat, and need axes that are not 3D.")
-        if marks.shape[1] > 1:
-            shown &= np.arange(len(marks)) % (len(marks) // MOST_STROKES + 1) == 0
-        size = np.clip(60 / np.sqrt(shown.sum() + 1), 1, 5)
-        total = int(self.result.inliers.sum())
-        for rows, color, label in (
-            (shown & ~self.inliers, OUTLIER, f"{len(self.result.inliers) - total:,} outliers"),
-            (shown & self.inliers, INLIER, f"{total:,} inliers"),
-        ):
-            ax.plot(*marks[rows, 0].T, "o", color=color, markersize=size, markeredgewidth=0, label=label)
-            if marks.shape[1] > 1 and rows.any():
-                strokes = Line3DCollection if count == 3 else LineCollection
-                alpha = 0.5 if color == OUTLIER else 0.9
-                ax.add_collection(strokes(list(marks[rows]), colors=color, linewidths=0.6, alpha=alpha))
-        if self.shape is not None:
-            outlines.model(self.shape, self.marks[shown & self.inliers, 0], ax=ax)
-        self.frame(ax)
-        ax.legend(
-            loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False, markerscale=6 / size, reverse=True
-        )
-        return ax
-
-    def frame(self, ax: Any) -> None:
-        """Name and scale the axes."""
-        for axis, name in zip("xyz" if ax.name == "3d" else "xy", self.names, strict=False):
-            getattr(ax, f"set_{axis}label")(name, parse_math=False)
-        ax.autoscale_view()
-        if ax.name == "3d":
-            ax.locator_params(nbins=4)
-        if self.to_scale:
-            ax.set_aspect("equal", adjustable="box" if ax.name == "3d" else "datalim")
-        if self.in_image:
-            ax.yaxis.set_inverted(True)
-
-    def shown(self, ax: Any) -> np.ndarray:
-        """The rows that are finite, and near the others. In the plane, inliers are shown wherever they lie."""
-        finite = np.isfinite(self.marks).all(axis=(1, 2))
-        if not finite.any():
-            return finite
-        in_space = ax.name == "3d"
-        tail, reach = SPACE_BULK if in_space else PLANE_BULK
-        low, high = np.quantile(self.marks[finite], [tail, 1 - tail], axis=(0, 1), method="nearest")
-        margin = reach * (np.max(high - low) if self.to_scale else high - low)
-        near = ((self.marks >= low - margin) & (self.marks <= high + margin)).all(axis=(1, 2))
-        return near if in_space else finite & (near | self.inliers)

@@ -14,7 +14,7 @@ from outvote.fitting.result import Fit
 from outvote.fitting.segmentation import Segmentation
 from outvote.plot import outlines
 from outvote.plot.canvas import axes, show_image
-from outvote.plot.fits import MOST_STROKES, Drawing
+from outvote.plot.drawing import MOST_STROKES, Drawing
 
 MOST_NAMED = 12  # structures in a legend
 
