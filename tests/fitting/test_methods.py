@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy import optimize, stats
+from scipy import optimize, spatial, special, stats
 from situations import GENERATORS
 
 import outvote as ov
@@ -71,6 +71,36 @@ def test_baselines_fit_clean_data(make, method):
     scene = make(200, outliers=0, noise=0.5)
     fit = ov.fit(scene.family, *scene.data, method=method)
     assert fit and fit.sigma == pytest.approx(0.5, rel=0.2)
+
+
+@pytest.mark.parametrize("method", ["minpran", "acransac"])
+def test_a_poor_first_hypothesis_with_a_wide_band_does_not_end_the_search(method):
+    for seed in range(40):
+        scene = ov.synthetic.homography(100, outliers=0.4, seed=seed)
+        assert np.median(ov.fit(scene.family, *scene.data, method=method).residuals[scene.inliers]) < 3
+
+
+@pytest.mark.parametrize("sampler", ["prosac", "guided", "napsac"])
+def test_samples_hold_distinct_points_and_follow_their_rule(sampler):
+    (points,), quality = ov.synthetic.line(300, outliers=1.0).data, np.linspace(0.9, 0.1, 300)
+    pairs = []
+
+    def cost(line, residuals):
+        pairs.append(np.flatnonzero(residuals < 1e-6))
+        return 0.0
+
+    ov.fit(ov.Line, points, method=cost, sampler=sampler, quality=quality, max_iterations=250)
+    first, second = np.array(pairs).T
+    assert len(pairs) == 250
+    if sampler == "prosac":  # the paper's schedule, for T_N = 200,000
+        expected = 200_000 * special.comb(np.arange(2, 301), 2) / special.comb(300, 2)
+        last_samples = 1 + np.cumsum(np.ceil(np.diff(expected, prepend=expected[0])))
+        assert np.array_equal(second, 1 + np.searchsorted(last_samples, np.arange(1, 251)))
+    elif sampler == "guided":
+        assert np.mean(pairs) == pytest.approx(np.average(np.arange(300), weights=quality), abs=10)
+    else:
+        distances = spatial.distance_matrix(points[first], points)
+        assert np.mean((distances < distances[np.arange(250), second, None]).sum(axis=1)) < 6
 
 
 def test_minpran_follows_the_binomial_tail():

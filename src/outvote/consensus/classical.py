@@ -2,28 +2,32 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
 
 import numpy as np
 
 from outvote._jit import evaluate, kernel
 from outvote.consensus import losses, scoring, streaming
 from outvote.consensus.contract import Frame
-from outvote.consensus.criteria import WORST, Acransac, Criterion
+from outvote.consensus.criteria import WORST, Acransac, Criterion, median_sigma
 from outvote.consensus.formulas import compiled
 from outvote.consensus.hypotheses import solve_batch
-from outvote.consensus.noise import RESOLUTION, gaussian_quantile
+from outvote.consensus.noise import RESOLUTION
 from outvote.consensus.refinement import linearize, refine
 from outvote.consensus.sampling import samples_for
 from outvote.consensus.scoring import rescore, set_reach
 from outvote.consensus.search import Search
 from outvote.consensus.significance import is_significant
 from outvote.consensus.strategy import survey_best
-from outvote.consensus.workspace import BATCH, CAPACITY, ERROR, PADDING, Handle, Workspace, take
+from outvote.consensus.workspace import BATCH, CAPACITY, ERROR, PADDING, Handle, Workspace, copy, take
 
-FIRST_BATCH = 8  # so that an easy problem draws about as few samples as its paper says
+# Rounds are short at first, so that an easy problem draws about as few samples as its paper says.
+FIRST_ROUND, LARGEST_ROUND = 8, 8 * BATCH
+ERRORS_IN_ROUND = 1 << 18  # that the processor's cache holds
 REWEIGHTING_ROUNDS, REWEIGHTING_STEPS = 50, 100
-SETTLED = 1e-9  # of the gain, and of the scale between rounds
+SETTLED_SCALE = 2e-3  # its change between rounds, which is far below its own uncertainty
 
 
 class PlainSearch(Search):
@@ -34,41 +38,50 @@ class PlainSearch(Search):
     own_sigma: float | None = None
 
     def finish(self) -> None:
-        survey_best(self.space.handle)
         if self.improves:
             super().finish()
             return
         space = self.space
         self.threshold = self.limits.threshold or max(self.own_band or self.threshold, RESOLUTION)
-        self.found = self.found._replace(sigma=self.own_sigma or self.found.sigma)
-        self.significant = is_significant(space, self.spare, self.found, self.family.sample_size)
-        set_reach(space, self.found.core, self.found.cutoff)
+        self.sigma = self.own_sigma or self.sigma
+        found = self.found
+        self.significant = is_significant(space, self.spare, found, self.family.sample_size)
+        set_reach(space, found.core, found.cutoff)
         linearize(space.handle)
-        self.record_refinement((self.found.core, self.found.cutoff), space.normal_equations(self.family.freedoms))
+        self.record_refinement((found.core, found.cutoff), space.normal_equations(self.family.freedoms))
 
     def errors(self) -> np.ndarray:
         """Of the best model."""
         rescore(self.space.handle)
         return np.fmin(self.space.table[ERROR, : self.count], WORST)
 
-    def minimize(self, gain: losses.Gain, core: float, cutoff: float) -> None:
-        """Refine the best model under another gain than the engine's own, on all the caller's rows if known."""
-        space, settings = self.space, self.space.family.copy()
-        space.job["family"]["weigh"] = scoring.formulas(gain)[1].address
-        space.job["family"]["errors"] = compiled(self.family).plain_errors.address
-        set_reach(space, max(core, RESOLUTION), max(cutoff, RESOLUTION))
-        refine(space.handle, REWEIGHTING_STEPS, SETTLED, 1.0)
-        self.on_all_rows(max(core, RESOLUTION), max(cutoff, RESOLUTION))
-        space.family[:] = settings
+    @contextmanager
+    def scoring_by(self, gain: losses.Gain) -> Iterator[None]:
+        """Refine under another gain than the engine's own, which all points take part in."""
+        record, settings = self.space.job["family"], self.space.family.copy()
+        record["weigh"] = scoring.formulas(gain)[1].address
+        record["errors"] = compiled(self.family).plain_errors.address
+        try:
+            yield
+        finally:
+            self.space.family[:] = settings
 
-    def on_all_rows(self, core: float, cutoff: float) -> None:
-        """Optional: carry a refinement beyond the loaded subset."""
+    def minimize(self, core: float, cutoff: float, tolerance: float) -> None:
+        """Refine the best model at this reach."""
+        set_reach(self.space, max(core, RESOLUTION), max(cutoff, RESOLUTION))
+        refine(self.space.handle, REWEIGHTING_STEPS, tolerance, 1.0)
 
     def trial_batch(self, origin: Workspace, samples: int) -> tuple[np.ndarray, np.ndarray]:
         """The solutions of fresh samples from `origin`, and their squared errors on all points."""
-        errors = np.empty((samples * self.space.job["family"]["roots"], self.count + PADDING), np.float32)
-        solutions = _solve_and_measure(origin.handle, self.space.handle, samples, errors)
-        return origin.job["hypotheses"][:solutions, : self.family.size], errors[:solutions, : self.count]
+        rows, columns = samples * self.roots, -(-self.count // PADDING) * PADDING
+        models, errors = np.empty((rows, self.family.size)), np.empty((rows, columns), np.float32)
+        solutions = _solve_and_measure(origin.handle, self.space.handle, samples, models, errors)
+        return models[:solutions], errors[:solutions]
+
+    @cached_property
+    def roots(self) -> int:
+        """The solutions of a sample."""
+        return int(self.space.job["family"]["roots"])
 
 
 class ClassicalSearch(PlainSearch):
@@ -90,8 +103,9 @@ class ClassicalSearch(PlainSearch):
 
     def run(self) -> None:
         budget, needed = self.limits.samples, math.inf
+        largest = min(max(ERRORS_IN_ROUND // self.count // BATCH, 1) * BATCH, LARGEST_ROUND)
         while (left := min(needed, budget) - self.samples) > 0:
-            wanted = int(min(left, BATCH if self.samples else FIRST_BATCH))
+            wanted = int(min(left, max(self.samples // 2, BATCH), largest) if self.samples else min(left, FIRST_ROUND))
             if self.sampler is not None:
                 self.sampler.plan(self.space, wanted)
             self.samples += wanted
@@ -103,8 +117,9 @@ class ClassicalSearch(PlainSearch):
             return
         if isinstance(self.criterion, Acransac) and self.cost < 0:
             self._sample_inliers(min(max(self.samples // 10, BATCH), budget - self.samples))
-        if loss := self.criterion.final_loss(self.own_band):
-            self.minimize(*loss)
+        if loss := self.criterion.final_loss:
+            with self.scoring_by(loss.gain):
+                self.minimize(self.own_band, self.own_band, loss.tolerance)
         survey_best(self.space.handle)
 
     def _sample_inliers(self, samples: int) -> None:
@@ -135,11 +150,12 @@ class ClassicalSearch(PlainSearch):
         self.own_band = criterion.band(errors)
         self.own_sigma = None if criterion.needs_scale else criterion.sigma
         inliers, chance = errors <= self.own_band**2, min(self.own_band, 1.0) ** self.family.codimension
-        share = criterion.assumed_share(found := float(inliers.mean()))
-        if share == found and share and self.sampler is not None:
-            self.odds = self.sampler.odds(inliers, chance)
+        found = int(np.count_nonzero(inliers)) / self.count
+        share, size = criterion.assumed_share(found, chance), self.family.sample_size
+        if 0 < share <= found and self.sampler is not None:
+            self.odds = self.sampler.odds(inliers, chance) * (share / found) ** size
         else:
-            self.odds = share**self.family.sample_size
+            self.odds = share**size
         self.odds = min(self.odds, 1 - 1e-12)
 
 
@@ -157,52 +173,53 @@ class Baseline(PlainSearch):
 
     def run(self) -> None:
         family, space, loss = self.family, self.space, losses.LOSSES[self.name]
-        points = space.table[: family.width, : self.count].T
+        table = space.table[: family.width, : self.count]
         if len(self.columns[0]) > CAPACITY and self.name == "least_squares":
-            points = (
-                np.hstack(self.columns)[streaming.finite_rows(self.columns)] - self.frame.center
-            ) / self.frame.scale
-        linear = family.linear_solution(points, space.known)
+            table = np.vstack([array.T for array in self.columns], dtype=float)
+            table = table.compress(np.isfinite(table).all(axis=0), axis=1)
+            table = (table - self.frame.center[:, None]) / self.frame.scale[:, None]
+        linear = family.linear_solution(table.T, space.known)
         if linear is None:  # then the start is the sample whose solution leaves the least sum of squares
             self.samples = BATCH
             hypotheses, errors = self.trial_batch(space, BATCH)
             if not len(hypotheses):
                 return
-            space.best[: family.size] = hypotheses[np.minimum(errors, 1e6).sum(axis=1).argmin()]
+            space.best[: family.size] = hypotheses[np.minimum(errors[:, : self.count], 1e6).sum(axis=1).argmin()]
         else:
             space.best[: family.size] = np.ravel(linear)
         if linear is None or self.name != "least_squares":
-            # A loss that levels off has many minima, and is customarily started from one that does not.
-            for stage in dict.fromkeys(
-                [losses.LOSSES["total_least_squares"], *([losses.LOSSES["huber"]] * loss.truncated), loss]
-            ):
-                self._reweight(stage)
+            if loss.gain is not losses.squares:
+                self._reweight(losses.LOSSES["total_least_squares"])
+            if loss.truncated:  # it has many minima, and is customarily started from a loss that has one
+                self._reweight(losses.LOSSES["huber"])
+            self._reweight(loss, on_all_rows=len(self.columns[0]) > CAPACITY)
         survey_best(self.space.handle)
 
-    def _reweight(self, loss: losses.Loss) -> None:
+    def _reweight(self, loss: losses.Loss, on_all_rows: bool = False) -> None:
         """Take the scale from the median error, in turns with the model, unless it is given."""
-        before = 0.0
-        for _ in range(REWEIGHTING_ROUNDS if loss.core != 1 else 1):
-            sigma = self.given_sigma or math.sqrt(np.median(self.errors())) / gaussian_quantile(
-                self.family.codimension, 0.5
-            )
-            if abs(sigma - before) <= 1e-4 * sigma and before:
-                break
-            core, before = loss.core * min(sigma, 1e3), sigma
-            self.minimize(loss.gain, core, core if loss.truncated else math.inf)
-
-    def on_all_rows(self, core: float, cutoff: float) -> None:
-        if len(self.columns[0]) > CAPACITY:
-            streaming.refine_on_all(self.space, self.columns, (core, cutoff), self.family.freedoms, extra_passes=12)
+        before = -1.0
+        with self.scoring_by(loss.gain):
+            for _ in range(REWEIGHTING_ROUNDS if loss.core != 1 else 1):
+                sigma = self.given_sigma or median_sigma(self.errors(), self.family.codimension)
+                if abs(sigma - before) <= SETTLED_SCALE * sigma:
+                    break
+                core, before = max(loss.core * min(sigma, 1e3), RESOLUTION), sigma
+                reach = core, core if loss.truncated else math.inf
+                self.minimize(*reach, loss.tolerance)
+            if on_all_rows:
+                streaming.refine_on_all(self.space, self.columns, reach, self.family.freedoms, loss.passes)
 
 
 @kernel
-def _solve_and_measure(origin: Handle, handle: Handle, samples: int, errors: np.ndarray) -> int:
-    source, job = origin[0], handle[0]
-    count = solve_batch(source, samples)
-    evaluate(job.family.trial_errors, job.known, source.hypotheses, count, job.table32, job.count, errors, job.sums)
-    for index in range(count):
-        row = errors[index]
-        for column in range(job.count):
-            row[column] = max(row[column], np.float32(0)) if row[column] < WORST else WORST
-    return count
+def _solve_and_measure(origin: Handle, handle: Handle, samples: int, models: np.ndarray, errors: np.ndarray) -> int:
+    source, job, total = origin[0], handle[0], 0
+    for done in range(0, samples, BATCH):
+        count, rows = solve_batch(source, min(BATCH, samples - done)), errors[total:]
+        evaluate(job.family.trial_errors, job.known, source.hypotheses, count, job.table32, job.count, rows, job.sums)
+        for index in range(count):
+            copy(models[total + index], source.hypotheses[index], job.family.size)
+            row = rows[index]
+            for column in range(len(row)):
+                row[column] = max(row[column], np.float32(0)) if (row[column] < WORST) & (column < job.count) else WORST
+        total += count
+    return total

@@ -1,21 +1,30 @@
 """The classical scores, each as its paper gives it.
 
 A criterion turns squared errors, a row for each hypothesis, into costs. Distances are in frame units, in
-which outliers spread over about a unit ball.
+which outliers spread over about a unit ball. Rows may be longer than `count`, and then end in `WORST`.
 """
 
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
-import scipy
 
+from outvote._jit import kernel
 from outvote.consensus import losses
 from outvote.consensus.noise import INLIER_SHARE, gaussian_quantile
 
 WORST = np.float32(1e30)  # stands for an error that is NaN or infinite
 FLOAT32_ERROR = 1e-13  # squared distances below this are rounding
+
+
+def median_sigma(errors: np.ndarray, codimension: int) -> float:
+    """The Gaussian noise under which these squared distances would have their median."""
+    middle = np.partition(errors, len(errors) // 2)
+    below = middle[: (len(errors) + 1) // 2].max()
+    return math.sqrt((below + middle[len(errors) // 2]) / 2) / gaussian_quantile(codimension, 0.5)
 
 
 @dataclass
@@ -27,10 +36,11 @@ class Criterion(ABC):
     codimension: int
     threshold: float
     sigma: float
-    roots: int = 1
+    roots: int = 1  # solutions of a sample
     priors: np.ndarray | None = None  # each point's probability of being an inlier
 
     needs_scale = True
+    final_loss: ClassVar[losses.Loss | None] = None  # of a refinement within the band, if the method has one
     least_cost = 0.0  # that the search may add to a hypothesis's own
 
     @abstractmethod
@@ -41,27 +51,47 @@ class Criterion(ABC):
         """The inlier threshold for the one hypothesis with these errors."""
         return self.threshold
 
-    def assumed_share(self, found: float) -> float:
-        """The share of inliers for which to plan the number of samples."""
+    def assumed_share(self, found: float, chance: float) -> float:
+        """The share of inliers for which to plan the samples, if the band holds an outlier with this `chance`."""
         return found
 
-    def final_loss(self, band: float) -> tuple[losses.Gain, float, float] | None:
-        """The gain, core and cutoff of a refinement that is part of the method itself."""
-        return None
+
+class Truncated(Criterion):
+    """A point within the threshold gains a polynomial in its squared error over the squared threshold."""
+
+    polynomial: tuple[float, ...]  # the highest power first
+
+    def costs(self, errors: np.ndarray, best: float) -> np.ndarray:
+        gains = np.empty(len(errors))
+        _sum_gains(errors, self.threshold**2, self.polynomial, gains)
+        return self.count - gains
 
 
-class Ransac(Criterion):
+@kernel
+def _sum_gains(errors: np.ndarray, cutoff: float, polynomial: tuple[float, ...], gains: np.ndarray) -> None:
+    for row in range(len(errors)):
+        total = np.float32(0)
+        for column in range(errors.shape[1]):
+            share, gain = errors[row, column] * np.float32(1 / cutoff), np.float32(0)
+            for power in range(len(polynomial)):
+                gain = gain * share + np.float32(polynomial[power])
+            total += gain if share <= 1 else np.float32(0)
+        gains[row] = total
+
+
+class Ransac(Truncated):
     """The number of outliers (Fischler and Bolles 1981)."""
 
-    def costs(self, errors: np.ndarray, best: float) -> np.ndarray:
-        return self.count - (errors <= np.float32(self.threshold**2)).sum(axis=1, dtype=np.int16)
+    polynomial = 0.0, 1.0
 
 
-class Msac(Criterion):
+class Msac(Truncated):
     """Truncated squares (Torr and Zisserman 2000), in units of twice the variance."""
 
+    polynomial = -1.0, 1.0
+
     def costs(self, errors: np.ndarray, best: float) -> np.ndarray:
-        return np.minimum(errors, np.float32(self.threshold**2)).sum(axis=1) / (2 * self.sigma**2)
+        return super().costs(errors, best) * (self.threshold**2 / (2 * self.sigma**2))
 
 
 class Mapsac(Msac):
@@ -74,7 +104,7 @@ class Mlesac(Criterion):
     EM_ROUNDS = 5
 
     def costs(self, errors: np.ndarray, best: float) -> np.ndarray:
-        half = self.codimension / 2
+        errors, half = errors[:, : self.count], self.codimension / 2
         peak = 1 / ((2 * self.sigma**2) ** half * math.gamma(half + 1))  # over the uniform density
         ratios = np.exp(np.maximum(errors * np.float32(-0.5 / self.sigma**2), np.float32(-60))) * np.float32(peak)
         if self.priors is not None:
@@ -100,10 +130,10 @@ class Lmeds(Criterion):
 
     def band(self, errors: np.ndarray) -> float:
         small_sample = 1 + 5 / max(self.count - self.sample_size, 1)  # Rousseeuw and Leroy 1987
-        self.sigma = small_sample * math.sqrt(np.median(errors)) / gaussian_quantile(self.codimension, 0.5)
+        self.sigma = small_sample * median_sigma(errors, self.codimension)
         return self.sigma * gaussian_quantile(self.codimension, INLIER_SHARE)
 
-    def assumed_share(self, found: float) -> float:
+    def assumed_share(self, found: float, chance: float) -> float:
         return 0.5
 
 
@@ -117,7 +147,7 @@ class RankCriterion(Criterion):
         """For `others` = 1, 2, ... points beyond the sample, each `within` its band with this probability."""
 
     def _by_rank(self, errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        ordered = np.maximum(np.sort(errors)[..., self.sample_size :], np.float32(FLOAT32_ERROR))
+        ordered = np.maximum(np.sort(errors)[..., self.sample_size : self.count], np.float32(FLOAT32_ERROR))
         within = np.clip(np.minimum(ordered, 1) ** np.float32(self.codimension / 2), 1e-37, 1 - 1e-6)
         return ordered, self.log_chances(within, np.arange(1, self.count - self.sample_size + 1, dtype=np.float32))
 
@@ -128,10 +158,15 @@ class RankCriterion(Criterion):
         ordered, chances = self._by_rank(errors)
         return math.sqrt(ordered[chances.argmin()] if len(ordered) else FLOAT32_ERROR) * (1 + 1e-9)
 
-    @staticmethod
-    def _log_choose(total: float, chosen: np.ndarray | float) -> np.ndarray:
-        log_gamma = scipy.special.gammaln
-        return log_gamma(total + 1) - log_gamma(chosen + 1) - log_gamma(total - chosen + 1)
+    def assumed_share(self, found: float, chance: float) -> float:
+        """A poor hypothesis picks a band that holds most points, which must not end the search."""
+        return max(found - chance, 0.0)
+
+    @cached_property
+    def _log_subsets(self) -> np.ndarray:
+        """Of 1, 2, ... of the points beyond the sample."""
+        others = np.arange(1, self.count - self.sample_size + 1)
+        return np.log(others[::-1] / others).cumsum().astype(np.float32)
 
 
 class Acransac(RankCriterion):
@@ -139,33 +174,31 @@ class Acransac(RankCriterion):
 
     def log_chances(self, within: np.ndarray, others: np.ndarray) -> np.ndarray:
         trials = self.count - self.sample_size  # C(n, k) C(k, s) = C(n, s) C(n - s, k - s)
-        tests = math.log(self.roots * max(trials, 1)) + self._log_choose(self.count, self.sample_size)
-        return (tests + self._log_choose(trials, others)).astype(np.float32) + others * np.log(within)
+        tests = math.log(self.roots * max(trials, 1) * math.comb(self.count, self.sample_size))
+        return tests + self._log_subsets + others * np.log(within)
 
 
 class Minpran(RankCriterion):
     """The probability that so many uniform outliers are so close, then least squares on them (Stewart 1995)."""
 
+    final_loss = losses.Loss(losses.truncated_squares)
+
     def log_chances(self, within: np.ndarray, others: np.ndarray) -> np.ndarray:
         """The binomial tail underflows, so it is its first term times the geometric series of its first ratio."""
         trials = self.count - self.sample_size
-        first = self._log_choose(trials, others) + others * np.log(within) + (trials - others) * np.log1p(-within)
+        first = self._log_subsets + others * np.log(within) + (trials - others) * np.log1p(-within)
         ratio = (trials - others) / (others + 1) * within / (1 - within)
         return np.minimum(first - np.log(np.maximum(1 - ratio, 1e-30)), 0) * (ratio < 1)
 
-    def final_loss(self, band: float) -> tuple[losses.Gain, float, float]:
-        return losses.truncated_squares, band, band
 
-
-class Magsac(Criterion):
+@dataclass
+class Magsac(Truncated):
     """The loss marginalized over all noise levels up to the threshold's, then reweighting (Barath et al. 2020)."""
 
-    def costs(self, errors: np.ndarray, best: float) -> np.ndarray:
-        cutoff = np.float32(self.threshold**2)
-        return -losses.marginalized(np.minimum(errors, cutoff), cutoff, cutoff).sum(axis=1)
+    final_loss = losses.Loss(losses.marginalized)
 
-    def final_loss(self, band: float) -> tuple[losses.Gain, float, float]:
-        return losses.marginalized, band, band
+    def __post_init__(self) -> None:
+        self.polynomial = losses.marginalized_polynomial()
 
 
 CRITERIA: dict[str, type[Criterion]] = {

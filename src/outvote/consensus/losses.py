@@ -1,5 +1,6 @@
 """The classical losses, as gains in the manner of `scoring.gain`: all arguments are squared distances."""
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -36,7 +37,8 @@ def cauchy(error: Scalar, core: Scalar, cutoff: Scalar) -> Scalar:
     return scoring.gain(error, core, 0.0)
 
 
-def _marginalized_polynomial() -> list[float]:
+@functools.cache
+def marginalized_polynomial() -> tuple[float, ...]:
     """MAGSAC++'s gain by squared distance over the cutoff, which is 3.64 of the largest sigma.
 
     The paper's weight, for four degrees of freedom, is an incomplete gamma function; the gain is its integral.
@@ -44,12 +46,12 @@ def _marginalized_polynomial() -> list[float]:
     shares = np.linspace(0, 1, 2001)
     weights = scipy.special.gammaincc(1.5, 3.64**2 / 2 * shares) - scipy.special.gammaincc(1.5, 3.64**2 / 2)
     gains = np.cumsum(weights[::-1])[::-1] / weights.sum()
-    return np.polyfit(shares, gains, 6).tolist()
+    return tuple(np.polyfit(shares, gains, 6).tolist())
 
 
 def marginalized(error: Scalar, core: Scalar, cutoff: Scalar) -> Scalar:
     share, value = error * (1 / cutoff), 0.0
-    for coefficient in _marginalized_polynomial():
+    for coefficient in marginalized_polynomial():
         value = value * share + coefficient
     return value
 
@@ -60,12 +62,14 @@ class Loss(NamedTuple):
     gain: Gain
     core: float = 1.0
     truncated: bool = False
+    passes: int = 3  # over the rows of a large input, beyond those that its size calls for
+    tolerance: float = 1e-4  # a gain that ends the descent; a point at one sigma costs about one
 
 
 LOSSES = {
-    "least_squares": Loss(squares),
-    "total_least_squares": Loss(squares),
-    "l1": Loss(absolute),
+    "least_squares": Loss(squares, passes=1),
+    "total_least_squares": Loss(squares, passes=1),
+    "l1": Loss(absolute, passes=12, tolerance=1e-7),  # reweighting creeps towards its corners
     "huber": Loss(huber, 1.345),
     "tukey": Loss(tukey, 4.685, truncated=True),
     "cauchy": Loss(cauchy, 2.385),

@@ -48,7 +48,7 @@ def named_search(estimation: "Estimation", usual: Search) -> Search:
         search.given_sigma = options.sigma and options.sigma / estimation.unit
         return search
     sampler = SAMPLERS["uniform" if options.sampler == "auto" else options.sampler]
-    search.sampler = sampler(usual.space, usual.count, family.sample_size, family.width, options.seed)
+    search.sampler = sampler(usual.space, usual.count, family.sample_size)
     if isinstance(search, ClassicalSearch):
         search.criterion = _criterion(estimation, search)
         if callable(options.method):
@@ -59,7 +59,7 @@ def named_search(estimation: "Estimation", usual: Search) -> Search:
     return search
 
 
-def _criterion(estimation: "Estimation", search: Search) -> Criterion:
+def _criterion(estimation: "Estimation", search: ClassicalSearch) -> Criterion:
     options, family = estimation.options, search.family
     kind = Unranked if callable(options.method) else CRITERIA[options.method]
     threshold = sigma = 0.0
@@ -77,15 +77,7 @@ def _criterion(estimation: "Estimation", search: Search) -> Criterion:
             LEAST_THRESHOLD / 4,
         )
     priors = search.sampler.priors.astype(np.float32) if isinstance(search.sampler, Guided) else None
-    return kind(
-        search.count,
-        family.sample_size,
-        family.codimension,
-        threshold,
-        sigma,
-        search.space.job["family"]["roots"],
-        priors,
-    )
+    return kind(search.count, family.sample_size, family.codimension, threshold, sigma, search.roots, priors)
 
 
 class Unranked(Criterion):
@@ -96,7 +88,7 @@ class Unranked(Criterion):
     def costs(self, errors: np.ndarray, best: float) -> np.ndarray:
         return np.zeros(len(errors))
 
-    def assumed_share(self, found: float) -> float:
+    def assumed_share(self, found: float, chance: float) -> float:
         return 0.0
 
 
