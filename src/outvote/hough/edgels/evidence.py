@@ -45,13 +45,13 @@ def significance(grid: Grid, count: int, band: float, reach: float, sample_size:
         left += across[place] < -band
         right += across[place] > band
     if grid.oriented:
-        return oriented_significance(support, count, band / reach, sample_size, places)
+        return oriented_significance(grid, support, count, band / reach, sample_size, places)
     # One side may lie beyond the border of the points, so the fuller one stands for both.
     return -log_false_alarms(float(support), float(count + abs(left - right)), band / reach, sample_size, places)
 
 
 @subkernel
-def oriented_significance(support: int, count: int, share: float, sample_size: int, places: int) -> float:
+def oriented_significance(grid: Grid, support: int, count: int, share: float, sample_size: int, places: int) -> float:
     """The same for points with normals, each of which fixes two numbers. The band has this `share` of the area."""
-    chance = share * CHANCE_OF_AGREEMENT
-    return -log_false_alarms(support / CORRELATION, count / CORRELATION, chance, (sample_size + 1) // 2, places)
+    chance, alike = share * CHANCE_OF_AGREEMENT, max(CORRELATION / grid.spacing, 1.0)
+    return -log_false_alarms(support / alike, count / alike, chance, (sample_size + 1) // 2, places)

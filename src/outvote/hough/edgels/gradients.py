@@ -1,115 +1,148 @@
 """Kernels that stream an image, a row at a time, through the 5×5 Sobel operator and thinning, into an edge table."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from outvote._jit import kernel, subkernel
+from outvote._jit import kernel, stage, subkernel
 
 X, Y, NORMAL_X, NORMAL_Y, STRENGTH = range(5)  # columns of an edge table
-GX, GY, ENERGY = range(3)  # rows of a gradient; its energy is the squared magnitude
-TWO, FOUR, SIX = np.float32(2), np.float32(4), np.float32(6)
-PER_PIXEL = np.float32(1 / 128)  # scales the operator to levels per pixel
+ONE, TWO, FOUR, SIX = np.int16([1, 2, 4, 6])  # a type that leaves bytes whole and floats narrow
+GAIN = 128  # of the operator, for a slope of one level per pixel
 BLUR_VARIANCE = 1.0  # px², of the operator
 BLOCK, ECHO_STRENGTH = 8, np.float32(0.07)  # JPEG rings over a block, with up to this share of an edge
 MARGIN = 2  # pixels by which it reaches out
 
 
+class Rows(NamedTuple):
+    """The gradients of the last three rows, and a fourth for another channel. For bytes they have 16 bits."""
+
+    smooth: np.ndarray  # the vertical half of the operator, with a margin
+    slope: np.ndarray
+    along_x: np.ndarray
+    along_y: np.ndarray
+    energies: np.ndarray  # squared magnitudes
+    marks: np.ndarray  # a byte for each column but the first, in whole words
+    searched: np.ndarray  # whether to search each of those for crests that run across it
+    columns: np.ndarray
+
+
+def rows_for(planes: np.ndarray, spacing: int) -> Rows:
+    width, kind = planes.shape[2], np.result_type(planes, ONE)
+    halves, parts = np.empty((2, width + 2 * MARGIN), kind), np.empty((2, 4, width), kind)
+    (marks, searched), columns = np.zeros((2, -(-width // 8) * 8), np.uint8), np.empty((2, width + 8), np.uint32)
+    searched[spacing - 1 :: spacing] = True
+    return Rows(halves[0], halves[1], parts[0], parts[1], np.empty((4, width), np.float32), marks, searched, columns)
+
+
 @subkernel
-def filter_down(plane: Any, y: int, smooth: Any, slope: Any) -> None:
-    """The vertical half of the operator. The image's border pixels repeat outwards."""
+def _filter_down(plane: Any, y: int, smooth: Any, slope: Any) -> None:
+    """The image's border pixels repeat outwards."""
     last, width = len(plane) - 1, plane.shape[1]
     top, upper, middle = plane[max(y - 2, 0)], plane[max(y - 1, 0)], plane[y]
     lower, bottom = plane[min(y + 1, last)], plane[min(y + 2, last)]
     for x in range(width):
-        a, b, d, e = np.float32(top[x]), np.float32(upper[x]), np.float32(lower[x]), np.float32(bottom[x])
-        smooth[x + MARGIN] = a + e + FOUR * (b + d) + SIX * np.float32(middle[x])
-        slope[x + MARGIN] = e - a + TWO * (d - b)
+        sides = ONE * upper[x] + ONE * lower[x]
+        smooth[x + MARGIN] = ONE * top[x] + ONE * bottom[x] + FOUR * sides + SIX * middle[x]
+    for x in range(width):  # in one loop, the compiler would work on 64 bits
+        slope[x + MARGIN] = ONE * bottom[x] - ONE * top[x] + TWO * lower[x] - TWO * upper[x]
     for x in range(MARGIN):
         smooth[x], smooth[width + MARGIN + x] = smooth[MARGIN], smooth[width + 1]
         slope[x], slope[width + MARGIN + x] = slope[MARGIN], slope[width + 1]
 
 
 @subkernel
-def filter_across(smooth: Any, slope: Any, gradient: Any) -> None:
-    along_x, along_y, energy = gradient[GX], gradient[GY], gradient[ENERGY]
+def _filter_across(smooth: Any, slope: Any, along_x: Any, along_y: Any, energy: Any) -> None:
+    narrow = smooth.dtype.type
     for x in range(len(energy)):
-        gx = (smooth[x + 4] - smooth[x] + TWO * (smooth[x + 3] - smooth[x + 1])) * PER_PIXEL
-        gy = (slope[x] + slope[x + 4] + FOUR * (slope[x + 1] + slope[x + 3]) + SIX * slope[x + 2]) * PER_PIXEL
-        along_x[x], along_y[x], energy[x] = gx, gy, gx * gx + gy * gy
+        gx = narrow(smooth[x + 4] - smooth[x] + TWO * (smooth[x + 3] - smooth[x + 1]))
+        gy = narrow(slope[x] + slope[x + 4] + FOUR * (slope[x + 1] + slope[x + 3]) + SIX * slope[x + 2])
+        along_x[x], along_y[x], energy[x] = gx, gy, np.float32(gx) ** 2 + np.float32(gy) ** 2
 
 
-@subkernel
-def gradient_row(planes: Any, y: int, halves: Any, gradient: Any, other: Any) -> None:
+@stage
+def _gradient_row(planes: Any, y: int, rows: Rows) -> None:
     """Each pixel takes the channel that changes most, so that colours of equal brightness have an edge."""
+    along_x, along_y, energy = rows.along_x[y % 3], rows.along_y[y % 3], rows.energies[y % 3]
     for channel in range(len(planes)):
-        filter_down(planes[channel], y, halves[0], halves[1])
-        filter_across(halves[0], halves[1], other if channel else gradient)
-        for part in range(3 if channel else 0):
-            kept, offered, kept_energy, offered_energy = gradient[part], other[part], gradient[ENERGY], other[ENERGY]
-            for x in range(len(kept)):
-                old, new = kept[x], offered[x]
-                kept[x] = new if offered_energy[x] > kept_energy[x] else old
+        slot = 3 if channel else y % 3
+        new_x, new_y, new_energy = rows.along_x[slot], rows.along_y[slot], rows.energies[slot]
+        _filter_down(planes[channel], y, rows.smooth, rows.slope)
+        _filter_across(rows.smooth, rows.slope, new_x, new_y, new_energy)
+        for x in range(len(energy) if channel else 0):
+            old, new = (along_x[x], along_y[x], energy[x]), (new_x[x], new_y[x], new_energy[x])
+            along_x[x], along_y[x], energy[x] = new if new[2] > old[2] else old
 
 
 @kernel
-def sample_energy(planes: Any, halves: Any, ring: Any, samples: Any) -> None:
-    """Fill `samples` with the gradient's energy on an even lattice."""
-    rows, columns = samples.shape
-    for row in range(rows):
-        gradient_row(planes, (2 * row + 1) * planes.shape[1] // (2 * rows), halves, ring[0], ring[3])
-        stride = planes.shape[2] // columns
-        for column in range(columns):
-            samples[row, column] = ring[0, ENERGY, column * stride + row % stride]
+def sample_energy(planes: Any, rows: Rows, samples: Any) -> None:
+    """Fill `samples` with the gradient's squared magnitude on an even lattice."""
+    height, width = samples.shape
+    for row in range(height):
+        y, stride = (2 * row + 1) * planes.shape[1] // (2 * height), planes.shape[2] // width
+        _gradient_row(planes, y, rows)
+        for column in range(width):
+            samples[row, column] = rows.energies[y % 3, column * stride + row % stride] / GAIN**2
 
 
 @subkernel
-def mark_crests(above: Any, here: Any, below: Any, floor: Any, marks: Any) -> None:
+def _mark_crests(rows: Rows, y: int, floor: Any, row_searched: bool) -> None:
     """Mark where the energy peaks along the axis nearer to the gradient (Devernay 1995)."""
-    along_x, along_y, energy = here[GX], here[GY], here[ENERGY]
+    above, energy, below = rows.energies[(y - 1) % 3], rows.energies[y % 3], rows.energies[(y + 1) % 3]
+    along_x, along_y, marks, narrow = rows.along_x[y % 3], rows.along_y[y % 3], rows.marks, rows.slope.dtype.type
     for x in range(len(energy) - 2):
         left, value, right, up, down = energy[x], energy[x + 1], energy[x + 2], above[x + 1], below[x + 1]
-        sideways = abs(along_x[x + 1]) >= abs(along_y[x + 1])
+        sideways = narrow(abs(along_x[x + 1])) >= narrow(abs(along_y[x + 1]))
         before, after = left if sideways else up, right if sideways else down
-        marks[x] = (value > floor) & (value > before) & (value >= after)
+        searched = (sideways & row_searched) | (~sideways & (rows.searched[x] != 0))
+        marks[x] = (value > floor) & (value > before) & (value >= after) & searched
 
 
 @subkernel
-def write_edge(above: Any, here: Any, below: Any, x: int, y: int, edge: Any) -> None:
-    """The crest lies at the top of the parabola through three magnitudes."""
-    gx, gy, magnitude = here[GX, x], here[GY, x], math.sqrt(here[ENERGY, x])
-    sideways = np.int64(abs(gx) >= abs(gy))
-    left, right, up, down = here[ENERGY, x - 1], here[ENERGY, x + 1], above[x], below[x]
-    rise = magnitude - math.sqrt(left if sideways else up)
-    fall = magnitude - math.sqrt(right if sideways else down)
-    shift = (rise - fall) / (TWO * (rise + fall) + np.float32(1e-30))
-    edge[X], edge[Y], inverse = x + shift * sideways, y + shift * (1 - sideways), np.float32(1) / magnitude
-    edge[NORMAL_X], edge[NORMAL_Y], edge[STRENGTH] = gx * inverse, gy * inverse, magnitude
+def _list_marks(rows: Rows) -> int:
+    """List and count the marked columns, with no branch that depends on them, which would often be mispredicted."""
+    words, busy, columns, used, count = rows.marks.view(np.uint64), rows.columns[0], rows.columns[1], 0, 0
+    for word in range(len(words)):
+        busy[np.uint64(used)] = 8 * word
+        used += words[word] != 0
+    for first in busy[:used]:
+        for offset in range(8):
+            columns[np.uint64(count)] = first + offset + 1
+            count += rows.marks[np.uint64(first + offset)]
+    return count
+
+
+@subkernel
+def _write_edges(rows: Rows, y: int, columns: Any, table: Any) -> None:
+    """A crest lies at the top of the parabola through three magnitudes."""
+    above, energy, below = rows.energies[(y - 1) % 3], rows.energies[y % 3], rows.energies[(y + 1) % 3]
+    along_x, along_y = rows.along_x[y % 3], rows.along_y[y % 3]
+    for place in range(len(columns)):
+        x, edge = columns[place], table[place]
+        gx, gy, magnitude = np.float32(along_x[x]), np.float32(along_y[x]), math.sqrt(energy[x])
+        sideways, across = abs(gx) >= abs(gy), np.float32(abs(gx) >= abs(gy))
+        left, right, up, down = energy[np.uint32(x - 1)], energy[np.uint32(x + 1)], above[x], below[x]
+        rise = magnitude - math.sqrt(left if sideways else up)
+        fall = magnitude - math.sqrt(right if sideways else down)
+        shift, inverse = (rise - fall) / (TWO * (rise + fall) + np.float32(1e-30)), ONE / magnitude
+        edge[X], edge[Y] = np.float32(x) + shift * across, np.float32(y) + shift * (ONE - across)
+        edge[NORMAL_X], edge[NORMAL_Y], edge[STRENGTH] = gx * inverse, gy * inverse, magnitude / np.float32(GAIN)
 
 
 @kernel
-def trace_edges(planes: Any, floor: float, first: int, halves: Any, ring: Any, marks: Any, table: Any) -> Any:
+def trace_edges(planes: Any, threshold: float, spacing: int, first: int, rows: Rows, table: Any) -> Any:
     """Write edge points from row `first` on, while `table` has room. Returns their number and the next row."""
-    height, width = planes.shape[1:]
-    words, count, columns = marks.view(np.uint64), 0, halves[0].view(np.int32)
+    (height, width), count = planes.shape[1:], 0
     for y in range(first - 2, height - 1):
         if count + width > len(table):
             return count, y
-        gradient_row(planes, y + 1, halves, ring[(y + 1) % 3], ring[3])
-        if y < first:
-            continue
-        above, here, below = ring[(y - 1) % 3, ENERGY], ring[y % 3], ring[(y + 1) % 3, ENERGY]
-        mark_crests(above, here, below, np.float32(floor), marks)
-        marked = 0
-        for word in range(len(words)):
-            if words[word]:
-                for x in range(8 * word, 8 * word + 8):
-                    columns[marked] = x + 1
-                    marked += marks[x]
-        for place in range(marked):
-            write_edge(above, here, below, columns[place], y, table[count + place])
-        count += marked
+        _gradient_row(planes, y + 1, rows)
+        if y >= first:
+            _mark_crests(rows, y, np.float32((GAIN * threshold) ** 2), y % spacing == 0)
+            marked = _list_marks(rows)
+            _write_edges(rows, y, rows.columns[1][:marked], table[count:])
+            count += marked
     return count, height
 
 

@@ -21,6 +21,7 @@ class Grid(NamedTuple):
     columns: int
     rows: int
     oriented: bool
+    spacing: int  # as of `Edges`
     near: np.ndarray  # indices of points
     measures: np.ndarray  # for each of those: its distance, its place on the curve, the cosine of the normals
     claimed: np.ndarray  # indices of points, detection after detection
@@ -30,8 +31,8 @@ def grid_of(edges: Edges, oriented: bool, cell: int = CELL) -> Grid:
     rows, columns = (size // cell + 1 for size in edges.shape)
     points, starts, room = np.empty_like(edges.table), np.zeros(rows * columns + 2, np.uint32), len(edges) + 1
     _sort_into_cells(edges.table, np.float32(1 / cell), columns, points, starts)
-    near, claimed = np.empty((2, room), np.uint32)
-    return Grid(points, starts, cell, columns, rows, oriented, near, np.empty((4, room), np.float32), claimed)
+    (near, claimed), measures = np.empty((2, room), np.uint32), np.empty((4, room), np.float32)
+    return Grid(points, starts, cell, columns, rows, oriented, edges.spacing, near, measures, claimed)
 
 
 @kernel

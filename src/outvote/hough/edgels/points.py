@@ -8,13 +8,14 @@ import numpy as np
 
 from outvote.hough.edgels.gradients import (
     BLOCK,
-    MARGIN,
     NORMAL_X,
     NORMAL_Y,
     STRENGTH,
+    Rows,
     X,
     Y,
     drop_echoes,
+    rows_for,
     sample_energy,
     trace_edges,
 )
@@ -43,6 +44,7 @@ class Edges:
     origin: tuple[float, float] = (0.0, 0.0)  # where the canvas lies among a list of points,
     unit: float = 1.0  # and how large its pixels are
     noisy: bool = False  # whether even plain edges are near the noise, so that their directions are rough
+    spacing: int = 1  # pixels from one point to the next along an edge
 
     def __len__(self) -> int:
         return len(self.table)
@@ -56,7 +58,7 @@ class Edges:
         """The degrees by which votes allow a gradient to miss its curve's normal."""
         if self.noisy:
             return NOISY_SPREAD
-        return DRAWING_SPREAD if len(self) < DRAWING_DENSITY * math.prod(self.shape) else SPREAD
+        return DRAWING_SPREAD if len(self) * self.spacing < DRAWING_DENSITY * math.prod(self.shape) else SPREAD
 
     @property
     def points(self) -> np.ndarray:
@@ -90,6 +92,11 @@ def edges(image: Any, *, threshold: float | None = None) -> Edges:
     """
     if threshold is not None and not 0 <= threshold < math.inf:
         raise ValueError(f"threshold must be zero or more, not {threshold}.")
+    return as_edges(image, threshold)
+
+
+def as_edges(image: Any, threshold: float | None = None, spacing: int = 1) -> Edges:
+    """As `edges`. Of an image's points it keeps one in `spacing` along each edge."""
     if isinstance(image, Edges):
         return image
     array = as_numbers(image)
@@ -98,7 +105,7 @@ def edges(image: Any, *, threshold: float | None = None) -> Edges:
         return Edges(_bare_table(columns, rows), (array.shape[0], array.shape[1]))
     if array.shape == (0,) or (array.ndim == 2 and array.shape[1] == 2):
         return _from_points(array.reshape(-1, 2).astype(float))
-    return _from_image(array, threshold)
+    return _from_image(array, threshold, spacing)
 
 
 def as_numbers(image: Any) -> np.ndarray:
@@ -129,18 +136,17 @@ def as_planes(image: np.ndarray) -> tuple[np.ndarray, float]:
     return np.ascontiguousarray(planes), level
 
 
-def _from_image(image: np.ndarray, threshold: float | None) -> Edges:
+def _from_image(image: np.ndarray, threshold: float | None, spacing: int) -> Edges:
     planes, level = as_planes(image)
     _, height, width = planes.shape
-    halves, ring = np.empty((2, width + 2 * MARGIN + 8), np.float32), np.empty((4, 3, width), np.float32)
-    automatic, noisy = threshold is None, False
+    rows, automatic, noisy = rows_for(planes, spacing), threshold is None, False
     if threshold is None:
-        threshold, noisy = _automatic_threshold(planes, halves, ring, (image.dtype.kind in "ui") / level)
+        threshold, noisy = _automatic_threshold(planes, rows, (image.dtype.kind in "ui") / level)
         threshold *= level
-    marks, table = np.zeros(-(-width // 8) * 8, np.uint8), np.empty((height * width // 16 + width, 5), np.float32)
+    table = np.empty((height * width // (6 * spacing) + width, 5), np.float32)  # unwritten memory costs nothing
     count, row = 0, 1
     while True:
-        added, row = trace_edges(planes, (threshold / level) ** 2, row, halves, ring, marks, table[count:])
+        added, row = trace_edges(planes, threshold / level, spacing, row, rows, table[count:])
         count += added
         if row == height:
             break
@@ -150,15 +156,13 @@ def _from_image(image: np.ndarray, threshold: float | None) -> Edges:
         count = drop_echoes(table[:count], np.zeros((2, height // BLOCK + 3, width // BLOCK + 3), np.float32))
     if level != 1:
         table[:count, STRENGTH] *= level
-    return Edges(table[:count], (height, width), threshold, noisy=noisy)
+    return Edges(table[:count], (height, width), threshold, noisy=noisy, spacing=spacing)
 
 
-def _automatic_threshold(
-    planes: np.ndarray, halves: np.ndarray, ring: np.ndarray, quantum: float
-) -> tuple[float, bool]:
+def _automatic_threshold(planes: np.ndarray, rows: Rows, quantum: float) -> tuple[float, bool]:
     """Above the noise, and above the steps of one `quantum` that rounding leaves in a smooth slope."""
     samples = np.empty((min(SAMPLED_ROWS, planes.shape[1]), min(SAMPLED_COLUMNS, planes.shape[2])), np.float32)
-    sample_energy(planes, halves, ring, samples)
+    sample_energy(planes, rows, samples)
     energies, rank = samples.ravel(), int(QUIET_SHARE * samples.size)
     energies.partition(rank)
     # The magnitude of a gradient of noise follows Rayleigh's law.

@@ -148,9 +148,9 @@ def _register(table: Any, start: float, period: int, spread: int, quota: int, fi
     """Find each point's first turn, and list the voters. Returns their number."""
     for index in range(len(table)):
         angle = half_turn_angle(table[index, NORMAL_X], table[index, NORMAL_Y]) - start
-        turn = np.int32((angle / math.pi + 1) * period + 0.5) - spread
-        turn = turn - period if turn >= period else turn + period if turn < 0 else turn
-        firsts[index] = turn if index * GOLDEN % 2**32 < quota else -1
+        turn = np.int32(angle * (period / math.pi) + (period + 0.5)) - spread
+        turn += period * (turn < 0) - period * (turn >= period)
+        firsts[index] = turn | -(np.uint32(index * GOLDEN) >= quota)
     count = np.uint64(0)
     for index in range(len(table)):
         voters[count] = index

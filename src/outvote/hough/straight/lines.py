@@ -10,7 +10,7 @@ from outvote.hough.detection import Detection, vector_pairs
 from outvote.hough.edgels.evidence import BAND, BLIND_REACH, REACH, oriented_significance, weigh
 from outvote.hough.edgels.gradients import NORMAL_X, NORMAL_Y
 from outvote.hough.edgels.grid import ACROSS, ALONG, CELL, FACING, WEIGHT, Grid, grid_of
-from outvote.hough.edgels.points import edges
+from outvote.hough.edgels.points import Edges, as_edges, as_numbers
 from outvote.hough.options import STROKE_WIDTH, Voting, as_arc, as_pixels, uses_gradients
 from outvote.hough.peaks import find_peaks
 from outvote.hough.straight.accumulator import Ballot, cast_votes, vote
@@ -35,6 +35,7 @@ VOTING_SHARE = 0.5  # of a line's points vote for its peak, at the least
 ANGLE_SLACK = 0.25  # degrees by which noise may turn a line out of the range
 ENOUGH_VOTERS = 32  # on the shortest line; in a large image, a sample of the points gives as clear a peak
 SHORT_LINE = 60  # pixels: the votes of such a line share a cell even in rows two degrees apart
+SPACINGS = (96, 3), (32, 2)  # for lines of at least this length, the pixels between the points that are used
 PROBES = 48
 MOST_ROUNDS = 8  # of following a line from the stretch that voted for it
 STEADY_POINTS = 12  # chance explains about one point's share of a variance, and hardly ever that of so many
@@ -58,13 +59,15 @@ def lines(
         min_length: The least number of edge points on a line. By default, 4% of an image's diagonal.
         stroke_width: Two opposite edges up to this far apart give one centre line; 0 keeps them apart.
     """
-    found, (start, span) = edges(image), as_arc(angles, 180)
+    image = image if isinstance(image, Edges) else as_numbers(image)
+    found, (start, span) = as_edges(image, spacing=_spacing(image.shape, min_length)), as_arc(angles, 180)
     diagonal, gradients = math.hypot(*found.shape), uses_gradients(found, voting)
-    grid = grid_of(found, found.has_gradients, 2 * CELL)
-    least = max(as_pixels("min_length", min_length, found, LEAST_SHARE * diagonal * grid.oriented), LEAST_POINTS)
+    grid = grid_of(found, found.has_gradients, max(2, found.spacing) * CELL)
+    shortest = as_pixels("min_length", min_length, found, LEAST_SHARE * diagonal * grid.oriented)
+    least = max(shortest / found.spacing, LEAST_POINTS)
     width = as_pixels("stroke_width", stroke_width, found)
     turnout = min(ENOUGH_VOTERS / least, 1.0) if gradients else 1.0
-    angle_step = 2.0 if gradients and least <= SHORT_LINE and not found.noisy else 1.0
+    angle_step = 2.0 if gradients and shortest <= SHORT_LINE and not found.noisy else 1.0
     ballot = cast_votes(found, grid.points, gradients, start, span, angle_step, DISTANCE_STEP, turnout)
     least_votes = max(VOTING_SHARE * least * turnout, 0 if gradients else _above_background(ballot.votes))
     peaks = find_peaks(ballot.votes, least_votes, 1, len(ballot.votes) == ballot.period)
@@ -85,6 +88,12 @@ def polar(line: Line) -> tuple[float, float]:
     """The line's θ, in degrees from 0 to 180, and its ρ."""
     angle = math.degrees(math.atan2(line.normal[1], line.normal[0])) % 360
     return (angle, -line.offset) if angle < 180 else (angle - 180, line.offset)
+
+
+def _spacing(shape: tuple[int, ...], min_length: float | None) -> int:
+    """Neighbouring edge points say much the same, so long lines need only every second or third."""
+    shortest = LEAST_SHARE * math.hypot(*shape[:2]) if min_length is None else min_length
+    return next((spacing for length, spacing in SPACINGS if shortest >= length), 1)
 
 
 def _above_background(votes: np.ndarray) -> float:
@@ -157,7 +166,7 @@ def _is_hopeless(grid: Grid, line: Straight, hope: float, reach: float, places: 
             cell = int(row) * grid.columns + int(column)
             points += grid.starts[cell + 1] - grid.starts[cell]
     crowd = int(points / (PROBES * grid.cell**2) * extent / max(abs(normal_x), abs(normal_y)) * 2 * reach)
-    return oriented_significance(int(hope), max(crowd, int(hope)), BAND / reach, 2, places) <= 0
+    return oriented_significance(grid, int(hope), max(crowd, int(hope)), BAND / reach, 2, places) <= 0
 
 
 @subkernel

@@ -99,7 +99,7 @@ def _grow_seeds(
                 turns[grid.near[place]] = -1  # as a seed, it would lead here again
         if support < LEAST_POINTS or high - low + 1 < shortest:
             continue
-        if grid.oriented and oriented_significance(support + 1, support + 1, BAND / reach, 2, places) <= 0:
+        if grid.oriented and oriented_significance(grid, support + 1, support + 1, BAND / reach, 2, places) <= 0:
             continue  # not even on a bare background
         count = gather(grid, line, low - 0.5, high + 0.5, reach)
         score, band = judge(grid, count, reach, places)

@@ -70,7 +70,7 @@ def settle(grid: Grid, outline: Outline, pose: Any, places: int, claimed: int) -
     for sample in samples:
         count = gather(grid, _placed(sample, pose), -half, half, REACH)
         support, crowd = support + weigh(grid, count, 0.0, BAND, 0), crowd + count
-    score = oriented_significance(support, crowd, BAND / REACH, 4, places)
+    score = oriented_significance(grid, support, crowd, BAND / REACH, 4, places)
     if score > 0:
         for sample in samples:
             count = gather(grid, _placed(sample, pose), -2 * half, 2 * half, BAND)
