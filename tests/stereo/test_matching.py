@@ -3,7 +3,7 @@ import pytest
 from scipy import ndimage
 
 import outvote as ov
-from outvote.stereo import cleaning, cost, matching, semi_global
+from outvote.stereo import cleaning, cost, matching, scanline, semi_global
 
 METHODS = list(matching.METHODS)
 
@@ -93,19 +93,59 @@ def test_sizes_must_agree():
         ov.stereo.disparity(np.zeros((9, 9)), np.zeros((9, 8)))
 
 
-def test_semi_global_agrees_with_four_plain_paths():
+def plain_costs(left, right, count):
+    """By row, column and disparity."""
+
+    def describe(image):
+        padded, (height, width) = np.pad(image.astype(int), 2, mode="edge"), image.shape
+        near = [padded[2 + y : 2 + y + height, 2 + x : 2 + x + width] for y, x in cost.NEIGHBOURS]
+        return np.array(near) > image, np.clip(padded[2:-2, 3:-1] - padded[2:-2, 1:-3], -64, 63)
+
+    (census, slopes), (their_census, their_slopes) = describe(left), describe(right)
+    costs = [
+        (census != np.roll(their_census, shift, -1)).sum(axis=0)
+        + np.minimum(abs(slopes - np.roll(their_slopes, shift, -1)), cost.MOST_SLOPE_COST)
+        for shift in range(count)
+    ]
+    return np.where(np.arange(left.shape[1])[:, None] < np.arange(count), cost.UNSEEN_COST, np.dstack(costs))
+
+
+def test_scanline_agrees_with_a_plain_search(monkeypatch):
+    monkeypatch.setattr(scanline, "matched_edges", lambda *_: np.zeros((2, 0, 2)))
     left, right, _ = square_before_wall()
-    (ours, theirs), count = (cost.described(image).astype(int) for image in (left, right)), 21
-    shifted = np.stack([np.roll(theirs, shift, axis=2) for shift in range(count)], axis=-1)
-    costs = np.bitwise_count(ours[:2, ..., None] ^ shifted[:2]).sum(axis=0)
-    costs = costs + np.minimum(abs(ours[2, ..., None] - shifted[2]), cost.MOST_SLOPE_COST)
-    costs = np.where(np.arange(160)[:, None] < np.arange(count), cost.UNSEEN_COST, costs)
+    costs = ndimage.correlate1d(plain_costs(left, right, 21), np.ones(scanline.ROWS), axis=0)
+    found = scanline.scanline(left, right, 0, 20)
+    for row in 30, 59, 60:  # the last two lie in different registers
+        paths = {("match", level): (0, []) for level in range(21)}
+        for column in costs[row]:
+            offers = {}
+            for (state, level), (total, path) in paths.items():
+                for new in {level - 1, level, level + 1} & set(range(21)) if state == "match" else [level]:
+                    step = scanline.SLANT_COST * (new != level) + column[new]
+                    offers.setdefault(("match", new), []).append((total + step, [*path, new]))
+                if state != "right" and level < 20:
+                    step = scanline.OCCLUSION_COST * (state == "match") + scanline.LEFT_SKIP_COST
+                    offers.setdefault(("left", level + 1), []).append((total + step, [*path, -1]))
+            paths = {key: min(options) for key, options in offers.items()}
+            for level in range(20):
+                paths["right", level] = min(
+                    (total + scanline.OCCLUSION_COST + scanline.RIGHT_SKIP_COST * (origin - level), path)
+                    for origin in range(level + 1, 21)
+                    for total, path in [paths["match", origin]]
+                )
+        best = min(paths["match", level] for level in range(21))[1]
+        assert (np.nan_to_num(found[row], nan=-1) == best).mean() > 0.98  # ties aside
+
+
+def test_semi_global_agrees_with_four_plain_paths():
+    (left, right, _), count = square_before_wall(), 21
+    costs = plain_costs(left, right, count)
     totals, step = np.zeros(costs.shape), semi_global.STEP_PENALTY
     for turns in range(4):
         path, gray = np.rot90(costs, turns).astype(float), np.rot90(left, turns).astype(int)
         for row in range(1, len(path)):
             before = path[row - 1] - path[row - 1].min(axis=1, keepdims=True)
-            jump = np.maximum(semi_global.JUMP_PENALTY - abs(gray[row] - gray[row - 1]), step)[:, None]
+            jump = np.maximum(semi_global.JUMP_PENALTY - 2 * abs(gray[row] - gray[row - 1]), step)[:, None]
             path[row] += np.minimum(np.minimum(before, ndimage.minimum_filter1d(before, 3) + step), jump)
         totals += np.rot90(path, -turns)
     found = semi_global.semi_global(left, right, 0, count - 1)
@@ -118,6 +158,7 @@ def test_cleaning_is_a_median_without_small_patches():
     for level in 0, 10:
         labels = ndimage.label(medians == level)[0]
         medians[(labels > 0) & (np.bincount(labels.ravel())[labels] < cleaning.LEAST_PATCH)] = np.nan
+    medians[:, 1:][np.isnan(medians[:, :-1])] = np.nan
     wide = np.pad(levels, ((0, 0), (200, 0)), constant_values=500).astype(np.float32)  # no match leaves the image
     cleaning.clean(wide)
     assert np.isnan(medians).any()

@@ -7,7 +7,7 @@ import numpy as np
 
 from outvote._jit import subkernel
 
-ARCTANGENT = tuple(np.float32([0.995354, -0.288679, 0.079331]))  # its odd polynomial from -1 to 1
+ARCTANGENT = tuple(map(np.float32, (0.995354, -0.288679, 0.079331)))  # its odd polynomial from -1 to 1
 
 
 @subkernel

@@ -2,42 +2,41 @@
 
 import numpy as np
 
-from outvote._jit import kernel, subkernel
+from outvote._jit import count_bits, kernel, subkernel
+from outvote._jit.registers import LANES, as_bits, load
+from outvote.stereo.cost import difference
+from outvote.stereo.layout import whole_registers
 
 LEAST_PATCH = 100  # pixels: a few times the area that one matching cost sees, over which chance is coherent
 MOST_RISE = 2  # pixels from one row to the next within a surface: a floor seen at a grazing angle is that steep
-UNKNOWN = np.float32(-1e9)
+UNKNOWN = np.float32(-1e9)  # unlike NaN, it sorts and equals itself
 
 
 def clean(disparity: np.ndarray) -> None:
     """In place: take medians of 3×3 neighbourhoods, and forget small islands and matches beyond the image."""
-    padded = np.empty(np.add(disparity.shape, 2), np.float32)
-    _pad_what_is_seen(disparity, padded)
-    _take_medians(padded, disparity)
-    _drop_islands(disparity, padded.reshape(-1).view(np.int32))
+    width = disparity.shape[1]
+    _take_medians(disparity, np.empty((3, width + 2), np.float32))
+    starts, parents = np.empty((2, disparity.size + 1), np.int32)  # memory that is never written costs nothing
+    rows = np.full((2, whole_registers(width) + 1), np.nan, np.float32)
+    count = _unite_runs(disparity, rows, np.zeros((2, rows.shape[1] // LANES), np.int64), starts, parents)
+    _forget_islands(disparity.reshape(-1), width, starts[: count + 1], parents)
 
 
 @kernel
-def _pad_what_is_seen(disparity: np.ndarray, padded: np.ndarray) -> None:
+def _take_medians(disparity: np.ndarray, ring: np.ndarray) -> None:
     height, width = disparity.shape
-    for y in range(height + 2):
-        values, row = disparity[min(max(y - 1, 0), height - 1)], padded[y]
+    for y in range(-2, height):
+        values, below = disparity[min(max(y + 1, 0), height - 1)], ring[(y + 1) % 3]
         for x in range(width):
             partner = np.float32(x) - values[x]
-            row[x + 1] = values[x] if (partner >= -0.5) & (partner <= width - 0.5) else UNKNOWN
-        row[0], row[width + 1] = row[1], row[width]
-
-
-@kernel
-def _take_medians(padded: np.ndarray, result: np.ndarray) -> None:
-    for y in range(len(padded) - 2):
-        above, here, below, medians = padded[y], padded[y + 1], padded[y + 2], result[y]
-        for x in range(len(here) - 2):
+            below[x + 1] = values[x] if (partner >= -0.5) & (partner <= width - 0.5) else UNKNOWN
+        below[0], below[width + 1] = below[1], below[width]
+        above, here, medians = ring[(y - 1) % 3], ring[y % 3], disparity[max(y, 0)]
+        for x in range(width if y >= 0 else 0):
             a, b = _in_order(above[x], here[x], below[x]), _in_order(above[x + 1], here[x + 1], below[x + 1])
             c = _in_order(above[x + 2], here[x + 2], below[x + 2])
             low, high = max(a[0], b[0], c[0]), min(a[2], b[2], c[2])
-            median = _in_order(low, _in_order(a[1], b[1], c[1])[1], high)[1]
-            medians[x] = median if median > UNKNOWN else np.float32(np.nan)
+            medians[x] = _in_order(low, _in_order(a[1], b[1], c[1])[1], high)[1]
 
 
 @subkernel
@@ -47,51 +46,64 @@ def _in_order(a: float, b: float, c: float) -> tuple[float, float, float]:
 
 
 @kernel
-def _drop_islands(disparity: np.ndarray, parents: np.ndarray) -> None:
-    """Unite runs of values that change by a pixel at most. A root's entry in `parents` is minus its patch's size."""
-    height, width = disparity.shape
+def _unite_runs(
+    disparity: np.ndarray, rows: np.ndarray, words: np.ndarray, starts: np.ndarray, parents: np.ndarray
+) -> int:
+    """List the runs of values that change by a pixel at most, unite those that touch, and return their number.
+
+    `parents` count from 1; a root has none. `words` holds, for each register of the row above,
+    the bits of the runs that start in it, and the number of runs before those.
+    """
+    (height, width), count = disparity.shape, 0
     for y in range(height):
-        here, above, start = disparity[y], disparity[max(y - 1, 0)], 0
-        while start < width:
-            stop, root, touching = _end_of_run(here, start), y * width + start, False
-            for x in range(start + 1, stop):
-                parents[np.uint64(y * width + x)] = root
-            parents[root] = start - stop
-            for x in range(start, stop if y else 0):
-                same_run = touching and abs(above[np.uint64(x)] - above[np.uint64(x - 1)]) <= 1
-                touching = abs(here[np.uint64(x)] - above[np.uint64(x)]) <= MOST_RISE
-                if touching and not same_run:
-                    root = _unite(parents, root, _root(parents, (y - 1) * width + x))
-            start = stop
-    for y in range(height):
-        start = 0
-        while start < width:
-            stop = _end_of_run(disparity[y], start)
-            for x in range(start, stop if parents[_root(parents, y * width + start)] > -LEAST_PATCH else 0):
-                disparity[y, x] = np.nan
-            start = stop
+        values, here, above = disparity[y], rows[y % 2], rows[1 - y % 2]
+        for x in range(width):
+            here[x + 1] = values[x]
+        for word in range(words.shape[1]):
+            x, first = word * LANES, count
+            inside = (1 << (width - x)) - 1 if width - x < LANES else -1
+            begins = left = ~as_bits(difference(load(here, x + 1), load(here, x)) <= 1) & inside
+            while left:
+                starts[count], parents[count] = y * width + x + count_bits(~left & (left - 1)), 0
+                count, left = count + 1, left & (left - 1)
+            touches = as_bits(difference(load(here, x + 1), load(above, x + 1)) <= MOST_RISE)
+            begins_above, first_above = words[0, word], words[1, word]
+            links = touches & (begins | begins_above | ~(touches << 1))  # one for each pair of runs, as a rule
+            while links:
+                so_far = links ^ (links - 1)
+                upper = first_above + count_bits(begins_above & so_far) - 1
+                _unite(parents, first + count_bits(begins & so_far) - 1, upper)
+                links &= links - 1
+            words[0, word], words[1, word] = begins, first
+    starts[count] = height * width
+    return count
+
+
+@kernel
+def _forget_islands(disparity: np.ndarray, width: int, starts: np.ndarray, parents: np.ndarray) -> None:
+    """Roots count their pixels downwards. The pixel after a hole goes too: it is described with the hidden ones."""
+    for run in range(len(starts) - 1):
+        parents[_root(parents, run)] -= starts[run + 1] - starts[run]
+    for run in range(len(starts) - 2, -1, -1):
+        start, stop = starts[run], starts[run + 1]
+        if disparity[start] == UNKNOWN or parents[_root(parents, run)] > -LEAST_PATCH:
+            hole = disparity[start : stop + (stop % width > 0)]
+            for place in range(len(hole)):
+                hole[place] = np.nan
 
 
 @subkernel
-def _end_of_run(values: np.ndarray, start: int) -> int:
-    for stop in range(start + 1, len(values)):
-        if not abs(values[np.uint64(stop)] - values[np.uint64(stop - 1)]) <= 1:
-            return stop
-    return len(values)
+def _unite(parents: np.ndarray, first: int, second: int) -> None:
+    first, second = _root(parents, first), _root(parents, second)
+    if first != second:
+        parents[max(first, second)] = min(first, second) + 1
 
 
 @subkernel
-def _unite(parents: np.ndarray, first: int, second: int) -> int:
-    larger, smaller = (first, second) if parents[first] < parents[second] else (second, first)
-    if larger != smaller:
-        parents[larger] += parents[smaller]
-        parents[smaller] = larger
-    return larger
-
-
-@subkernel
-def _root(parents: np.ndarray, pixel: int) -> int:
-    root = pixel
-    while parents[root] >= 0:
-        root = parents[root]
+def _root(parents: np.ndarray, run: int) -> int:
+    root = run
+    while parents[root] > 0:
+        root = parents[root] - 1
+    if root != run:
+        parents[run] = root + 1
     return root

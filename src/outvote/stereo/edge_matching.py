@@ -1,84 +1,134 @@
 """Matching the edges that cross the rows of a rectified pair."""
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 
 from outvote._jit import kernel, subkernel
+from outvote._jit.registers import LANES, add_lanes, load, where
+from outvote.hough.edgels.gradients import NORMAL_X, NORMAL_Y, X, Y
 from outvote.hough.edgels.points import edges
-from outvote.stereo.cost import described, mismatch, run_of
+from outvote.stereo.cost import RADIUS, described, description, mismatch
+from outvote.stereo.layout import pad
 
-X, Y, ANGLE = range(3)
 LEAST_CROSSING = 0.5  # the sine of an edge's angle to the rows; a flatter one has no clear place along them
-MOST_TURN = 30.0  # degrees between the two views of an edge
+LEAST_AGREEMENT = math.cos(math.radians(30))  # between the two views of an edge
 REACH = 2  # pixels on each side over which costs are summed
+SIDE = 2 * REACH + 1
+IN_WINDOW = (np.arange(LANES) < SIDE**2).astype(np.uint8)
 MOST_MEAN_COST = 8  # of a pixel there
+NO_MATCH = 2**20  # a cost
 RATIO = 0.8  # of the best candidate's cost to the second best's
+
+
+class Crossings(NamedTuple):
+    """Where an image's edges cross the middles of its rows."""
+
+    table: np.ndarray  # an edge table, in reading order
+    starts: np.ndarray  # of each row in it
+    planes: np.ndarray  # the image's description, with a margin of `RADIUS`
 
 
 def matched_edges(left: np.ndarray, right: np.ndarray, least: int, most: int) -> tuple[np.ndarray, np.ndarray]:
     """Edge points that are each other's clear best match, and whose edge goes on alike in the next row."""
     ours, theirs = _crossings(left), _crossings(right)
-    row_starts = np.searchsorted(theirs[:, Y], np.arange(len(left) + 1))
-    partners, suitors = np.full(len(ours), -1), np.full((2, len(theirs)), np.iinfo(np.int64).max)
-    _propose(ours, theirs, row_starts, described(left), described(right), least, most, partners, suitors)
-    chosen = np.flatnonzero(partners >= 0)
-    chosen = chosen[suitors[1, partners[chosen]] == chosen]
-    x1, x2 = ours[chosen, :ANGLE], theirs[partners[chosen], :ANGLE]
-    continued = _continues(x1, x1[:, X] - x2[:, X], left.shape)
-    return x1[continued], x2[continued]
+    partners, offers = np.full(len(ours.table), -1), np.full(len(theirs.table), NO_MATCH << 32)
+    _propose(ours, theirs, least, most, np.zeros((3, 2, SIDE * left.shape[1] + LANES), np.uint8), partners, offers)
+    matches, shifts = np.empty((2, len(partners), 2)), np.full(left.shape, np.nan, np.float32)
+    count = _keep_continued(ours.table, theirs.table, partners, offers.astype(np.uint32), shifts, matches)
+    return matches[0, :count], matches[1, :count]
 
 
-def _crossings(image: np.ndarray) -> np.ndarray:
-    """Where edges cross the middles of rows, in reading order."""
-    found = edges(image[..., None])
-    (x, y), angles = found.points.T, found.orientations
-    across, rows = np.cos(np.radians(angles)), np.rint(y)
-    table = np.column_stack([x - (rows - y) * np.tan(np.radians(angles)), rows, angles])
-    inside = (table[:, :ANGLE] >= REACH) & (table[:, :ANGLE] <= np.subtract(image.shape[::-1], REACH + 1))
-    table = table[(np.abs(across) >= LEAST_CROSSING) & inside.all(axis=1)]
-    table = table[np.lexsort((table[:, X], table[:, Y]))]
-    return table[np.abs(np.diff(table[:, :ANGLE], axis=0, prepend=-np.inf)).max(axis=1) > 1]
+def _crossings(image: np.ndarray) -> Crossings:
+    (height, width), table = image.shape, edges(image[..., None]).table
+    starts, padded = np.zeros(height + 1, np.int64), np.empty((height + 2 * RADIUS + 1, width + LANES), np.uint8)
+    _move_onto_rows(table, width, starts)
+    pad(image, RADIUS, padded)
+    return Crossings(table[: starts[-1]], starts, described(padded, padded.shape[1], 1))
+
+
+@kernel
+def _move_onto_rows(table: np.ndarray, width: int, starts: np.ndarray) -> None:
+    """In place, which keeps the reading order, since a point lies within half a pixel of its row."""
+    count, last_x, last_row = 0, 0.0, 0
+    for index in range(len(table)):
+        normal_x, normal_y, row = table[index, NORMAL_X], table[index, NORMAL_Y], math.ceil(table[index, Y] - 0.5)
+        x = table[index, X] - (row - table[index, Y]) * normal_y / normal_x
+        inside = (min(x, row) >= REACH) & (x <= width - REACH - 1) & (row < len(starts) - REACH - 1)
+        if inside & (abs(normal_x) >= LEAST_CROSSING) & ((row > last_row) | ((row == last_row) & (x > last_x + 1))):
+            table[count, X], table[count, Y] = x, row
+            table[count, NORMAL_X], table[count, NORMAL_Y] = normal_x, normal_y
+            count, last_x, last_row = count + 1, x, row
+            starts[row + 1] = count
+    for row in range(1, len(starts)):
+        starts[row] = max(starts[row], starts[row - 1])
 
 
 @kernel
 def _propose(
-    ours: np.ndarray,
-    theirs: np.ndarray,
-    row_starts: np.ndarray,
-    left: np.ndarray,
-    right: np.ndarray,
+    left: Crossings,
+    right: Crossings,
     least: int,
     most: int,
+    windows: np.ndarray,
     partners: np.ndarray,
-    suitors: np.ndarray,
+    offers: np.ndarray,
 ) -> None:
-    """Note each left point's clear best match, and each right point's lowest cost and who offers it."""
-    for index in range(len(ours)):
-        x, y, best, second, partner = ours[index, X], int(ours[index, Y]), np.inf, np.inf, -1
-        for other in range(row_starts[y], row_starts[y + 1]):
-            turn = abs(ours[index, ANGLE] - theirs[other, ANGLE])
-            if least - 1 < x - theirs[other, X] < most + 1 and min(turn, 360 - turn) <= MOST_TURN:
-                cost = _window_cost(left, right, y, int(x + 0.5), int(theirs[other, X] + 0.5))
-                if cost < suitors[0, other]:
-                    suitors[0, other], suitors[1, other] = cost, index
-                second = min(second, max(best, cost))
-                if cost < best:
-                    best, partner = cost, other
-        if best < RATIO * second and best <= MOST_MEAN_COST * (2 * REACH + 1) ** 2:
-            partners[index] = partner
+    """Note each left point's clear best match, and each right point's best offer: a cost, and below it whose it is."""
+    ours, theirs, in_window = left.table, right.table, load(IN_WINDOW, 0) > 0
+    for y in range(-REACH, len(left.starts) - 1 - REACH):
+        _weave_in(left.planes, y + REACH, windows, 0)
+        _weave_in(right.planes, y + REACH, windows, 1)
+        first, stop = right.starts[max(y, 0)], right.starts[max(y + 1, 0)]
+        for index in range(left.starts[max(y, 0)], left.starts[max(y + 1, 0)]):
+            x, normal_x, normal_y = ours[index, X], ours[index, NORMAL_X], ours[index, NORMAL_Y]
+            window = description(windows, 0, SIDE * (int(x + 0.5) - REACH))
+            best, second, partner = NO_MATCH, NO_MATCH, -1
+            while first < stop and x - theirs[first, X] >= most + 1:
+                first += 1
+            for other in range(first, stop):
+                if x - theirs[other, X] <= least - 1:
+                    break
+                costs = mismatch(window, description(windows, 1, SIDE * (int(theirs[other, X] + 0.5) - REACH)))
+                turned = normal_x * theirs[other, NORMAL_X] + normal_y * theirs[other, NORMAL_Y] < LEAST_AGREEMENT
+                cost = add_lanes(where(in_window, costs, 0)) + turned * NO_MATCH
+                offers[other], partner = min(offers[other], cost << 32 | index), other if cost < best else partner
+                second, best = min(second, max(best, cost)), min(best, cost)
+            if best < RATIO * second and best <= MOST_MEAN_COST * SIDE**2:
+                partners[index] = partner
 
 
 @subkernel
-def _window_cost(left: np.ndarray, right: np.ndarray, y: int, ours: int, theirs: int) -> int:
-    cost = 0
-    for row in range(y - REACH, y + REACH + 1):
-        for shift in range(-REACH, REACH + 1):
-            cost += int(mismatch(run_of(left, row), run_of(right, row), ours + shift, theirs + shift))
-    return cost
+def _weave_in(planes: np.ndarray, y: int, windows: np.ndarray, image: int) -> None:
+    """`windows` holds the last rows column by column, so that the window about a pixel is one run of bytes."""
+    for plane in range(3):
+        row, woven = planes[plane, y + RADIUS, RADIUS:], windows[plane, image, y % SIDE :]
+        for x in range((windows.shape[2] - LANES) // SIDE):
+            woven[np.uint64(SIDE * x)] = row[x]
 
 
-def _continues(points: np.ndarray, shifts: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    columns, rows = np.rint(points).astype(int).T
-    placed = np.full(shape, np.nan, np.float32)
-    placed[rows, columns] = shifts
-    beside = [placed[rows + down, columns + right] for down in (-1, 1) for right in range(-REACH, REACH + 1)]
-    return (np.abs(beside - shifts) <= 1).any(axis=0)
+@kernel
+def _keep_continued(
+    ours: np.ndarray,
+    theirs: np.ndarray,
+    partners: np.ndarray,
+    suitors: np.ndarray,
+    shifts: np.ndarray,
+    matches: np.ndarray,
+) -> int:
+    """List the mutual matches that have one with a like shift in a neighbouring row. Returns their number."""
+    for index, partner in enumerate(partners):
+        if partner >= 0 and suitors[partner] == index:
+            shifts[int(ours[index, Y]), int(ours[index, X] + 0.5)] = ours[index, X] - theirs[partner, X]
+    count = 0
+    for index, partner in enumerate(partners):
+        if partner >= 0 and suitors[partner] == index:
+            y, x, continued = int(ours[index, Y]), int(ours[index, X] + 0.5), False
+            for near in range(x - REACH, x + REACH + 1):
+                for row in (y - 1, y + 1):
+                    continued |= abs(shifts[row, near] - shifts[y, x]) <= 1
+            matches[0, count, X], matches[1, count, X] = ours[index, X], theirs[partner, X]
+            matches[0, count, Y] = matches[1, count, Y] = y
+            count += continued
+    return count

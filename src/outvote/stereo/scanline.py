@@ -1,106 +1,140 @@
 """Each row by itself: the cheapest order-keeping match of its pixels, in which some may be hidden from one view.
 
-Matched edges anchor the path, as the ground control points of Bobick and Intille (1999) do.
+Matched edges anchor the path, as the ground control points of Bobick and Intille (1999) do. Each lane of a register
+follows one row.
 """
 
 import numpy as np
 
 from outvote._jit import kernel, subkernel
-from outvote.stereo.cost import UNSEEN_COST, described, is_blank, mismatch, run_of
+from outvote._jit.registers import LANES, Register, convert, load, store, where
+from outvote.stereo.cost import BLANK, CONTRAST, RADIUS, UNSEEN_COST, described, description, difference, mismatch
 from outvote.stereo.edge_matching import matched_edges
+from outvote.stereo.layout import aligned, pad, transposed, whole_registers
 
 # A path's state at a left pixel and a disparity. Skipping left pixels raises the disparity, and right ones lower it.
 MATCHED, SKIPPING_LEFT, SKIPPING_RIGHT = range(3)
+# The bits of a move say where the cheapest way into each state comes from. Into a match, the highest one counts.
+FROM_BELOW, FROM_ABOVE, FROM_LEFT_SKIP, FROM_RIGHT_SKIP, LEFT_SKIP_GOES_ON, RIGHT_SKIP_GOES_ON = 1, 2, 4, 8, 16, 32
 
 ROWS = 5  # over which matching costs are summed, since nothing else ties the rows together
 SLANT_COST = 10 * ROWS  # of a change by one pixel within a surface
 OCCLUSION_COST = 20 * ROWS  # of beginning to skip
-SKIP_COSTS = (0, 7 * ROWS, 1 * ROWS)  # of each pixel. A skipped left one also spares its matching cost.
+LEFT_SKIP_COST, RIGHT_SKIP_COST = 7 * ROWS, 1 * ROWS  # of each pixel. A skipped left one spares its matching cost.
 ANCHOR_COST = 30 * ROWS  # of passing a matched edge at another disparity
-IMPOSSIBLE = 1 << 30
+IMPOSSIBLE = 2**16 - 1
+FINISHED = LANES - ROWS + 1  # rows of a register that have all their neighbours in it
+MARGIN = RADIUS + ROWS // 2
 
 
 def scanline(left: np.ndarray, right: np.ndarray, least: int, most: int) -> np.ndarray:
     """The whole disparities of two gray images, with NaN where the right one does not see a pixel."""
-    (x1, x2), anchors = matched_edges(left, right, least, most), np.full(left.shape, np.nan, np.float32)
-    columns, rows = np.rint(x1).astype(int).T
-    anchors[rows, columns] = x1[:, 0] - x2[:, 0] - least
-    ours, theirs, count, width = described(left), described(right), most - least + 1, left.shape[1]
-    costs, totals = np.empty((count, width), np.uint8), np.full((width + 1, 3, count + 2), IMPOSSIBLE, np.int32)
-    totals[0, MATCHED, 1:-1] = 0
-    disparity = np.empty(left.shape, np.float32)
-    for row in range(len(left)):
-        _match_row(ours, theirs, row, least, anchors[row], costs, totals, disparity[row])
-    disparity[is_blank(ours)] = np.nan
-    return disparity + np.float32(least)
+    (height, width), count = left.shape, most - least + 1
+    ours, theirs = _described_columns(left), _described_columns(right)
+    (x1, x2), anchors = matched_edges(left, right, least, most), np.zeros((width, ours.shape[2]), np.uint16)
+    x, y = np.rint(x1).astype(int).T
+    anchors[x, y] = np.rint(x1[:, 0] - x2[:, 0]) - least + 2
+    costs, totals = aligned((count, 2 * LANES)), aligned((3, count + 2, LANES), np.uint16, np.empty)
+    moves, disparity = aligned((width, count, LANES), make=np.empty), np.empty(left.shape, np.float32)
+    for top in range(0, height, FINISHED):
+        totals[:], totals[MATCHED, 1:-1] = IMPOSSIBLE, 0
+        _find_moves(ours, theirs, top, least, anchors, costs, totals, moves)
+        ends = totals[MATCHED, 1:-1].argmin(axis=0)
+        _trace_back(moves, ends, np.zeros_like(ends), ours[CONTRAST], top, least, disparity)
+    return disparity
+
+
+def _described_columns(image: np.ndarray) -> np.ndarray:
+    """By plane, column and row, with a `MARGIN` before both."""
+    rows, columns = whole_registers(len(image) + LANES + MARGIN), image.shape[1] + 2 * MARGIN
+    padded = np.empty((rows, whole_registers(columns)), np.uint8)
+    pad(image, MARGIN, padded)
+    return described(transposed(padded.reshape(-1), padded.shape[1], columns, rows), 1, rows)
 
 
 @kernel
-def _match_row(
+def _find_moves(
     left: np.ndarray,
     right: np.ndarray,
-    row: int,
+    top: int,
     least: int,
     anchors: np.ndarray,
     costs: np.ndarray,
     totals: np.ndarray,
-    levels: np.ndarray,
+    moves: np.ndarray,
 ) -> None:
-    _sum_costs(left, right, row, least, costs)
-    for x in range(len(anchors)):
-        _extend(totals[x], totals[x + 1], costs[:, x], anchors[x])
-    _trace_back(totals, levels)
+    """For the rows from `top` on. `anchors` count levels from 2, and are 0 where there is none."""
+    floor = convert(0, np.uint16)
+    for x in range(len(moves)):
+        ours = description(left, x + MARGIN, top + RADIUS)
+        for level in range(len(costs)):
+            partner, cost = x - least - level, convert(UNSEEN_COST, np.uint8)
+            if 0 <= partner < len(moves):
+                cost = mismatch(ours, description(right, partner + MARGIN, top + RADIUS))
+            store(costs, (level, 0), cost)
+        floor = _extend(costs, load(anchors, (x, top)), floor, totals, moves[x])
 
 
 @subkernel
-def _sum_costs(left: np.ndarray, right: np.ndarray, row: int, least: int, costs: np.ndarray) -> None:
-    height, width = left.shape[1:]
-    for level in range(len(costs)):
-        shift = least + level
-        start, stop = max(shift, 0), min(width + shift, width)
-        for x in range(width):
-            costs[level, x] = 0 if start <= x < stop else ROWS * UNSEEN_COST
-        for near in range(row - ROWS // 2, row + ROWS // 2 + 1):
-            ours, theirs = run_of(left, min(max(near, 0), height - 1)), run_of(right, min(max(near, 0), height - 1))
-            seen, first, second = costs[level, start:stop], np.uint64(start), np.uint64(start - shift)
-            for x in range(len(seen)):
-                seen[x] += mismatch(ours, theirs, first + np.uint64(x), second + np.uint64(x))
+def _extend(costs: np.ndarray, anchor: Register, floor: Register, totals: np.ndarray, moves: np.ndarray) -> Register:
+    """From the totals at one left pixel to those at the next, less the old `floor`. Returns the new one.
+
+    Totals have a margin of one level on each side.
+    """
+    above = new_above = skipping_right = lowest = convert(IMPOSSIBLE, np.uint16)
+    off_anchor = where(anchor > 0, convert(ANCHOR_COST, np.uint16), 0)
+    for level in range(len(costs) - 1, -1, -1):
+        cost = load(costs, (level, 0))
+        for row in range(1, ROWS):
+            cost = cost + load(costs, (level, row))
+        surcharge = where(difference(anchor, convert(level + 2, np.uint16)) > 1, off_anchor, 0)
+        same, below = load(totals, (MATCHED, level + 1, 0)), load(totals, (MATCHED, level, 0))
+        best, move = _cheaper(same, convert(0, np.uint8), below + SLANT_COST, FROM_BELOW)
+        best, move = _cheaper(best, move, above + SLANT_COST, FROM_ABOVE)
+        best, move = _cheaper(best, move, load(totals, (SKIPPING_LEFT, level + 1, 0)), FROM_LEFT_SKIP)
+        best, move = _cheaper(best, move, load(totals, (SKIPPING_RIGHT, level + 1, 0)), FROM_RIGHT_SKIP)
+        going_on = load(totals, (SKIPPING_LEFT, level, 0))
+        skipping_left, move = _cheaper(below + OCCLUSION_COST, move, going_on, LEFT_SKIP_GOES_ON)
+        skipping_right, move = _cheaper(new_above + OCCLUSION_COST, move, skipping_right, RIGHT_SKIP_GOES_ON)
+        above, new_above = same, best - floor + convert(cost, np.uint16) + surcharge
+        skipping_left = skipping_left - floor + LEFT_SKIP_COST + surcharge
+        skipping_right = skipping_right + RIGHT_SKIP_COST
+        store(totals, (MATCHED, level + 1, 0), new_above)
+        store(totals, (SKIPPING_LEFT, level + 1, 0), skipping_left)
+        store(totals, (SKIPPING_RIGHT, level + 1, 0), skipping_right)
+        store(moves, (level, 0), move)
+        lowest = min(lowest, min(new_above, skipping_left))
+    return lowest
 
 
 @subkernel
-def _extend(before: np.ndarray, after: np.ndarray, costs: np.ndarray, anchor: float) -> None:
-    """From the totals at one left pixel to those at the next. Both have a margin of one disparity."""
-    for level in range(len(costs), 0, -1):
-        off_anchor = ANCHOR_COST if abs(level - 1 - anchor) > 1 else 0
-        after[MATCHED, level] = _best_origin(before, MATCHED, level)[0] + costs[level - 1] + off_anchor
-        after[SKIPPING_LEFT, level] = (
-            _best_origin(before, SKIPPING_LEFT, level)[0] + SKIP_COSTS[SKIPPING_LEFT] + off_anchor
-        )
-        after[SKIPPING_RIGHT, level] = _best_origin(after, SKIPPING_RIGHT, level)[0] + SKIP_COSTS[SKIPPING_RIGHT]
+def _cheaper(best: Register, move: Register, offer: Register, bit: int) -> tuple[Register, Register]:
+    return min(best, offer), where(offer < best, move | bit, move)
 
 
-@subkernel
-def _best_origin(totals: np.ndarray, state: int, level: int) -> tuple[int, int, int]:
-    """The cheapest way into a state: its total, and the state and level that it comes from."""
-    if state != MATCHED:
-        origin = level - 1 if state == SKIPPING_LEFT else level + 1
-        going_on, beginning = int(totals[state, origin]), int(totals[MATCHED, origin]) + OCCLUSION_COST
-        return min(going_on, beginning, IMPOSSIBLE), state if going_on < beginning else MATCHED, origin
-    best = int(totals[MATCHED, level]), MATCHED, level
-    for origin, cost in ((level - 1, SLANT_COST), (level + 1, SLANT_COST)):
-        best = (totals[MATCHED, origin] + cost, MATCHED, origin) if totals[MATCHED, origin] + cost < best[0] else best
-    for skipping in (SKIPPING_LEFT, SKIPPING_RIGHT):
-        best = (int(totals[skipping, level]), skipping, level) if totals[skipping, level] < best[0] else best
-    return best
-
-
-@subkernel
-def _trace_back(totals: np.ndarray, levels: np.ndarray) -> None:
-    x, state, level = len(levels), MATCHED, 1
-    for other in range(totals.shape[2]):
-        level = other if totals[x, MATCHED, other] < totals[x, MATCHED, level] else level
-    while x > 0:
-        if state != SKIPPING_RIGHT:
-            x -= 1
-            levels[x] = level - 1 if state == MATCHED else np.nan
-        _, state, level = _best_origin(totals[x], state, level)
+@kernel
+def _trace_back(
+    moves: np.ndarray,
+    levels: np.ndarray,
+    states: np.ndarray,
+    contrast: np.ndarray,
+    top: int,
+    least: int,
+    disparity: np.ndarray,
+) -> None:
+    """Follow all rows together from their last `levels`, so that none waits for memory."""
+    for x in range(len(moves) - 1, -1, -1):
+        for lane in range(min(FINISHED, len(disparity) - top)):
+            level, state = levels[lane], states[lane]
+            while state == SKIPPING_RIGHT:
+                state = state if moves[x, level, lane] & RIGHT_SKIP_GOES_ON else MATCHED
+                level += 1
+            move, seen = moves[x, np.uint64(level), lane], contrast[x + MARGIN, np.uint64(top + lane + MARGIN)] > BLANK
+            disparity[np.uint64(top + lane), np.uint64(x)] = least + level if seen & (state == MATCHED) else np.nan
+            if state == SKIPPING_LEFT:
+                level, state = level - 1, state if move & LEFT_SKIP_GOES_ON else MATCHED
+            elif move & (FROM_LEFT_SKIP | FROM_RIGHT_SKIP):
+                state = SKIPPING_RIGHT if move & FROM_RIGHT_SKIP else SKIPPING_LEFT
+            else:
+                level += 1 if move & FROM_ABOVE else -(move & FROM_BELOW)
+            levels[lane], states[lane] = level, state

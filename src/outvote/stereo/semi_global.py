@@ -1,200 +1,199 @@
-"""Semi-global matching (Hirschmüller 2008): the cheapest path to each pixel from the left, right, top and bottom."""
+"""Semi-global matching (Hirschmüller 2008): the cheapest path to each pixel from the left, right, top and bottom.
+
+The image is cut into diagonal fronts. A pixel's left and upper neighbours both lie on the front before its own, so the
+pixels of a front are independent, and fill whole registers. Lane `y` of front `t` is pixel `y * (width - 1) + t` of the
+flattened image: a front wraps around the sides. The spare bit of a description tells odd rows from even ones.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from outvote._jit import kernel, subkernel
-from outvote.stereo.cost import MOST_COST, ODD_ROW, RADIUS, byte, describe, difference, is_blank, mismatch, run_of
-from outvote.stereo.fronts import REGISTER, aligned, to_fronts
+from outvote._jit.registers import LANES, Register, convert, load, store, where
+from outvote.stereo.cost import (
+    BLANK,
+    CONTRAST,
+    RADIUS,
+    SLOPE,
+    SPARE_BIT,
+    described,
+    description,
+    difference,
+    may_match,
+    mismatch,
+)
+from outvote.stereo.layout import aligned, pad, transposed, whole_registers
 
-STEP_PENALTY = 12  # for a change of one pixel in disparity, as on a slanted surface
-JUMP_PENALTY = 255 // 4 - MOST_COST  # for any larger change: as much as lets four paths add up in a byte
+STEP_PENALTY = 16  # for a change of one pixel in disparity, as on a slanted surface
+JUMP_PENALTY = 60  # for any larger change. Totals stop at 255, which only hopeless ones reach.
 STEPPING_PATHS = 3  # of the four, as a rule
 RUN_IN = 16  # pixels, after which a path has forgotten where it began
-PARTS, BLANK = 128, -128  # of a pixel, in a fraction; and the fraction of a pixel that shows nothing
-STRETCH = 160  # fronts whose totals are held at a time
+STRETCH = 80  # fronts whose totals are held at a time
+ALONG, ACROSS, MEAN = range(3)  # planes of `paths`: costs along the rows and across, and a mean of matching costs
 
 
 class Views(NamedTuple):
-    """Both images, by plane, front and lane."""
+    """Both images' descriptions by plane, front and lane, and the left one's brightness."""
 
     left: np.ndarray
     right: np.ndarray
-    jumps: np.ndarray  # the penalty from the left neighbour, and from the upper one; each plane is flat
+    gray: np.ndarray  # flat
     first: int  # the index of front 0
     most: int  # the largest disparity. Tables of disparities run down from it.
 
 
-class Paths(NamedTuple):
-    """The cheapest paths in one direction: first those along the rows, then those across."""
-
-    costs: np.ndarray  # by disparity and lane. A ring, in which each front overwrites the last while it is in cache.
-    lowest: np.ndarray  # by the front's parity and lane. The lanes of both have a margin.
-    matching: np.ndarray  # for both, by disparity and lane: a running mean of the matching costs along the row
-
-
 class Choices(NamedTuple):
-    """The best total so far of each left and each right pixel, by front and lane, and its index in the table."""
+    """By front and lane: each left pixel's best place in the table, and each right pixel's best so far."""
 
-    left_totals: np.ndarray
+    disparities: np.ndarray
     left_indices: np.ndarray
-    right_totals: np.ndarray
     right_indices: np.ndarray  # modulo 256, which is enough to compare them
-    fractions: np.ndarray  # of `PARTS`, to add to the left indices
+    right_totals: np.ndarray
 
 
 def semi_global(left: np.ndarray, right: np.ndarray, least: int, most: int) -> np.ndarray:
     """The sub-pixel disparities of two gray images, with NaN where the right image prefers another match."""
-    left, right = np.pad(left, RADIUS, mode="edge"), np.pad(right, RADIUS, mode="edge")
-    views, count, length = _as_views(left, right, least, most), most - least + 1, left.shape[1] - 1
-    lanes = views.left.shape[2]
-    choices = Choices(*(aligned((length + count, lanes), kind) for kind in (byte, np.uint16, byte, byte, np.int8)))
-    choices.left_totals[:] = choices.right_totals[:] = 255
-    forward, totals = _new_paths(count, lanes), aligned((STRETCH + 1, count, lanes), make=np.empty)
+    (height, width), count = (side + 2 * RADIUS for side in left.shape), most - least + 1
+    views, length = _as_views(left, right, (height, width), least, most), width - 1
+    lanes, fronts = views.left.shape[2], whole_registers(length) + count
+    kinds = np.float32, np.uint16, np.uint8, np.uint8
+    choices = Choices(*(aligned((fronts, lanes), kind, np.empty) for kind in kinds))
+    choices.right_totals[:] = 255
+    # By direction, plane, disparity and lane. Past the disparities come a bar and the lowest cost; lanes have a margin.
+    paths = aligned((2, 3, count + 2, lanes + 2 * LANES))
+    paths[:, :, count] = 255
+    totals = aligned((min(STRETCH, length) + 1, lanes // LANES, count, LANES), make=np.empty)
     for start in range(0, length, STRETCH):
-        _match_stretch(views, forward, _new_paths(count, lanes), start, min(start + STRETCH, length), totals, choices)
-    # The right pixels past the last front are the first ones of the next lane.
-    ends, starts, (best, indices) = np.s_[length:, :-1], np.s_[:count, 1:], choices[2:4]
-    indices[ends] = indices[starts] = np.where(best[ends] < best[starts], indices[ends], indices[starts])
-    choices.fractions[:length][is_blank(views.left[:, views.first : views.first + length])] = BLANK
-    disparity = np.empty(left.shape, np.float32)
-    _keep_mutual(choices, length, most, disparity.reshape(-1))
-    return disparity[RADIUS:-RADIUS, RADIUS:-RADIUS]
+        paths[1, :, :count] = paths[1, :, -1] = 0
+        _match_stretch(views, paths, start, min(start + STRETCH, length), totals, choices)
+    _keep_mutual(choices, length, count)
+    flat = transposed(choices.disparities.reshape(-1), lanes, lanes, length)[:, :length].reshape(-1)
+    return flat[: height * width].reshape(height, width)[RADIUS:-RADIUS, RADIUS:-RADIUS]
 
 
-def _as_views(left: np.ndarray, right: np.ndarray, least: int, most: int) -> Views:
-    margin = RUN_IN + 2 * RADIUS + 1
-    start, stop = -margin - max(most, 0), left.shape[1] + margin - min(least, 0)
-    odd_rows = np.zeros_like(left)
-    odd_rows[1::2] = ODD_ROW
-    grays, odd_rows = [to_fronts(image, start, stop) for image in (left, right)], to_fronts(odd_rows, start, stop)
-    planes, lanes = aligned((2, 4, *odd_rows.shape)), odd_rows.shape[1]
-    for gray, description in zip(grays, planes, strict=True):
-        describe(gray.reshape(-1), lanes + 1, lanes, description.reshape(4, -1))
-        description[2] |= odd_rows
-    jumps = aligned((2, *odd_rows.shape))
-    _set_jumps(grays[0].reshape(-1), lanes, jumps.reshape(2, -1))
-    jumps[0, 1:] *= odd_rows[1:] == odd_rows[:-1]  # a path along a row begins afresh at its start
-    return Views(planes[0], planes[1], jumps.reshape(2, -1), -start, most)
-
-
-def _new_paths(count: int, lanes: int) -> Paths:
-    return Paths(
-        aligned((2, count + 2, lanes + 2 * REGISTER)), aligned((2, 2, lanes + 2 * REGISTER)), aligned((count, lanes))
-    )
-
-
-@kernel
-def _set_jumps(gray: np.ndarray, lanes: int, jumps: np.ndarray) -> None:
-    """Depth jumps where brightness does, so each gray level between neighbours takes one off the penalty."""
-    for across in range(2):
-        here, penalties = gray[lanes + across :], jumps[across, lanes + across :]
-        for index in range(len(here)):
-            contrast = difference(here[index], gray[index])
-            penalties[index] = JUMP_PENALTY - min(contrast, byte(JUMP_PENALTY - STEP_PENALTY))
+def _as_views(left: np.ndarray, right: np.ndarray, shape: tuple[int, int], least: int, most: int) -> Views:
+    (height, width), margin = shape, RUN_IN + 2 * RADIUS + 1
+    first, lanes = margin + max(most, 0), whole_registers(height * width // (width - 1) + 1)
+    fronts = first + width + margin - min(least, 0)
+    flat = np.zeros(lanes * width + fronts + LANES, np.uint8)
+    image = flat[first : first + height * width].reshape(shape)
+    image[1::2] = SPARE_BIT
+    odd_rows, planes = transposed(flat, width - 1, fronts, lanes), []
+    for source in (right, left):
+        pad(source, RADIUS, image)
+        gray = transposed(flat, width - 1, fronts, lanes)
+        planes.append(described(gray, lanes + 1, lanes))
+        planes[-1][SLOPE] |= odd_rows
+    return Views(planes[1], planes[0], gray.reshape(-1), first, most)
 
 
 @kernel
 def _match_stretch(
-    views: Views, forward: Paths, backward: Paths, start: int, stop: int, totals: np.ndarray, choices: Choices
+    views: Views, paths: np.ndarray, start: int, stop: int, totals: np.ndarray, choices: Choices
 ) -> None:
     """Sum all four paths for some fronts, and choose from the sums. Those of a run-in go to the spare last place."""
+    blocks, spare = totals.shape[1], len(totals) - 1
+    # Blocks come in the order in which each still finds its neighbour's old costs.
     for front in range(stop + RUN_IN - 1, start - 1, -1):
-        _advance(views, backward, front, -1, totals[front - start if front < stop else STRETCH])
+        for block in range(blocks):
+            sums = totals[front - start if front < stop else spare, block]
+            _advance(views, paths[1], views.first + front, block * LANES, -1, sums)
     for front in range(start if start else -RUN_IN, stop):
-        _advance(views, forward, front, 1, totals[front - start if front >= 0 else STRETCH])
-        if front >= 0:
-            _choose(totals[front - start], front, choices)
+        for block in range(blocks - 1, -1, -1):
+            sums = totals[front - start if front >= 0 else spare, block]
+            _advance(views, paths[0], views.first + front, block * LANES, 1, sums)
+            if front >= 0:
+                _choose(views, sums, front, block * LANES, choices)
 
 
 @subkernel
-def _match(views: Views, front: int, matching: np.ndarray) -> None:
-    left, first = run_of(views.left, views.first + front), views.first + front - views.most
-    for index in range(len(matching)):
-        right, mean = run_of(views.right, np.uint64(first + index)), matching[index]
-        for lane in range(len(mean)):
-            mean[lane] = byte(mean[lane] + mismatch(left, right, lane, lane) + 1) >> 1
+def _advance(views: Views, paths: np.ndarray, front: int, lane: int, direction: int, totals: np.ndarray) -> None:
+    """Extend both paths of one direction onto a register of pixels. Backward paths set `totals`; forward ones add."""
+    count, ours, lanes = len(totals), description(views.left, front, lane), views.left.shape[2]
+    place, here, beside = front * lanes + lane, LANES + lane, LANES + lane - direction
+    same_row = may_match(ours[SLOPE], load(views.left, (SLOPE, front - direction, lane)))
+    jump_along = where(same_row, _jump_penalty(views.gray, place, direction * lanes), 0)
+    jump_across = _jump_penalty(views.gray, place, direction * (lanes + 1))
+    floor_along, floor_across = load(paths, (ALONG, count + 1, here)), load(paths, (ACROSS, count + 1, beside))
+    along, across = load(paths, (ALONG, 0, here)), load(paths, (ACROSS, 0, beside))
+    lowest_along = lowest_across = along_before = across_before = convert(255, np.uint8)
+    for index in range(count):
+        cost = mismatch(ours, description(views.right, front - views.most + index, lane))
+        # A running mean along the row calms noise. It begins afresh at an edge, which it would smear.
+        cost = where(jump_along > STEP_PENALTY, (load(paths, (MEAN, index, here)) + cost + 1) >> 1, cost)
+        along_after, across_after = load(paths, (ALONG, index + 1, here)), load(paths, (ACROSS, index + 1, beside))
+        new_along = cost + _cheapest(along_before, along, along_after, floor_along, jump_along)
+        new_across = cost + _cheapest(across_before, across, across_after, floor_across, jump_across)
+        store(paths, (MEAN, index, here), cost)
+        store(paths, (ALONG, index, here), new_along)
+        store(paths, (ACROSS, index, here), new_across)
+        total = new_along + new_across
+        store(totals, (index, 0), total + load(totals, (index, 0)) if direction > 0 else total)
+        lowest_along, lowest_across = min(lowest_along, new_along), min(lowest_across, new_across)
+        along_before, along, across_before, across = along, along_after, across, across_after
+    store(paths, (ALONG, count + 1, here), lowest_along)
+    store(paths, (ACROSS, count + 1, here), lowest_across)
 
 
 @subkernel
-def _advance(views: Views, paths: Paths, front: int, direction: int, totals: np.ndarray) -> None:
-    """Extend both paths of one direction onto `front`. Backward paths set `totals`, and forward ones add to it."""
-    _match(views, front, paths.matching)
-    (count, lanes), now, back = totals.shape, front & 1, int(direction < 0)
-    for across in range(2):
-        ring, origin = paths.costs[across], np.uint64(REGISTER - direction * across)
-        floor, lowest = paths.lowest[across, 1 - now, origin:], paths.lowest[across, now, REGISTER:]
-        jump = views.jumps[across, (views.first + front + back) * lanes + back * across :]
-        kept = byte(255 if across or not back else 0)
-        for lane in range(lanes):
-            lowest[lane] = 255
-        slot = np.uint64(-2 * direction * front % len(ring))  # of the new costs. The old ones are two slots further.
-        for index in range(count):
-            below = _after(slot, len(ring))
-            level = _after(below, len(ring))
-            fewer, more = (
-                ring[below if index else level],
-                ring[_after(level, len(ring)) if index < count - 1 else level],
-            )
-            same, costs, matching, total = ring[level], ring[slot], paths.matching[index], totals[index]
-            for lane in range(lanes):
-                old = origin + np.uint64(lane)
-                cheapest = min(same[old], byte(min(fewer[old], more[old]) + STEP_PENALTY))
-                cost = byte(matching[lane] + min(byte(cheapest - floor[lane]), jump[lane]))
-                costs[REGISTER + lane], lowest[lane] = cost, min(lowest[lane], cost)
-                total[lane] = byte(total[lane] & kept) + cost
-            slot = below
+def _jump_penalty(gray: np.ndarray, place: int, step: int) -> Register:
+    """Depth jumps where brightness does, so each gray level between neighbours takes two off the penalty."""
+    contrast = difference(load(gray, place), load(gray, place - step))
+    return max(convert(JUMP_PENALTY, np.uint8) - contrast - contrast, STEP_PENALTY)
 
 
 @subkernel
-def _after(slot: np.uint64, size: int) -> np.uint64:
-    return slot + np.uint64(1) if slot < np.uint64(size - 1) else np.uint64(0)
+def _cheapest(before: Register, same: Register, after: Register, floor: Register, jump: Register) -> Register:
+    """The least cost of arriving at a disparity, above the `floor` of the pixel that the path comes from."""
+    return min(min(same, min(before, after) + STEP_PENALTY) - floor, jump)
 
 
 @subkernel
-def _choose(totals: np.ndarray, front: int, choices: Choices) -> None:
+def _choose(views: Views, totals: np.ndarray, front: int, lane: int, choices: Choices) -> None:
     """Offer each total to both its pixels. They meet disparities in opposite orders, and so break ties differently."""
+    best, winner, last = convert(255, np.uint8), convert(0, np.uint16), len(totals) - 1
+    before, after, ours = best, best, load(views.left, (SLOPE, views.first + front, lane))
     for index in range(len(totals)):
-        _offer(totals[index], np.uint16(index), choices.left_totals[front], choices.left_indices[front])
-        other = np.uint64(front + index)
-        _offer(totals[index], byte(index), choices.right_totals[other], choices.right_indices[other])
-    _interpolate(totals, choices.left_indices[front], choices.fractions[front])
+        total, other = load(totals, (index, 0)), (front + index, lane)
+        wins = total <= best
+        best, winner = min(best, total), where(wins, index, winner)
+        before = where(wins, load(totals, (abs(index - 1), 0)), before)
+        after = where(wins, load(totals, (last - abs(last - 1 - index), 0)), after)
+        theirs = load(views.right, (SLOPE, views.first + front - views.most + index, lane))
+        total, rival = where(may_match(ours, theirs), total, 255), load(choices.right_totals, other)
+        store(choices.right_indices, other, where(total <= rival, index, load(choices.right_indices, other)))
+        store(choices.right_totals, other, min(total, rival))
+    # The minimum lies between whole disparities, at the tip of a symmetric V.
+    fall, rise = _without_penalties(before - best), _without_penalties(after - best)
+    fraction = (rise - fall) / max(max(fall, rise), 1) * 0.5
+    disparity = fraction + views.most - convert(winner, np.float32)
+    blank = load(views.left, (CONTRAST, views.first + front, lane)) <= BLANK
+    store(choices.disparities, (front, lane), where(blank, np.nan, disparity))
+    store(choices.left_indices, (front, lane), winner)
 
 
 @subkernel
-def _offer(totals: np.ndarray, index: np.unsignedinteger, best: np.ndarray, indices: np.ndarray) -> None:
-    for lane in range(len(totals)):
-        earlier = indices[lane]
-        indices[lane] = index if totals[lane] <= best[lane] else earlier
-        best[lane] = min(best[lane], totals[lane])
-
-
-@subkernel
-def _interpolate(totals: np.ndarray, winners: np.ndarray, fractions: np.ndarray) -> None:
-    """Place each minimum between whole disparities, at the tip of a symmetric V."""
-    last = len(totals) - 1
-    for lane in range(len(winners)):
-        index = np.int64(winners[lane])
-        best = np.float32(totals[np.uint64(index), lane])
-        before = _without_penalties(np.float32(totals[np.uint64(abs(index - 1)), lane]) - best)
-        after = _without_penalties(np.float32(totals[np.uint64(last - abs(last - 1 - index)), lane]) - best)
-        fractions[lane] = np.int8(np.float32(PARTS // 2) * (before - after) / max(before, after, np.float32(1)))
-
-
-@subkernel
-def _without_penalties(excess: np.float32) -> np.float32:
+def _without_penalties(excess: Register) -> Register:
     """Most paths reach a neighbouring disparity by a step, whose penalty would pull the result to whole pixels."""
-    return max(excess - np.float32(STEPPING_PATHS * STEP_PENALTY), excess * np.float32(0.25))
+    return max(convert(excess - STEPPING_PATHS * STEP_PENALTY, np.float32), convert(excess, np.float32) * 0.25)
 
 
 @kernel
-def _keep_mutual(choices: Choices, length: int, most: int, disparity: np.ndarray) -> None:
-    """Undo the fronts, and keep each disparity that the pixel it leads to agrees with."""
-    for lane in range(choices.fractions.shape[1]):
-        run = disparity[lane * length : (lane + 1) * length]
-        for front in range(len(run)):
-            index = np.int64(choices.left_indices[front, lane])
-            mutual = byte(choices.right_indices[np.uint64(front + index), lane] - index + 1) <= 2
-            fraction = choices.fractions[front, lane]
-            run[front] = most - index - fraction * (1 / PARTS) if mutual & (fraction != BLANK) else np.nan
+def _keep_mutual(choices: Choices, length: int, count: int) -> None:
+    """Keep each disparity that the pixel it leads to agrees with."""
+    indices, totals, lanes = choices.right_indices, choices.right_totals, choices.disparities.shape[1]
+    # The right pixels past the last front are the first ones of the next lane.
+    for front in range(count):
+        ends, end_totals = indices[length + front], totals[length + front]
+        starts, start_totals = indices[front], totals[front]
+        for lane in range(lanes - 1):
+            end, start = ends[lane], starts[lane + 1]
+            ends[lane] = starts[lane + 1] = end if end_totals[lane] < start_totals[lane + 1] else start
+    for front in range(length):
+        for lane in range(0, lanes, LANES):
+            winner, answer = load(choices.left_indices, (front, lane)), convert(0, np.uint8)
+            for index in range(count):
+                answer = where(winner == index, load(indices, (front + index, lane)), answer)
+            agrees = ((convert(answer, np.uint16) + 257 - (winner & 255)) & 255) <= 2  # within one, modulo 256
+            store(choices.disparities, (front, lane), where(agrees, load(choices.disparities, (front, lane)), np.nan))

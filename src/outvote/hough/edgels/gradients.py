@@ -8,7 +8,7 @@ import numpy as np
 from outvote._jit import kernel, stage, subkernel
 
 X, Y, NORMAL_X, NORMAL_Y, STRENGTH = range(5)  # columns of an edge table
-ONE, TWO, FOUR, SIX = np.int16([1, 2, 4, 6])  # a type that leaves bytes whole and floats narrow
+ONE, TWO, FOUR, SIX = map(np.int16, (1, 2, 4, 6))  # a type that leaves bytes whole and floats narrow
 GAIN = 128  # of the operator, for a slope of one level per pixel
 BLUR_VARIANCE = 1.0  # px², of the operator
 BLOCK, ECHO_STRENGTH = 8, np.float32(0.07)  # JPEG rings over a block, with up to this share of an edge

@@ -133,7 +133,9 @@ def as_planes(image: np.ndarray) -> tuple[np.ndarray, float]:
             raise ValueError("The image has NaN or infinite pixels; fill them first.")
         level = (high - low) or 1.0
         planes = ((planes - low) / level).astype(np.float32, order="C")
-    return np.ascontiguousarray(planes), level
+    planes = np.ascontiguousarray(planes).view()
+    planes.setflags(write=False)  # or kernels would compile once more, for images that come read-only
+    return planes, level
 
 
 def _from_image(image: np.ndarray, threshold: float | None, spacing: int) -> Edges:

@@ -150,7 +150,7 @@ def _register(table: Any, start: float, period: int, spread: int, quota: int, fi
         angle = half_turn_angle(table[index, NORMAL_X], table[index, NORMAL_Y]) - start
         turn = np.int32(angle * (period / math.pi) + (period + 0.5)) - spread
         turn += period * (turn < 0) - period * (turn >= period)
-        firsts[index] = turn | -(np.uint32(index * GOLDEN) >= quota)
+        firsts[index] = turn | -int(np.uint32(index * GOLDEN) >= quota)
     count = np.uint64(0)
     for index in range(len(table)):
         voters[count] = index
