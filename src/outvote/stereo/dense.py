@@ -1,29 +1,22 @@
 """From two images in any position to a value for each pixel of the first."""
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
+from outvote._jit import kernel
 from outvote.features.pixels import as_gray
 from outvote.numerics import unit
 from outvote.stereo.matching import disparity, occupied_range
 from outvote.stereo.rectification import Rectification, angles_of, as_matches, direction_of, probes
-from outvote.stereo.resampling import on_every_pixel, sample
+from outvote.stereo.resampling import in_strips, sample
 
 STRAY_SHARE = 0.005  # of the matches at either end, which may be wrong and yet lie on their epipolar lines
 RANGE_MARGIN = 0.2  # of the matches' range on either side, for surfaces that have no features
 LEAST_MARGIN = 4  # pixels
 LEAST_PARALLAX = 1.0  # pixels; with less, as at the epipole and the horizon, a depth could be off by any factor
-
-
-class Angles(NamedTuple):
-    """For each pixel of the first image, its ray in the baseline's frame, that ray's angles, and its parallax."""
-
-    directions: np.ndarray
-    longitude: np.ndarray
-    tilt: np.ndarray
-    parallax: np.ndarray
 
 
 def depth(
@@ -55,13 +48,31 @@ def depth(
     near, far = (0.0, math.inf) if depths is None else _as_depths(depths)
     lined_up = pair if matches is None else pair.lined_up(matches)
     limits = _range_of_depths(pair, baseline, (near, far)) if matches is None else _range_of_matches(lined_up, matches)
-    found = _match(lined_up, grays, limits, method, preview=matches is None and depths is None)
+    shifts = _match(lined_up, grays, limits, method, preview=matches is None and depths is None)
     # Undo the stretch, which changes only how far the second ray leans along the baseline.
-    a, b, c = (pair.views[1].matrix @ np.linalg.inv(lined_up.views[1].matrix))[0].tolist()
-    second = np.arctan(a * np.tan(found.longitude - found.parallax) + b * np.sin(found.tilt) + c * np.cos(found.tilt))
-    angle, forward = found.longitude - second, np.tensordot(first.matrix[:, 2].astype(np.float32), found.directions, 1)
-    angle[angle * math.copysign(1, baseline) < LEAST_PARALLAX * pair.step] = np.nan
-    return baseline * forward * np.cos(second) / np.sin(angle)  # the law of sines
+    stretch = (pair.views[1].matrix @ np.linalg.inv(lined_up.views[1].matrix))[0].astype(np.float32)
+    values, forward = np.empty(grays[0].shape, np.float32), (baseline * first.matrix[:, 2]).astype(np.float32)
+    least = np.float32(math.copysign(LEAST_PARALLAX * pair.step, baseline))
+    for rows, rays, longitude, angle in _seen_from_first(lined_up, shifts):
+        np.tan(longitude - angle, out=values[rows])
+        _triangulate(rays.reshape(3, -1), stretch, forward, least, values[rows].reshape(-1))
+    return values
+
+
+@kernel
+def _triangulate(
+    rays: np.ndarray, stretch: np.ndarray, forward: np.ndarray, least: np.float32, values: np.ndarray
+) -> None:
+    """Turn the tangents of the second rays' longitudes into depths, where the rays meet at over the `least` angle."""
+    (a, b, c), (forward_x, forward_y, forward_z) = stretch, forward
+    for index in range(len(values)):
+        x, y, z = rays[0, index], rays[1, index], rays[2, index]
+        radius = math.sqrt(y * y + z * z)
+        lean = a * values[index] + (b * y + c * z) / radius
+        gap = x - lean * radius  # along the baseline, between rays that have gone equally far across it
+        sine = gap / math.sqrt((x * x + radius * radius) * (np.float32(1) + lean * lean))
+        depth = (forward_x * x + forward_y * y + forward_z * z) / gap
+        values[index] = depth if sine / least >= 1 else np.float32(np.nan)
 
 
 def parallax(
@@ -75,33 +86,55 @@ def parallax(
     grays = as_gray(image1, "image1"), as_gray(image2, "image2")
     pair = Rectification.from_fundamental(grays[0].shape, grays[1].shape, fundamental, matches)
     limits = (-pair.shape[1] // 2, pair.shape[1] // 2) if matches is None else _range_of_matches(pair, matches)
-    found = _match(pair, grays, limits, method, preview=matches is None)
-    return found.parallax * (_side_of_second_camera(pair, found) / pair.step)
+    shifts = _match(pair, grays, limits, method, preview=matches is None)
+    angles = np.concatenate([angle for *_, angle in _seen_from_first(pair, shifts)])
+    return angles * (_side_of_second_camera(pair, shifts) / pair.step)
 
 
-def _side_of_second_camera(pair: Rectification, found: Angles) -> float:
+def _side_of_second_camera(pair: Rectification, shifts: np.ndarray) -> float:
     """1 or -1 along the baseline: whichever puts most of the scene in front of two typical cameras."""
-    longitude, tilt, shift = (plane[::8, ::8] for plane in (found.longitude, found.tilt, found.parallax))
-    second = pair.views[1]
-    rays = second.camera.rays(second.pixels(direction_of(longitude - shift, tilt)))
+    (y, x), second = np.mgrid[: pair.shape[0] : 8, : pair.shape[1] : 8], pair.views[1]
+    rays = second.camera.rays(second.pixels(direction_of(*pair.angles(x - shifts[y, x], y, 1))))
     baseline = unit(np.linalg.inv(second.matrix)[:, 0])
-    return 1.0 if np.nansum(np.sign(np.sin(longitude) - rays @ baseline)) >= 0 else -1.0
+    return 1.0 if np.nansum(np.sign(np.sin(pair.angles(x, y, 0)[0]) - rays @ baseline)) >= 0 else -1.0
 
 
-def _match(pair: Rectification, grays: Any, limits: tuple[int, int], method: str, preview: bool) -> Angles:
-    warped = [pair.warp(gray, image) for image, gray in enumerate(grays)]
-    left, right = ((np.fmax(image, 0) + 0.5).astype(np.uint8) for image in warped)
+def _match(pair: Rectification, grays: Any, limits: tuple[int, int], method: str, preview: bool) -> np.ndarray:
+    """The disparities of the rectified pair."""
+    (left, _), (right, unseen) = (_as_bytes(pair.warp(gray, image)) for image, gray in enumerate(grays))
     least, most = occupied_range(left, right, *limits) if preview else limits
-    if least < most:
-        shifts = disparity(left, right, min_disparity=least, max_disparity=most, method=method)
-    else:
-        shifts = np.full(pair.shape, np.nan, np.float32)
-    directions = on_every_pixel(pair.views[0].directions, grays[0].shape)
-    longitude, tilt = angles_of(*directions)
-    x, y = pair.place(longitude, tilt, 0)
-    shift = sample(shifts, x, y, cliff=1.0)
-    shift[np.isnan(sample(warped[1], x - shift, y))] = np.nan
-    return Angles(directions, longitude, tilt, shift * pair.step + (pair.starts[0] - pair.starts[1]))
+    if least >= most:
+        return np.full(pair.shape, np.nan, np.float32)
+    shifts = disparity(left, right, min_disparity=least, max_disparity=most, method=method)
+    _forget_unseen(shifts, unseen)
+    return shifts
+
+
+def _as_bytes(warped: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The image, which is used up, and where it has no value."""
+    unseen = np.isnan(warped)
+    warped[unseen] = 0
+    return np.rint(warped, out=warped).astype(np.uint8), unseen
+
+
+def _seen_from_first(
+    pair: Rectification, shifts: np.ndarray
+) -> Iterator[tuple[slice, np.ndarray, np.ndarray, np.ndarray]]:
+    """Strips of the first image: their rays in the baseline's frame, their longitudes, and their angles of parallax."""
+    for rows, rays in in_strips(pair.views[0].directions, pair.views[0].shape):
+        longitude, tilt = angles_of(*rays)
+        shift = sample(shifts, *pair.place(longitude, tilt, 0), cliff=1.0)
+        yield rows, rays, longitude, shift * pair.step + (pair.starts[0] - pair.starts[1])
+
+
+@kernel
+def _forget_unseen(shifts: np.ndarray, unseen: np.ndarray) -> None:
+    """Drop the matches that lie where the second image does not reach."""
+    for y in range(len(shifts)):
+        for x in range(shifts.shape[1]):
+            partner = x + 0.5 - shifts[y, x]
+            if not 0 <= partner < unseen.shape[1] or unseen[y, np.uint32(partner)]:
+                shifts[y, x] = np.nan
 
 
 def _range_of_matches(pair: Rectification, matches: Any) -> tuple[int, int]:

@@ -45,13 +45,14 @@ def disparity(
     if least >= most:
         return np.full(left.shape, np.nan, np.float32)
 
-    def match(rows: tuple[int, int]) -> np.ndarray:
+    def match(rows: tuple[int, int]) -> None:
         top, bottom = max(rows[0] - RUN_IN, 0), rows[1] + RUN_IN
-        return METHODS[method](left[top:bottom], right[top:bottom], least, most)[rows[0] - top : rows[1] - top]
+        band = METHODS[method](left[top:bottom], right[top:bottom], least, most)
+        found[rows[0] : rows[1]] = band[rows[0] - top : rows[1] - top]
 
+    found = np.empty(left.shape, np.float32)
     cuts = np.linspace(0, len(left), math.ceil(len(left) / BAND) + 1, dtype=int).tolist()
-    bands = map_in_order(match, pairwise(cuts), workers if len(cuts) > 2 else 1, chunk_size=1)
-    found = np.concatenate(list(bands))
+    list(map_in_order(match, pairwise(cuts), workers if len(cuts) > 2 else 1, chunk_size=1))
     clean(found)
     return found
 

@@ -15,7 +15,7 @@ from outvote.geometry.cameras import Camera, as_camera
 from outvote.geometry.points import as_points
 from outvote.geometry.rotations import cross_matrix, triad
 from outvote.models.fundamental import Fundamental
-from outvote.stereo.resampling import on_every_pixel, sample
+from outvote.stereo.resampling import in_strips, sample
 
 PROBES = 65  # along each side of the grid of pixels that shows what an image covers
 LEAST_MATCHES, MOST_STRETCH = 20, 2.0  # with fewer, or more, their plane says little about the scene
@@ -121,21 +121,27 @@ class Rectification:
     def to_image(self, points: Any, image: int) -> np.ndarray:
         """The inverse of `to_rectified`."""
         x, y = np.moveaxis(as_points(points, 2), -1, 0)
-        return self.views[image].pixels(direction_of(self.starts[image] + x * self.step, self.top + y * self.row_step))
+        return self.views[image].pixels(direction_of(*self.angles(x, y, image)))
 
     def warp(self, pixels: Any, image: int) -> np.ndarray:
         """The rectified image as float32, with NaN where the original `pixels` do not reach."""
         pixels, expected = np.asarray(pixels), self.views[image].shape[:2]
         if pixels.shape[:2] != expected:
             raise ValueError(f"Image {image} must have the height and width {expected}, not {pixels.shape[:2]}.")
-        x, y = on_every_pixel(lambda points: self.to_image(points, image), self.shape)
-        if pixels.ndim == 2:
-            return sample(pixels, x, y)
-        return np.stack([sample(channel, x, y) for channel in np.moveaxis(pixels, -1, 0)], axis=-1)
+        channels = np.moveaxis(np.atleast_3d(pixels), -1, 0).astype(np.float32, order="C")
+        result = np.empty((*self.shape, len(channels)), np.float32)
+        for rows, (x, y) in in_strips(lambda points: self.to_image(points, image), self.shape):
+            for index, channel in enumerate(channels):
+                result[rows, :, index] = sample(channel, x, y)
+        return result.reshape(*self.shape, *pixels.shape[2:])
 
     def place(self, longitude: np.ndarray, tilt: np.ndarray, image: int) -> tuple[np.ndarray, np.ndarray]:
         """The column and the row of these angles."""
         return (longitude - self.starts[image]) / self.step, (tilt - self.top) / self.row_step
+
+    def angles(self, x: np.ndarray, y: np.ndarray, image: int) -> tuple[np.ndarray, np.ndarray]:
+        """The inverse of `place`."""
+        return self.starts[image] + x * self.step, self.top + y * self.row_step
 
 
 def angles_of(x: np.ndarray, y: np.ndarray, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
