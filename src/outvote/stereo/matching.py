@@ -17,7 +17,8 @@ from outvote.stereo.semi_global import RUN_IN, semi_global
 
 METHODS = {"semi-global": semi_global, "scanline": scanline}
 
-BAND = 600  # rows matched at a time at most, so that memory stays bounded and each core has some
+# Rows matched at a time at most, so that each core has some; fewer with many disparities, to stay in its cache.
+BAND, NARROW_BAND, MANY_DISPARITIES = 600, 284, 150
 PREVIEW_WIDTH = 320  # of the shrunken pair that shows the range of disparities
 
 
@@ -50,8 +51,8 @@ def disparity(
         band = METHODS[method](left[top:bottom], right[top:bottom], least, most)
         found[rows[0] : rows[1]] = band[rows[0] - top : rows[1] - top]
 
-    found = np.empty(left.shape, np.float32)
-    cuts = np.linspace(0, len(left), math.ceil(len(left) / BAND) + 1, dtype=int).tolist()
+    found, height = np.empty(left.shape, np.float32), BAND if most - least < MANY_DISPARITIES else NARROW_BAND
+    cuts = np.linspace(0, len(left), math.ceil(len(left) / height) + 1, dtype=int).tolist()
     list(map_in_order(match, pairwise(cuts), workers if len(cuts) > 2 else 1, chunk_size=1))
     clean(found)
     return found

@@ -15,9 +15,9 @@ from outvote.geometry.cameras import Camera, as_camera
 from outvote.geometry.points import as_points
 from outvote.geometry.rotations import cross_matrix, triad
 from outvote.models.fundamental import Fundamental
-from outvote.stereo.resampling import in_strips, sample
+from outvote.stereo.resampling import SPACING, in_strips, sample
 
-PROBES = 65  # along each side of the grid of pixels that shows what an image covers
+PROBES = 65  # at most, along each side of the grid of pixels that shows what an image covers
 LEAST_MATCHES, MOST_STRETCH = 20, 2.0  # with fewer, or more, their plane says little about the scene
 MOST_GROWTH = 8  # of the number of pixels; forward motion takes about four
 
@@ -157,7 +157,7 @@ def direction_of(longitude: np.ndarray, tilt: np.ndarray) -> np.ndarray:
 
 def probes(shape: Sequence[int]) -> np.ndarray:
     """Pixels (N, 2) all over an image, out to its corners."""
-    grid = np.meshgrid(np.linspace(0, shape[1] - 1, PROBES), np.linspace(0, shape[0] - 1, PROBES))
+    grid = np.meshgrid(*(np.linspace(0, size - 1, min(size // SPACING + 3, PROBES)) for size in (shape[1], shape[0])))
     return np.stack(grid, axis=-1).reshape(-1, 2)
 
 

@@ -29,7 +29,7 @@ STEP_PENALTY = 16  # for a change of one pixel in disparity, as on a slanted sur
 JUMP_PENALTY = 60  # for any larger change. Totals stop at 255, which only hopeless ones reach.
 STEPPING_PATHS = 3  # of the four, as a rule
 RUN_IN = 16  # pixels, after which a path has forgotten where it began
-STRETCH = 80  # fronts whose totals are held at a time
+STRETCH = 48  # fronts whose totals are held at a time
 ALONG, ACROSS, MEAN = range(3)  # planes of `paths`: costs along the rows and across, and a mean of matching costs
 
 
