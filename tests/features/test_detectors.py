@@ -4,7 +4,8 @@ from scipy import ndimage
 from scipy.spatial.distance import cdist
 
 import outvote as ov
-from outvote.features.blobs import detector
+from outvote.features import harris
+from outvote.features.blobs import detector, scale_space
 from outvote.features.neighbours import nearest_points
 from outvote.features.pixels import blur
 
@@ -19,7 +20,7 @@ def photo():
 @pytest.mark.parametrize("shape", [(30, 41), (2, 3), (1, 1)])
 def test_blur_agrees_with_scipy(shape):
     image = np.random.default_rng(0).random(shape, np.float32)
-    assert blur(image, 2.0) == pytest.approx(ndimage.gaussian_filter(image, 2.0, mode="nearest", radius=8), abs=1e-5)
+    assert blur(image, 2.0) == pytest.approx(ndimage.gaussian_filter(image, 2.0, mode="nearest", radius=6), abs=1e-5)
 
 
 def test_corners_are_found_between_pixels():
@@ -61,6 +62,16 @@ def test_sift_survives_turning_and_zooming(photo, degrees, zoom):
     matches = ov.features.match(ov.features.sift(photo[..., 1]), ov.features.sift(turned), ratio=0.8)
     errors = abs((matches.x1 - middle[::-1]) @ (1, 1j) * turn - (matches.x2 - middle[::-1]) @ (1, 1j))
     assert len(errors) > 150 and np.mean(errors < 1) > 0.9 and np.median(errors) < 0.2
+
+
+@pytest.mark.parametrize("detect, module", [(ov.features.sift, scale_space), (ov.features.corners, harris)])
+def test_bands_leave_no_trace(detect, module, photo, monkeypatch):
+    monkeypatch.setattr(module, "BAND", 10**4)
+    whole = detect(photo[:-1])
+    monkeypatch.setattr(module, "BAND", 34)
+    banded = detect(photo[:-1])
+    assert len(banded) == pytest.approx(len(whole), rel=0.003)
+    assert np.mean(cdist(whole.points, banded.points).min(axis=1) < 0.01) > 0.997
 
 
 @pytest.mark.parametrize("count", [0, 2, 300])

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
-from outvote.reconstruction.linking.sources import Source, read_lens
+from outvote.reconstruction import reconstruct
+from outvote.reconstruction.linking.exif import read_lens
 
 TAG = ExifTags.Base
 SENSOR = {TAG.FocalLength: 20, TAG.FocalPlaneXResolution: 2000, TAG.FocalPlaneResolutionUnit: 3}
@@ -28,8 +29,13 @@ def test_focal_length_from_exif(tmp_path, tags, focal):
 
 def test_bad_sources_are_named(tmp_path):
     with pytest.raises(ValueError, match="no images in"):
-        Source(tmp_path)
+        reconstruct(tmp_path)
+    with pytest.raises(FileNotFoundError, match="1.jpg: there is no such file"):
+        reconstruct([tmp_path / "1.jpg", tmp_path / "2.jpg"])
+    for folder in "ab":
+        (tmp_path / folder).mkdir()
+        Image.new("RGB", (40, 30)).save(tmp_path / folder / "1.jpg")
     with pytest.raises(ValueError, match="Two images are called 1.jpg"):
-        Source(["a/1.jpg", "b/1.jpg"])
-    with pytest.raises(ValueError, match=r"images\[1\].*float64"):
-        Source([np.zeros((9, 9), np.uint8), np.zeros((9, 9))])
+        reconstruct([tmp_path / "a", tmp_path / "b"])
+    with pytest.raises(ValueError, match=r"images\[1\] must have shape"):
+        reconstruct([np.zeros((9, 9), np.uint8), np.zeros(9)])

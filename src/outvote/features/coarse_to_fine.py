@@ -8,9 +8,9 @@ import numpy as np
 from PIL import Image
 
 from outvote.consensus.workspace import Workspaces
-from outvote.features.guided import NEIGHBOURS, RATIO, SLACK, stretches
+from outvote.features.guided import NEIGHBOURS, RATIO, SLACK, expected_places
 from outvote.features.harris import MARGIN, corners
-from outvote.features.matching import ACROSS, Ranking, match
+from outvote.features.matching import Ranking, match
 from outvote.features.pairs import ImagePair
 from outvote.features.pixels import as_gray
 from outvote.features.records import Features, Matches
@@ -121,16 +121,12 @@ def _believe(result: Fit[Any], family: Any, matches: Matches, options: Options) 
 
 def _match_within_belief(first: Features, second: Features, belief: _Belief) -> Matches:
     """A corner's window is as wide as the noise at the last scale, plus the disagreement among the draws there."""
-    model, ranking = belief.fit.model, Ranking(first, second)
-    assert model is not None
-    with np.errstate(divide="ignore", invalid="ignore"):  # the epipole has no line, and the horizon no image
-        if callable(model):
-            centers, directions, lengths = model(first.points), ACROSS, np.zeros(1)
-        else:
-            centers, directions, lengths = stretches(first.points, model.epipolar_lines(first.points), belief.inliers)
+    centers, directions, lengths = expected_places(first.points, belief.inliers, belief.fit.model)
+    with np.errstate(invalid="ignore"):  # a center may be infinite
         spreads = np.sqrt(belief.posterior.errors(first.points, centers).mean(axis=0))
-        widths = math.sqrt(2) * (belief.slack * max(belief.fit.threshold, 0.5) + DEVIATIONS * spreads)
-        ranking.compare_within(centers, directions, lengths + widths, widths)
+    widths = math.sqrt(2) * (belief.slack * max(belief.fit.threshold, 0.5) + DEVIATIONS * spreads)
+    ranking = Ranking(first, second)
+    ranking.compare_within(centers, directions, lengths + widths, widths)
     return ranking.winners(RATIO, LEAST_CORRELATION)
 
 

@@ -31,12 +31,8 @@ def match_guided(features1: Features, features2: Features, known: Matches, model
     rest = features1[rows]
     width = np.sqrt(2) * threshold  # a residual is shared between both images, and here image 2 takes it all
     ranking = Ranking(rest, features2)
-    with np.errstate(divide="ignore", invalid="ignore"):  # the epipole has no line, and the horizon no image
-        if hasattr(model, "epipolar_lines"):
-            centers, directions, lengths = stretches(rest.points, model.epipolar_lines(rest.points), known)
-            ranking.compare_within(centers, directions, lengths + SLACK * width, width)
-        else:
-            ranking.compare_within(model(rest.points), ACROSS, width, width)
+    centers, directions, lengths = expected_places(rest.points, known, model)
+    ranking.compare_within(centers, directions, np.where(lengths > 0, lengths + SLACK * width, width), width)
     likeness = np.einsum("ij,ij->i", features1.descriptors[known.pairs[:, 0]], features2.descriptors[known.pairs[:, 1]])
     found = ranking.winners(RATIO, likeness.min())  # a new match must look as alike as the worst known one
     found.pairs[:, 0] = rows[found.pairs[:, 0]]
@@ -52,13 +48,20 @@ def expected_matches(features1: Features, known: Matches, model: Any) -> Matches
         return known[:0]
     rows = np.setdiff1d(np.arange(len(features1)), known.pairs[:, 0])
     x1 = features1.points[rows]
-    with np.errstate(divide="ignore", invalid="ignore"):
-        x2 = stretches(x1, model.epipolar_lines(x1), known)[0] if hasattr(model, "epipolar_lines") else model(x1)
+    x2 = expected_places(x1, known, model)[0]
     return Matches(np.column_stack([rows, np.full(len(rows), -1)]), x1, x2, np.zeros(len(rows)))[np.isfinite(x2[:, 0])]
 
 
-def stretches(points: np.ndarray, lines: np.ndarray, known: Matches) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The middle, direction and half length of the part of each line where the point's neighbours would put it."""
+def expected_places(points: np.ndarray, known: Matches, model: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each point, the middle, direction and half length of a stretch in image 2. A map's has no length."""
+    with np.errstate(divide="ignore", invalid="ignore"):  # the epipole has no line, and the horizon no image
+        if hasattr(model, "epipolar_lines"):
+            return _stretches(points, model.epipolar_lines(points), known)
+        return model(points), ACROSS, np.zeros(len(points))
+
+
+def _stretches(points: np.ndarray, lines: np.ndarray, known: Matches) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The part of each line where the point's neighbours would put it."""
     linear = np.linalg.lstsq(known.x1 - known.x1.mean(axis=0), known.x2 - known.x2.mean(axis=0), rcond=None)[0]
     nearest = nearest_points(known.x1, points, NEIGHBOURS)[1]
     guesses = (points @ linear)[:, None] + (known.x2 - known.x1 @ linear)[nearest]

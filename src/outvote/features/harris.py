@@ -4,16 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from outvote._jit import kernel
+from outvote._jit import kernel, subkernel
+from outvote.features.flags import Flags, list_flagged
 from outvote.features.patches import SIDE, Cutter, smoothed, warps_at
-from outvote.features.pixels import blur, check_count
+from outvote.features.pixels import bands, blur, check_count
 from outvote.features.records import Features
 
 WINDOW_BLUR = 2.0  # pixels over which slopes are pooled; under twice their own blur, a crossing peaks off its center
 EDGE_PENALTY = np.float32(0.04)  # Harris's k
 MARGIN = SIDE // 2 + 1  # keeps the patch inside the image
 SPACING = 2  # a corner is the strongest within this many pixels
-WEAKEST = 0.5  # the response to slopes of about one gray level a pixel, which rounding and compression also make
+WEAKEST = np.float32(0.5)  # the response to slopes of one gray level a pixel, which rounding and compression make
+BAND, HALO = 128, 9  # rows at a time, which stay in the cache, and on either side for slopes, pooling and spacing
 
 
 def corners(image: Any, max_features: int = 3000) -> Features:
@@ -28,38 +30,57 @@ def corners(image: Any, max_features: int = 3000) -> Features:
 
 def find_corners(smooth: np.ndarray, count: int) -> Features:
     """The same, in an image that is `smoothed` already."""
-    products = np.zeros((3, *smooth.shape), np.float32)
-    _multiply_slopes(smooth, products)
-    xx, xy, yy = (blur(product, WINDOW_BLUR) for product in products)
-    response = xx * yy - xy * xy - EDGE_PENALTY * (xx + yy) ** 2
-    peaks = np.empty((smooth.size // (SPACING + 1) ** 2 + 1, 3))
-    peaks = peaks[: _find_peaks(response, peaks)]
-    points = peaks[np.argsort(-peaks[:, 2], kind="stable")[:count], :2].copy()
+    height, width = smooth.shape
+    products, pooled = np.zeros((2, 3, min(height, BAND + 2 * HALO), width), np.float32)
+    found, peaks = [], np.empty((BAND * width // (SPACING + 1) + 1, 3))
+    for rows, own in bands(height, BAND, HALO):
+        band, length = smooth[rows], rows.stop - rows.start
+        _multiply_slopes(band, products)
+        xx, xy, yy = (blur(products[k, :length], WINDOW_BLUR, pooled[k, :length]) for k in range(3))
+        _respond(xx.ravel(), xy.ravel(), yy.ravel())
+        top, bottom = max(own.start, MARGIN), min(own.stop, length - MARGIN)
+        found.append(peaks[: _find_peaks(xx, top, bottom, Flags.of(width), peaks)] + (0, rows.start, 0))
+    peaks = np.concatenate(found)
+    points = peaks[np.argsort(-peaks[:, 2], kind="stable")[:count], :2]
     return Features(points, Cutter.of(smooth).cut(warps_at(points)), np.full(len(points), float(SIDE)))
 
 
 @kernel
 def _multiply_slopes(image: np.ndarray, products: np.ndarray) -> None:
     half = np.float32(0.5)
-    for y in range(1, image.shape[0] - 1):
-        for x in range(image.shape[1] - 2):
-            across, down = half * (image[y, x + 2] - image[y, x]), half * (image[y + 1, x + 1] - image[y - 1, x + 1])
+    for y in range(len(image)):
+        above, row, below = image[max(y - 1, 0)], image[y], image[min(y + 1, len(image) - 1)]
+        for x in range(len(row) - 2):
+            across, down = half * (row[x + 2] - row[x]), half * (below[x + 1] - above[x + 1])
             products[0, y, x + 1] = across * across
             products[1, y, x + 1] = across * down
             products[2, y, x + 1] = down * down
 
 
 @kernel
-def _find_peaks(response: np.ndarray, peaks: np.ndarray) -> int:
-    """Write (x, y, response) for each local maximum, at the top of a quadric through its neighbours."""
+def _respond(xx: np.ndarray, xy: np.ndarray, yy: np.ndarray) -> None:
+    """Harris's response, in place of `xx`."""
+    for index in range(len(xx)):
+        trace = xx[index] + yy[index]
+        xx[index] = xx[index] * yy[index] - xy[index] * xy[index] - EDGE_PENALTY * trace * trace
+
+
+@kernel
+def _find_peaks(response: np.ndarray, first: int, last: int, flags: Flags, peaks: np.ndarray) -> int:
+    """Write (x, y, response) for each local maximum in some rows, at the top of a quadric through its neighbours."""
     count = 0
-    for y in range(MARGIN, response.shape[0] - MARGIN):
+    for y in range(first, last):
         above, row, below = response[y - 1], response[y], response[y + 1]
-        for x in range(MARGIN, response.shape[1] - MARGIN):
+        for index in range(len(row) - 2 * MARGIN):
+            x = index + MARGIN
             top = row[x]
-            # One rare branch in place of five that cannot be predicted.
-            if top < max(WEAKEST, row[x - 1], row[x + 1], above[x], below[x]) or not _is_peak(response, x, y):
+            flags.raised[x] = (
+                (top >= WEAKEST) & (top > row[x - 1]) & (top >= row[x + 1]) & (top > above[x]) & (top >= below[x])
+            )
+        for x in flags.places[: list_flagged(flags, len(row))]:
+            if not _is_peak(response, x, y):
                 continue
+            top = row[x]
             dx, dy = (row[x + 1] - row[x - 1]) / 2, (below[x] - above[x]) / 2
             xx, yy = 2 * top - row[x + 1] - row[x - 1], 2 * top - below[x] - above[x]
             xy = (below[x - 1] + above[x + 1] - below[x + 1] - above[x - 1]) / 4
@@ -71,7 +92,7 @@ def _find_peaks(response: np.ndarray, peaks: np.ndarray) -> int:
     return count
 
 
-@kernel
+@subkernel
 def _is_peak(response: np.ndarray, x: int, y: int) -> bool:
     """Of equal neighbours, as on a drawn checkerboard, the first one wins."""
     for v in range(y - SPACING, y + SPACING + 1):

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from outvote._jit import kernel, subkernel
-from outvote.features.patches import dot
+from outvote.features.flags import Flags, list_flagged
 from outvote.features.records import Features, Matches
 from outvote.features.shortlist import shortlist
 
 TILE = 384, 512  # rows and columns of dot products at a time: they stay in the second-level cache
 MANY = 500  # features in each image, from which a shortlist saves time
-BLOCK = 64  # candidates tested against a window at once, with SIMD
+BLOCK = 64  # numbers that SIMD takes at once
 ACROSS = np.array([1.0, 0.0])  # the direction of a window that has none of its own
 
 
@@ -23,7 +23,7 @@ class Ranking:
         if widths[0] != widths[1]:
             raise ValueError(f"The features come from different detectors: their descriptors have {widths} numbers.")
         self.features = features1, features2
-        self.descriptors = [np.ascontiguousarray(each.descriptors, np.float32) for each in self.features]
+        self.descriptors = [_padded(each.descriptors) for each in self.features]
         self.partner = np.full(len(features1), -1, np.int32)
         self.best, self.second = np.zeros((2, len(features1)), np.float32)
         self.best_back = np.zeros(len(features2), np.float32)
@@ -45,8 +45,9 @@ class Ranking:
 
     def compare_likely(self) -> None:
         """The candidates are those on a shortlist."""
-        _rank_listed(shortlist(*self.descriptors), self.state)
+        _rank_listed(shortlist(*(each.descriptors for each in self.features)), self.state)
 
+    @np.errstate(invalid="ignore")  # a center may be infinite
     def compare_within(self, centers: np.ndarray, directions: np.ndarray, lengths: Any, widths: Any) -> None:
         """Each feature's candidates lie within `lengths` of its center along its direction, and `widths` across."""
         (x, y), (along_x, along_y), points = centers.T, directions.T, self.features[1].points
@@ -57,8 +58,7 @@ class Ranking:
         places = np.full((2, len(order) + BLOCK), np.nan, np.float32)
         places[:, : len(order)] = points[order].T
         runs = np.searchsorted(points[order, 0], np.column_stack([x - reach, x + reach + 1]))
-        inside = np.empty(len(order) // BLOCK * BLOCK + BLOCK, np.uint8)
-        _rank_windows(windows, runs, places, order, inside, inside.view(np.uint64), self.state)
+        _rank_windows(windows, runs, places, order, Flags.of(len(order) + BLOCK), self.state)
 
     def winners(self, ratio: float, least_likeness: float = 0.0) -> Matches:
         """The pairs that prefer each other, and are nearer than `ratio` times the runner-up."""
@@ -103,6 +103,12 @@ def match(
     return ranking.winners(ratio)
 
 
+def _padded(descriptors: np.ndarray) -> np.ndarray:
+    """With zeros up to a whole block, since the rest of a block takes longer than the block."""
+    lack = -descriptors.shape[1] % BLOCK
+    return np.ascontiguousarray(np.pad(descriptors, [(0, 0), (0, lack)]) if lack else descriptors, np.float32)
+
+
 @kernel
 def _rank_tile(
     tile: np.ndarray, top: int, partner: np.ndarray, best: np.ndarray, second: np.ndarray, best_back: np.ndarray
@@ -121,40 +127,34 @@ def _rank_tile(
 @kernel
 def _rank_listed(candidates: np.ndarray, state: tuple) -> None:
     for row in range(len(candidates)):
-        for candidate in candidates[row]:
-            _consider(row, candidate, state)
+        _consider(row, candidates[row], state)
 
 
 @kernel
 def _rank_windows(
-    windows: np.ndarray,
-    runs: np.ndarray,
-    places: np.ndarray,
-    order: np.ndarray,
-    inside: np.ndarray,
-    words: np.ndarray,
-    state: tuple,
+    windows: np.ndarray, runs: np.ndarray, places: np.ndarray, order: np.ndarray, flags: Flags, state: tuple
 ) -> None:
-    """A window is two affine functions of a place, both within ±1 inside it. `words` is `inside`, eight at a time."""
+    """A window is two affine functions of a place, both within ±1 inside it."""
     for row in range(len(windows)):
         (a, b, c, d, e, f), (start, stop) = windows[row], runs[row]
         xs, ys, count = places[0, start:], places[1, start:], (stop - start + BLOCK - 1) // BLOCK * BLOCK
         for index in range(count):
             x, y = xs[index], ys[index]
-            inside[index] = (abs(a * x + b * y + c) <= 1) & (abs(d * x + e * y + f) <= 1)
-        for word in range(count // 8):
-            if not words[word]:
-                continue
-            for index in range(8 * word, 8 * word + 8):
-                if inside[index]:
-                    _consider(row, order[start + index], state)
+            flags.raised[index] = (abs(a * x + b * y + c) <= 1) & (abs(d * x + e * y + f) <= 1)
+        candidates = flags.places[: list_flagged(flags, count)]
+        for index in range(len(candidates)):
+            candidates[index] = order[start + candidates[index]]
+        _consider(row, candidates, state)
 
 
 @subkernel
-def _consider(row: int, candidate: int, state: tuple) -> None:
+def _consider(row: int, candidates: np.ndarray, state: tuple) -> None:
     descriptors1, descriptors2, partner, best, second, best_back = state
-    likeness = dot(descriptors1[row], descriptors2[candidate])
-    best_back[candidate] = max(best_back[candidate], likeness)
-    second[row] = max(second[row], min(likeness, best[row]))
-    if likeness > best[row]:
-        best[row], partner[row] = likeness, candidate
+    for candidate in candidates:
+        likeness = np.float32(0)
+        for entry in range(descriptors1.shape[1]):
+            likeness += descriptors1[row, entry] * descriptors2[candidate, entry]
+        best_back[candidate] = max(best_back[candidate], likeness)
+        second[row] = max(second[row], min(likeness, best[row]))
+        if likeness > best[row]:
+            best[row], partner[row] = likeness, candidate

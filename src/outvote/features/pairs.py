@@ -75,10 +75,9 @@ def match_images(
     """
     if features not in DETECTORS:
         raise ValueError(f"features must be {' or '.join(map(repr, DETECTORS))}, not {features!r}.")
-    with ThreadPoolExecutor(2) as pool:
-        grays = as_gray(image1, "image1"), as_gray(image2, "image2")
+    grays = as_gray(image1, "image1"), as_gray(image2, "image2")
+    with ThreadPoolExecutor(2) as pool, threadpool_limits(1, "blas"):  # on small products, its threads mostly wait
         first, second = pool.map(DETECTORS[features], grays)
-    with threadpool_limits(1, "blas"):  # on such small products, its threads mostly wait for each other
         matches = putative = match(first, second)
     if model is None or isinstance(model, (list, tuple)):
         selection = select(RELATIONS if model is None else model, *putative.points, quality=putative.quality, seed=seed)

@@ -14,7 +14,7 @@ IMAGE_BLUR = 0.8  # pixels: enough for slopes and interpolation to be smooth
 
 def smoothed(image: Any) -> np.ndarray:
     """The float32 brightness that such patches are cut from."""
-    return blur(as_gray(image).astype(np.float32), IMAGE_BLUR)
+    return blur(as_gray(image), IMAGE_BLUR)
 
 
 class Cutter(NamedTuple):

@@ -2,12 +2,13 @@
 
 import functools
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from outvote._jit import kernel, subkernel
+from outvote._jit import kernel
 
 
 def as_gray(image: Any, name: str = "image") -> np.ndarray:
@@ -38,51 +39,42 @@ def check_count(max_features: int) -> None:
         raise ValueError(f"max_features must be a positive integer, not {max_features!r}.")
 
 
+def bands(height: int, rows: int, halo: int) -> Iterator[tuple[slice, slice]]:
+    """An image's rows in bands that overlap by a `halo` on either side, and within each, its own `rows`."""
+    for top in range(0, height, rows):
+        start, stop = max(top - halo, 0), min(top + rows + halo, height)
+        yield slice(start, stop), slice(top - start, min(top + rows, height) - start)
+
+
 def blur(image: np.ndarray, sigma: float, out: np.ndarray | None = None) -> np.ndarray:
-    """A Gaussian filter for float32 images, with the border repeated. `out` must be another array."""
+    """A Gaussian filter into float32, with the border repeated. `out` must be another array."""
     weights, out = _gaussian(sigma), np.empty(image.shape, np.float32) if out is None else out
-    line = np.empty(image.shape[1] + 2 * len(weights) - 2, np.float32)
+    line = np.empty(image.shape[1] + 2 * len(weights), np.float32)
     _convolve(np.ascontiguousarray(image), weights, line, out)
     return out
 
 
 @functools.lru_cache
-def _gaussian(sigma: float) -> np.ndarray:
-    """The weights from the middle outwards, to three sigmas or more: `_add_pairs` takes four at a time."""
-    weights = np.exp(-0.5 * (np.arange(4 * math.ceil(3 * sigma / 4) + 1) / sigma) ** 2)
-    return (weights / (2 * weights.sum() - weights[0])).astype(np.float32)
+def _gaussian(sigma: float) -> tuple[np.float32, ...]:
+    """The weights from the middle out to three sigmas. Each length is compiled anew, so the radius is even."""
+    weights = np.exp(-0.5 * (np.arange(2 * math.ceil(1.5 * sigma) + 1) / sigma) ** 2)
+    return tuple((weights / (2 * weights.sum() - weights[0])).astype(np.float32))
 
 
 @kernel
-def _convolve(image: np.ndarray, weights: np.ndarray, line: np.ndarray, out: np.ndarray) -> None:
-    (height, width), radius, last = image.shape, len(weights) - 1, len(image) - 1
-    inner = line[radius : radius + width]
+def _convolve(image: np.ndarray, weights: tuple, line: np.ndarray, out: np.ndarray) -> None:
+    """A tuple's length is known when compiling, so the loops over taps unroll, and those over x are vectorized."""
+    (height, width), radius = image.shape, len(weights) - 1
     for y in range(height):
-        _scale(inner, weights[0], image[y])
-        for k in range(1, radius, 4):
-            above = image[max(y - k, 0)], image[max(y - k - 1, 0)], image[max(y - k - 2, 0)], image[max(y - k - 3, 0)]
-            near = image[min(y + k, last)], image[min(y + k + 1, last)]
-            _add_pairs(inner, weights[k:], above, (*near, image[min(y + k + 2, last)], image[min(y + k + 3, last)]))
-        line[:radius] = inner[0]
-        line[radius + width :] = inner[width - 1]
-        _scale(out[y], weights[0], inner)
-        for k in range(1, radius, 4):
-            left, right = radius - k, radius + k
-            before = line[left:], line[left - 1 :], line[left - 2 :], line[left - 3 :]
-            _add_pairs(
-                out[y], weights[k:], before, (line[right:], line[right + 1 :], line[right + 2 :], line[right + 3 :])
-            )
-
-
-@subkernel
-def _scale(out: np.ndarray, weight: float, values: np.ndarray) -> None:
-    for x in range(len(out)):
-        out[x] = weight * values[x]
-
-
-@subkernel
-def _add_pairs(total: np.ndarray, weights: np.ndarray, before: tuple, after: tuple) -> None:
-    """Eight taps for each load and store of the total, which otherwise take most of the time."""
-    (a, b, c, d), (e, f, g, h), (p, q, r, s) = before, after, weights[:4]
-    for x in range(len(total)):
-        total[x] += p * (a[x] + e[x]) + q * (b[x] + f[x]) + r * (c[x] + g[x]) + s * (d[x] + h[x])
+        for x in range(width):
+            total = weights[0] * image[y, x]
+            for k in range(1, len(weights)):
+                total += weights[k] * (np.float32(image[max(y - k, 0), x]) + image[min(y + k, height - 1), x])
+            line[x + radius] = total
+        for k in range(radius):
+            line[k], line[radius + width + k] = line[radius], line[radius + width - 1]
+        for x in range(width):
+            total = weights[0] * line[x + radius]
+            for k in range(1, len(weights)):
+                total += weights[k] * (line[x + radius - k] + line[x + radius + k])
+            out[y, x] = total

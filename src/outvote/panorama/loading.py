@@ -1,66 +1,61 @@
-"""From what users pass to named photos."""
+"""From what users pass to named photos. Of a video, only the frames that a panorama needs."""
 
-import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from outvote.features.pixels import as_bytes
-from outvote.io import image_paths, progress, read_frames, read_image
-from outvote.io.images import ENDINGS
+from outvote.features.matching import match
+from outvote.features.sources import Shot, Source
+from outvote.io import progress
+from outvote.panorama.links import LEAST_INLIERS, QUICK, RATIO, describe
 from outvote.panorama.photos import Photo
-from outvote.panorama.video import key_frames
 
 LONGEST_PHOTO_SIDE = 32_766  # OpenCV's limit for warping
+STRIDE = 0.35  # units from one frame to the next that is taken: they then share about three quarters
+LEAST_MATCHED = 0.15  # of the corners; with fewer, as after a jerk, the next frame might not link at all
 
 
 def load_photos(
     images: Any, scale: float, pool: Executor
 ) -> tuple[dict[str, tuple[Photo, np.ndarray]], dict[str, str]]:
     """Each readable photo with its size before scaling, and why the others are not."""
-    sources = _sources(images)
+    source = Source(images)
+    if source.video:
+        shots = {f"frame {shot.number}": shot for shot in _key_frames(progress(source, "Watching"))}
+    else:
+        shots = {str(shot.path or f"image {shot.number}"): shot for shot in source}
 
-    def load(source: Any) -> tuple[Photo, np.ndarray] | str:
+    def load(shot: Shot) -> tuple[Photo, np.ndarray] | str:
         try:
-            pixels = read_image(source) if _is_path(source) else source
+            photo = Photo(shot.read())
         except (ValueError, OSError) as error:
             return str(error)
-        photo = Photo(pixels if pixels.ndim == 3 else np.dstack([pixels] * 3))
         if photo.size.max() * scale > LONGEST_PHOTO_SIDE:
             return f"It is over {LONGEST_PHOTO_SIDE:,} pixels long; give a smaller scale."
         return photo.reduced(scale), photo.size
 
-    loaded = dict(zip(sources, progress(pool.map(load, sources.values()), "Reading", len(sources)), strict=True))
+    loaded = dict(zip(shots, progress(pool.map(load, shots.values()), "Reading", len(shots)), strict=True))
     failures = {name: each for name, each in loaded.items() if isinstance(each, str)}
-    if len(loaded) - len(failures) < 2:
-        count = len(loaded) - len(failures)
+    if (count := len(loaded) - len(failures)) < 2:
         raise ValueError(" ".join([f"A panorama needs two readable images or more, not {count}.", *failures.values()]))
     return {name: each for name, each in loaded.items() if not isinstance(each, str)}, failures
 
 
-def _sources(images: Any) -> dict[str, Any]:
-    """A path or an array for each name."""
-    items = [images] if _is_path(images) or not isinstance(images, Iterable) else list(images)
-    if (
-        len(items) == 1
-        and _is_path(items[0])
-        and os.path.isfile(items[0])
-        and Path(items[0]).suffix.lower() not in ENDINGS
-    ):
-        return {f"frame {number}": frame for number, frame in key_frames(progress(read_frames(items[0]), "Watching"))}
-    sources: dict[str, Any] = {}
-    for index, item in enumerate(items):
-        if not _is_path(item):
-            sources[f"image {index}"] = as_bytes(item, f"images[{index}]")
-        elif os.path.exists(item):
-            sources |= {str(path): path for path in (image_paths(item) if os.path.isdir(item) else [item])}
-        else:  # a misspelt name is a mistake, unlike a damaged file
-            raise FileNotFoundError(f"Cannot read {item}: there is no such file or folder.")
-    return sources
-
-
-def _is_path(item: Any) -> bool:
-    return isinstance(item, (str, os.PathLike))
+def _key_frames(frames: Iterable[Shot]) -> Iterator[Shot]:
+    """The first and the last frame, and one whenever the view has moved on."""
+    key, skipped = None, None
+    for frame in frames:
+        features = describe(Photo(frame.read()), *QUICK)
+        if key is not None:
+            matches = match(key, features, ratio=RATIO)
+            moved = np.linalg.norm(matches.x2 - matches.x1, axis=1) > STRIDE
+            lost = len(matches) < LEAST_MATCHED * len(features)
+            if len(features) <= LEAST_INLIERS or not (lost or moved.mean() > 0.5):
+                skipped = frame
+                continue
+        key, skipped = features, None
+        yield frame
+    if skipped:
+        yield skipped

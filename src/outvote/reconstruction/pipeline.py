@@ -8,13 +8,13 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
+from outvote.features.sources import Source
 from outvote.geometry.cameras import Camera, as_camera
 from outvote.io import progress
 from outvote.io.files import PathLike
 from outvote.reconstruction.linking.key_frames import choose_key_frames
 from outvote.reconstruction.linking.links import link_pairs
 from outvote.reconstruction.linking.photos import Photo, Unusable, read_photos
-from outvote.reconstruction.linking.sources import Source
 from outvote.reconstruction.mapping.mapper import build_model
 from outvote.reconstruction.packing import pack, unpack
 from outvote.reconstruction.result import Reconstruction
@@ -33,7 +33,7 @@ def reconstruct(
     """Find where each image was taken, and build a 3D model of what they show.
 
     Args:
-        images: A folder, a video, or a list of image files or of uint8 arrays.
+        images: A folder, a video, or a list of files, folders or arrays (gray or RGB).
         camera: A `Camera` or 3×3 matrix that holds for all images, turned upright. It is not refined.
             By default focal length, principal point and radial distortion are estimated.
         dense: Whether to go on from the cameras and the sparse cloud to a dense cloud and a mesh.

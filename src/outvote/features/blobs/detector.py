@@ -5,13 +5,12 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from outvote.features.blobs.extrema import find_extrema
 from outvote.features.blobs.histograms import describe, main_directions
-from outvote.features.blobs.scale_space import DOUBLING_SHIFT, blur_at, build_octaves
+from outvote.features.blobs.scale_space import DOUBLING_SHIFT, STEPS, blur_at, search_octaves
 from outvote.features.pixels import as_gray, check_count
 from outvote.features.records import Features
 
-MOST_PIXELS = 3_200_000  # the scale space takes 130 bytes a pixel, so a larger image is reduced first
+MOST_PIXELS = 3_200_000  # a larger image is reduced first: it has thousands of blobs without its finest ones
 
 
 def sift(image: Any, max_features: int = 4000) -> Features:
@@ -25,19 +24,18 @@ def sift(image: Any, max_features: int = 4000) -> Features:
     if gray.size > MOST_PIXELS:
         reduced = np.ceil(size * np.sqrt(MOST_PIXELS / gray.size)).astype(int)
         gray = np.array(Image.fromarray(gray).resize(reduced.tolist(), Image.Resampling.BICUBIC))
-    octaves = build_octaves(gray)
-    extrema = [find_extrema(octave) for octave in octaves]
-    table = np.concatenate(extrema)
+    octaves = search_octaves(gray)
+    table = np.concatenate([each.extrema for each in octaves])
     strongest = np.argsort(-table[:, 3], kind="stable")[:max_features]
-    octave = np.repeat(np.arange(len(octaves)), [len(each) for each in extrema])[strongest]
-    points, level = table[strongest, :2], table[strongest, 2]
+    octave = np.repeat(np.arange(len(octaves)), [len(each.extrema) for each in octaves])[strongest]
 
-    # Each blob is looked at in the image whose blur is nearest to its own.
-    images = [image for each in octaves for image in each]
-    image_of, sigmas = octave * len(octaves[0]) + np.rint(level).astype(int), blur_at(level)
+    # Each blob is looked at in the image whose blur is nearest to its own, and which has every other pixel.
+    images, level = [image for each in octaves for image in each.images], table[strongest, 2]
+    image_of, points = octave * STEPS + np.rint(level).astype(int) - 1, table[strongest, :2] / 2
+    sigmas = blur_at(level) / 2
     blobs, angles = (each[:max_features] for each in main_directions(images, image_of, points, sigmas))
     descriptors = describe(images, image_of[blobs], points[blobs], sigmas[blobs], angles)
 
-    step, zoom = 2.0 ** (octave - 1), size / gray.shape[::-1]
+    step, zoom = 2.0**octave, size / gray.shape[::-1]
     pixels = (points * step[:, None] - DOUBLING_SHIFT + 0.5) * zoom - 0.5
     return Features(pixels[blobs], descriptors, (2 * sigmas * step * zoom.mean())[blobs])

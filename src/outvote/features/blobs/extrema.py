@@ -3,6 +3,7 @@
 import numpy as np
 
 from outvote._jit import kernel, subkernel
+from outvote.features.flags import Flags, list_flagged
 
 LEAST_CONTRAST = 1.7  # gray levels. Low, so that dim images have features; the strongest are kept anyway
 MOST_ELONGATION = 10.0  # the ratio of the two curvatures: a longer blob is an edge, and slides along it
@@ -11,28 +12,22 @@ MOST_MOVES = 5  # a peak that no sample is nearest to after these is poorly plac
 DENSEST = 16  # pixels for each blob, at the least: blur leaves no room for more
 
 
-def find_extrema(octave: np.ndarray) -> np.ndarray:
-    """Rows of x, y, level and contrast."""
+def find_extrema(octave: np.ndarray, rows: slice) -> np.ndarray:
+    """Those that start from some `rows` of the levels. Each is x, y, level and contrast."""
     found = np.empty((octave[0].size // DENSEST, 4))
-    flags = np.zeros(octave.shape[2] // 8 * 8 + 8, np.uint8)
-    found = found[: _search(octave, flags, flags.view(np.uint64), found)]
-    # Two candidates may move to one peak.
-    return found[np.unique(found[:, 0] + 1j * found[:, 1], return_index=True)[1]]
+    top, bottom = max(rows.start, MARGIN), min(rows.stop, octave.shape[1] - MARGIN)
+    return found[: _search(octave, top, bottom, Flags.of(octave.shape[2]), found)]
 
 
 @kernel
-def _search(octave: np.ndarray, flags: np.ndarray, words: np.ndarray, found: np.ndarray) -> int:
-    """`words` is `flags`, eight at a time."""
+def _search(octave: np.ndarray, top: int, bottom: int, flags: Flags, found: np.ndarray) -> int:
     count = 0
-    for y in range(MARGIN, octave.shape[1] - MARGIN):
+    for y in range(top, bottom):
         for level in range(1, len(octave) - 2):
-            _flag_candidates(octave, level, y, flags)
-            for word in range(len(words)):
-                if not words[word]:
-                    continue
-                for index in range(8 * word, 8 * word + 8):
-                    if flags[index] and count < len(found) and _is_extremum(octave, level, y, index + MARGIN):
-                        count += _locate(octave, level, y, index + MARGIN, found[count])
+            _flag_candidates(octave, level, y, flags.raised)
+            for x in flags.places[: list_flagged(flags, octave.shape[2])]:
+                if count < len(found) and _is_extremum(octave, level, y, x):
+                    count += _locate(octave, level, y, x, found[count])
     return count
 
 
@@ -50,7 +45,7 @@ def _flag_candidates(octave: np.ndarray, level: int, y: int, flags: np.ndarray) 
         up, down = coarse[y - 1, x] - fine[y - 1, x], coarse[y + 1, x] - fine[y + 1, x]
         above &= (value > left) & (value >= right) & (value > up) & (value >= down)
         below &= (value < left) & (value <= right) & (value < up) & (value <= down)
-        flags[index] = above | below
+        flags[x] = above | below
 
 
 @subkernel

@@ -21,38 +21,6 @@ SIDE = round((CELLS + 1) * CELL_WIDTH / SPACING) + 1  # a cell reaches to the mi
 LARGEST_ENTRY = 0.2  # of the descriptor's length: a change of light alters large slopes most
 
 
-def main_directions(
-    images: Sequence[np.ndarray], image_of: np.ndarray, points: np.ndarray, sigmas: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each clear direction, the index of its blob, in rising order, and its angle."""
-    votes = np.zeros((len(points), DIRECTIONS), np.float32)
-    window = _on_grid(_gaussian(_slope_places(DIRECTION_SIDE), DIRECTION_REACH)[None])[0]
-    for rows, strengths, turns in _slopes(images, image_of, points, sigmas, np.zeros(len(points)), DIRECTION_SIDE):
-        _vote_for_directions(strengths, turns, window, rows, votes)
-    apart = abs(np.subtract.outer(range(DIRECTIONS), range(DIRECTIONS)))
-    votes = votes @ _gaussian(np.minimum(apart, DIRECTIONS - apart), 1.0).astype(np.float32)
-    before, after = np.roll(votes, 1, axis=1), np.roll(votes, -1, axis=1)
-    peaks = (votes > before) & (votes >= after) & (votes >= RIVAL * votes.max(axis=1, keepdims=True))
-    blobs, bins = np.nonzero(peaks)
-    rise, fall = votes[peaks] - before[peaks], votes[peaks] - after[peaks]
-    return blobs, (bins + (rise - fall) / (rise + fall) / 2) * (2 * np.pi / DIRECTIONS)
-
-
-def describe(
-    images: Sequence[np.ndarray], image_of: np.ndarray, points: np.ndarray, sigmas: np.ndarray, angles: np.ndarray
-) -> np.ndarray:
-    """Rows of unit length."""
-    places, middles = _slope_places(SIDE), (np.arange(CELLS)[:, None] - (CELLS - 1) / 2) * CELL_WIDTH
-    shares = np.maximum(1 - abs(places - middles) / CELL_WIDTH, 0) * _gaussian(places, CELLS * CELL_WIDTH / 2)
-    weights = np.ascontiguousarray(_on_grid(shares).T)
-    sums, votes = np.empty((len(points), BINS * CELLS**2), np.float32), np.empty((BATCH * BINS, SIDE**2), np.float32)
-    for rows, strengths, turns in _slopes(images, image_of, points, sigmas, angles, SIDE):
-        _vote_for_bins(strengths, turns, votes)
-        sums[rows] = (votes[: len(rows) * BINS] @ weights).reshape(len(rows), -1)
-    np.minimum(sums, LARGEST_ENTRY * np.sqrt(np.einsum("ij,ij->i", sums, sums))[:, None], out=sums)
-    return np.sqrt(sums / (sums.sum(axis=1, keepdims=True) + 1e-9), out=sums)
-
-
 def _gaussian(places: np.ndarray, reach: float) -> np.ndarray:
     return np.exp(-0.5 * (places / reach) ** 2)
 
@@ -66,6 +34,50 @@ def _on_grid(profiles: np.ndarray) -> np.ndarray:
     """Each profile down times each across, as a weight for each sample. The last row and column have no slope."""
     profiles = np.pad(profiles, [(0, 0), (0, 1)]).astype(np.float32)
     return np.kron(profiles, profiles)
+
+
+def _cell_weights() -> np.ndarray:
+    """Of shape (samples, cells). A slope is shared between the four nearest cells, and counts less far out."""
+    places, middles = _slope_places(SIDE), (np.arange(CELLS)[:, None] - (CELLS - 1) / 2) * CELL_WIDTH
+    shares = np.maximum(1 - abs(places - middles) / CELL_WIDTH, 0) * _gaussian(places, CELLS * CELL_WIDTH / 2)
+    return np.ascontiguousarray(_on_grid(shares).T)
+
+
+def _smoothing() -> np.ndarray:
+    """The matrix that blurs a histogram of directions by one bin."""
+    apart = abs(np.subtract.outer(range(DIRECTIONS), range(DIRECTIONS)))
+    return _gaussian(np.minimum(apart, DIRECTIONS - apart), 1.0).astype(np.float32)
+
+
+DIRECTION_WINDOW = _on_grid(_gaussian(_slope_places(DIRECTION_SIDE), DIRECTION_REACH)[None])[0]
+CELL_WEIGHTS, SMOOTHING = _cell_weights(), _smoothing()
+
+
+def main_directions(
+    images: Sequence[np.ndarray], image_of: np.ndarray, points: np.ndarray, sigmas: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each clear direction, the index of its blob, in rising order, and its angle."""
+    votes = np.zeros((len(points), DIRECTIONS), np.float32)
+    for rows, strengths, turns in _slopes(images, image_of, points, sigmas, np.zeros(len(points)), DIRECTION_SIDE):
+        _vote_for_directions(strengths, turns, DIRECTION_WINDOW, rows, votes)
+    votes = votes @ SMOOTHING
+    before, after = np.roll(votes, 1, axis=1), np.roll(votes, -1, axis=1)
+    peaks = (votes > before) & (votes >= after) & (votes >= RIVAL * votes.max(axis=1, keepdims=True))
+    blobs, bins = np.nonzero(peaks)
+    rise, fall = votes[peaks] - before[peaks], votes[peaks] - after[peaks]
+    return blobs, (bins + (rise - fall) / (rise + fall) / 2) * (2 * np.pi / DIRECTIONS)
+
+
+def describe(
+    images: Sequence[np.ndarray], image_of: np.ndarray, points: np.ndarray, sigmas: np.ndarray, angles: np.ndarray
+) -> np.ndarray:
+    """Rows of unit length."""
+    sums, votes = np.empty((len(points), BINS * CELLS**2), np.float32), np.empty((BATCH * BINS, SIDE**2), np.float32)
+    for rows, strengths, turns in _slopes(images, image_of, points, sigmas, angles, SIDE):
+        _vote_for_bins(strengths, turns, votes)
+        sums[rows] = (votes[: len(rows) * BINS] @ CELL_WEIGHTS).reshape(len(rows), -1)
+    np.minimum(sums, LARGEST_ENTRY * np.sqrt(np.einsum("ij,ij->i", sums, sums))[:, None], out=sums)
+    return np.sqrt(sums / (sums.sum(axis=1, keepdims=True) + 1e-9), out=sums)
 
 
 def _slopes(

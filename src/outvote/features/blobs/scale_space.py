@@ -1,17 +1,27 @@
 """An image at ever more blur, halved whenever the blur has doubled."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from outvote._jit import kernel
-from outvote.features.pixels import blur
+from outvote.features.blobs.extrema import find_extrema
+from outvote.features.pixels import bands, blur
 
 STEPS = 3  # levels from one blur to twice as much
+LEVELS = STEPS + 3  # an extremum at each of the steps needs a difference of two levels on either side
 FIRST_BLUR = 1.6  # of each octave, in its own pixels
 CAMERA_BLUR = 1.0  # what an image has already, in doubled pixels
 SHORTEST_SIDE = 16  # of an octave
 DOUBLING_SHIFT = 0.25  # pixel u of the doubled image shows u / 2 - 1 / 4
+BAND, HALO = 256, 20  # rows at a time, and on either side: four times the last level's blur
+
+
+class Octave(NamedTuple):
+    """What is kept of an octave. Its `images` have every other pixel, which blur has made enough."""
+
+    extrema: np.ndarray  # rows of x, y, level and contrast
+    images: np.ndarray  # of the levels from 1 to STEPS
 
 
 def blur_at(level: Any) -> Any:
@@ -19,23 +29,34 @@ def blur_at(level: Any) -> Any:
     return FIRST_BLUR * 2 ** (level / STEPS)
 
 
-def build_octaves(gray: np.ndarray) -> list[np.ndarray]:
-    """Arrays of shape (levels, height, width). The first has twice the size of the image, for the finest blobs."""
-    # An extremum at each of the steps needs a difference of two levels on either side.
-    increments = np.sqrt(np.diff(blur_at(np.arange(STEPS + 3)) ** 2))
-    octave = np.empty((STEPS + 3, 2 * gray.shape[0], 2 * gray.shape[1]), np.float32)
-    _double(gray, np.empty(gray.shape[1] + 2, np.float32), octave[1])
-    blur(octave[1], np.sqrt(FIRST_BLUR**2 - CAMERA_BLUR**2), octave[0])
-    octaves = []
-    while True:
+def search_octaves(gray: np.ndarray) -> list[Octave]:
+    """The first has twice the size of the image, for the finest blobs."""
+    buffer = np.empty(LEVELS * min(2 * gray.shape[0], BAND + 2 * HALO) * 2 * gray.shape[1], np.float32)
+    octaves = [_search(gray, buffer, doubled=True)]
+    while min(octaves[-1].images[-1].shape) >= SHORTEST_SIDE:
+        octaves.append(_search(octaves[-1].images[-1], buffer, doubled=False))
+    return octaves
+
+
+def _search(image: np.ndarray, buffer: np.ndarray, doubled: bool) -> Octave:
+    """Band by band, which spares most of the memory, and the time to fetch it."""
+    height, width = np.multiply(image.shape, 2 if doubled else 1)
+    extrema, images = [], np.empty((STEPS, (height + 1) // 2, (width + 1) // 2), np.float32)
+    increments = np.sqrt(np.diff(blur_at(np.arange(LEVELS)) ** 2)).tolist()
+    for rows, own in bands(height, BAND, HALO):
+        levels = buffer[: LEVELS * (rows.stop - rows.start) * width].reshape(LEVELS, -1, width)
+        if doubled:
+            _double(image[rows.start // 2 : rows.stop // 2], np.empty(width // 2 + 2, np.float32), levels[1])
+            blur(levels[1], np.sqrt(FIRST_BLUR**2 - CAMERA_BLUR**2), levels[0])
+        else:
+            levels[0] = image[rows]
         for level, increment in enumerate(increments):
-            blur(octave[level], increment, octave[level + 1])
-        octaves.append(octave)
-        halved = octave[STEPS, ::2, ::2]
-        if min(halved.shape) < SHORTEST_SIDE:
-            return octaves
-        octave = np.empty((len(octave), *halved.shape), np.float32)
-        octave[0] = halved
+            blur(levels[level], increment, levels[level + 1])
+        images[:, (rows.start + own.start) // 2 :][:, : BAND // 2] = levels[1 : STEPS + 1, own, ::2][:, ::2]
+        extrema.append(find_extrema(levels, own) + (0, rows.start, 0, 0))
+    found = np.concatenate(extrema)
+    # Two candidates may move to one peak, also from two bands.
+    return Octave(found[np.unique(np.rint(found[:, :3]) @ (LEVELS, LEVELS * width, 1), return_index=True)[1]], images)
 
 
 @kernel

@@ -7,10 +7,11 @@ import numpy as np
 from PIL import Image
 
 from outvote import stereo
+from outvote.features.sources import Source
 from outvote.fitting.parallel import map_in_order
 from outvote.io import progress
 from outvote.reconstruction.dense.fusion import DepthMap, fuse
-from outvote.reconstruction.linking.sources import Source
+from outvote.reconstruction.linking.photos import name_of
 from outvote.reconstruction.result import Reconstruction, View
 from outvote.reconstruction.store import Arrays, Store, digest
 
@@ -27,10 +28,9 @@ def densify(model: Reconstruction, source: Source, store: Store, key: str, worke
     partners = {view: found for view in _covering(model, views) if (found := _partners(model, view, views))}
     pixels = min(MAP_PIXELS, ALL_PIXELS / max(len(partners), 1))
     needed = {view.name: view for view in set(partners).union(*partners.values())}
-    shots = (shot for shot in source if shot.name in needed)
-    small = dict(
-        map_in_order(lambda shot: (shot.name, _shrunk(needed[shot.name], shot.read(), pixels)), shots, workers)
-    )
+    shots = ((needed[name], shot) for shot in source if (name := name_of(shot)) in needed)
+    shrunk = map_in_order(lambda each: _shrunk(each[0], each[1].read(), pixels), shots, workers)
+    small = {view.name: (view, image) for view, image in shrunk}
 
     def measure(view: View) -> DepthMap:
         def compute() -> Arrays:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
@@ -12,10 +13,12 @@ import numpy as np
 
 from outvote.features.blobs.detector import sift
 from outvote.features.records import Features
+from outvote.features.sources import Shot, Source
 from outvote.fitting.parallel import ASSUMED_WORKERS, map_in_order
 from outvote.geometry import Camera
-from outvote.reconstruction.linking.sources import Shot, Source, read_lens
-from outvote.reconstruction.store import Arrays, Store
+from outvote.io.files import reading
+from outvote.reconstruction.linking.exif import read_lens
+from outvote.reconstruction.store import Arrays, Store, digest
 
 MOST_FEATURES = 4000
 TOLERANCE = 0.002  # of the image's diagonal: the error up to which a sighting counts while the model is rough
@@ -73,24 +76,38 @@ class Unusable(NamedTuple):
     reason: str
 
 
+def name_of(shot: Shot) -> str:
+    """What the results call an image."""
+    return Path(shot.path).name if shot.path else f"{shot.number:06}.jpg"
+
+
 def read_photos(
     source: Source, camera: Camera | None, store: Store, workers: int | None, executor: Executor | None
 ) -> Iterator[Photo | Unusable]:
     """Threads here read the files and the store, so that an executor's workers need access to neither."""
+    if repeated := [name for name, count in Counter(map(name_of, source.shots)).items() if count > 1]:
+        raise ValueError(f"Two images are called {repeated[0]}, but the results tell them apart by name.")
 
     def read(shot: Shot) -> Photo | Unusable:
         try:
-            key = shot.checksum()
+            key = _checksum(shot)
             arrays = store.load("features", key)
             images = [] if arrays else [shot.read()]
         except (OSError, ValueError) as error:
-            return Unusable(shot.name, str(error))
+            return Unusable(name_of(shot), str(error))
         if not arrays:
             (arrays,) = map_in_order(_detect, images, 1, executor)
             store.save("features", key, arrays)
         return _as_photo(shot, key, arrays, camera)
 
     return map_in_order(read, source, workers or (None if executor is None else ASSUMED_WORKERS), chunk_size=1)
+
+
+def _checksum(shot: Shot) -> str:
+    if shot.path is None:
+        return digest(shot.content)
+    with reading(shot.path) as stream:
+        return digest(stream.read())
 
 
 def _detect(image: np.ndarray) -> Arrays:
@@ -103,8 +120,8 @@ def _detect(image: np.ndarray) -> Arrays:
 
 
 def _as_photo(shot: Shot, key: str, arrays: Arrays, camera: Camera | None) -> Photo:
-    (name, content), (width, height), pixels = shot, arrays["size"].tolist(), arrays["pixels"]
-    lens, focal = read_lens(content) if isinstance(content, Path) else ("", math.nan)
+    name, (width, height), pixels = name_of(shot), arrays["size"].tolist(), arrays["pixels"]
+    lens, focal = read_lens(shot.path) if shot.path else ("", math.nan)
     points = pixels if camera is None else Camera(camera.matrix).project(camera.rays(pixels))
     rest = arrays["sizes"], arrays["colors"], arrays["codes"]
     photo = Photo(name, key, (width, height), lens, focal * math.hypot(width, height), pixels, points, *rest)
