@@ -61,6 +61,24 @@ def stage(function: Function) -> Function:
     return dispatcher
 
 
+def reading(function: Function) -> Function:
+    """A kernel whose float64 arrays may have any layout, as callers' data do. It only reads them, and compiles once."""
+    dispatcher: Any = kernel(function)
+
+    def widened(value: Any) -> Any:
+        kind = dispatcher.typeof_pyval(value)
+        is_data = isinstance(kind, types.Array) and kind.dtype == types.float64
+        return types.Array(kind.dtype, kind.ndim, "A", readonly=True, aligned=False) if is_data else kind
+
+    def compile_once(*arguments: Any) -> Any:
+        dispatcher.compile(tuple(map(widened, arguments)))
+        dispatcher.disable_compile()
+        return dispatcher
+
+    dispatcher._compile_for_args = compile_once
+    return dispatcher
+
+
 class _Link(NamedTuple):
     """A call to a stage. Its symbol is the one in the process that compiled the caller."""
 

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from outvote.numerics import Scalar, Vector
+from outvote.numerics import Scalar, Vector, is_traced
 
 ModelType = TypeVar("ModelType", covariant=True)
 
@@ -39,6 +39,7 @@ class Family(ABC, Generic[ModelType]):
     codimension: int  # residuals for each point
     budget = 20_000  # samples drawn at most, by default
     search: Any = None  # a subclass of `Search`, for data that need another strategy
+    traces_to_model = False  # whether `to_model` is plain arithmetic too, and so may be compiled
     code: Any = None  # what `formulas.compiled` has made of it
 
     # The family that the data determine when they leave this one open, how many points off such a model
@@ -105,7 +106,7 @@ class Family(ABC, Generic[ModelType]):
     @property
     def key(self) -> Hashable:
         """Families with equal keys share compiled code, so it holds whatever shapes the formulas."""
-        return type(self), *self.inputs.values()
+        return type(self), self.traces_to_model, *self.inputs.values()
 
     @property
     def width(self) -> int:
@@ -155,9 +156,11 @@ class Model:
     def __post_init__(self) -> None:
         fields = vars(self)
         for name, value in fields.items():
-            if isinstance(value, (np.ndarray, list, tuple)):
+            if isinstance(value, np.floating):
+                fields[name] = float(value)
+            elif isinstance(value, (np.ndarray, list, tuple)) and not is_traced(value):
                 fields[name] = array = np.array(value, float)
-                array.setflags(False)
+                array.setflags(write=False)
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and np.array_equal(self.parameters, other.parameters)

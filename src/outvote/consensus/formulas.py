@@ -13,6 +13,7 @@ from outvote.consensus import scoring, workspace
 from outvote.consensus.callbacks import Callback
 from outvote.consensus.contract import Family, Frame
 from outvote.consensus.noise import INLIER_SHARE, gaussian_quantile
+from outvote.consensus.summary import Layout
 from outvote.consensus.workspace import COMPLETION, ERROR, FAMILY, OWN, SIMPLER, TWINNING, WEIGHT
 
 # Added to samples, so that exact data in a special position still give a solver something to solve.
@@ -31,6 +32,12 @@ class Compiled:
         self.residual_column = list(family.units).index(0)
         self._check_limits()
         self._build()
+        self.layout = Layout(family)
+        self.widths = tuple(family.inputs.values())
+        self.absent = (np.empty((0, 0)),) * (3 - len(self.widths))  # see `routine.take_in`
+        self.is_routine = len(empty := [np.empty((0, width)) for width in self.widths]) <= 3
+        self.is_routine &= family.columns(empty) is empty
+        self.knows = bool(self.known_count or (family.simpler and compiled(family.simpler).known_count))
         self.record = self._record(self.solve, family.sample_size)
         self.settings = self.record.view(np.int64)
 
@@ -104,7 +111,7 @@ class Compiled:
         record["known_count"], record["place_count"] = self.known_count, len(family.places)
         record["places"][0, : len(family.places)] = [(place.start, place.stop) for place in family.places]
         record["units"][0, : family.width] = family.units
-        record["residual_column"] = self.residual_column
+        record["residual_column"], record["to_model"] = self.residual_column, self.layout.to_model
         record["sigmas_in_threshold"] = gaussian_quantile(family.codimension, INLIER_SHARE)
         return record
 

@@ -17,7 +17,7 @@ LEAST_VOTE = 0.05
 
 
 @subkernel
-def arrange(job: Job, rows: int, seed: int, guided: bool, distinct: bool, framed: bool) -> int:
+def arrange(job: Job, rows: int, seed: int, guided: bool, distinct: bool, framed: bool) -> None:
     """Choose a frame unless `framed`, normalize the first `rows` columns of `source`, and fill the table from them."""
     job.random_state = scramble(np.uint64(seed))
     count = shuffle_finite(job, rows)
@@ -32,7 +32,6 @@ def arrange(job: Job, rows: int, seed: int, guided: bool, distinct: bool, framed
     mismatch(job)
     if guided:
         follow_quality(job)
-    return count
 
 
 @subkernel

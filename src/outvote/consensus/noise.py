@@ -36,8 +36,8 @@ MIXTURE_ROUNDS, NOISE_ROUNDS = 12, 4
 
 INLIER_SHARE = 0.995  # of Gaussian inliers, that the threshold admits
 HEAVIEST_TAIL = 8.0  # sigmas, out to which the threshold follows a heavy tail
-LEAST_CORE, MEDIANS_IN_REACH = 0.7, 8.0  # medians
-CORES = (64.0, 8.0, 4.0, 2.0, 1.0)  # times the least; the first is least squares in all but name
+MEDIANS_IN_REACH = 8.0
+CORES = (64.0, 8.0, 4.0, 2.0, 1.0)  # medians; the first is least squares in all but name
 ENOUGH_TO_ADAPT = 50  # inliers; fewer do not show the shape of their tail
 # The share of the variance that a narrower core must leave at most. Matches mix keypoints of many sizes, so
 # their heavy tail is real; a tail on one sensor's points is more often the shape's own unevenness.
@@ -117,7 +117,7 @@ def take_survey(handle: Handle, fitted: int, widest: float) -> tuple[float, int,
     median, sigma = median_distance(job, top, strays) * inflation, sigma * inflation
     cutoff = min(max(MEDIANS_IN_REACH * median, 3 * sigma, RESOLUTION), widest)
     # Rounding can make the median zero, which sigma never is.
-    core = most_efficient_core(job, top, strays, max(LEAST_CORE * median, 0.3 * sigma, RESOLUTION), cutoff)
+    core = most_efficient_core(job, top, strays, max(median, 0.3 * sigma, RESOLUTION), cutoff)
     if job.family.paired_from and core > 2 * sigma:
         # The tail is Gaussian, so what lies far out is a mismatch, whose great leverage a wide core would not curb.
         cutoff = min(cutoff, max(math.sqrt(job.family.codimension + 10) * sigma, RESOLUTION))

@@ -14,8 +14,7 @@ IRRATIONAL = -0.9189385332046727  # no sum of its powers with small whole factor
 def drop_repeats(job: Job, rows: int, count: int) -> int:
     """Remove from `order` the repeated columns of `source`, and all but a few matches to one place."""
     family, digests, slots = job.family, job.scratch[0], slots_for(count)
-    for slot in range(slots):
-        job.fingerprints[slot] = 0
+    clear(job.fingerprints, slots)
     digest(job, job.source, rows, 0, family.width, False)
     kept = 0
     for index in range(count):
@@ -24,8 +23,7 @@ def drop_repeats(job: Job, rows: int, count: int) -> int:
         kept += job.fingerprints[slot] != fingerprint
         job.fingerprints[slot] = fingerprint
     for place in range(family.place_count if family.place_count > 1 else 0):
-        for slot in range(2 * slots):
-            job.visits[slot] = 0
+        clear(job.visits, 2 * slots)
         digest(job, job.source, rows, family.places[place, 0], family.places[place, 1], True)
         count, kept = kept, 0
         for index in range(count):
@@ -41,8 +39,7 @@ def drop_repeats(job: Job, rows: int, count: int) -> int:
 def silence_rivals(job: Job, distances: np.ndarray, start: int, stop: int, distance: float) -> None:
     """Bring within `distance` each point that shares the place in these rows with a point that is."""
     digests, count, slots = job.scratch[0], job.count, slots_for(job.count)
-    for slot in range(slots):
-        job.fingerprints[slot] = 0
+    clear(job.fingerprints, slots)
     digest(job, job.table, count, start, stop, False)
     for column in range(count):
         slot, fingerprint = locate(digests[column], slots)
@@ -67,6 +64,12 @@ def digest(job: Job, table: np.ndarray, count: int, start: int, stop: int, coars
         else:
             for column in range(count):
                 digests[column] = digests[column] * IRRATIONAL + values[column]
+
+
+@subkernel
+def clear(slots: np.ndarray, count: int) -> None:
+    for slot in range(count):
+        slots[slot] = 0
 
 
 @subkernel

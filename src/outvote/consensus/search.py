@@ -49,6 +49,7 @@ class Search:
     sigma, band = _shared("sigma"), _shared("band")  # as in `found`; the band is zero until there is a model
     core, cutoff, trust = _shared("core"), _shared("cutoff"), _shared("trust")  # see `scoring.set_reach`
     widest, patience = _shared("widest"), _shared("patience")  # the cutoff's limit, and the samples before it grows
+    lopsided = _shared("lopsided", bool)
     unranked, least_chance = _shared("unranked", bool), _shared("least_chance")
     final_core, final_cutoff, finished = _shared("final_core"), _shared("final_cutoff"), _shared("finished", bool)
 
@@ -90,7 +91,7 @@ class Search:
     @property
     def confidence(self) -> float:
         """The probability that the samples so far would have led to a model with as many inliers."""
-        return strategy.confidence_reached(self.odds, self.samples)
+        return strategy.confidence_of(self.odds, float(self.samples))
 
     def run(self) -> None:
         """Sample until the confidence is reached, or the budget or the time is spent."""

@@ -40,10 +40,11 @@ REVERSED_QUALITY = 0.8  # a mean vote among the inliers that shows quality to po
 
 COSTLY_SUPPORT = 1000  # inliers; with fewer, further steps cost next to nothing
 FINAL_ROUNDS, FINAL_STEPS = 8, 12
-FINAL_TOLERANCE = 1.5  # a smaller gain is within the estimate's own uncertainty
+FINAL_TOLERANCE = 3.0  # bits; a step that gains less ends within the estimate's own uncertainty
 
 
-def confidence_reached(odds: float, samples: float) -> float:
+@kernel
+def confidence_of(odds: float, samples: float) -> float:
     """The probability that so many samples lead to a model whose samples are clean with these odds."""
     return 1 - (1 - CONVERGING_SHARE * odds) ** samples
 

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
-from outvote._jit import evaluate, kernel
-from outvote.consensus.contract import Frame
+from outvote._jit import evaluate, kernel, stage
+from outvote.consensus.contract import Family, Frame
 from outvote.consensus.loading import arrange, normalize
 from outvote.consensus.refinement import LEAST_DAMPING, propose_step, solve_normal_equations
 from outvote.consensus.scoring import measure, set_reach
@@ -27,22 +28,32 @@ def load(
     arrays: Arrays,
     quality: np.ndarray | None,
     seed: int,
-    threshold: float,
+    threshold: float | None,
     distinct: bool,
     frame: Frame | None,
-) -> int:
-    """Begin a search on the usable rows, or on a random subset if they are too many. Returns their number."""
+) -> None:
+    """Begin a search on the usable rows, or on a random subset if they are too many."""
     rows = len(arrays[0])
     if rows > CAPACITY:
         chosen = _subset(arrays, seed)
         arrays, rows = [_rows(array, chosen) for array in arrays], len(chosen)
         quality = None if quality is None else quality[chosen]
-    _stage(space, arrays, rows)
+    _transpose(space, arrays, rows)
     if quality is not None:
         space.quality[:rows] = quality
     if frame is not None:
         space.center[: len(frame.center)], space.scale[: len(frame.scale)] = frame
-    return _prepare(space.handle, family, rows, seed, threshold, quality is not None, distinct, frame is not None)
+    prepare(space.handle, family, rows, seed, threshold or 0.0, quality is not None, distinct, frame is not None)
+
+
+def inform(space: Workspace, family: Family[Any]) -> Frame:
+    """Read the frame of a loaded workspace, and give it the numbers that the family and its simpler one know."""
+    frame = Frame(space.center[: (width := family.code.width)].copy(), space.scale[:width].copy())
+    if len(known := family.known(frame)):
+        space.known[: len(known)] = known
+    if family.simpler is not None and len(known := family.simpler.known(frame)):
+        space.simpler_known[: len(known)] = known
+    return frame
 
 
 def refine_on_all(
@@ -64,8 +75,8 @@ def distances(space: Workspace, arrays: Arrays, unit: float, threshold: float) -
     """Every row's distance to the best model, how many are within `threshold`, and how many rows are not finite."""
     result = np.empty(len(arrays[0]))
     if len(result) <= CAPACITY:
-        return result, *_measure_chunk(space.handle, result, unit, threshold, False)
-    counts = [_measure_chunk(space.handle, result[a:b], unit, threshold, True) for a, b in _chunks(space, arrays)]
+        return result, *measure_chunk(space.handle, result, unit, threshold, False)
+    counts = [measure_chunk(space.handle, result[a:b], unit, threshold, True) for a, b in _chunks(space, arrays)]
     return result, sum(inliers for inliers, _ in counts), sum(unusable for _, unusable in counts)
 
 
@@ -108,7 +119,7 @@ def _rows(array: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     return array.take(chosen, axis=0) if array.flags.c_contiguous else array[chosen]  # `take` would copy all of it
 
 
-def _stage(space: Workspace, arrays: Arrays, rows: int) -> None:
+def _transpose(space: Workspace, arrays: Arrays, rows: int) -> None:
     first = 0
     for array in arrays:
         space.source[first : (first := first + array.shape[1]), :rows] = array.T
@@ -117,12 +128,12 @@ def _stage(space: Workspace, arrays: Arrays, rows: int) -> None:
 def _chunks(space: Workspace, arrays: Arrays) -> Iterator[tuple[int, int]]:
     for start in range(0, len(arrays[0]), CAPACITY):
         stop = min(start + CAPACITY, len(arrays[0]))
-        _stage(space, [array[start:stop] for array in arrays], stop - start)
+        _transpose(space, [array[start:stop] for array in arrays], stop - start)
         yield start, stop
 
 
-@kernel
-def _prepare(
+@stage
+def prepare(
     handle: Handle,
     family: np.ndarray,
     rows: int,
@@ -131,12 +142,12 @@ def _prepare(
     guided: bool,
     distinct: bool,
     framed: bool,
-) -> int:
+) -> None:
     job = handle[0]
     job.family = family[0]
-    count = arrange(job, rows, seed, guided, distinct, framed)
-    begin(handle, threshold / job.scale[job.family.residual_column])
-    return count
+    arrange(job, rows, seed, guided, distinct, framed)
+    job.progress.unit = job.scale[job.family.residual_column]
+    begin(handle, threshold / job.progress.unit)
 
 
 @kernel
@@ -157,8 +168,8 @@ def _take_step(handle: Handle) -> None:
         copy(job.best, job.trial, job.family.size)
 
 
-@kernel
-def _measure_chunk(handle: Handle, result: np.ndarray, unit: float, threshold: float, fresh: bool) -> tuple[int, int]:
+@stage
+def measure_chunk(handle: Handle, result: np.ndarray, unit: float, threshold: float, fresh: bool) -> tuple[int, int]:
     job, rows, inliers, missing, unusable = handle[0], len(result), 0, 0, 0
     if fresh:
         normalize(job, rows)

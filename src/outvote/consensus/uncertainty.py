@@ -8,6 +8,7 @@ import numpy as np
 
 from outvote.consensus.contract import Family, Frame
 from outvote.consensus.formulas import compiled
+from outvote.consensus.summary import Parts
 
 PROBE = 1e-6  # a step, in frame units, that is linear and yet far above rounding error
 UNDETERMINED = 1e-13  # of the largest eigenvalue; the variance along smaller ones is merely huge
@@ -18,23 +19,28 @@ class Curvature:
     """What the last refinement leaves behind, from which a covariance follows when someone asks."""
 
     family: Family[Any]
-    frame: Frame
-    model: np.ndarray
-    normal: np.ndarray  # as `formulas` packs the normal equations
-    sigma: float
-    reach: tuple[float, float]  # the core and the cutoff of the score
+    summary: np.ndarray
     refined: bool = True  # if not, the model's way to the optimum is error too
+
+    @property
+    def parts(self) -> Parts:
+        return compiled(self.family).layout.split(self.summary)
+
+    @property
+    def frame(self) -> Frame:
+        return self.parts.frame
 
     def local_covariance(self) -> np.ndarray:
         """Of a `step` from the model, by the asymptotic theory of M-estimators for Gaussian inliers."""
         freedoms, codimension = self.family.freedoms, self.family.codimension
         rows, columns = np.tril_indices(freedoms)
+        sigma, core, cutoff, _, _, packed = self.parts
         normal = np.zeros((freedoms, freedoms))
-        normal[rows, columns] = normal[columns, rows] = self.normal[rows * (rows + 3) // 2 + 1 + columns]
+        normal[rows, columns] = normal[columns, rows] = packed[rows * (rows + 3) // 2 + 1 + columns]
         distances = np.linspace(0.005, 9, 900)  # in standard deviations
         density = distances ** (codimension - 1) * np.exp(-(distances**2) / 2)
-        density, errors = density / density.sum(), (self.sigma * distances) ** 2
-        weights = (errors < max(self.reach[1], self.sigma) ** 2) / (np.log(2) * (errors + self.reach[0] ** 2))
+        density, errors = density / density.sum(), (sigma * distances) ** 2
+        weights = (errors < max(cutoff, sigma) ** 2) / (np.log(2) * (errors + core**2))
         scatter = density @ (weights**2 * errors) / codimension
         slope = density @ (weights * distances**2) / codimension  # Stein's identity, which needs no derivative
         values, axes = np.linalg.eigh(normal)
@@ -43,13 +49,14 @@ class Curvature:
         left = (
             np.zeros(freedoms)
             if self.refined
-            else inverse @ self.normal[np.arange(freedoms) * np.arange(3, freedoms + 3) // 2]
+            else inverse @ packed[np.arange(freedoms) * np.arange(3, freedoms + 3) // 2]
         )
         return inverse * (scatter / slope**2 * (density @ weights)) + np.outer(left, left)
 
     def covariance(self) -> np.ndarray:
         """Of the `parameters` of the model as users see it."""
-        after, freedoms = parameters_after(self.family, self.model, self.frame), self.family.freedoms
+        *_, model, frame, _ = self.parts
+        after, freedoms = parameters_after(self.family, model, frame), self.family.freedoms
         slopes = jacobian(after, np.zeros(freedoms), np.full(freedoms, PROBE))
         return slopes @ self.local_covariance() @ slopes.T
 

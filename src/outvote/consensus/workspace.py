@@ -40,7 +40,7 @@ QUALITY = MAX_WIDTH + 3  # as the caller gave it
 ROWS = MAX_WIDTH + 4
 
 FAMILY_FORMULAS = ["trial_errors", "errors", "distances", "normal_equations", "quick_normal_equations", "step"]
-FORMULAS = ["solve", *FAMILY_FORMULAS, "trial_score", "weigh"]
+FORMULAS = ["solve", *FAMILY_FORMULAS, "trial_score", "weigh", "to_model"]
 SIZES = [
     "width",
     "sample_size",
@@ -77,6 +77,7 @@ PROGRESS = np.dtype(
             *("threshold", "significant", "finished", "samples", "odds", "vote"),  # see `Search`
             *("core", "cutoff", "trust", "widest", "patience", "unranked"),  # how it scores and samples
             *("given_threshold", "least_chance"),
+            "unit",  # of the frame, in which residuals are measured
             "lopsided",  # whether the frame may be far too large for the inliers
         )
     ]

@@ -3,12 +3,13 @@
 import math
 import numbers
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from outvote.consensus.contract import Family, Model
+from outvote.consensus.workspace import CAPACITY
 
 FLOAT = np.dtype(float)
 
@@ -27,6 +28,7 @@ class Options:
     sampler: str = "auto"
     polish: bool = False
     prior: Any = None
+    are_routine: bool = field(init=False)
 
     def __post_init__(self) -> None:
         if self.threshold is not None or self.sigma is not None or self.time_limit is not None:
@@ -43,6 +45,7 @@ class Options:
             self.max_iterations = whole("max_iterations", self.max_iterations, least=1)
         if type(self.seed) is not int or self.seed:
             self.seed = whole("seed", self.seed, least=0) % 2**63
+        self.are_routine = self.sigma is self.time_limit is None and self.method == "auto" == self.sampler
 
 
 def _number(name: str, value: Any) -> float:
@@ -76,32 +79,36 @@ def as_family(model: Any) -> Family[Any]:
     raise TypeError(f"The first argument must be a kind of model, such as outvote.Homography, not {model!r:.60}.")
 
 
-def as_arrays(family: Family[Any], data: Sequence[Any]) -> tuple[Family[Any], list[np.ndarray]]:
-    """The family fitted to the width of `data`, and the data as 2D arrays: views wherever that is possible."""
+def as_arrays(family: Family[Any], data: Sequence[Any]) -> tuple[Family[Any], Sequence[np.ndarray]]:
+    """The family fitted to the width of `data`, and the data as 2D arrays: float64 if short, and else views."""
+    if family.code is not None and _are_ready(data, family.code.widths):
+        return family, data
     if len(data) != len(family.inputs):
         family = family.for_widths((0,) * max(len(data), 1))  # some take an optional array
-        if len(data) != len(family.inputs):
-            names = " and ".join(family.inputs)
-            raise TypeError(f"To fit a {family.name}, give {names}; got {len(data)} positional array(s).")
-    arrays: list[np.ndarray] = []
-    widths: tuple[int, ...] = ()
-    for name in family.inputs:
-        array = data[len(arrays)]
-        if type(array) is not np.ndarray or array.dtype is not FLOAT or array.ndim != 2:
-            array = _as_table(name, array)
-        arrays.append(array)
-        widths += array.shape[1:]
+    names = family.inputs
+    if len(data) != len(names):
+        raise TypeError(f"To fit a {family.name}, give {' and '.join(names)}; got {len(data)} positional array(s).")
+    arrays = [_as_table(name, values) for name, values in zip(names, data, strict=True)]
+    widths = tuple([array.shape[1] for array in arrays])
     family = family.for_widths(widths)
     rows = len(arrays[0])
     for index, (name, width) in enumerate(family.inputs.items()):
-        if arrays[index].shape != (rows, width):
-            if arrays[index].shape == (0, 0):
-                arrays[index] = np.empty((0, width))
-            elif widths[index] != width:
-                raise ValueError(f"{name} must have shape (N, {width}), not {np.shape(data[index])}.")
-            if len(arrays[index]) != rows:
-                raise ValueError(f"{name} has {len(arrays[index])} rows, but {next(iter(family.inputs))} has {rows}.")
-    return family, arrays
+        if arrays[index].shape == (0, 0):
+            arrays[index] = np.empty((0, width))
+        elif widths[index] != width:
+            raise ValueError(f"{name} must have shape (N, {width}), not {np.shape(data[index])}.")
+        if len(arrays[index]) != rows:
+            raise ValueError(f"{name} has {len(arrays[index])} rows, but {next(iter(names))} has {rows}.")
+    return family, [array.astype(float, copy=False) for array in arrays] if rows <= CAPACITY else arrays
+
+
+def _are_ready(data: Sequence[Any], widths: tuple[int, ...]) -> bool:
+    shapes: tuple[int, ...] = ()
+    for array in data:
+        if type(array) is not np.ndarray or array.dtype is not FLOAT or array.ndim != 2 or len(array) != len(data[0]):
+            return False
+        shapes += array.shape[1:]
+    return shapes == widths
 
 
 def as_quality(quality: Any, rows: int) -> np.ndarray | None:
@@ -111,7 +118,7 @@ def as_quality(quality: Any, rows: int) -> np.ndarray | None:
     values = as_numbers("quality", quality)
     if values.shape != (rows,) and values.shape != (rows, 1):
         raise ValueError(f"quality must hold one number for each of the {rows} rows, not shape {values.shape}.")
-    return values if values.ndim == 1 else values[:, 0]
+    return values.reshape(rows).astype(float if rows <= CAPACITY else values.dtype, copy=False)
 
 
 def as_numbers(name: str, values: Any) -> np.ndarray:

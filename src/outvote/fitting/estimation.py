@@ -4,8 +4,6 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -16,12 +14,11 @@ from outvote.consensus.contract import Family, Frame
 from outvote.consensus.degeneracy import is_left_open, stands_off_simpler
 from outvote.consensus.formulas import compiled
 from outvote.consensus.noise import INLIER_SHARE, gaussian_quantile
-from outvote.consensus.routine import LEFT_OPEN, SETTLED, UNSETTLED, settle
+from outvote.consensus.routine import LEFT_OPEN, UNSETTLED
 from outvote.consensus.search import Limits, Search
-from outvote.consensus.strategy import confidence_reached
-from outvote.consensus.streaming import distances, load
+from outvote.consensus.summary import summarize
 from outvote.consensus.uncertainty import Curvature
-from outvote.consensus.workspace import CAPACITY, PROGRESS_INDEX, Workspaces
+from outvote.consensus.workspace import CAPACITY, Workspace, Workspaces
 from outvote.fitting.arguments import Options
 from outvote.fitting.classical.methods import named_search
 from outvote.fitting.result import Fit, Status
@@ -31,16 +28,18 @@ GUIDED_ECONOMY = 4  # matches that come with a quality give a model early or not
 SHARPER = 3.0  # times less noise, with which a search in a second frame overrules the first
 EXPLAINED_SHARE = 0.75  # of a failed model's support beyond chance, that a simpler model must have to replace it
 
-LOPSIDED = PROGRESS_INDEX["lopsided"]
-REPORTED = itemgetter(*map(PROGRESS_INDEX.get, ("threshold", "sigma", "samples", "odds", "final_core", "final_cutoff")))
+
+def budget_for(family: Family[Any], quality: np.ndarray | None, options: Options) -> int:
+    """The most samples to draw."""
+    guided = quality is not None and family.paired_from and options.method == "auto"
+    return options.max_iterations or (family.budget // GUIDED_ECONOMY if guided else family.budget)
 
 
 class Estimation:
-    """One family on checked data."""
+    """One family on checked data. With `begun`, it takes up a routine fit in that one's four workspaces."""
 
     covariance: np.ndarray | None = None  # in place of the one that the data alone give
     remark = ""  # for the end of the reason
-    is_routine = True  # until someone asks for `search`
 
     def __init__(
         self,
@@ -51,81 +50,67 @@ class Estimation:
         pool: Workspaces,
         deadline: float | None = None,
         frame: Frame | None = None,
+        begun: list[Workspace] | None = None,
     ) -> None:
         self.family, self.arrays, self.quality, self.options, self.pool = family, arrays, quality, options, pool
+        self.code, self.columns, is_default = compiled(family), family.columns(arrays), options.method == "auto"
+        space, self.part, near, spare = begun or pool.borrow_several(4)
         if deadline is None:
             deadline = time.perf_counter() + options.time_limit if options.time_limit else math.inf
-        self.deadline, self.threshold, is_default = deadline, options.threshold, options.method == "auto"
+        self.threshold = threshold = options.threshold
         if options.sigma:
-            self.threshold = options.sigma * gaussian_quantile(family.codimension, INLIER_SHARE)
-        guided = quality is not None and family.paired_from and is_default
-        self.budget = options.max_iterations or (family.budget // GUIDED_ECONOMY if guided else family.budget)
-
-        self.code = code = family.code or compiled(family)
-        self.columns = columns = family.columns(arrays)
-        self.space, self.part, self.near, self.spare = space, _, _, _ = pool.borrow_several(4)
-        self.count = load(space, code.record, columns, quality, options.seed, self.threshold or 0.0, is_default, frame)
-        self.frame = frame = Frame(space.center[: code.width].copy(), space.scale[: code.width].copy())
-        self.unit = frame.scale.item(code.residual_column)
-        if code.known_count:
-            space.known[: code.known_count] = family.known(frame)
-        if family.simpler is not None and (known := family.simpler.known(frame)):
-            space.simpler_known[: len(known)] = known
-
-        if (not is_default or options.sampler != "auto") and self.count >= family.sample_size:
+            self.threshold = threshold = options.sigma * gaussian_quantile(family.codimension, INLIER_SHARE)
+        if not begun:
+            streaming.load(space, self.code.record, self.columns, quality, options.seed, threshold, is_default, frame)
+        self.frame = streaming.inform(space, family)
+        self.unit, count = self.frame.scale.item(self.code.residual_column), int(space.job["count"])
+        budget = budget_for(family, quality, options)
+        limits = Limits(options.confidence, budget, deadline, threshold and threshold / self.unit)
+        self.search: Search = (family.search or Search)(family, space, count, near, spare, limits, begun=True)
+        if (not is_default or options.sampler != "auto") and count >= family.sample_size:
             self.search = named_search(self, self.search)
-
-    @cached_property
-    def search(self) -> Search:
-        """The search, step by step."""
-        self.is_routine, kind = False, self.family.search or Search
-        limits = Limits(
-            self.options.confidence, self.budget, self.deadline, self.threshold and self.threshold / self.unit
-        )
-        return kind(self.family, self.space, self.count, self.near, self.spare, limits, begun=True)
 
     def prior_cost(self, vector: np.ndarray) -> float:
         """Minus the log of a hypothesis's probability before the data."""
         return 0.0
 
-    def run(self, start: Any = None) -> Fit[Any]:
+    def run(self, start: Any = None, outcome: int = UNSETTLED) -> Fit[Any]:
         """Search, beginning with the model `start` if there is one, and judge what was found."""
-        result = self._search_and_judge(start)
-        if result.status == "ok" and not self.space.progress[LOPSIDED]:
+        search, family = self.search, self.family
+        if outcome == UNSETTLED:
+            result = self._search_and_judge(start)
+        else:
+            result = self._judge(self._fit_base() if outcome == LEFT_OPEN else None)
+        if (result and not search.lopsided) or not search.improves or search.count <= family.sample_size:
             return result
-        if not self.search.improves or self.count <= self.family.sample_size:
-            return result
-        if frame := streaming.second_frame(self.space, self.count, self.frame, self.family.units):
-            again = type(self)(self.family, self.arrays, self.quality, self.options, self.pool, self.deadline, frame)
+        if frame := streaming.second_frame(search.space, search.count, self.frame, family.units):
+            again = type(self)(
+                family, self.arrays, self.quality, self.options, self.pool, search.limits.deadline, frame
+            )
             second = again._search_and_judge(None)
             if second.sigma < result.sigma / SHARPER if result else second:
                 return second
         return result
 
     def _search_and_judge(self, start: Any) -> Fit[Any]:
-        family, outcome = self.family, UNSETTLED
-        if self.count < family.sample_size:
-            return self._without_model(explain_shortage(family, self.count, self._count_unusable()))
-        if self.is_routine and start is None and family.search is None and self.deadline == math.inf:
-            handles = self.space.handle, self.part.handle, self.near.handle, self.spare.handle
-            outcome = settle(*handles, self.code.records, self.budget, self.options.confidence)
-            if outcome == SETTLED:
-                return self.result("ok")
-        search = self.search
-        if outcome == UNSETTLED:
-            if start is not None:
-                search.offer(family.from_model(start, self.frame))
-            search.run()
-            if not search.band:
-                return self._without_model(explain("no_model", family, 0, len(self.arrays[0]), self._count_unusable()))
-            search.finish()
-            if not search.significant and (too_few_to_verify(search) or self._answers_anyway()):
-                return self.result("unverified")
-            if search.significant and not search.determined:
-                return self.result("degenerate")
-            simpler = self._simpler_within() if search.significant else self._simpler_instead()
-        else:
-            simpler = self._fit_base() if outcome == LEFT_OPEN else None
+        search, family = self.search, self.family
+        if search.count < family.sample_size:
+            return self._without_model(explain_shortage(family, search.count, self._count_unusable()))
+        if start is not None:
+            search.offer(family.from_model(start, self.frame))
+        search.run()
+        if not search.band:
+            return self._without_model(explain("no_model", family, 0, len(self.arrays[0]), self._count_unusable()))
+        search.finish()
+        if search.significant:
+            return self._judge(self.simpler_within()) if search.determined else self.result("degenerate")
+        if too_few_to_verify(search) or self._answers_anyway():
+            return self.result("unverified")
+        return self._judge(self._simpler_instead())
+
+    def _judge(self, simpler: Fit[Any] | None) -> Fit[Any]:
+        """The verdict on a finished search, given the fit of a simpler model that has displaced its best."""
+        search, family = self.search, self.family
         if simpler is not None and simpler.model is not None:
             return self.result("degenerate", simpler)
         if simpler is not None or not search.significant:
@@ -147,7 +132,7 @@ class Estimation:
         """Of all the caller's rows, for any model's vector."""
         space, best = self.search.space, self._best()
         space.best[: len(best)] = vector
-        residuals = distances(space, self.columns, self.unit, 0.0)[0]
+        residuals = streaming.distances(space, self.columns, self.unit, 0.0)[0]
         space.best[: len(best)] = best
         return residuals
 
@@ -156,9 +141,9 @@ class Estimation:
 
     def _other(self, family: Family[Any], **changes: Any) -> "Estimation":
         options = replace(self.options, method="auto", sampler="auto", prior=None, **changes)
-        return Estimation(family, self.arrays, self.quality, options, self.pool, self.deadline)
+        return Estimation(family, self.arrays, self.quality, options, self.pool, self.search.limits.deadline)
 
-    def _simpler_within(self) -> Fit[Any] | None:
+    def simpler_within(self) -> Fit[Any] | None:
         """The fit of a simpler model, if that is all that the inliers determine."""
         return self._fit_base() if is_left_open(self.search, self.part) else None
 
@@ -190,28 +175,23 @@ class Estimation:
 
     def result(self, status: Status, simpler: Fit[Any] | None = None, twin: Any = None) -> Fit[Any]:
         """The search's best model, measured on all the caller's rows."""
-        family, space, rows, unit = self.family, self.space, len(self.arrays[0]), self.unit
-        improves = self.is_routine or self.search.improves
-        if rows > CAPACITY and status == "ok" and improves:
-            reach = self.search.final_reach
-            self.search.record_refinement(reach, streaming.refine_on_all(space, self.columns, reach, family.freedoms))
-        threshold, sigma, samples, odds, core, cutoff = REPORTED(space.progress)
-        threshold, sigma = self.threshold or threshold * unit, self.options.sigma or sigma * unit
-        residuals, inliers, unusable = distances(space, self.columns, unit, threshold)
+        family, search, space, rows = self.family, self.search, self.search.space, len(self.arrays[0])
+        if rows > CAPACITY and status == "ok" and search.improves:
+            reach = search.final_reach
+            search.record_refinement(reach, streaming.refine_on_all(space, self.columns, reach, family.freedoms))
+        threshold = self.threshold or search.threshold * self.unit
+        residuals, inliers, unusable = streaming.distances(space, self.columns, self.unit, threshold)
         if simpler is not None and inliers < EXPLAINED_SHARE * np.count_nonzero(simpler.inliers):
             inliers = 0  # exactly degenerate data leave a solver with rounding errors
         reason = explain(status, family, inliers, rows, unusable, self.remark, twin is not None)
         if status == "no_model":
             return self._without_model(reason)
-        vector = space.best[: family.size].copy()
-        uncertainty: Any = self.covariance
-        if uncertainty is None:
-            normal = space.final_normal[: self.code.normal_equations.sum_count].copy()
-            uncertainty = Curvature(family, self.frame, vector, normal, sigma / unit, (core, cutoff), improves)
-        model = family.to_model(vector, self.frame)
-        confidence = confidence_reached(odds, samples) if self.is_routine else self.search.confidence
+        summary, sigma = np.empty(self.code.layout.length), self.options.sigma or search.sigma * self.unit
+        summarize(space.handle, summary, sigma / self.unit if self.options.sigma else search.sigma)
+        model, samples = self.code.layout.model(family, summary), search.samples
+        uncertainty = Curvature(family, summary, search.improves) if self.covariance is None else self.covariance
         return Fit(
-            status, reason, model, residuals, threshold, sigma, int(samples), confidence, simpler, uncertainty, twin
+            status, reason, model, residuals, threshold, sigma, samples, search.confidence, simpler, uncertainty, twin
         )
 
     def _without_model(self, reason: str) -> Fit[Any]:

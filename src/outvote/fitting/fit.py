@@ -1,20 +1,28 @@
 """`fit`: one model from data with outliers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
 from outvote.consensus.contract import Family
-from outvote.consensus.workspace import Workspaces
+from outvote.consensus.formulas import compiled
+from outvote.consensus.routine import SETTLED, settle, take_in
+from outvote.consensus.streaming import inform
+from outvote.consensus.uncertainty import Curvature
+from outvote.consensus.workspace import CAPACITY, Workspaces
 from outvote.fitting.arguments import Options, as_arrays, as_family, as_quality
 from outvote.fitting.bayes.prior import Prior
 from outvote.fitting.bayes.updating import Update
 from outvote.fitting.classical import methods
-from outvote.fitting.estimation import Estimation
+from outvote.fitting.estimation import Estimation, budget_for
 from outvote.fitting.result import Fit
+from outvote.fitting.verdict import explain
 
 M = TypeVar("M")
+
+DEFAULTS, NO_QUALITY = Options(), np.empty(0)
 
 
 def fit(
@@ -51,11 +59,52 @@ def fit(
         seed: The same data and seed give the same result.
     """
     family, arrays = as_arrays(as_family(model), data)
-    options = Options(threshold, sigma, confidence, max_iterations, time_limit, seed, method, sampler, polish)
-    if method != "auto" or sampler != "auto":
+    quality, options = as_quality(quality, len(arrays[0])), DEFAULTS
+    unset = threshold is sigma is max_iterations is time_limit is prior is None
+    if not (unset and method == "auto" == sampler and confidence == 0.99 and seed is options.seed):
+        options = Options(threshold, sigma, confidence, max_iterations, time_limit, seed, method, sampler, polish)
         methods.check(method, sampler, quality is not None)
-    if prior is not None:
-        options.prior = prior if isinstance(prior, Prior) else Prior(prior)
-    course = Estimation if prior is None else Update
+        if prior is not None:
+            options.prior = prior if isinstance(prior, Prior) else Prior(prior)
     with Workspaces() as pool:
-        return course(family, arrays, as_quality(quality, len(arrays[0])), options, pool).run()
+        if options.are_routine and prior is None:
+            return _fit_routinely(family, arrays, quality, options, pool)
+        return (Estimation if prior is None else Update)(family, arrays, quality, options, pool).run()
+
+
+def _fit_routinely(
+    family: Family[M], arrays: Sequence[np.ndarray], quality: np.ndarray | None, options: Options, pool: Workspaces
+) -> Fit[M]:
+    """What `Estimation` would do, with far less Python for as long as nothing unusual turns up."""
+    code, rows, given = family.code or compiled(family), len(arrays[0]), options.threshold or 0.0
+    if rows > CAPACITY or family.search or not code.is_routine:
+        return Estimation(family, arrays, quality, options, pool).run()
+    space, part, near, spare = begun = pool.borrow_several(4)
+    take_in(
+        space.handle,
+        code.record,
+        options.seed,
+        given,
+        NO_QUALITY if quality is None else quality,
+        *arrays,
+        *code.absent,
+    )
+    if code.knows:
+        inform(space, family)
+    residuals, summary, budget = np.empty(rows), np.empty(code.layout.length), budget_for(family, quality, options)
+    outcome, inliers, unusable, threshold, sigma, samples, confidence = settle(
+        space.handle,
+        part.handle,
+        near.handle,
+        spare.handle,
+        code.records,
+        budget,
+        options.confidence,
+        given,
+        residuals,
+        summary,
+    )
+    if outcome != SETTLED:
+        return Estimation(family, arrays, quality, options, pool, begun=begun).run(outcome=outcome)
+    reason, model = partial(explain, "ok", family, inliers, rows, unusable), code.layout.model(family, summary)
+    return Fit("ok", reason, model, residuals, threshold, sigma, samples, confidence, None, Curvature(family, summary))

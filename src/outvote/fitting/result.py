@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Generic, Literal
+from typing import TYPE_CHECKING, Any, Generic, Literal
 
 import numpy as np
 
@@ -49,7 +49,7 @@ class Fit(Generic[ModelType]):
     def __init__(
         self,
         status: Status,
-        reason: str,
+        reason: str | Callable[[], str],
         model: ModelType | None,
         residuals: np.ndarray,
         threshold: float,
@@ -62,11 +62,14 @@ class Fit(Generic[ModelType]):
     ) -> None:
         # In a third of the time that a frozen dataclass takes to set its fields.
         fields = self.__dict__
-        fields["status"], fields["reason"], fields["model"], fields["residuals"] = status, reason, model, residuals
+        fields["status"], fields["model"], fields["residuals"] = status, model, residuals
         fields["threshold"], fields["sigma"], fields["iterations"] = threshold, sigma, iterations
         fields["confidence"], fields["simpler"], fields["twin"] = confidence, simpler, twin
-        fields["_uncertainty"] = _uncertainty
-        residuals.setflags(False)
+        fields["_uncertainty"], fields["reason" if isinstance(reason, str) else "_explain"] = _uncertainty, reason
+        residuals.setflags(write=False)
+
+    if not TYPE_CHECKING:
+        reason = cached_property(lambda fit: fit._explain())  # seldom read, and a twentieth of an easy fit
 
     def __bool__(self) -> bool:
         return self.status == "ok"

@@ -43,7 +43,7 @@ class AbsolutePoseFamily(CalibratedFamily[AbsolutePose]):
     name, usage = "camera pose", "AbsolutePose.given(K), or AbsolutePose.given(principal_point=(x, y))"
     inputs = {"image_points": 2, "world_points": 3}
     sample_size, size, freedoms, codimension = 3, 12, 6, 2
-    budget = 50_000
+    budget, traces_to_model = 50_000, True
     degeneracy = "the world points lie on one line, around which the camera could stand anywhere"
     twin_size, ambiguity = 3, "the target is flat and looks small, so it could be tilted either way"
 

@@ -24,7 +24,7 @@ class AffineFundamental(Fundamental):
 
     @classmethod
     def from_equations(cls, normals: np.ndarray, offsets: np.ndarray) -> Self:
-        matrix = np.zeros((3, 3))
+        matrix = np.zeros((3, 3), normals.dtype)
         matrix[2, :2], matrix[:2, 2], matrix[2, 2] = normals[0, :2], normals[0, 2:], offsets[0]
         return cls(unit(matrix) * positive_sign(normals[0, :2]))
 

@@ -1,12 +1,13 @@
 """The family of points, lines, planes and their like, in any dimension."""
 
+import functools
 from collections.abc import Hashable, Sequence
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 import numpy as np
 
 from outvote.consensus.contract import Family, Frame
-from outvote.numerics import Scalar, Vector, null_space, unit
+from outvote.numerics import Scalar, Vector, null_space, unit, where
 
 
 class Flat(Protocol):
@@ -24,7 +25,7 @@ FlatType = TypeVar("FlatType", bound=Flat)
 class FlatFamily(Family[FlatType], Generic[FlatType]):
     """Flats with `span` directions in a space of `width`. The vector is the matrix [normals | offsets]."""
 
-    budget = 50_000
+    budget, traces_to_model = 50_000, True
 
     def __init__(self, model_type: type[FlatType], span: int, width: int) -> None:
         self.model_type, self.span, self.name = model_type, span, model_type.__name__.lower()
@@ -34,7 +35,7 @@ class FlatFamily(Family[FlatType], Generic[FlatType]):
 
     @property
     def key(self) -> Hashable:
-        return type(self), self.span, self.codimension
+        return type(self), self.model_type, self.span, self.codimension
 
     def solve(self, sample: Vector, known: Vector) -> Sequence[Vector]:
         normals = null_space(sample[1:] - sample[0])
@@ -71,6 +72,7 @@ class FlatFamily(Family[FlatType], Generic[FlatType]):
         return np.column_stack([normals, (offsets + normals @ frame.center) / frame.scale[0]]).ravel()
 
 
-def positive_sign(direction: np.ndarray) -> float:
+def positive_sign(direction: Vector) -> Scalar:
     """The sign that makes the largest entry positive, so that equal models have equal numbers."""
-    return 1.0 if max(direction.tolist(), key=abs) > 0 else -1.0
+    largest = functools.reduce(lambda a, b: where(abs(b) > abs(a), b, a), direction.tolist())
+    return where(largest > 0, 1.0, -1.0)

@@ -54,7 +54,7 @@ class Fundamental(Model):
 class FundamentalFamily(TwoViewFamily[Fundamental]):
     name = "fundamental matrix"
     sample_size, size, freedoms, codimension = 7, 9, 7, 1
-    budget = 20_000
+    budget, traces_to_model = 20_000, True
     simpler, completion_size = Homography.family, 2
     degeneracy = "one homography explains them, so the scene is flat or the camera only turned or stood still"
 
@@ -90,8 +90,7 @@ class FundamentalFamily(TwoViewFamily[Fundamental]):
         return unit((left[:, :2] * values[:2]) @ right[:2])
 
     def to_model(self, model: np.ndarray, frame: Frame) -> Fundamental:
-        matrix = frame_from_image(frame, 1).T.dot(model.reshape(3, 3)).dot(frame_from_image(frame, 0))
-        return Fundamental(unit(matrix))
+        return Fundamental(unit(frame_from_image(frame, 1).T @ model.reshape(3, 3) @ frame_from_image(frame, 0)))
 
     def from_model(self, model: Any, frame: Frame) -> np.ndarray:
         return unit(image_from_frame(frame, 1).T @ model.matrix @ image_from_frame(frame, 0)).ravel()

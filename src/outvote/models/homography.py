@@ -1,6 +1,5 @@
 """The map between two views of a plane, or two views from one place."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -17,7 +16,7 @@ from outvote.models.two_views import (
     least_singular_vector,
     rays,
 )
-from outvote.numerics import Scalar, Vector, cofactors, only_if, sampson_residuals, unit
+from outvote.numerics import Scalar, Vector, cofactors, only_if, sampson_residuals, sqrt, unit, where
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +39,7 @@ class Homography(Model):
 class HomographyFamily(TwoViewFamily[Homography]):
     name = "homography"
     sample_size, size, freedoms, codimension = 4, 9, 8, 2
-    budget = 100_000
+    budget, traces_to_model = 100_000, True
     simpler, completion_size = LinePair.family, 2
     degeneracy = "they lie on one line, which leaves the rest of the image open"
 
@@ -69,21 +68,15 @@ class HomographyFamily(TwoViewFamily[Homography]):
 
     def linear_solution(self, points: np.ndarray, known: np.ndarray) -> np.ndarray:
         """The normalized direct linear transformation."""
-        first, zeros = homogeneous(points[:, :2]), np.zeros((len(points), 3))
-        return least_singular_vector(
-            np.block([[first, zeros, -points[:, 2:3] * first], [zeros, first, -points[:, 3:] * first]])
-        )
+        first, rows = homogeneous(points[:, :2]).T, np.zeros((9, 2, len(points)))
+        rows[:3, 0], rows[3:6, 1], rows[6:] = first, first, -points.T[2:] * first[:, None]
+        return least_singular_vector(rows.reshape(9, -1).T)
 
     def to_model(self, model: np.ndarray, frame: Frame) -> Homography:
-        # Written out on floats, which takes a third of the time of NumPy's calls.
-        (x1, y1, x2, y2), scale = frame.center.tolist()[:4], frame.scale.item(0)
-        a, b, c, d, e, f, g, h, i = model.tolist()
-        c, f, i = c * scale - a * x1 - b * y1, f * scale - d * x1 - e * y1, i * scale - g * x1 - h * y1
-        top = a * scale + g * x2, b * scale + h * x2, c * scale + i * x2
-        entries = *top, d * scale + g * y2, e * scale + h * y2, f * scale + i * y2, g, h, i
-        # The last entry is a sum of terms near `scale` or larger, so one this small is rounding error.
-        divisor = i if abs(i) > 1e-9 * scale else math.hypot(*entries)
-        return Homography(np.array([entry / divisor for entry in entries]).reshape(3, 3))
+        matrix = image_from_frame(frame, 1) @ model.reshape(3, 3) @ frame_from_image(frame, 0)
+        # The last entry is a sum of terms near one or larger, so one this small is rounding error.
+        divisor = where(abs(matrix[2, 2]) > 1e-9, matrix[2, 2], sqrt(np.sum(matrix * matrix)))
+        return Homography(matrix / divisor)
 
     def from_model(self, model: Any, frame: Frame) -> np.ndarray:
         return unit(frame_from_image(frame, 1) @ model.matrix @ image_from_frame(frame, 0)).ravel()

@@ -23,7 +23,7 @@ class Hyperplane(Model):
     @classmethod
     def from_equations(cls, normals: np.ndarray, offsets: np.ndarray) -> Self:
         sign = positive_sign(normals[0])
-        return cls(sign * normals[0], sign * float(offsets[0]))
+        return cls(normals[0] * sign, sign * offsets[0])
 
     def equations(self) -> tuple[np.ndarray, np.ndarray]:
         return self.normal[None], np.array([self.offset])

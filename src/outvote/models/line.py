@@ -33,7 +33,7 @@ class Line(Model):
 
     @classmethod
     def from_equations(cls, normals: np.ndarray, offsets: np.ndarray) -> Self:
-        direction = normals[0, ::-1] * (1, -1) if len(normals) == 1 else np.linalg.svd(normals)[2][-1]
+        direction = normals[0, ::-1] * (1, -1) if len(normals) == 1 else null_space(normals)[0]
         return cls(-offsets @ normals, direction * positive_sign(direction))
 
     def equations(self) -> tuple[np.ndarray, np.ndarray]:

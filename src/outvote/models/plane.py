@@ -40,7 +40,7 @@ class Plane(Hyperplane):
 class FacingPlaneFamily(HyperplaneFamily[Plane]):
     """Planes with the normal in a cone. What is `known` is its axis, and the sines of its rim and of just inside."""
 
-    search = LimitedSearch
+    search, traces_to_model = LimitedSearch, False
 
     def __init__(self, axis: np.ndarray, angle: float) -> None:
         super().__init__(Plane, 3)

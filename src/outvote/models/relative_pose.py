@@ -61,7 +61,7 @@ class RelativePoseFamily(CalibratedFamily[RelativePose]):
     name, usage = "relative pose", "RelativePose.given(K1, K2)"
     inputs = {"x1": 2, "x2": 2}
     sample_size, size, freedoms, codimension = 5, 12, 5, 1
-    budget = 10_000
+    budget, traces_to_model = 10_000, True
     completion_size = 2
     degeneracy = "a rotation explains them, so the camera only turned or the scene is too far to show its motion"
     twin_size, ambiguity = 3, "the scene is flat or shows no perspective, so it takes a third view to choose"

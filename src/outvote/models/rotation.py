@@ -51,7 +51,7 @@ class RotationFamily(CalibratedFamily[Rotation]):
     name, usage = "rotation", "Rotation.given(K1, K2), or Rotation.given(principal_point=(x, y))"
     inputs = {"x1": 2, "x2": 2}
     sample_size, size, freedoms, codimension = 2, 9, 3, 2
-    budget = 10_000
+    budget, traces_to_model = 10_000, True
 
     def solve(self, sample: Vector, known: Vector) -> Sequence[Vector]:
         return [self._align(sample, known, None)]

@@ -35,7 +35,7 @@ class RoundFamily(Family[ModelType]):
         if not (0 <= least <= most and most > 0 and least < math.inf):
             raise ValueError(f"radii must be positive, and the least must come first, not {radii!r}.")
         limited = copy.copy(self)
-        limited.radii, limited.search = (least, most), LimitedSearch
+        limited.radii, limited.search, limited.traces_to_model = (least, most), LimitedSearch, False
         return limited
 
     def known(self, frame: Frame) -> Sequence[float]:
@@ -47,7 +47,7 @@ class RoundFamily(Family[ModelType]):
 
     def radius_to_model(self, model: np.ndarray, frame: Frame) -> float:
         """The radius in the data's units, which rounding must not carry past a limit."""
-        return min(max(model.item(-1) * frame.scale.item(0), self.radii[0]), self.radii[1])
+        return minimum(maximum(model.item(-1) * frame.scale.item(0), self.radii[0]), self.radii[1])
 
 
 def first_radius(radius: Scalar, limits: Vector) -> Scalar:
@@ -77,7 +77,7 @@ def ball_through(points: Vector, limits: Vector) -> tuple[Vector, Scalar]:
 class BallFamily(RoundFamily[ModelType]):
     """Circles in the plane and spheres in space. The vector is the centre and the radius."""
 
-    codimension = 1
+    codimension, traces_to_model = 1, True
 
     def __init__(self, model_type: Any, axes: int) -> None:
         self.model_type, self.name, self.inputs = model_type, model_type.__name__.lower(), {"points": axes}

@@ -39,7 +39,7 @@ class Transform(Model):
 
 def homogeneous_matrix(linear: np.ndarray, translation: np.ndarray) -> np.ndarray:
     """Both parts of a map in one square matrix."""
-    matrix = np.eye(len(translation) + 1)
+    matrix = np.eye(len(translation) + 1, dtype=np.result_type(linear, translation))
     matrix[:-1, :-1], matrix[:-1, -1] = linear, translation
     return matrix
 
@@ -51,7 +51,7 @@ class TransformFamily(Family[TransformType]):
     """Maps of a space with `axes` dimensions. The vector is the matrix [linear | translation]."""
 
     noun = "matches"
-    budget = 100_000
+    budget, traces_to_model = 100_000, True
     model_type: type[TransformType]
 
     def __init__(self, axes: int) -> None:

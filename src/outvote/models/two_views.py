@@ -31,5 +31,5 @@ def image_from_frame(frame: Frame, view: int) -> np.ndarray:
 
 
 def least_singular_vector(rows: np.ndarray) -> np.ndarray:
-    """The unit vector that `rows` come closest to annulling."""
-    return np.linalg.svd(np.linalg.qr(rows, mode="r"))[2][-1]
+    """The unit vector that `rows` come closest to annulling. They are normalized, so their squares are safe."""
+    return np.linalg.eigh(rows.T @ rows)[1][:, 0]

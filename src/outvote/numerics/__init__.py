@@ -2,7 +2,7 @@
 
 from outvote._jit.derivatives import gradient
 from outvote._jit.expression import Scalar, iterate, maximum, minimum, sqrt, where
-from outvote.numerics.algebra import Vector, cofactors, cross, determinant, null_space, only_if, unit, vector
+from outvote.numerics.algebra import Vector, cofactors, cross, determinant, is_traced, null_space, only_if, unit, vector
 from outvote.numerics.distances import sampson_residuals
 from outvote.numerics.roots import cubic_roots, quadratic_roots
 
@@ -14,6 +14,7 @@ __all__ = [
     "cubic_roots",
     "determinant",
     "gradient",
+    "is_traced",
     "iterate",
     "maximum",
     "minimum",

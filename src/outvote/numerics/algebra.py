@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from outvote._jit.expression import Scalar, sqrt, where
+from outvote._jit.expression import Expression, Scalar, sqrt, where
 
 Vector = np.ndarray
 
@@ -16,6 +16,11 @@ TINY = 1e-100  # keeps the reflection of an all-zero row defined, and changes no
 def vector(*entries: Scalar) -> Vector:
     """An array that can hold expressions."""
     return np.array(entries, dtype=object)
+
+
+def is_traced(value: Any) -> bool:
+    """Whether this is an array that holds an expression."""
+    return getattr(value, "dtype", None) == "O" and any(isinstance(entry, Expression) for entry in value.flat)
 
 
 def unit(direction: Vector) -> Vector:

@@ -1,7 +1,7 @@
 """The errors-in-variables estimate: a model together with the true positions of its points."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic
 
@@ -82,7 +82,7 @@ def errors_in_variables(fit: Fit[ModelType], /, *data: Any, family: Any = None) 
     return Correction(family.to_model(vector, frame), shaped, np.sqrt(errors) * unit, posterior, sigma * unit)
 
 
-def _check(fit: Fit[Any], data: tuple[Any, ...], kind: Any) -> tuple[Family[Any], list[np.ndarray]]:
+def _check(fit: Fit[Any], data: tuple[Any, ...], kind: Any) -> tuple[Family[Any], Sequence[np.ndarray]]:
     if not isinstance(fit, Fit):
         raise TypeError(f"The first argument must be the result of outvote.fit, not {fit!r:.60}.")
     if fit.model is None:

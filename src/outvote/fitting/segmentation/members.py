@@ -48,7 +48,7 @@ class _Members(Estimation):
         search.record_refinement(reach, space.normal_equations(family.freedoms))
         survey_best(space.handle)
         search.significant = True
-        simpler = self._simpler_within()
+        simpler = self.simpler_within()
         if simpler is None or simpler.model is None:
             return self.result("ok")
         return self.result("degenerate", simpler)

@@ -99,7 +99,7 @@ class Candidates:
         """Whether the support of `richer` clearly off `simpler` is beyond chance."""
         estimation, frame, family = richer.estimation, richer.frame, simpler.family
         with Workspaces() as pool:
-            if estimation is None or estimation.frame is not frame:
+            if estimation is None or not np.array_equal(estimation.frame, frame):
                 estimation = self._load(richer.family, frame, pool)
                 estimation.search.limits.samples = 0
                 estimation.run(richer.fit.model)

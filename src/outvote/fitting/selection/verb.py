@@ -51,7 +51,7 @@ def select(
         return _conclude(Contest(candidates), criterion)
 
 
-def _as_rivals(models: Sequence[Any], data: Sequence[Any]) -> tuple[list[Family[Any]], list[np.ndarray]]:
+def _as_rivals(models: Sequence[Any], data: Sequence[Any]) -> tuple[list[Family[Any]], Sequence[np.ndarray]]:
     if not isinstance(models, (list, tuple)):
         raise TypeError(f"models must be a list of kinds of model, such as [Line, Circle], not {models!r:.60}.")
     if not models:
