@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +32,7 @@ MOST_LISTED = 12
 LONGEST_IDENTIFIER = 32  # as in LAS
 
 
+@lru_cache(4096)
 def key(name: str) -> str:
     """A name without its case, punctuation and unit: "X_1 (px)" is "x1"."""
     return re.sub(rf"{UNIT}|#\d+$|[\W_]", "", unicodedata.normalize("NFKC", name)).casefold()
