@@ -116,3 +116,28 @@ def test_stages_find_each_other_whichever_process_compiled_them(project):
     assert project.run("sextuple") == ["6"]
     oldest.unlink()  # so that `double` comes back under another symbol
     assert project.run("sextuple") == ["6"]
+
+
+REMEMBERING = """
+import sys
+import numpy as np
+from outvote._jit import Formula, Variables
+
+def trace():
+    print("traced")
+    return Formula({0: Variables.column(1)[0] * float(sys.argv[1])})
+
+print(Formula.remembered(sys.argv[1], trace)(np.array([[3.0]]))[0, 0])
+"""
+
+
+def test_a_remembered_formula_is_traced_once_and_again_if_its_code_is_lost(tmp_path):
+    def run(factor):
+        environment = os.environ | {"OUTVOTE_CACHE_DIR": str(tmp_path)}
+        return subprocess.check_output([sys.executable, "-c", REMEMBERING, factor], env=environment, text=True).split()
+
+    assert [run("2"), run("2"), run("5")] == [["traced", "6.0"], ["6.0"], ["traced", "15.0"]]
+    for file in tmp_path.iterdir():
+        if b"Packed" in file.read_bytes():  # machine code
+            file.unlink()
+    assert run("2") == ["traced", "6.0"]

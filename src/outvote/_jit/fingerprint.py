@@ -1,5 +1,6 @@
 """A description of a kernel that changes whenever its machine code would."""
 
+import functools
 import hashlib
 from collections.abc import Iterator
 from types import CodeType, FunctionType, ModuleType
@@ -8,17 +9,31 @@ from typing import Any
 import numpy as np
 
 
-def fingerprint(function: FunctionType) -> str:
+def fingerprint(function: Any) -> str:
     """Hash `function` with every function and constant that it reaches, in any file."""
-    return hashlib.sha256("\n".join(_describe(function, (), set())).encode()).hexdigest()
+    reached, digests = [function], []
+    for member in reached:
+        digest, callees = _digest(member)
+        digests.append(digest)
+        reached += [callee for callee in callees if callee not in reached]
+    return hashlib.sha256(b"".join(digests)).hexdigest()
 
 
-def _describe(value: Any, attributes: tuple[str, ...], seen: set[Any]) -> Iterator[str]:
+@functools.cache
+def _digest(function: Any) -> tuple[bytes, list[Any]]:
+    """Of one function without the kernels that it calls, which many others call too; and those kernels."""
+    options = dict(getattr(function, "targetoptions", {}))
+    options["fastmath"] = sorted(options.get("fastmath") or ())
+    parts = [repr(sorted(options.items())), *_describe(getattr(function, "py_func", function), (), set())]
+    callees = list(dict.fromkeys(part for part in parts if not isinstance(part, str)))
+    text = "\n".join(part if isinstance(part, str) else f"{part.__module__}.{part.__name__}" for part in parts)
+    return hashlib.sha256(text.encode()).digest(), callees
+
+
+def _describe(value: Any, attributes: tuple[str, ...], seen: set[Any]) -> Iterator[Any]:
     if hasattr(value, "py_func"):
-        yield repr(sorted((name, option) for name, option in value.targetoptions.items() if name != "fastmath"))
-        yield repr(sorted(value.targetoptions.get("fastmath") or ()))
-        value = value.py_func
-    if isinstance(value, FunctionType):
+        yield value
+    elif isinstance(value, FunctionType):
         yield value.__name__
         if value not in seen and not value.__module__.startswith(("numpy", "numba")):
             seen.add(value)
@@ -42,7 +57,7 @@ def _describe(value: Any, attributes: tuple[str, ...], seen: set[Any]) -> Iterat
         yield repr(value)
 
 
-def _describe_function(function: FunctionType, seen: set[Any]) -> Iterator[str]:
+def _describe_function(function: FunctionType, seen: set[Any]) -> Iterator[Any]:
     names = tuple(_names_in(function.__code__))
     enclosed = tuple(cell.cell_contents for cell in function.__closure__ or ())
     used = tuple(function.__globals__.get(name) for name in names)

@@ -1,6 +1,6 @@
 """Compiling traced arithmetic, and calling it from Python."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -59,12 +59,19 @@ class Formula:
         self, rows: Mapping[int, Scalar], sums: Sequence[Scalar] = (), dtype: type = np.float64, narrowing: bool = False
     ) -> None:
         text = lower(rows, sums, dtype, narrowing)
-        key = store.key_of(text)
-        with global_compiler_lock:
-            if key not in _libraries:
-                _libraries[key] = _compile(key, text.replace(SYMBOL, f"formula_{key}"))
-            self.address: int = _libraries[key].get_pointer_to_function(f"formula_{key}")
-        self.dtype, self.row_count, self.sum_count = dtype, max(rows, default=-1) + 1, len(sums)
+        self.key, self.dtype = store.key_of(text), dtype
+        self.row_count, self.sum_count = max(rows, default=-1) + 1, len(sums)
+        self.address: int = _address(self.key, text)
+
+    @classmethod
+    def remembered(cls, description: str, trace: Callable[[], "Formula"]) -> "Formula":
+        """What `trace` gives, which later processes need not run. The `description` must change if that would."""
+        key, formula = store.key_of(description), cls.__new__(cls)
+        if fields := store.load(key):
+            vars(formula).update(fields, address=_address(fields["key"], None))
+        if not (fields and formula.address):
+            store.save(key, vars(formula := trace()))
+        return formula
 
     def __call__(self, table: np.ndarray, vectors: Any = (), known: Any = ()) -> np.ndarray:
         """The output rows for the columns of `table`, which may have any size."""
@@ -88,10 +95,21 @@ def _run(address: int, known: Any, vectors: Any, table: Any, outputs: Any, sums:
     evaluate(address, known, vectors, len(vectors), table, table.shape[1], outputs, sums)
 
 
+@global_compiler_lock
+def _address(key: str, text: str | None) -> int:
+    """Of the code with this key, which is loaded or else compiled from `text`. Zero if there is neither."""
+    if key not in _libraries:
+        if code := store.load(key):
+            _libraries[key] = cpu_target.target_context.codegen().unserialize_library(code.without_bitcode())
+        elif text is None:
+            return 0
+        else:
+            _libraries[key] = _compile(key, text.replace(SYMBOL, f"formula_{key}"))
+    return _libraries[key].get_pointer_to_function(f"formula_{key}")
+
+
 def _compile(key: str, text: str) -> Any:
     generator = cpu_target.target_context.codegen()
-    if code := store.load(key):
-        return generator.unserialize_library(code.without_bitcode())
     module = binding.parse_assembly(text)
     module.triple, module.data_layout = binding.get_process_triple(), str(generator.target_data)
     library = generator.create_library(key)

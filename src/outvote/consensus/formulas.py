@@ -1,7 +1,9 @@
 """From a family's arithmetic to the machine code that the engine calls."""
 
-from collections.abc import Hashable, Sequence
-from functools import cached_property
+import hashlib
+from collections.abc import Callable, Hashable, Sequence
+from functools import cache, cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,7 @@ from outvote.consensus.workspace import COMPLETION, ERROR, FAMILY, OWN, SIMPLER,
 
 # Added to samples, so that exact data in a special position still give a solver something to solve.
 JITTER = 1e-12
+TRACED_LAYERS = "numerics", "geometry", "consensus", "models"
 
 
 class Compiled:
@@ -42,16 +45,36 @@ class Compiled:
         self.settings = self.record.view(np.int64)
 
     def _build(self) -> None:
-        family = self.family
-        self.error = error = sum(square(residual) for residual in family.residuals(self.model, self.point, self.known))
-        counted = where(family.is_plausible(self.model, self.point, error, self.known), error, np.inf)
-        self.trial_errors, self.errors = Formula({0: counted}, dtype=np.float32), Formula({ERROR: counted})
-        self.distances = Formula({ERROR: sqrt(error)})
-        self.stepped = np.ravel(family.step(self.model, self.delta, self.known))
-        self.step = Formula(dict(enumerate(self.stepped)))
-        sums = self._normal_equations()
-        self.normal_equations, self.quick_normal_equations = Formula({}, sums), Formula({}, sums, np.float32, True)
-        self.solve = _solver(family.solve(self._sample(family.sample_size), self.known))
+        self.solve = self._formula(
+            "solve", lambda: _solver(self.family.solve(self._sample(self.family.sample_size), self.known))
+        )
+        self.trial_errors = self._formula("trial_errors", lambda: Formula({0: self._counted_error}, dtype=np.float32))
+        self.errors = self._formula("errors", lambda: Formula({ERROR: self._counted_error}))
+        self.distances = self._formula("distances", lambda: Formula({ERROR: sqrt(self.error)}))
+        self.step = self._formula("step", lambda: Formula(dict(enumerate(self.stepped))))
+        self.normal_equations = self._formula("normal", lambda: Formula({}, self._normal_equations))
+        self.quick_normal_equations = self._formula(
+            "quick", lambda: Formula({}, self._normal_equations, np.float32, True)
+        )
+
+    def _formula(self, name: str, trace: Callable[[], Formula]) -> Formula:
+        """Tracing takes up to 0.1 s. It is spared for this library's families, whose whole source is known."""
+        if not type(self.family).__module__.startswith("outvote."):
+            return trace()
+        return Formula.remembered(f"{_digest_of_sources()} {self.family.key} {name}", trace)
+
+    @cached_property
+    def error(self) -> Scalar:
+        """A point's squared distance."""
+        return sum(square(residual) for residual in self.family.residuals(self.model, self.point, self.known))
+
+    @cached_property
+    def _counted_error(self) -> Scalar:
+        return where(self.family.is_plausible(self.model, self.point, self.error, self.known), self.error, np.inf)
+
+    @cached_property
+    def stepped(self) -> np.ndarray:
+        return np.ravel(self.family.step(self.model, self.delta, self.known))
 
     @cached_property
     def records(self) -> np.ndarray:
@@ -59,13 +82,14 @@ class Compiled:
         family, records = self.family, np.zeros(4, FAMILY)
         records[OWN] = self.record[0]
         if family.simpler is not None:
-            sample = self._sample(family.completion_size)
-            roots = family.complete(Variables.vector(family.simpler.size), sample, self.known)
+            base, sample = Variables.vector(family.simpler.size), self._sample(family.completion_size)
+            complete = self._formula("complete", lambda: _solver(family.complete(base, sample, self.known)))
             records[SIMPLER] = compiled(family.simpler).record[0]
-            records[COMPLETION] = self._record(_solver(roots) if len(roots) else None, len(sample))[0]
+            records[COMPLETION] = self._record(complete, len(sample))[0]
         if family.twin_size:
-            roots = family.twins(self.model, self._sample(family.twin_size), self.known)
-            records[TWINNING] = self._record(_solver(roots), family.twin_size)[0]
+            inliers = self._sample(family.twin_size)
+            twins = self._formula("twins", lambda: _solver(family.twins(self.model, inliers, self.known)))
+            records[TWINNING] = self._record(twins, len(inliers))[0]
         return records
 
     @cached_property
@@ -87,6 +111,7 @@ class Compiled:
         entries = [entry for value in residuals for entry in (value, *gradient(value, list(self.delta)))]
         return np.array(at_zero(entries, list(self.delta)), dtype=object).reshape(len(residuals), -1).tolist()
 
+    @cached_property
     def _normal_equations(self) -> list[Scalar]:
         """For each freedom, its entry of Jᵀ W r and then its row of Jᵀ W J, up to the diagonal."""
         (weight,) = Variables.column(1, start=WEIGHT)
@@ -97,11 +122,11 @@ class Compiled:
         )
         return [rows[:, i] @ rows[:, j] for i in range(1, rows.shape[1]) for j in range(i + 1)]
 
-    def _record(self, solve: Formula | None, sample_size: int) -> np.ndarray:
+    def _record(self, solve: Formula, sample_size: int) -> np.ndarray:
         family, record = self.family, np.zeros(1, FAMILY)
-        address, roots = (solve.address, solve.row_count // family.size) if solve else (0, 0)
+        roots = solve.row_count // family.size
         _check_limit(family, "solutions of a sample", roots, workspace.MAX_ROOTS)
-        record["solve"], record["sample_size"], record["roots"] = address, sample_size, roots
+        record["solve"], record["sample_size"], record["roots"] = solve.address, sample_size, roots
         record["trial_score"], record["weigh"] = (formula.address for formula in scoring.formulas(scoring.gain))
         for name in workspace.FAMILY_FORMULAS:
             record[name] = getattr(self, name).address
@@ -122,6 +147,13 @@ class Compiled:
         _check_limit(family, "numbers in a model", family.size, workspace.MAX_SIZE)
         _check_limit(family, "degrees of freedom", family.freedoms, workspace.MAX_FREEDOMS)
         _check_limit(family, "known numbers", self.known_count, workspace.MAX_KNOWN)
+
+
+@cache
+def _digest_of_sources() -> str:
+    package = Path(__file__).parents[1]
+    files = [file for layer in TRACED_LAYERS for file in sorted((package / layer).rglob("*.py"))]
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
 def _solver(roots: Sequence[np.ndarray]) -> Formula:
