@@ -1,7 +1,7 @@
 """A long video, in which tracks come and go, as overlapping clips whose labels are carried from one to the next."""
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy
 
 from outvote.fitting.tracks.grouping import group_tracks
 from outvote.fitting.tracks.rigidity import LEAST_TRACKS
@@ -35,7 +35,7 @@ def _carry(votes: np.ndarray, new: np.ndarray) -> np.ndarray:
     leading = (votes > 0) & (votes == votes.max(axis=1, keepdims=True, initial=0))
     shared = leading.T.astype(float) @ (new > 0)
     fresh = np.ones(new.shape[1], bool)
-    for old, label in zip(*linear_sum_assignment(shared, maximize=True), strict=True):
+    for old, label in zip(*scipy.optimize.linear_sum_assignment(shared, maximize=True), strict=True):
         if shared[old, label] >= LEAST_TRACKS / 2:
             votes[:, old] += new[:, label]
             fresh[label] = False

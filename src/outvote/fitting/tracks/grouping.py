@@ -49,24 +49,26 @@ def group_tracks(tracks: np.ndarray) -> np.ndarray:
     if len(tracks) <= LEAST_TRACKS or not len((windows := Windows(tracks)).frames):
         return labels
     likeness = Likeness(tracks, count := min(len(tracks), WORKING_TRACKS))
-    labels[:count] = likeness.bundles(round(BUNDLE / windows.seen.mean(axis=1).max()))
-    bar = None
+    labels = likeness.bundles(round(BUNDLE / windows.seen.mean(axis=1).max()))
+    bar, links = None, likeness.links[:count]
     # Neighbours first: a few tracks fit a far group's cameras more easily than many do.
     for turn in range(PASSES + 1):
-        groups = _groups(windows, labels[:count])
-        joined, bar = _merge(groups, likeness.links, bar)
-        labels = _assign(joined, likeness.links)
+        groups = _groups(windows, labels)
+        joined, bar = _merge(groups, links, bar)
+        labels = _assign(joined, links)
         if turn and len(joined) == len(groups):
             break
+    if count < len(tracks):
+        labels = _assign([Group(windows, group.members, len(tracks)) for group in joined], likeness.links)
     return labels
 
 
 class Group:
-    """Some tracks, and the log of every track's error in every window under their motion."""
+    """Some tracks, and the log of the error under their motion, in every window, of the first `count` tracks."""
 
-    def __init__(self, windows: Windows, members: np.ndarray) -> None:
+    def __init__(self, windows: Windows, members: np.ndarray, count: int) -> None:
         self.windows, self.members = windows, members
-        self.logs = _logs(windows.errors(members, np.arange(windows.seen.shape[1])))
+        self.logs = _logs(windows.errors(members, np.arange(count)))
         self.own = self.logs[:, members]
         self.typical = _mean(self.own, math.nan, axis=1)[:, None]
         self.noise = float(_mean(self.own, math.inf))
@@ -95,9 +97,9 @@ def _groups(windows: Windows, labels: np.ndarray) -> list[Group]:
     """The labels that are rigid, without their wrong tracks."""
     groups = []
     for label in np.flatnonzero(np.bincount(labels + 1)[1:] >= LEAST_TRACKS):
-        group = Group(windows, np.flatnonzero(labels == label))
+        group = Group(windows, np.flatnonzero(labels == label), len(labels))
         if (wrong := group.are_wrong(group.members, WRONG_ALONE)).any():
-            group = Group(windows, group.members[~wrong])
+            group = Group(windows, group.members[~wrong], len(labels))
         if group.noise < 2 * math.log(WILDEST):
             groups.append(group)
     return groups
@@ -132,7 +134,7 @@ def _merge(groups: list[Group], links: np.ndarray, bar: float | None) -> tuple[l
         if offers.pop(pair) + SIZE * math.log(len(first.members) / USUAL_SIZE) > bar - (0 if apart else CAUTION):
             continue
         offers = {key: evidence for key, evidence in offers.items() if key[0] not in pair and key[1] not in pair}
-        joint = Group(first.windows, np.sort(np.append(first.members, second.members)))
+        joint = Group(first.windows, np.sort(np.append(first.members, second.members)), len(links))
         parts[joint] = parts.pop(first) + parts.pop(second)
         for other in list(parts)[:-1]:
             offer(joint, other)

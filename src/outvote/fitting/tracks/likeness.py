@@ -9,7 +9,7 @@ from outvote.fitting.segmentation.neighbours import NEIGHBOURS, RECIPROCITY
 MOST_STEPS = 32  # compared, evenly spread over the frames
 LAGS_IN_TRACK = 5  # velocities are taken over this part of a typical track, which averages out its noise
 PROBES = 128  # tracks that show what is usual between neighbours
-BLOCK = 1024  # tracks compared at a time, which bounds the memory
+BLOCK = 512  # tracks compared at a time, which bounds the memory
 UNRELATED = np.float32(1e15)  # the distance between tracks that share no frames
 
 
@@ -62,14 +62,20 @@ class Likeness:
         return ((values - values.sum(axis=0) / np.maximum(seen.sum(axis=0), 1)) * seen).astype(np.float32)
 
     def _mean_squares(self, values: np.ndarray, rows: slice) -> np.ndarray:
-        squares, flat, first = np.square(values).sum(axis=2), values.reshape(len(values), -1), slice(self.count)
-        left, right = np.hstack([squares, self.seen, -2 * flat]), np.hstack([self.seen, squares, flat])
-        shared = self.seen[rows] @ self.seen[first].T
-        result = np.maximum(left[rows] @ right[first].T, 0) / np.maximum(shared, 1)
-        result[shared == 0] = UNRELATED**2
+        left, right = (self._terms(values, part) for part in (rows, slice(self.count)))
+        result = np.hstack([left[0], left[1], -2 * left[2]]) @ np.hstack([right[1], right[0], right[2]]).T
+        shared = left[1] @ right[1].T
+        np.maximum(result, 0, out=result)
+        result[unrelated := shared == 0] = UNRELATED**2
+        result /= np.add(shared, unrelated, out=shared)
         if not rows.start:
             np.fill_diagonal(result, UNRELATED**2)
         return result
+
+    def _terms(self, values: np.ndarray, rows: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Of |a - b|² = |a|² + |b|² - 2 a·b, summed over the frames in which both are seen."""
+        values = values[rows]
+        return np.einsum("tfi,tfi->tf", values, values), self.seen[rows], values.reshape(len(values), -1)
 
     def _links(self, distances: np.ndarray) -> np.ndarray:
         found = distances.argpartition(NEIGHBOURS - 1, axis=1)[:, :NEIGHBOURS]
