@@ -74,3 +74,11 @@ def test_a_prior_of_another_kind_is_refused():
         ov.fit(ov.Plane, *ov.synthetic.plane().data, prior=line)
     with pytest.raises(ValueError, match="covariance"):
         ov.Prior(line.model)
+
+
+def test_mapsac_tells_a_shift_from_its_opposite():
+    generator = np.random.default_rng(0)
+    x1 = generator.uniform(0, 500, (100, 2))
+    x2 = x1 + np.where(np.arange(100)[:, None] < 49, 30, -30) + generator.normal(0, 0.3, (100, 2))
+    prior = ov.Prior(ov.fit(ov.Translation, x1[:49], x2[:49]), drift=1.0)
+    assert ov.fit(ov.Translation, x1, x2, method="mapsac", threshold=2.0, prior=prior).inliers[:49].all()

@@ -15,7 +15,7 @@ from outvote.features.pairs import ImagePair
 from outvote.features.pixels import as_gray
 from outvote.features.records import Features, Matches
 from outvote.fitting.arguments import Options, as_arrays, as_family
-from outvote.fitting.bayes.likelihood import Mixture
+from outvote.fitting.bayes.likelihood import Likelihood
 from outvote.fitting.bayes.posterior import Posterior, sample_posterior
 from outvote.fitting.fit import Estimation, fit
 from outvote.fitting.result import Fit
@@ -133,10 +133,10 @@ def _match_within_belief(first: Features, second: Features, belief: _Belief) -> 
 def _fit_within_belief(family: Any, matches: Matches, belief: _Belief, options: Options) -> Fit[Any]:
     """Weigh the draws by the new matches. The best is the first hypothesis, and all rank the matches for sampling."""
     posterior = belief.posterior
-    mixture = Mixture(posterior.family.codimension, _noise(belief.fit), posterior.frame.scale[0])
+    likelihood = Likelihood(posterior.family.codimension, _noise(belief.fit), posterior.frame.scale[0])
     errors = posterior.errors(matches.x1, matches.x2)
-    likeliest = posterior.models()[np.argmax(mixture.log_likelihood(errors, 0.5))]
-    quality = mixture.odds(errors).mean(axis=0) * matches.quality
+    likeliest = posterior.models()[np.argmax(likelihood.log_likelihood(errors, 0.5))]
+    quality = likelihood.odds(errors).mean(axis=0) * matches.quality
     with Workspaces() as pool:
         estimation = Estimation(family, [matches.x1, matches.x2], quality, options, pool)
         return estimation.run(likeliest if posterior.family is family else None)

@@ -15,7 +15,8 @@ from outvote.consensus.noise import RESOLUTION
 from outvote.consensus.uncertainty import Curvature
 from outvote.consensus.workspace import Workspaces
 from outvote.fitting.arguments import Options, as_arrays, as_family
-from outvote.fitting.bayes.likelihood import Mixture, outlier_extent
+from outvote.fitting.bayes.likelihood import Likelihood, outlier_extent
+from outvote.fitting.bayes.steps import stepped
 from outvote.fitting.estimation import Estimation
 from outvote.fitting.result import Fit
 from outvote.models.custom import Custom
@@ -68,15 +69,15 @@ def errors_in_variables(fit: Fit[ModelType], /, *data: Any, family: Any = None) 
         adjustment = _Adjustment(family, measured, known)
         for _ in range(MOST_ROUNDS):
             adjustment.project(vector)
-            posterior, _ = Mixture(family.codimension, sigma, extent).memberships(adjustment.errors)
+            posterior, _ = Likelihood(family.codimension, sigma, extent).memberships(adjustment.errors)
             delta, movement, variance = adjustment.solve(posterior)
-            vector = compiled(family).step(np.empty((0, 1)), np.append(vector, delta), known)[:, 0]
+            vector = stepped(family, vector, delta[None], known)[0]
             before, sigma = sigma, max(math.sqrt(variance), RESOLUTION) if variance >= 0 else sigma
             if max(movement, abs(sigma - before)) < SETTLED * sigma:
                 break
         corrected = adjustment.settle(vector, SETTLED * sigma)
         errors = np.nan_to_num(((measured - corrected) ** 2).sum(axis=0), nan=np.inf, posinf=np.inf)
-    posterior, _ = Mixture(family.codimension, sigma, extent).memberships(errors)
+    posterior, _ = Likelihood(family.codimension, sigma, extent).memberships(errors)
     points = np.hsplit(corrected.T * frame.scale + frame.center, np.cumsum([array.shape[1] for array in arrays])[:-1])
     shaped = tuple(part.reshape(np.shape(given)) for part, given in zip(points, data, strict=True))
     return Correction(family.to_model(vector, frame), shaped, np.sqrt(errors) * unit, posterior, sigma * unit)

@@ -10,7 +10,7 @@ NEAREST_SHARE, ENOUGH_OUTLIERS = 0.25, 40  # the outliers that show their densit
 FAINTEST = -700.0  # an exponent whose power is still a normal float, and so quick to compute
 
 
-class Mixture(NamedTuple):
+class Likelihood(NamedTuple):
     """Each residual of an inlier has noise `sigma`; that of an outlier is even between ±`extent`."""
 
     codimension: int
@@ -20,11 +20,15 @@ class Mixture(NamedTuple):
     def odds(self, errors: np.ndarray) -> np.ndarray:
         """The density of an inlier over that of an outlier, at these squared distances."""
         peak = self.codimension * math.log(2 * self.extent / (math.sqrt(2 * math.pi) * self.sigma))
-        return np.exp(np.fmax(min(peak, -FAINTEST / 2) - errors * (0.5 / self.sigma**2), FAINTEST))
+        exponents = errors * (-0.5 / self.sigma**2)
+        exponents += min(peak, -FAINTEST / 2)
+        return np.exp(np.fmax(exponents, FAINTEST, out=exponents), out=exponents)
 
     def log_likelihood(self, errors: np.ndarray, share: Any) -> np.ndarray:
         """Against outliers alone, summed over the last axis, if `share` of the points are inliers."""
-        return np.log(1 - share + share * self.odds(errors)).sum(axis=-1)
+        ratios = share * self.odds(errors)
+        ratios += 1 - share
+        return np.log(ratios, out=ratios).sum(axis=-1)
 
     def memberships(self, errors: np.ndarray) -> tuple[np.ndarray, float]:
         """Each point's posterior probability of being an inlier, and their share, by expectation-maximization."""
@@ -42,5 +46,6 @@ def outlier_extent(residuals: np.ndarray, beyond: float, codimension: int, defau
     if len(outliers) < ENOUGH_OUTLIERS:
         return default
     ball = math.pi ** (codimension / 2) / math.gamma(codimension / 2 + 1)
-    inner, outer = beyond**codimension, np.quantile(outliers, NEAREST_SHARE) ** codimension
+    rank = int(NEAREST_SHARE * len(outliers))
+    inner, outer = beyond**codimension, np.partition(outliers, rank)[rank] ** codimension
     return float((ball * (inner + (outer - inner) / NEAREST_SHARE)) ** (1 / codimension) / 2)

@@ -1,6 +1,6 @@
 """A model's posterior and evidence, by importance sampling around RANSAC's hypotheses (Torr and Davidson 2003).
 
-The likelihood is that of a `Mixture`, with an even prior on its share of inliers. The prior on the model is
+The likelihood is that of a `Likelihood`, with an even prior on its share of inliers. The prior on the model is
 Jeffreys': even over the changes that move its manifold, at the inliers, by up to the data's extent.
 """
 
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, logit
+import scipy
 
 from outvote.consensus.contract import Family, Frame
 from outvote.consensus.formulas import compiled
@@ -20,7 +20,8 @@ from outvote.consensus.scoring import set_reach
 from outvote.consensus.strategy import FINAL_STEPS
 from outvote.consensus.uncertainty import UNDETERMINED
 from outvote.consensus.workspace import BATCH, ERROR, SHORTLIST
-from outvote.fitting.bayes.likelihood import Mixture
+from outvote.fitting.bayes.likelihood import Likelihood
+from outvote.fitting.bayes.steps import stepped
 from outvote.fitting.estimation import Estimation
 
 DRAWS = 256  # around each peak; they give the log evidence to within about 0.05
@@ -30,6 +31,7 @@ SAME_PEAK = 0.5  # of the inliers in common
 NEGLIGIBLE = 10.0  # nats below the highest peak
 ROUGHLY = 0.1  # bits: a refinement that gains less has come close enough for centering
 CENTERING_STEPS = 2
+ERRORS_AT_ONCE = 1 << 15  # that the processor's cache holds
 
 
 @dataclass(frozen=True)
@@ -59,9 +61,9 @@ class Posterior:
 
 
 def sample_posterior(estimation: Estimation, model: Any, sigma: float, extent: float) -> Posterior:
-    """Draw around `model` and its rivals. `sigma` and `extent` are those of the `Mixture`, in the data's units."""
+    """Draw around `model` and its rivals. `sigma` and `extent` are those of the `Likelihood`, in the data's units."""
     family, unit = estimation.family, estimation.unit
-    sampler = _Sampler(estimation, Mixture(family.codimension, sigma / unit, extent / unit))
+    sampler = _Sampler(estimation, Likelihood(family.codimension, sigma / unit, extent / unit))
     draws = [sampler.draw_around(peak) for peak in sampler.peaks(family.from_model(model, estimation.frame))]
     vectors, log_weights = (np.concatenate(parts) for parts in zip(*draws, strict=True))
     weights = np.exp(log_weights - log_weights.max())
@@ -71,15 +73,15 @@ def sample_posterior(estimation: Estimation, model: Any, sigma: float, extent: f
 
 
 class _Sampler:
-    def __init__(self, estimation: Estimation, mixture: Mixture) -> None:
-        self.family, self.search, self.mixture = estimation.family, estimation.search, mixture
+    def __init__(self, estimation: Estimation, likelihood: Likelihood) -> None:
+        self.family, self.search, self.likelihood = estimation.family, estimation.search, likelihood
         self.table = self.search.space.table[: self.family.width, : self.search.count].copy()
         self.known = self.family.known(estimation.frame)
         self.generator = np.random.default_rng(estimation.options.seed)
 
     def peaks(self, best: np.ndarray) -> list[np.ndarray]:
         """`best`, and the refined hypotheses that explain other points about as well."""
-        space, size, sigma = self.search.space, self.family.size, self.mixture.sigma
+        space, size, sigma = self.search.space, self.family.size, self.likelihood.sigma
         vectors = [best]
         sample_round(space.handle, HYPOTHESES, SHORTLIST)
         set_reach(space, 3 * sigma, 6 * sigma)
@@ -88,9 +90,9 @@ class _Sampler:
             refine(space.handle, FINAL_STEPS, ROUGHLY, 1.0)
             vectors.append(space.best[:size].copy())
         errors = _errors(self.family, self.table, vectors, self.known)
-        members = self.mixture.odds(errors) > 1
+        members = self.likelihood.odds(errors) > 1
         shares = (members.sum(axis=1, keepdims=True) + 1) / (members.shape[1] + 2)
-        heights, kept = self.mixture.log_likelihood(errors, shares), [0]
+        heights, kept = self.likelihood.log_likelihood(errors, shares), [0]
         for index in np.argsort(-heights):
             common = (members[kept] & members[index]).sum(axis=1).max()
             if heights[index] > heights.max() - NEGLIGIBLE and common < SAME_PEAK * members[index].sum():
@@ -99,23 +101,26 @@ class _Sampler:
 
     def draw_around(self, peak: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Models near `peak`, and the log of likelihood times prior over the density that they were drawn with."""
-        freedoms, count, (_, sigma, extent) = self.family.freedoms, self.table.shape[1], self.mixture
+        freedoms, count, (_, sigma, extent) = self.family.freedoms, self.table.shape[1], self.likelihood
         peak, share, curvatures, axes = self._center(peak)
         standard, log_density = _student(self.generator, freedoms + 1)
         spreads, logit_spread = sigma / np.sqrt(curvatures), 1 / math.sqrt((count + 2) * share * (1 - share))
-        vectors = _step(self.family, peak, axes @ (spreads[:, None] * standard[1:]), self.known)
-        shares = expit(logit(share) + logit_spread * standard[0]).clip(1e-12, 1 - 1e-12)
+        vectors = stepped(self.family, peak, (standard[1:].T * spreads) @ axes.T, self.known)
+        shares = scipy.special.expit(scipy.special.logit(share) + logit_spread * standard[0]).clip(1e-12, 1 - 1e-12)
         log_density -= np.log(spreads).sum() + np.log(logit_spread * shares * (1 - shares))
         log_prior = 0.5 * np.log(curvatures / (share * count)).sum() - freedoms * math.log(2 * extent)
-        errors = _errors(self.family, self.table, vectors, self.known)
-        return vectors, self.mixture.log_likelihood(errors, shares[:, None]) + log_prior - log_density
+        log_weights, at_once = log_prior - log_density, max(ERRORS_AT_ONCE // count, 1)
+        for part in (slice(start, start + at_once) for start in range(0, DRAWS, at_once)):
+            errors = _errors(self.family, self.table, vectors[part], self.known)
+            log_weights[part] += self.likelihood.log_likelihood(errors, shares[part, None])
+        return vectors, log_weights
 
     def _center(self, peak: np.ndarray) -> tuple[np.ndarray, float, np.ndarray, np.ndarray]:
         """The top of the likelihood, the share of inliers there, and steps that make JᵀJ diagonal."""
         family = self.family
         for _ in range(CENTERING_STEPS):
             errors = _errors(family, self.table, [peak], self.known)[0]
-            probabilities, share = self.mixture.memberships(errors)
+            probabilities, share = self.likelihood.memberships(errors)
             # The nearest points hold a model that fits next to nothing, which would otherwise be flung anywhere.
             weights, nearest = probabilities.copy(), np.argsort(errors)[: 2 * family.sample_size]
             weights[nearest] = 1.0
@@ -128,7 +133,7 @@ class _Sampler:
             curvatures, axes = np.linalg.eigh(products[1:, 1:] / sizes / sizes.T)
             axes /= sizes
             curvatures = np.maximum(curvatures, UNDETERMINED * max(curvatures[-1], 1.0))
-            peak = _step(family, peak, -axes @ (axes.T @ products[1:, :1] / curvatures[:, None]), self.known)[0]
+            peak = stepped(family, peak, -(products[:1, 1:] @ axes / curvatures) @ axes.T, self.known)[0]
         return peak, share, curvatures, axes
 
 
@@ -142,9 +147,3 @@ def _student(generator: np.random.Generator, dimension: int) -> tuple[np.ndarray
 
 def _errors(family: Family[Any], table: np.ndarray, vectors: Any, known: Sequence[float]) -> np.ndarray:
     return compiled(family).errors(table, vectors, known)[ERROR:]
-
-
-def _step(family: Family[Any], vector: np.ndarray, deltas: np.ndarray, known: Sequence[float]) -> np.ndarray:
-    """A row for the model that each column of `deltas` leads to."""
-    step, nothing = compiled(family).step, np.empty((0, 1))
-    return np.array([step(nothing, np.append(vector, delta), known)[:, 0] for delta in deltas.T])

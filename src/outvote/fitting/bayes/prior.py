@@ -1,15 +1,17 @@
 """What is believed about a model before the data are seen, and how the data update it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import chdtri
 
 from outvote.consensus.contract import Family, Frame, Model
 from outvote.consensus.formulas import compiled
+from outvote.consensus.noise import gaussian_quantile
 from outvote.consensus.uncertainty import PROBE, jacobian, parameters_after
 from outvote.fitting.arguments import as_numbers
+from outvote.fitting.bayes.steps import stepped
 from outvote.fitting.result import Fit
 
 POSTERIOR_STEPS = 6
@@ -56,7 +58,7 @@ class Prior:
         return self.covariance * (1 + self.support * self.drift**2 / (freedoms * self.sigma**2))
 
 
-class Posterior(NamedTuple):
+class Updated(NamedTuple):
     """A model's vector with the covariance of its `parameters`, and whether data and prior agree on it."""
 
     model: np.ndarray
@@ -93,12 +95,12 @@ class Belief:
         carry = self.step_from_parameters @ given
         covariance = carry @ self.prior.total_covariance(family.freedoms) @ carry.T
         self.information = np.linalg.inv(covariance + np.eye(len(covariance)) * (1e-12 * covariance.trace() + 1e-24))
-        self.limit = float(chdtri(family.freedoms, CONTRADICTION))
+        self.limit = gaussian_quantile(family.freedoms, 1 - CONTRADICTION) ** 2
 
     def cost(self, model: np.ndarray) -> float:
         """Minus the log prior of a hypothesis. It levels off, since the prior may be plainly wrong."""
         parameters = self.family.to_model(model, self.frame).parameters
-        change = min(parameters - self.mean, -parameters - self.mean, key=np.linalg.norm)
+        change = min((sign * parameters - self.mean for sign in self._signs), key=np.linalg.norm)
         step = self.step_from_parameters @ change
         return min(step @ self.information @ step, self.limit) / 2
 
@@ -108,7 +110,7 @@ class Belief:
         spread = np.einsum("rpi,ij,rpj->rp", slopes, np.linalg.inv(self.information), slopes) + sigma**2
         return (residuals**2 <= GATE**2 * spread).all(axis=0)
 
-    def update(self, inliers: np.ndarray, sigma: float, without_prior: float | None = None) -> Posterior:
+    def update(self, inliers: np.ndarray, sigma: float, without_prior: float | None = None) -> Updated:
         """The most probable model. `without_prior` is the sum of squares that the inliers alone would leave."""
         step = np.zeros(self.family.freedoms)
         for _ in range(POSTERIOR_STEPS):
@@ -125,7 +127,14 @@ class Belief:
                 break
         carry = self._slopes(step)
         agrees = without_prior is None or cost - without_prior / sigma**2 <= self.limit
-        return Posterior(self._moved(step[None])[0], carry @ np.linalg.solve(information, carry.T), bool(agrees))
+        return Updated(self._moved(step[None])[0], carry @ np.linalg.solve(information, carry.T), bool(agrees))
+
+    @cached_property
+    def _signs(self) -> tuple[int, ...]:
+        """Both, if a model is the same with the other sign, as a matrix that is known up to scale is."""
+        probes = np.random.default_rng(0).normal(size=(self.family.width, 8))
+        errors = compiled(self.family).errors(probes, [self.model, -self.model], self.family.known(self.frame))
+        return (1, -1) if np.allclose(errors[-2], errors[-1], atol=0) else (1,)
 
     def _normalized(self, parameters: np.ndarray) -> np.ndarray:
         vector = self.family.from_model(self.prior.model.with_parameters(parameters), self.frame)
@@ -135,9 +144,8 @@ class Belief:
         after = parameters_after(self.family, self.model, self.frame)
         return jacobian(after, step, np.full(len(step), PROBE))
 
-    def _moved(self, steps: np.ndarray) -> list[np.ndarray]:
-        formula, known = compiled(self.family).step, self.family.known(self.frame)
-        return [formula(np.empty((0, 1)), np.append(self.model, step), known)[:, 0] for step in steps]
+    def _moved(self, steps: np.ndarray) -> np.ndarray:
+        return stepped(self.family, self.model, steps, self.family.known(self.frame))
 
     def _linearize(self, step: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Signed residuals, and their slopes by the step from the prior's model rather than from the moved one."""
