@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from outvote._jit import kernel
 from outvote.consensus.contract import Frame
 from outvote.consensus.streaming import finite_rows
 from outvote.fitting.arguments import as_arrays
-from outvote.geometry.points import homogeneous
 from outvote.models.fundamental import Fundamental
 
 UPPER_LEFT = [0, 1, 3, 4]  # the entries of F whose norm no shift or turn of either image changes
-RANK_TOLERANCE = 1e-10
+RANK_TOLERANCE = 1e-14  # of the largest eigenvalue, a little above its rounding
 
 
 def linear_fundamental(x1: Any, x2: Any, *, invariant: bool = False) -> Fundamental:
@@ -23,20 +23,52 @@ def linear_fundamental(x1: Any, x2: Any, *, invariant: bool = False) -> Fundamen
     minimum owes nothing to the choice of coordinates. Neither resists outliers: pass the inliers of a `fit`.
     """
     family, arrays = as_arrays(Fundamental.family, (x1, x2))
-    views = np.array(arrays, dtype=float)[:, finite_rows(arrays)]
-    if views.shape[1] < 8:
-        raise ValueError(f"A linear fit takes 8 matches without NaN, and there are {views.shape[1]}.")
-    centers = views.mean(axis=1, keepdims=True)
-    scales = np.linalg.norm(views - centers, axis=2, keepdims=True).mean(axis=1, keepdims=True) / math.sqrt(2)
-    first, second = (homogeneous(view) for view in (views - centers) / np.where(scales > 0, scales, 1))
-    equations = (second[:, :, None] * first[:, None, :]).reshape(-1, 9)
-    _, strengths, axes = np.linalg.svd(np.linalg.qr(equations, mode="r"))
-    if strengths[7] <= RANK_TOLERANCE * strengths[0]:
+    views = np.ones((2, 3, len(arrays[0])))  # homogeneous, with a row for each coordinate
+    views[0, :2], views[1, :2] = (array.T for array in arrays)
+    if not math.isfinite(views.sum()):
+        views = views.compress(finite_rows(arrays), axis=2)
+    if views.shape[2] < 8:
+        raise ValueError(f"A linear fit takes 8 matches without NaN, and there are {views.shape[2]}.")
+    frame, products = Frame(np.empty(4), np.empty(4)), np.empty((9, 9))
+    _normalize(views, *frame)
+    _sum_products(views, products)
+    errors, axes = np.linalg.eigh(products)
+    if errors[1] <= RANK_TOLERANCE * errors[-1]:
         raise ValueError("These matches do not determine a fundamental matrix: they repeat, or lie on one plane.")
-    entries = axes[-1]
+    entries = axes[:, 0]
     if invariant:
         # Among the matrices of unit error, the one with the largest block.
-        whitened = axes.T / np.maximum(np.append(strengths, 0.0)[:9], np.finfo(float).eps * strengths[0])
+        whitened = axes / np.sqrt(np.maximum(errors, np.finfo(float).eps ** 2 * errors[-1]))
         entries = whitened @ np.linalg.svd(whitened[UPPER_LEFT])[2][0]
     left, values, right = np.linalg.svd(entries.reshape(3, 3))
-    return family.to_model((left[:, :2] * values[:2]) @ right[:2], Frame(centers.ravel(), np.repeat(scales, 2)))
+    return family.to_model((left[:, :2] * values[:2]) @ right[:2], frame)
+
+
+@kernel
+def _normalize(views: np.ndarray, center: np.ndarray, scale: np.ndarray) -> None:
+    """Centre each view, and scale it to a mean distance of √2."""
+    count = views.shape[2]
+    for view in range(2):
+        xs, ys, x, y, distance = views[view, 0], views[view, 1], 0.0, 0.0, 0.0
+        for point in range(count):
+            x, y = x + xs[point], y + ys[point]
+        x, y = x / count, y / count
+        for point in range(count):
+            distance += math.sqrt((xs[point] - x) ** 2 + (ys[point] - y) ** 2)
+        factor = count * math.sqrt(2) / distance if distance else 1.0
+        for point in range(count):
+            xs[point], ys[point] = (xs[point] - x) * factor, (ys[point] - y) * factor
+        center[2 * view], center[2 * view + 1] = x, y
+        scale[2 * view] = scale[2 * view + 1] = 1 / factor
+
+
+@kernel
+def _sum_products(views: np.ndarray, products: np.ndarray) -> None:
+    """The lower triangle of AᵀA, where each match gives A the row x2 ⊗ x1."""
+    for row in range(9):
+        for column in range(row + 1):
+            a, b, c, d = views[1, row // 3], views[0, row % 3], views[1, column // 3], views[0, column % 3]
+            total = 0.0
+            for point in range(views.shape[2]):
+                total += a[point] * b[point] * c[point] * d[point]
+            products[row, column] = total

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
+import scipy
 
 from outvote.consensus.contract import Family
 from outvote.consensus.noise import HEAVIEST_TAIL, INLIER_SHARE, gaussian_quantile
@@ -53,7 +53,8 @@ class Contest:
         """The Bayesian choice, and the reason. It fills in `evidence` and `probabilities`."""
         for entry in self.contenders:
             self.evidence[entry] = self._log_evidence(entry)
-        self.probabilities = dict(zip(self.evidence, softmax(list(self.evidence.values())).tolist(), strict=True))
+        probabilities = scipy.special.softmax(list(self.evidence.values()))
+        self.probabilities = dict(zip(self.evidence, probabilities.tolist(), strict=True))
         winner = max(self.evidence, key=self.evidence.__getitem__)
         return winner, explain_choice(winner, f"its posterior probability is {self.probabilities[winner]:.3f}")
 
