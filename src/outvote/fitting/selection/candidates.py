@@ -101,7 +101,7 @@ class Candidates:
         with Workspaces() as pool:
             if estimation is None or not np.array_equal(estimation.frame, frame):
                 estimation = self._load(richer.family, frame, pool)
-                estimation.budget = 0
+                estimation.search.limits.samples = 0
                 estimation.run(richer.fit.model)
             search, part = estimation.search, pool.borrow()
             part.adopt(compiled(family).settings, family.known(frame))
@@ -130,7 +130,7 @@ class Candidates:
             return scout
         if guide is None:
             # Where there is nothing to find, a kind with quick samples must not spend many times the richest one's.
-            samples = richer[-1].estimation.budget if richer[-1].estimation else math.inf
+            samples = richer[-1].estimation.search.limits.samples if richer[-1].estimation else math.inf
             return self._fit(family, samples, scout.fit.model if scout and scout.support else self._start_for(family))
         odds = CONVERGING_SHARE * (guide.support / len(self.arrays[0])) ** family.sample_size
         if scout and scout.fit.iterations >= samples_for(odds, confidence):
@@ -170,7 +170,7 @@ class Candidates:
     def _on_inliers(self, family: Family[Any], guide: Entry, pool: Workspaces) -> Estimation:
         rows = np.flatnonzero(guide.fit.inliers)[:: math.ceil(guide.support / GUIDING_POINTS)]
         estimation = Estimation(family, [array[rows] for array in self.arrays], None, self.options, pool, self.deadline)
-        estimation.budget = BATCH
+        estimation.search.limits.samples = BATCH
         return estimation
 
     def _load(self, family: Family[Any], frame: Frame, pool: Workspaces) -> Estimation:
@@ -179,7 +179,8 @@ class Candidates:
     def _fit(self, family: Family[Any], samples: float = math.inf, start: Any = None, quality: Any = None) -> Entry:
         quality = self.quality if quality is None else quality
         estimation = Estimation(family, self.arrays, quality, self.options, self.pool, self.deadline)
-        estimation.budget = int(min(estimation.budget, samples))
+        limits = estimation.search.limits
+        limits.samples = int(min(limits.samples, samples))
         return Entry(family, estimation.run(start), estimation)
 
 
