@@ -199,6 +199,12 @@ def test_poor_data_is_no_mistake(points):
     assert result.labels.shape == (len(points),)
 
 
+def test_a_search_that_was_cut_short_says_so():
+    data = several(synthetic.line).data
+    assert "time limit" in ov.segment(ov.Line, *data, time_limit=1e-9).reason
+    assert "time limit" not in ov.segment(ov.Line, *data, time_limit=1e3).reason
+
+
 def test_mistakes_are_named():
     with pytest.raises(ValueError, match="at least one kind"):
         ov.segment([], np.ones((9, 2)))

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import scipy
 
 from outvote._jit import kernel, subkernel
 from outvote.consensus.noise import INLIER_SHARE, gaussian_quantile
@@ -83,8 +82,9 @@ def _height(codimension: int, exponent: int) -> float:
 
 def _mean_falloff(codimension: int) -> float:
     """How far below its peak the log density of a typical member is."""
-    power = (TAIL + codimension) / 2
-    return power * float(scipy.special.digamma(power) - scipy.special.digamma(TAIL / 2))
+    # ψ(1 + c/2) - ψ(1), which is the harmonic number of c/2, since the tail has two degrees of freedom.
+    harmonic = sum(2 / twice for twice in range(codimension, 0, -2)) - codimension % 2 * math.log(4)
+    return (TAIL + codimension) / 2 * harmonic
 
 
 @kernel

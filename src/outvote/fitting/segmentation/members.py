@@ -29,29 +29,24 @@ def fit_members(structure: Structure, members: np.ndarray, outliers: np.ndarray)
     rows = np.append(members, outliers[:: len(outliers) // MOST_OUTLIERS + 1])
     whole, family = structure.kind.estimation, structure.kind.family
     with Workspaces() as pool:
-        own = _Members(family, [array.take(rows, axis=0) for array in whole.arrays], None, whole.options, pool)
+        own = Estimation(family, [array.take(rows, axis=0) for array in whole.arrays], None, whole.options, pool)
         if min(len(members), own.search.count) <= family.sample_size:
             return None
-        fit = own.conclude(family.to_model(structure.model, whole.frame), math.sqrt(structure.core) * whole.unit)
+        fit = _conclude(own, family.to_model(structure.model, whole.frame), math.sqrt(structure.core) * whole.unit)
     return _widened(fit, family, whole, members)
 
 
-class _Members(Estimation):
-    """A fit without a search, which might leave the structure for a sharper part of it."""
-
-    def conclude(self, start: Any, width: float) -> Fit[Any]:
-        """Refine a model whose members are known, and see whether they determine it."""
-        search, family, space = self.search, self.family, self.search.space
-        space.best[: family.size] = family.from_model(start, self.frame)
-        set_reach(space, *(reach := (EFFICIENT_CORE * width / self.unit, REACH * width / self.unit)))
-        refine(space.handle, FINAL_STEPS, FINAL_TOLERANCE / 10, 1.0)
-        search.record_refinement(reach, space.normal_equations(family.freedoms))
-        survey_best(space.handle)
-        search.significant = True
-        simpler = self.simpler_within()
-        if simpler is None or simpler.model is None:
-            return self.result("ok")
-        return self.result("degenerate", simpler)
+def _conclude(own: Estimation, start: Any, width: float) -> Fit[Any]:
+    """Refine a model, and see whether its members determine it. A search might leave it for a sharper part."""
+    search, family, space = own.search, own.family, own.search.space
+    space.best[: family.size] = family.from_model(start, own.frame)
+    set_reach(space, *(reach := (EFFICIENT_CORE * width / own.unit, REACH * width / own.unit)))
+    refine(space.handle, FINAL_STEPS, FINAL_TOLERANCE / 10, 1.0)
+    search.record_refinement(reach, space.normal_equations(family.freedoms))
+    survey_best(space.handle)
+    search.significant = True
+    simpler = own.simpler_within()
+    return own.result("ok") if simpler is None or simpler.model is None else own.result("degenerate", simpler)
 
 
 def _widened(fit: Fit[Any], family: Family[Any], whole: Estimation, members: np.ndarray | None) -> Fit[Any]:

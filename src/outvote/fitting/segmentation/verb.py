@@ -1,6 +1,8 @@
 """`segment`: all the structures in data with outliers."""
 
+import time
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -63,7 +65,10 @@ def segment(
             Neighbours(kinds[0].space.table[:measured, : kinds[0].count].T.copy(), coherent), family.paired_from > 0
         )
         groups = _groups(mixture, kinds, pool.borrow(), connected, np.random.default_rng(options.seed))
-    return assemble(groups, rows, family.noun, "structure")
+    result = assemble(groups, rows, family.noun, "structure")
+    if time.perf_counter() > kinds[0].limits.deadline:
+        return replace(result, reason=f"{result.reason[:-1]}, as far as the time limit allowed.")
+    return result
 
 
 def _groups(
