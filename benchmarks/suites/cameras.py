@@ -1,10 +1,11 @@
-"""Poses, three views, triangulation and the OpenCV adapter. Errors are in degrees, pixels or world units."""
+"""Poses, the OpenCV adapter and triangulation. Errors are those of the rotation in degrees, or in world units."""
 
 import importlib
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from harness import Case
+from harness import Case, averaged
 from scipy.spatial.transform import Rotation
 
 import outvote as ov
@@ -47,39 +48,43 @@ def opencv_absolute(scene, distortion, module="cv2"):
     return Rotation.from_rotvec(turn.ravel()).as_matrix()
 
 
-def pose_cases(count, size):
-    for lens, distortion in (("", None), (", distorted", DISTORTION)):
-        for name, opencv in (("relative_pose", opencv_relative), ("absolute_pose", opencv_absolute)):
-            scene = getattr(ov.synthetic, name)(count, outliers=OUTLIERS, camera=ov.Camera(K, distortion))
-            peers = {
-                "OpenCV": partial(opencv, scene, distortion),
-                "PoseLib": partial(poselib_rotation, name, scene, distortion),
-            }
-            job = f"fit {type(scene.model).__name__}{lens}"
-            yield Case(job, size, partial(our_rotation, scene), peers, partial(turn_error, scene.model))
-    for make in (ov.synthetic.absolute_pose, ov.synthetic.rotation):
-        scene = make(count, outliers=OUTLIERS, focal_known=False)
-        job = f"fit {type(scene.model).__name__}"
-        yield Case(job, size, partial(our_rotation, scene), error=partial(turn_error, scene.model))
+def colmap_pose_and_focal(scene):
+    import pycolmap
+
+    camera = pycolmap.Camera(model="SIMPLE_PINHOLE", width=1024, height=768, params=[1200, *K[:2, 2]])
+    options = {"estimate_focal_length": True, "ransac": {"max_error": THRESHOLD, "min_num_trials": 10}}
+    answer = pycolmap.estimate_and_refine_absolute_pose(*scene.data, camera, options, {"refine_focal_length": True})
+    return answer["cam_from_world"].rotation.matrix()
 
 
-def adapter_case(count, size):
-    scene = ov.synthetic.absolute_pose(count, outliers=OUTLIERS)
+def rotation_case(job, scene, peers):
+    size = f"{len(scene.inliers):,} matches, {OUTLIERS:.0%} outliers"
+    return Case(job, size, partial(our_rotation, scene), peers, partial(turn_error, scene.model))
+
+
+def pose_case(name, distortion, count, seed):
+    scene = getattr(ov.synthetic, name)(count, outliers=OUTLIERS, camera=ov.Camera(K, distortion), seed=1000 + seed)
+    peers = {
+        "OpenCV": partial(opencv_relative if name == "relative_pose" else opencv_absolute, scene, distortion),
+        "PoseLib": partial(poselib_rotation, name, scene, distortion),
+    }
+    return rotation_case(f"fit {type(scene.model).__name__}{'' if distortion is None else ', distorted'}", scene, peers)
+
+
+def uncommon_case(make, focal_known, count, seed):
+    scene = make(count, outliers=OUTLIERS, camera=K, focal_known=focal_known, seed=1000 + seed)
+    peers = {"pycolmap": partial(colmap_pose_and_focal, scene)} if make is ov.synthetic.absolute_pose else {}
+    return rotation_case(f"fit {type(scene.model).__name__}", scene, peers)
+
+
+def adapter_case(count, seed):
+    scene = ov.synthetic.absolute_pose(count, outliers=OUTLIERS, seed=1000 + seed)
     ours, theirs = (partial(opencv_absolute, scene, None, module) for module in (adapter.__name__, "cv2"))
-    return Case("adapter solvePnPRansac", size, ours, {"OpenCV": theirs}, partial(turn_error, scene.model))
+    return replace(rotation_case("adapter solvePnPRansac", scene, {"OpenCV": theirs}), ours=ours)
 
 
-def trifocal_case(count, size):
-    scene = ov.synthetic.trifocal(count, outliers=OUTLIERS)
-
-    def error(model):
-        return np.median(np.linalg.norm(model.transfer(*scene.exact[:2]) - scene.exact[2], axis=1))
-
-    return Case("fit Trifocal", size, lambda: ov.fit(ov.Trifocal, *scene.data).model, error=error)
-
-
-def triangulation_case(count):
-    scene = ov.synthetic.relative_pose(count, outliers=0)
+def triangulation_case(count, seed):
+    scene = ov.synthetic.relative_pose(count, outliers=0, seed=1000 + seed)
     ours = partial(ov.geometry.triangulate, K, [None, scene.model])
     truth = ours(scene.exact)
 
@@ -97,7 +102,10 @@ def triangulation_case(count):
 
 
 def cases():
-    for count in SIZES:
-        size = f"{count:,} matches, {OUTLIERS:.0%} outliers"
-        yield from pose_cases(count, size)
-        yield from (adapter_case(count, size), trifocal_case(count, size), triangulation_case(count))
+    makers = [
+        partial(pose_case, name, lens) for name in ("relative_pose", "absolute_pose") for lens in (None, DISTORTION)
+    ]
+    makers += [partial(uncommon_case, ov.synthetic.absolute_pose, False)]
+    makers += [partial(uncommon_case, ov.synthetic.rotation, focal_known) for focal_known in (True, False)]
+    for make in (*makers, adapter_case, triangulation_case):
+        yield from (averaged(partial(make, count)) for count in SIZES)

@@ -1,101 +1,36 @@
-"""`fit` for lines, planes, homographies and fundamental matrices, its named methods, and models in NumPy.
+"""`fit` at the edges: few rows and very many, hardly any inliers and hardly any outliers, quality, and NumPy models.
 
-Errors are the mean distance of the exact points from the answer. Peers get a threshold of three times the noise.
+The error is the exact points' mean distance from the answer.
 """
 
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
-from harness import Case
+import peers
+from harness import Case, averaged
+from peers import NOISE
+from suites.models import JOBS, case, fit_case
 
 import outvote as ov
-from outvote.fitting.classical.methods import METHODS
 
-NOISE = 0.5
-SIZES = [(20, 0.1), (50, 0.1), (1_000, 0.05), (1_000, 0.5), (10_000, 0.5), (100_000, 0.5)]
-
-
-def describe(count, outliers, noun):
-    return f"{count:,} {noun}, {outliers:.0%} outliers"
-
-
-def our_matrix(scene, **options):
-    return lambda: fit.model.matrix if (fit := ov.fit(scene.family, *scene.data, **options)) else None
+EDGES = {
+    "Homography": [(20, 0.1), (50, 0.1), (1_000, 0.05), (1_000, 0.95), (100_000, 0.5)],
+    "Fundamental": [(20, 0.1), (50, 0.1), (1_000, 0.05), (1_000, 0.8), (100_000, 0.5)],
+    "Line": [(1_000, 0.95), (1_000_000, 0.5)],
+    "Plane": [(1_000, 0.95), (1_000_000, 0.5)],
+}
+CALLBACK = "Nearly all the time is in the user's own functions, which both call once for each sample."
 
 
-def opencv(function, flag, scene):
-    def run():
-        import cv2
-
-        return getattr(cv2, function)(*scene.data, getattr(cv2, flag), 3 * NOISE * 2**0.5)[0]
-
-    return run
-
-
-def transfer_error(scene):
-    return lambda matrix: np.linalg.norm(ov.Homography(matrix)(scene.exact[0]) - scene.exact[1], axis=1).mean()
-
-
-def epipolar_error(scene):
-    def error(matrix):
-        lines = ov.Fundamental(matrix[:3]).epipolar_lines(scene.exact[0])
-        return np.abs((lines[:, :2] * scene.exact[1]).sum(axis=1) + lines[:, 2]).mean()
-
-    return error
-
-
-def relations():
-    for name, make, function, error, hard in [
-        ("Homography", ov.synthetic.homography, "findHomography", transfer_error, 0.95),
-        ("Fundamental", ov.synthetic.fundamental, "findFundamentalMat", epipolar_error, 0.8),
-    ]:
-        for count, outliers in [*SIZES, (1_000, hard)]:
-            scene = make(count, outliers=outliers, noise=NOISE, seed=count)
-            peers = {f"OpenCV {flag}": opencv(function, flag, scene) for flag in ("RANSAC", "USAC_MAGSAC")}
-            yield Case(f"fit {name}", describe(count, outliers, "matches"), our_matrix(scene), peers, error(scene))
-
-
-def flats():
-    for count in (100, 10_000, 1_000_000):
-        for name, scene, peer in [
-            ("Line", ov.synthetic.line(count, outliers=0.5, noise=NOISE), scikit_image_line),
-            ("Plane", ov.synthetic.plane(count, outliers=0.5, noise=NOISE), open3d_plane),
-        ]:
-
-            def ours(scene=scene):
-                model = ov.fit(scene.family, *scene.data).model
-                return np.append(model.normal, model.offset)
-
-            def error(equation, scene=scene):
-                return np.abs(scene.exact[0] @ equation[:-1] + equation[-1]).mean()
-
-            peers = {peer.__doc__: lambda peer=peer, scene=scene: peer(*scene.data)}
-            yield Case(f"fit {name}", describe(count, 0.5, "points"), ours, peers, error)
-
-
-def scikit_image_line(points):
-    """scikit-image"""
-    from skimage import measure
-
-    line = measure.ransac(points, measure.LineModelND, 2, 3 * NOISE, stop_probability=0.99, rng=0)[0]
-    normal = line.direction[::-1] * (1, -1)
-    return np.append(normal, -normal @ line.origin)
-
-
-def open3d_plane(points):
-    """Open3D"""
-    import open3d
-
-    return open3d.geometry.PointCloud(open3d.utility.Vector3dVector(points)).segment_plane(3 * NOISE, 3, 100)[0]
-
-
-def methods():
-    scene = ov.synthetic.homography(1_000, outliers=0.4, noise=NOISE)
-    peers = {"OpenCV RANSAC": opencv("findHomography", "RANSAC", scene)}
-    for method in METHODS[1:]:
-
-        def ours(method=method):
-            return ov.fit(scene.family, *scene.data, method=method, sigma=NOISE).model.matrix
-
-        yield Case(f"method {method}", describe(1_000, 0.4, "matches"), ours, peers, transfer_error(scene))
+def with_quality(job, count, outliers, seed):
+    """Quality is higher for inliers by one and a half standard deviations. Rows come best first, for PROSAC."""
+    scene = JOBS[job][0](count, outliers=outliers, noise=NOISE, seed=1000 + seed)
+    quality = 1.5 * scene.inliers + np.random.default_rng(seed).normal(size=count)
+    order = np.argsort(-quality)
+    scene = replace(scene, data=tuple(array[order] for array in scene.data))
+    rivals = {"OpenCV PROSAC": partial(peers.opencv_matrix, "USAC_PROSAC")}
+    return fit_case(job, f"{count:,} rows with quality, {outliers:.0%} outliers", scene, rivals, quality=quality[order])
 
 
 def solve_parabola(points):
@@ -118,30 +53,33 @@ class PeerParabola:
         return parabola_distance(self.values, points)
 
 
-def custom_models():
+def custom_case(batched, count, seed):
     """Both draw exactly 1,000 samples: with so many outliers, neither stops early."""
-    for count in (200, 2_000):
-        generator, truth = np.random.default_rng(count), np.array([0.5, -2, 30])
-        x, y = generator.uniform(-20, 20, count), generator.uniform(0, 300, count)
-        y[: count // 4] = np.polyval(truth, x[: count // 4]) + generator.normal(0, NOISE, count // 4)
-        points = np.column_stack([x, y])
+    generator, truth = np.random.default_rng(seed), np.array([0.5, -2, 30])
+    x, y = generator.uniform(-20, 20, count), generator.uniform(0, 300, count)
+    y[: count // 4] = np.polyval(truth, x[: count // 4]) + generator.normal(0, NOISE, count // 4)
+    points = np.column_stack([x, y])
+    family = ov.CustomFamily(solve_parabola, parabola_distance, sample_size=3, size=3, batched=batched)
 
-        def peer(points=points):
-            from skimage import measure
+    def peer():
+        from skimage import measure
 
-            return measure.ransac(points, PeerParabola, 3, 3 * NOISE, max_trials=1000, rng=0)[0].values
+        return measure.ransac(points, PeerParabola, 3, 3 * NOISE, max_trials=1000, rng=0)[0].values
 
-        for batched in (False, True):
-            family = ov.CustomFamily(solve_parabola, parabola_distance, sample_size=3, size=3, batched=batched)
-            yield Case(
-                f"CustomFamily, batched={batched}",
-                describe(count, 0.75, "points"),
-                lambda f=family, p=points: ov.fit(f, p, max_iterations=1000).model.values,
-                {"scikit-image": peer},
-                lambda values, x=x, truth=truth: np.abs(np.polyval(values - truth, x)).mean(),
-            )
+    return Case(
+        f"CustomFamily, batched={batched}",
+        f"{count:,} rows, 75% outliers",
+        lambda: ov.fit(family, points, max_iterations=1000).model.values,
+        {"scikit-image": peer},
+        lambda values: np.abs(np.polyval(values - truth, x)).mean(),
+        "" if batched else CALLBACK,
+    )
 
 
 def cases():
-    for group in (relations, flats, methods, custom_models):
-        yield from group()
+    for job, edges in EDGES.items():
+        yield from (averaged(partial(case, job, *edge)) for edge in edges)
+    for job in ("Homography", "Fundamental"):
+        yield from (averaged(partial(with_quality, job, 1_000, outliers)) for outliers in (0.4, 0.8, 0.95))
+    for batched in (False, True):
+        yield from (averaged(partial(custom_case, batched, count)) for count in (200, 2_000, 20_000))

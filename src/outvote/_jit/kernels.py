@@ -164,7 +164,10 @@ class _Cache(caching.NullCache):
 
     def save_overload(self, sig: Any, data: Any) -> None:
         if not data.library.has_dynamic_globals:
-            store.save(self.key(sig), (_links_of(data.library), Packed.of(data.library), data._reduce()[1:]))
+            _, *rest, environments = data._reduce()
+            # Loading an empty one of Numba's own would import its module for nothing, and with it SciPy's linalg.
+            rest.append([one for one in environments if one.consts or not one.globals["__name__"].startswith("numba.")])
+            store.save(self.key(sig), (_links_of(data.library), Packed.of(data.library), rest))
 
     def enable(self) -> None:
         """There is no switch: the cache is always on."""
