@@ -6,7 +6,7 @@ import time
 import cv2
 import numpy as np
 import poselib
-from suites.engine import epipolar_error
+from suites.models import distance
 
 import outvote as ov
 
@@ -30,7 +30,10 @@ def measure(run, threshold, scenes):
     start = time.perf_counter()
     answers = [run(*scene.data, threshold) for scene in scenes]
     milliseconds = 1e3 * (time.perf_counter() - start) / len(scenes)
-    errors = [WORST if m is None else epipolar_error(scene)(m) for scene, m in zip(scenes, answers, strict=True)]
+    errors = [
+        WORST if matrix is None else distance(scene, ov.Fundamental(matrix[:3]))
+        for scene, matrix in zip(scenes, answers, strict=True)
+    ]
     return milliseconds, np.minimum(errors, WORST).mean()
 
 

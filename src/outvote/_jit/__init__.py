@@ -6,17 +6,17 @@ Loops are `kernel`s, which Numba compiles. Arithmetic that is the same for every
 
 from outvote._jit.formula import Formula, Variables
 from outvote._jit.intrinsics import count_bits, evaluate, float_bits, float_from_bits
-from outvote._jit.kernels import kernel, reading, stage, subkernel
+from outvote._jit.kernels import Given, kernel, stage, subkernel
 
 __all__ = [
     "Formula",
+    "Given",
     "Variables",
     "count_bits",
     "evaluate",
     "float_bits",
     "float_from_bits",
     "kernel",
-    "reading",
     "stage",
     "subkernel",
 ]

@@ -3,9 +3,10 @@
 import functools
 import importlib
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar, overload
+from typing import Annotated, Any, NamedTuple, TypeVar, overload
 
 import numba
+import numpy as np
 from llvmlite import binding
 from numba.core import caching, codegen, compiler, types
 from numba.core.compiler_lock import global_compiler_lock
@@ -15,6 +16,7 @@ from outvote._jit.fingerprint import fingerprint
 from outvote._jit.libraries import Packed
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Given = Annotated[np.ndarray, "a caller's float64 array of any layout, which the kernel only reads"]
 
 # Enough freedom to vectorize sums and fuse multiply-adds; NaN and infinity keep their meaning.
 FAST_MATH = {"contract", "reassoc", "nsz"}
@@ -33,6 +35,8 @@ def kernel(function: Any = None, /, *, allocates: bool = False) -> Any:
         return functools.partial(kernel, allocates=allocates)
     dispatcher = _compile_lazily(function, _nrt=allocates, no_cpython_wrapper=False)
     dispatcher._cache = _Cache(dispatcher)
+    if any(given := [kind is Given for name, kind in function.__annotations__.items() if name != "return"]):
+        _compile_once(dispatcher, given)
     return dispatcher
 
 
@@ -61,22 +65,19 @@ def stage(function: Function) -> Function:
     return dispatcher
 
 
-def reading(function: Function) -> Function:
-    """A kernel whose float64 arrays may have any layout, as callers' data do. It only reads them, and compiles once."""
-    dispatcher: Any = kernel(function)
+def _compile_once(dispatcher: Any, given: list[bool]) -> None:
+    """In place of once for each layout of the `given` arguments."""
 
-    def widened(value: Any) -> Any:
+    def kind_of(value: Any, is_given: bool) -> Any:
         kind = dispatcher.typeof_pyval(value)
-        is_data = isinstance(kind, types.Array) and kind.dtype == types.float64
-        return types.Array(kind.dtype, kind.ndim, "A", readonly=True, aligned=False) if is_data else kind
+        return types.Array(types.float64, kind.ndim, "A", readonly=True, aligned=False) if is_given else kind
 
-    def compile_once(*arguments: Any) -> Any:
-        dispatcher.compile(tuple(map(widened, arguments)))
+    def compile_for(*arguments: Any) -> Any:
+        dispatcher.compile(tuple(map(kind_of, arguments, given)))
         dispatcher.disable_compile()
         return dispatcher
 
-    dispatcher._compile_for_args = compile_once
-    return dispatcher
+    dispatcher._compile_for_args = compile_for
 
 
 class _Link(NamedTuple):

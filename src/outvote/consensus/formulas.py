@@ -14,6 +14,7 @@ from outvote._jit.expression import Scalar, sqrt, square, where
 from outvote.consensus import scoring, workspace
 from outvote.consensus.callbacks import Callback
 from outvote.consensus.contract import Family, Frame
+from outvote.consensus.intake import as_three
 from outvote.consensus.noise import INLIER_SHARE, gaussian_quantile
 from outvote.consensus.summary import Layout
 from outvote.consensus.workspace import COMPLETION, ERROR, FAMILY, OWN, SIMPLER, TWINNING, WEIGHT
@@ -37,9 +38,9 @@ class Compiled:
         self._build()
         self.layout = Layout(family)
         self.widths = tuple(family.inputs.values())
-        self.absent = (np.empty((0, 0)),) * (3 - len(self.widths))  # see `routine.take_in`
-        self.is_routine = len(empty := [np.empty((0, width)) for width in self.widths]) <= 3
-        self.is_routine &= family.columns(empty) is empty
+        empty = [np.empty((0, width)) for width in self.widths]
+        # What fills up the caller's own arrays to the three that kernels take, if those need no change.
+        self.absent = as_three(empty)[len(empty) :] if family.columns(empty) is empty and len(empty) <= 3 else None
         self.knows = bool(self.known_count or (family.simpler and compiled(family.simpler).known_count))
         self.record = self._record(self.solve, family.sample_size)
         self.settings = self.record.view(np.int64)

@@ -1,59 +1,20 @@
 """Passes over all the caller's rows, a table at a time, so that memory does not grow with the input."""
 
 import math
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 
-from outvote._jit import evaluate, kernel, stage
-from outvote.consensus.contract import Family, Frame
-from outvote.consensus.loading import arrange, normalize
+from outvote._jit import Given, evaluate, kernel, stage
+from outvote.consensus.framing import normalize
+from outvote.consensus.intake import Arrays, as_three, transpose
 from outvote.consensus.refinement import LEAST_DAMPING, propose_step, solve_normal_equations
 from outvote.consensus.scoring import measure, set_reach
-from outvote.consensus.strategy import begin
 from outvote.consensus.workspace import CAPACITY, ERROR, Handle, Workspace, copy
 
-Arrays = Sequence[np.ndarray]
-
-CROWD_SAMPLE = 64
-DOT = 1 / 300  # frame units: the radius around a fifth of the points, below which a search cannot see among them
-FAR_OUTSIDE = 6.0  # frame units
 ROWS_GAINED_PER_PASS = 25  # a step of refinement removes four fifths of an error, as 25 times the rows would
-
-
-def load(
-    space: Workspace,
-    family: np.ndarray,
-    arrays: Arrays,
-    quality: np.ndarray | None,
-    seed: int,
-    threshold: float | None,
-    distinct: bool,
-    frame: Frame | None,
-) -> None:
-    """Begin a search on the usable rows, or on a random subset if they are too many."""
-    rows = len(arrays[0])
-    if rows > CAPACITY:
-        chosen = _subset(arrays, seed)
-        arrays, rows = [_rows(array, chosen) for array in arrays], len(chosen)
-        quality = None if quality is None else quality[chosen]
-    _transpose(space, arrays, rows)
-    if quality is not None:
-        space.quality[:rows] = quality
-    if frame is not None:
-        space.center[: len(frame.center)], space.scale[: len(frame.scale)] = frame
-    prepare(space.handle, family, rows, seed, threshold or 0.0, quality is not None, distinct, frame is not None)
-
-
-def inform(space: Workspace, family: Family[Any]) -> Frame:
-    """Read the frame of a loaded workspace, and give it the numbers that the family and its simpler one know."""
-    frame = Frame(space.center[: (width := family.code.width)].copy(), space.scale[:width].copy())
-    if len(known := family.known(frame)):
-        space.known[: len(known)] = known
-    if family.simpler is not None and len(known := family.simpler.known(frame)):
-        space.simpler_known[: len(known)] = known
-    return frame
+BLOCK = 2**16  # rows converted to float64 at a time, and between two chances for Ctrl-C
+CHUNK = 1024  # rows that stay in the fastest cache; callbacks into Python get a whole table
 
 
 def refine_on_all(
@@ -62,12 +23,10 @@ def refine_on_all(
     """Carry the best model from the loaded subset's optimum to that of all rows. Returns their normal equations."""
     set_reach(space, *reach)
     for _ in range(extra_passes + math.ceil(math.log(len(arrays[0]) / CAPACITY, ROWS_GAINED_PER_PASS))):
-        total = np.zeros_like(space.normal_equations(freedoms))
-        for start, stop in _chunks(space, arrays):
-            _linearize_chunk(space.handle, stop - start)
-            total += space.normal_equations(freedoms)
-        space.normal[: len(total)] = total
-        _take_step(space.handle)
+        total = np.zeros(freedoms * (freedoms + 3) // 2)
+        for _, block in _blocks(arrays):
+            _linearize_block(space.handle, total, *block)
+        _take_step(space.handle, total)
     return total
 
 
@@ -75,104 +34,66 @@ def distances(space: Workspace, arrays: Arrays, unit: float, threshold: float) -
     """Every row's distance to the best model, how many are within `threshold`, and how many rows are not finite."""
     result = np.empty(len(arrays[0]))
     if len(result) <= CAPACITY:
-        return result, *measure_chunk(space.handle, result, unit, threshold, False)
-    counts = [measure_chunk(space.handle, result[a:b], unit, threshold, True) for a, b in _chunks(space, arrays)]
+        return result, *measure_source(space.handle, result, unit, threshold)
+    counts = [_measure_block(space.handle, result[rows], unit, threshold, *block) for rows, block in _blocks(arrays)]
     return result, sum(inliers for inliers, _ in counts), sum(unusable for _, unusable in counts)
 
 
-def second_frame(space: Workspace, count: int, frame: Frame, units: Sequence[int]) -> Frame | None:
-    """Another frame worth a search, where the points live on two very different scales.
-
-    Absurdly far outliers shrink the inliers to a dot. And a dense blob fills the frame, leaving the rest outside.
-    """
-    if count < 10:
-        return None
-    scaled = np.asarray(units) >= 0
-    points = space.table[: len(scaled), : min(count, CROWD_SAMPLE)].T * scaled
-    distances = np.sort(np.linalg.norm(points[:, None] - points, axis=2))
-    crowded = distances[:, len(points) // 5].argmin()
-    inner, outer = distances[crowded, len(points) // 5], distances[crowded, -1 - len(points) // 16]
-    zoom = 4 * inner if 0 < inner < DOT else outer if outer > FAR_OUTSIDE else None
-    return zoom and Frame(frame.center + frame.scale * points[crowded], np.where(scaled, frame.scale * zoom, 1.0))
-
-
-def finite_rows(arrays: Arrays) -> np.ndarray:
-    """A mask of the rows without NaN or infinity."""
-    return np.logical_and.reduce([np.isfinite(array).all(axis=1) for array in arrays])
-
-
-def _subset(arrays: Arrays, seed: int) -> np.ndarray:
-    """One row from each of many equal stretches, which is quicker to draw and to read than any subset."""
-    generator = np.random.default_rng(seed)
-
-    def spread_over(count: int) -> np.ndarray:
-        return ((np.arange(CAPACITY) + generator.random(CAPACITY)) * (count / CAPACITY)).astype(np.intp)
-
-    chosen = spread_over(len(arrays[0]))
-    if finite_rows([array[chosen[::128]] for array in arrays]).mean() > 0.5:
-        return chosen
-    usable = np.flatnonzero(finite_rows(arrays))  # a depth image can be mostly holes
-    return usable if len(usable) <= CAPACITY else usable[spread_over(len(usable))]
-
-
-def _rows(array: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-    return array.take(chosen, axis=0) if array.flags.c_contiguous else array[chosen]  # `take` would copy all of it
-
-
-def _transpose(space: Workspace, arrays: Arrays, rows: int) -> None:
-    first = 0
-    for array in arrays:
-        space.source[first : (first := first + array.shape[1]), :rows] = array.T
-
-
-def _chunks(space: Workspace, arrays: Arrays) -> Iterator[tuple[int, int]]:
-    for start in range(0, len(arrays[0]), CAPACITY):
-        stop = min(start + CAPACITY, len(arrays[0]))
-        _transpose(space, [array[start:stop] for array in arrays], stop - start)
-        yield start, stop
+def _blocks(arrays: Arrays) -> Iterator[tuple[slice, Arrays]]:
+    for start in range(0, len(arrays[0]), BLOCK):
+        rows = slice(start, start + BLOCK)
+        yield rows, as_three([array[rows] for array in arrays])
 
 
 @stage
-def prepare(
-    handle: Handle,
-    family: np.ndarray,
-    rows: int,
-    seed: int,
-    threshold: float,
-    guided: bool,
-    distinct: bool,
-    framed: bool,
-) -> None:
+def _fetch(handle: Handle, first: np.ndarray, second: np.ndarray, third: np.ndarray, start: int) -> int:
+    """Put the chunk that begins at row `start` in `source`, normalized, and return its length."""
     job = handle[0]
-    job.family = family[0]
-    arrange(job, rows, seed, guided, distinct, framed)
-    job.progress.unit = job.scale[job.family.residual_column]
-    begin(handle, threshold / job.progress.unit)
-
-
-@kernel
-def _linearize_chunk(handle: Handle, rows: int) -> None:
-    job = handle[0]
+    rows = min(CAPACITY if job.family.in_python else CHUNK, len(first) - start)
+    transpose(job, first, second, third, start, rows)
     normalize(job, rows)
-    measure(job, job.best, job.source, rows)
-    evaluate(job.family.weigh, job.reach, job.best, 1, job.source, rows, job.source, job.sums)
-    evaluate(job.family.normal_equations, job.known, job.best, 1, job.source, rows, job.source, job.normal)
+    return rows
 
 
 @kernel
-def _take_step(handle: Handle) -> None:
+def _linearize_block(handle: Handle, total: np.ndarray, first: Given, second: Given, third: Given) -> None:
+    job, start = handle[0], 0
+    while start < len(first):
+        rows = _fetch(handle, first, second, third, start)
+        measure(job, job.best, job.source, rows)
+        evaluate(job.family.weigh, job.reach, job.best, 1, job.source, rows, job.source, job.sums)
+        evaluate(job.family.normal_equations, job.known, job.best, 1, job.source, rows, job.source, job.normal)
+        for index in range(len(total)):
+            total[index] += job.normal[index]
+        start += rows
+
+
+@kernel
+def _take_step(handle: Handle, normal_equations: np.ndarray) -> None:
     job = handle[0]
+    copy(job.normal, normal_equations, len(normal_equations))
     solve_normal_equations(job, LEAST_DAMPING)
     propose_step(job, 1.0)
     if math.isfinite(job.trial[0]):
         copy(job.best, job.trial, job.family.size)
 
 
+@kernel
+def _measure_block(
+    handle: Handle, result: np.ndarray, unit: float, threshold: float, first: Given, second: Given, third: Given
+) -> tuple[int, int]:
+    start = inliers = unusable = 0
+    while start < len(first):
+        rows = _fetch(handle, first, second, third, start)
+        counts = measure_source(handle, result[start : start + rows], unit, threshold)
+        start, inliers, unusable = start + rows, inliers + counts[0], unusable + counts[1]
+    return inliers, unusable
+
+
 @stage
-def measure_chunk(handle: Handle, result: np.ndarray, unit: float, threshold: float, fresh: bool) -> tuple[int, int]:
+def measure_source(handle: Handle, result: np.ndarray, unit: float, threshold: float) -> tuple[int, int]:
+    """`distances`, for the rows in `source`."""
     job, rows, inliers, missing, unusable = handle[0], len(result), 0, 0, 0
-    if fresh:
-        normalize(job, rows)
     evaluate(job.family.distances, job.known, job.best, 1, job.source, rows, job.source, job.sums)
     for column in range(rows):
         distance = job.source[ERROR, column]

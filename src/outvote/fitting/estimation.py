@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from outvote.consensus import streaming
+from outvote.consensus import intake, streaming
 from outvote.consensus.ambiguity import find_twin
 from outvote.consensus.contract import Family, Frame
 from outvote.consensus.degeneracy import is_left_open, stands_off_simpler
 from outvote.consensus.formulas import compiled
+from outvote.consensus.framing import second_frame
 from outvote.consensus.noise import INLIER_SHARE, gaussian_quantile
 from outvote.consensus.routine import LEFT_OPEN, UNSETTLED
 from outvote.consensus.search import Limits, Search
@@ -61,8 +62,8 @@ class Estimation:
         if options.sigma:
             self.threshold = threshold = options.sigma * gaussian_quantile(family.codimension, INLIER_SHARE)
         if not begun:
-            streaming.load(space, self.code.record, self.columns, quality, options.seed, threshold, is_default, frame)
-        self.frame = streaming.inform(space, family)
+            intake.load(space, self.code.record, self.columns, quality, options.seed, threshold, is_default, frame)
+        self.frame = intake.inform(space, family)
         self.unit, count = self.frame.scale.item(self.code.residual_column), int(space.job["count"])
         budget = budget_for(family, quality, options)
         limits = Limits(options.confidence, budget, deadline, threshold and threshold / self.unit)
@@ -83,7 +84,7 @@ class Estimation:
             result = self._judge(self._fit_base() if outcome == LEFT_OPEN else None)
         if (result and not search.lopsided) or not search.improves or search.count <= family.sample_size:
             return result
-        if frame := streaming.second_frame(search.space, search.count, self.frame, family.units):
+        if frame := second_frame(search.space, search.count, self.frame, family.units):
             again = type(self)(
                 family, self.arrays, self.quality, self.options, self.pool, search.limits.deadline, frame
             )
@@ -199,4 +200,4 @@ class Estimation:
         return Fit("no_model", reason, None, residuals, 0.0, math.nan, search.samples, 0.0)
 
     def _count_unusable(self) -> int:
-        return int(np.count_nonzero(~streaming.finite_rows(self.columns)))
+        return int(np.count_nonzero(~intake.finite_rows(self.columns)))

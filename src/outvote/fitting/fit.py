@@ -8,8 +8,8 @@ import numpy as np
 
 from outvote.consensus.contract import Family
 from outvote.consensus.formulas import compiled
-from outvote.consensus.routine import SETTLED, settle, take_in
-from outvote.consensus.streaming import inform
+from outvote.consensus.intake import NO_QUALITY, as_three, inform, take_in
+from outvote.consensus.routine import SETTLED, settle
 from outvote.consensus.uncertainty import Curvature
 from outvote.consensus.workspace import CAPACITY, Workspaces
 from outvote.fitting.arguments import Options, as_arrays, as_family, as_quality
@@ -22,7 +22,7 @@ from outvote.fitting.verdict import explain
 
 M = TypeVar("M")
 
-DEFAULTS, NO_QUALITY = Options(), np.empty(0)
+DEFAULTS = Options()
 
 
 def fit(
@@ -77,18 +77,12 @@ def _fit_routinely(
 ) -> Fit[M]:
     """What `Estimation` would do, with far less Python for as long as nothing unusual turns up."""
     code, rows, given = family.code or compiled(family), len(arrays[0]), options.threshold or 0.0
-    if rows > CAPACITY or family.search or not code.is_routine:
+    if rows > CAPACITY or family.search:
         return Estimation(family, arrays, quality, options, pool).run()
     space, part, near, spare = begun = pool.borrow_several(4)
-    take_in(
-        space.handle,
-        code.record,
-        options.seed,
-        given,
-        NO_QUALITY if quality is None else quality,
-        *arrays,
-        *code.absent,
-    )
+    ranks = NO_QUALITY if quality is None else quality
+    tables = as_three(family.columns(arrays)) if code.absent is None else (*arrays, *code.absent)
+    take_in(space.handle, code.record, options.seed, given, True, False, ranks, *tables)
     if code.knows:
         inform(space, family)
     residuals, summary, budget = np.empty(rows), np.empty(code.layout.length), budget_for(family, quality, options)

@@ -39,7 +39,9 @@ class CircleFamily(BallFamily[Circle]):
     degeneracy = "they lie on one line, so any large circle fits them"
 
     def for_widths(self, widths: tuple[int, ...]) -> Family[Circle]:
-        return Circle3D.family.within(self.radii) if widths[0] == 3 else self
+        if widths[0] != 3:
+            return self
+        return Circle3D.family.within(self.radii) if self.search else Circle3D.family
 
 
 class Circle3DFamily(RoundFamily[Circle3D]):

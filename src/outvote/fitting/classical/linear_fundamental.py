@@ -7,7 +7,7 @@ import numpy as np
 
 from outvote._jit import kernel
 from outvote.consensus.contract import Frame
-from outvote.consensus.streaming import finite_rows
+from outvote.consensus.intake import finite_rows
 from outvote.fitting.arguments import as_arrays
 from outvote.models.fundamental import Fundamental
 
