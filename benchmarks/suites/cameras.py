@@ -24,7 +24,8 @@ def turn_error(truth, rotation):
 
 def our_rotation(scene):
     fit = ov.fit(scene.family, *scene.data)
-    return fit.model.rotation if fit else None
+    # A slight turn leaves the focal length open, but not the rotation.
+    return fit.model.rotation if fit or isinstance(fit.model, ov.RotationAndFocal) else None
 
 
 def poselib_rotation(name, scene, distortion):

@@ -9,8 +9,6 @@ import numpy as np
 from outvote.geometry.lenses import LENSES
 from outvote.geometry.points import as_points
 
-NUDGE = 1e-7  # in focal lengths: a step over which any lens is linear
-
 
 @dataclass(frozen=True, init=False)
 class Camera:
@@ -79,14 +77,7 @@ class Camera:
     def tangents(self, pixels: Any) -> np.ndarray:
         """For pixels (N, 2), the matrices A (N, 3, 3) such that near each, the ray is `A @ inv(K) @ (x, y, 1)`."""
         with np.errstate(all="ignore"):
-            u, v = self._unscale(as_points(pixels, 2))
-            rays = self._lift(np.concatenate([u + NUDGE, u, u]), np.concatenate([v, v + NUDGE, v])).reshape(
-                3, 3, len(u)
-            )
-            rays[:, :2] -= rays[:, 2:]
-            rays[:, :2] *= 1 / NUDGE
-            rays[:, 2] -= rays[:, 0] * u + rays[:, 1] * v
-            return rays.transpose(2, 0, 1)
+            return LENSES[self.lens](self.distortion).tangents(*self._unscale(as_points(pixels, 2))).transpose(2, 0, 1)
 
     def _unscale(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         fx, skew, cx, fy, cy = self.intrinsics

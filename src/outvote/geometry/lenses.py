@@ -1,20 +1,23 @@
 """How a lens maps directions to the plane, before the camera matrix turns that plane into pixels.
 
-`flatten` takes the three coordinates of directions and `lift` returns them. What a lens cannot see is NaN.
+What a lens cannot see is NaN.
 """
 
 import functools
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from outvote._jit import Formula, Variables
-from outvote.numerics import Scalar, gradient, iterate, only_if, vector
+from outvote.numerics import Scalar, Vector, gradient, iterate, only_if, vector
 
 Coefficients = Sequence[float] | np.ndarray
 
 NEWTON_STEPS = 12
+NUDGE = 1e-7  # in focal lengths: a step over which any lens is linear
 CONVERGED = 1e-10  # in focal lengths
 
 
@@ -35,18 +38,21 @@ def bend(angle: Scalar, coefficients: Coefficients) -> Scalar:
 
 @functools.cache
 def _undistort() -> Formula:
+    """Rows 0 and 1 are the point; the next nine are the affine map that undoes the distortion around it."""
     target, coefficients = Variables.column(2), Variables.known(12)
 
-    def newton(x: Scalar, y: Scalar) -> tuple[Scalar, Scalar, Scalar]:
-        u, v = distort(x, y, coefficients) - target
-        (a, b), (c, d) = gradient(u, [x, y]), gradient(v, [x, y])
+    def newton(x: Scalar, y: Scalar) -> tuple[Vector, Vector, Scalar]:
+        miss = distort(x, y, coefficients) - target
+        (a, b), (c, d) = gradient(miss[0], [x, y]), gradient(miss[1], [x, y])
         area = a * d - b * c
+        inverse = np.array([[d, -b], [-c, a]]) * (1 / area)
         # Far from the axis the polynomial folds back, and shows the same pixels again.
-        found = (abs(u) + abs(v) < CONVERGED) & (area > 0) & (a > 0)
-        return x - (d * u - b * v) / area, y - (a * v - c * u) / area, found
+        found = (abs(miss[0]) + abs(miss[1]) < CONVERGED) & (area > 0) & (a > 0)
+        return vector(x, y) - inverse @ miss, inverse, found
 
-    *point, found = newton(*iterate(NEWTON_STEPS, lambda x, y: newton(x, y)[:2], target))
-    return Formula(dict(enumerate(only_if(found, vector(*point)))))
+    point, inverse, found = newton(*iterate(NEWTON_STEPS, lambda x, y: newton(x, y)[0], target))
+    tangent = np.column_stack([inverse, point - inverse @ target])
+    return Formula(dict(enumerate(only_if(found, vector(*point, *tangent.ravel(), 0.0, 0.0, 1.0)))))
 
 
 @functools.cache
@@ -62,10 +68,29 @@ def _unbend() -> Formula:
     return Formula({0: only_if(found, angle)})
 
 
-class Perspective(NamedTuple):
-    """A pinhole, with twelve coefficients of distortion or none."""
-
+@dataclass
+class Lens(ABC):
     coefficients: tuple[float, ...] = ()
+
+    @abstractmethod
+    def flatten(self, x: Any, y: Any, z: Any) -> tuple[Any, Any]:
+        """From directions to the plane."""
+
+    @abstractmethod
+    def lift(self, u: Any, v: Any) -> tuple[Any, Any, Any]:
+        """From the plane to unit directions."""
+
+    def tangents(self, u: Any, v: Any) -> np.ndarray:
+        """The matrices (3, 3, N) that take points (u, v, 1) near these to their directions."""
+        nudged = self.lift(np.concatenate([u + NUDGE, u, u]), np.concatenate([v, v + NUDGE, v]))
+        rays = np.array(nudged).reshape(3, 3, len(u))
+        rays[:, :2] = (rays[:, :2] - rays[:, 2:]) * (1 / NUDGE)
+        rays[:, 2] -= rays[:, 0] * u + rays[:, 1] * v
+        return rays
+
+
+class Perspective(Lens):
+    """A pinhole, with twelve coefficients of distortion or none."""
 
     def flatten(self, x: Any, y: Any, z: Any) -> tuple[Any, Any]:
         z = np.where(z > 0, z, np.nan)
@@ -73,15 +98,16 @@ class Perspective(NamedTuple):
 
     def lift(self, u: Any, v: Any) -> tuple[Any, Any, Any]:
         if self.coefficients:
-            u, v = _undistort()(np.array([u, v]), known=self.coefficients)
+            u, v = _undistort()(np.array([u, v]), known=self.coefficients)[:2]
         z = 1 / np.sqrt(1 + u * u + v * v)
         return u * z, v * z, z
 
+    def tangents(self, u: Any, v: Any) -> np.ndarray:
+        return _undistort()(np.array([u, v]), known=self.coefficients or (0.0,) * 12)[2:].reshape(3, 3, len(u))
 
-class Fisheye(NamedTuple):
+
+class Fisheye(Lens):
     """The distance from the centre grows with the angle from the axis, even beyond 90°."""
-
-    coefficients: tuple[float, ...]
 
     def flatten(self, x: Any, y: Any, z: Any) -> tuple[Any, Any]:
         aside = np.hypot(x, y) + 1e-300
@@ -95,10 +121,8 @@ class Fisheye(NamedTuple):
         return u * factor, v * factor, np.cos(angle)
 
 
-class Equirectangular(NamedTuple):
+class Equirectangular(Lens):
     """Longitude to the right and latitude downwards, both zero straight ahead."""
-
-    coefficients: tuple[float, ...] = ()
 
     def flatten(self, x: Any, y: Any, z: Any) -> tuple[Any, Any]:
         return np.arctan2(x, z), np.arctan2(y, np.hypot(x, z))
