@@ -134,7 +134,7 @@ def drawings(bench):
         yield bench.case("circles discs.png", size, discs, {"OpenCV": "circles discs.png"})
         yield bench.case("ellipses discs.png", size, discs)
         yield bench.case("find shape.png triangles.png", size, partial(shape_error, centers))
-        yield bench.case("ism detect discs.npz discs.png", size)
+        yield bench.case("ism detect discs.npz discs.png --scales 1.5 2.5", size)
     for count in 8, 30, 300:
         crops = (ov.synthetic.drawing([ov.Circle((20, 20), 16)], (41, 41), seed=seed) for seed in range(count))
         bench.photos("discs", crops)

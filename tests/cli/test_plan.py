@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -22,3 +24,10 @@ def test_the_table_is_the_textbooks(capsys):
 def test_a_plan_that_cannot_be_made_is_refused(capsys, arguments):
     assert run(["plan", *arguments]) == 2
     assert not capsys.readouterr().out
+
+
+@pytest.mark.parametrize(("model", "code", "word"), [("line", 0, "threshold"), ("floor", 2, "no model")])
+def test_a_process_ends_with_its_output_and_its_code(monkeypatch, model, code, word):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    done = subprocess.run([sys.executable, "-m", "outvote", "plan", model], capture_output=True, text=True)
+    assert done.returncode == code and word in done.stdout + done.stderr

@@ -1,5 +1,6 @@
 """The program: it finds the commands, and turns errors into messages and exit codes."""
 
+import atexit
 import gc
 import io
 import os
@@ -63,10 +64,19 @@ def main() -> None:
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot spell is no error
+    codes: list[int] = []
+    atexit.register(_leave_at_once, codes)  # before the libraries register theirs, so that it runs after them
     try:
-        code = run(sys.argv[1:])
+        codes.append(run(sys.argv[1:]))
     except Exception:  # Python's own code for this, 1, would read as "nothing found"
         traceback.print_exc()
-        code = FAULT
-    gc.freeze()  # spares the last collection
-    sys.exit(code)
+        codes.append(FAULT)
+    sys.exit(codes[0])
+
+
+def _leave_at_once(codes: list[int]) -> None:
+    """Taking Numba and LLVM apart, object by object, would add a tenth to the time of a command."""
+    if codes:
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            stream.flush()
+        os._exit(codes[0])
