@@ -14,7 +14,7 @@ from outvote._jit import evaluate, kernel, stage, subkernel
 from outvote.consensus.formulas import compiled
 from outvote.consensus.hypotheses import sample_round
 from outvote.consensus.loading import mismatch
-from outvote.consensus.noise import power, take_survey
+from outvote.consensus.noise import take_survey
 from outvote.consensus.refinement import polish_shortlist
 from outvote.consensus.repeats import silence_rivals
 from outvote.consensus.sampling import clean_sample_odds, samples_needed
@@ -129,8 +129,8 @@ def _stands(
     finished = rest.trial  # unused there
     copy(finished, job.best, size)
     while True:
-        odds = CONVERGING_SHARE * power(support / count, needed)
-        left = int(min(samples_needed(odds, confidence), MOST_COMPLETIONS, 4 * power(float(count), needed))) - drawn
+        odds = CONVERGING_SHARE * (support / count) ** needed
+        left = int(min(samples_needed(odds, confidence), MOST_COMPLETIONS, 4 * float(count) ** needed)) - drawn
         if left <= 0:
             return support > 0
         samples = min(max(left, BATCH), max(drawn, FIRST_COMPLETIONS))

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from outvote._jit import float_bits, kernel, stage, subkernel
+from outvote._jit import float_bits, float_from_bits, kernel, stage, subkernel
 from outvote.consensus.scoring import measure
 from outvote.consensus.workspace import ERROR, MAX_WIDTH, RUNGS, Handle, Job, Workspace
 
@@ -128,7 +128,7 @@ def take_survey(handle: Handle, fitted: int, widest: float) -> tuple[float, int,
 def strays_within(job: Job, rung: int) -> float:
     """How many of the points in a band are outliers."""
     support = job.ladder[COUNTS, rung]
-    even = (job.count - support) * power(EDGES[rung], job.family.codimension)
+    even = (job.count - support) * volume_ratio(rung + LOWEST_EXPONENT, job.family.codimension)
     return min(max(flank_strays(job, rung), even), 0.9 * support)
 
 
@@ -148,7 +148,7 @@ def most_efficient_core(job: Job, top: int, strays: float, least: float, cutoff:
             weight = 1 / (error + core * core)
             scatter += count * weight * weight * error + 1e-100
             # Strays pull at the model, but do not hold it.
-            held = count - strays * power(EDGES[rung] / EDGES[top], codimension) * (1 - power(0.5**0.5, codimension))
+            held = count - strays * volume_ratio(rung - top, codimension) * (1 - volume_ratio(-1, codimension))
             slope += held * weight * (1 - 2 * error * weight / codimension)
         if slope > 0 and scatter / slope**2 < worth * least_variance:
             best, least_variance = core, scatter / slope**2
@@ -162,11 +162,10 @@ def rung_of(error: float) -> int:
 
 
 @subkernel
-def power(base: float, exponent: int) -> float:
-    result = 1.0
-    for _ in range(exponent):
-        result *= base
-    return result
+def volume_ratio(rungs: int, codimension: int) -> float:
+    """Of two bands that are so many rungs apart."""
+    half_octaves = rungs * codimension
+    return float_from_bits((1023 + (half_octaves >> 1)) << 52) * (1 + (half_octaves & 1) * (2**0.5 - 1))
 
 
 @subkernel
@@ -187,7 +186,7 @@ def flank_strays(job: Job, rung: int) -> float:
         outer = min(rung + flank, RUNGS - 2)
         beside = counts[outer] - counts[rung]
         # Less a standard deviation, since the largest of several noisy readings is too large.
-        most = max(most, (beside - math.sqrt(beside)) / (power(EDGES[outer] / EDGES[rung], job.family.codimension) - 1))
+        most = max(most, (beside - math.sqrt(beside)) / (volume_ratio(outer - rung, job.family.codimension) - 1))
     return most
 
 
@@ -199,10 +198,12 @@ def chance_within(job: Job, rung: int) -> float:
         wider += 1
     if job.mismatch_count:  # scaled down from the narrowest band that holds enough of them
         stray_equations = -(-job.family.codimension // max(job.family.place_count - 1, 1))  # that one place can fail
-        paired = mismatches[wider] / job.mismatch_count * power(EDGES[rung] / EDGES[wider], stray_equations)
+        paired = mismatches[wider] / job.mismatch_count * volume_ratio(rung - wider, stray_equations)
     if job.family.place_count > 2:  # all of them may come from one stray place's share
         paired = min(paired * job.family.place_count, 1.0)
-    return max(power(EDGES[rung], job.family.codimension), flank_strays(job, rung) / job.count, paired)
+    return max(
+        volume_ratio(rung + LOWEST_EXPONENT, job.family.codimension), flank_strays(job, rung) / job.count, paired
+    )
 
 
 @subkernel
@@ -235,7 +236,7 @@ def median_distance(job: Job, top: int, strays: float) -> float:
     """Of the points in the band that are not strays, interpolated within a rung."""
     half, below = (job.ladder[COUNTS, top] - strays) / 2, 0.0
     for rung in range(top + 1):
-        within = job.ladder[COUNTS, rung] - strays * power(EDGES[rung] / EDGES[top], job.family.codimension)
+        within = job.ladder[COUNTS, rung] - strays * volume_ratio(rung - top, job.family.codimension)
         if within >= half > below:
             return EDGES[rung] * 2.0 ** (-0.5 * (within - half) / (within - below))
         below = within
@@ -254,7 +255,7 @@ def mixture_sigma(job: Job, top: int, strays: float) -> float:
     # The floor's density, over that at the centre of one Gaussian inlier as wide as the band.
     floor = strays * BALL_FACTORS[codimension]
     for _ in range(MIXTURE_ROUNDS):
-        odds, steepness = floor * power(math.sqrt(variance) / EDGES[top], codimension) / inliers, 0.5 / variance
+        odds, steepness = floor * (math.sqrt(variance) / EDGES[top]) ** codimension / inliers, 0.5 / variance
         inliers, total = counts[0] / (1 + odds), 0.0
         for rung in range(min(top + 2, RUNGS - 2)):
             error = MEAN_SQUARES[rung + 1]
