@@ -39,9 +39,7 @@ class CircleFamily(BallFamily[Circle]):
     degeneracy = "they lie on one line, so any large circle fits them"
 
     def for_widths(self, widths: tuple[int, ...]) -> Family[Circle]:
-        if widths[0] != 3:
-            return self
-        return Circle3D.family.within(self.radii) if self.search else Circle3D.family
+        return Circle3D.family.within(self.radii) if widths[0] == 3 else self
 
 
 class Circle3DFamily(RoundFamily[Circle3D]):

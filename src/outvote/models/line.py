@@ -1,5 +1,6 @@
 """A straight line, fitted by orthogonal distance."""
 
+import functools
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
@@ -49,7 +50,8 @@ class LineFamily(FlatFamily[Line]):
         self.simpler = PointFamily(width)
 
     def for_widths(self, widths: tuple[int, ...]) -> "LineFamily":
-        return self if widths[0] < 2 or widths[0] == self.width else LineFamily(widths[0])
+        return self if widths[0] < 2 or widths[0] == self.width else _in_dimension(widths[0])
 
 
-Line.family = LineFamily(2)
+_in_dimension = functools.cache(LineFamily)
+Line.family = _in_dimension(2)

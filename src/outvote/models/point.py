@@ -1,5 +1,6 @@
 """A point: the centre of one cluster."""
 
+import functools
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
@@ -31,7 +32,8 @@ class PointFamily(FlatFamily[Point]):
         super().__init__(Point, 0, width)
 
     def for_widths(self, widths: tuple[int, ...]) -> "PointFamily":
-        return self if widths[0] in (0, self.width) else PointFamily(widths[0])
+        return self if widths[0] in (0, self.width) else _in_dimension(widths[0])
 
 
-Point.family = PointFamily(2)
+_in_dimension = functools.cache(PointFamily)
+Point.family = _in_dimension(2)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -45,7 +46,7 @@ class RelativePose(Pose):
     def given(camera1: Any, camera2: Any = None) -> "RelativePoseFamily":
         """Each camera is a `Camera` or a 3×3 matrix. By default the second is like the first."""
         first = as_camera(camera1)
-        return RelativePoseFamily(first, first if camera2 is None else as_camera(camera2))
+        return _family(first, first if camera2 is None else as_camera(camera2))
 
     @property
     def essential(self) -> np.ndarray:
@@ -66,7 +67,7 @@ class RelativePoseFamily(CalibratedFamily[RelativePose]):
     degeneracy = "a rotation explains them, so the camera only turned or the scene is too far to show its motion"
     twin_size, ambiguity = 3, "the scene is flat or shows no perspective, so it takes a third view to choose"
 
-    @property
+    @cached_property
     def simpler(self) -> RotationFamily:  # type: ignore[override]
         return RotationFamily(*self.cameras)
 
@@ -161,4 +162,5 @@ def _turned_ray(rotation: Vector, sight: Sight) -> Vector:
     return (rotation @ sight.ray_from_pixel) @ sight.pixel
 
 
+_family = lru_cache(64)(RelativePoseFamily)  # the same cameras are usually given for pair after pair
 RelativePose.family = RelativePoseFamily()

@@ -34,6 +34,8 @@ class RoundFamily(Family[ModelType]):
             raise TypeError(f"radii must be one number or a pair (least, most), not {radii!r}.") from None
         if not (0 <= least <= most and most > 0 and least < math.inf):
             raise ValueError(f"radii must be positive, and the least must come first, not {radii!r}.")
+        if (least, most) == self.radii:
+            return self
         limited = copy.copy(self)
         limited.radii, limited.search, limited.traces_to_model = (least, most), LimitedSearch, False
         return limited
