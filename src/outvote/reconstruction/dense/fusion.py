@@ -13,6 +13,7 @@ from outvote.reconstruction.result import Cloud, Patch, View
 
 AGREEMENT = 0.01  # depths within this share of each other are the same surface
 OVERLAP = 2  # cells by which a patch reaches into its neighbours', so that no crack opens
+CHUNK = 10_000  # points at a time, so that what is computed of them stays in the cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,14 +65,20 @@ def fuse(
 
 def _confirmed(own: DepthMap, others: Sequence[DepthMap]) -> np.ndarray:
     """The mean of the depths that agree. One vote is too few, since a pair's two maps repeat each other's errors."""
-    known = np.isfinite(own.depth)
-    points, votes, ratios = _lift(own.view, own.depth), np.zeros(known.sum(), np.int8), np.ones(known.sum())
-    for other in others:
-        rows, _, ratio = _agreeing(points, other.view, other.depth)
-        votes[rows] += 1
-        ratios[rows] += ratio
-    depth = own.depth.copy()
-    depth[known] *= np.where(votes + own.votes[known] >= min(len(others), 2), ratios / (votes + 1), np.nan)
+    depth, known = own.depth.copy(), np.flatnonzero(np.isfinite(own.depth))
+    for places in np.array_split(known, len(known) // CHUNK + 1):
+        pixels = np.column_stack(np.unravel_index(places, depth.shape)[::-1])
+        points, votes, ratios = (
+            own.view.to_world(pixels, depth.flat[places]),
+            np.zeros(len(places)),
+            np.ones(len(places)),
+        )
+        for other in others:
+            rows, _, ratio = _agreeing(points, other.view, other.depth)
+            votes[rows] += 1
+            ratios[rows] += ratio
+        confirmed = votes + own.votes.flat[places] >= min(len(others), 2)
+        depth.flat[places] *= np.where(confirmed, ratios / (votes + 1), np.nan)
     return depth
 
 

@@ -18,6 +18,7 @@ GROWTH = 1.3  # the whole model is adjusted whenever it has grown by this factor
 LOCAL_VIEWS = 5
 POINTS_PER_VIEW = 300  # are enough to hold the cameras until the last adjustments
 FINAL_LIMIT = 6.0  # median residuals
+SETTLED = 1e-3  # of the cost: steps that gain less move only points with doubtful sightings, and no camera
 
 
 def locate(photo: Photo, camera: Camera, pixels: np.ndarray, points: np.ndarray) -> Fit[AbsolutePose] | None:
@@ -53,17 +54,19 @@ def grow(scene: Scene) -> Iterator[int]:
 
 def settle(scene: Scene) -> None:
     """Adjust all cameras on the longest tracks, and bring the other points along."""
-    _adjust_all(scene, _longest_tracks(scene, np.flatnonzero(scene.placed)), "rough", 25, 1e-3)
+    _adjust_all(scene, _longest_tracks(scene, np.flatnonzero(scene.placed)), "rough", 25, SETTLED)
 
 
 def polish(scene: Scene) -> None:
     """The last adjustments: on all points, with the whole lens, and a limit that follows the noise."""
-    _adjust_all(scene, _longest_tracks(scene, np.flatnonzero(scene.placed)), "thorough", 40, 1e-4)
+    _adjust_all(
+        scene, _longest_tracks(scene, np.flatnonzero(scene.placed)), "thorough", 40, SETTLED / 10
+    )  # the lens is slow
     for _ in range(2):
         if scene.good.any():
             scene.limit = float(np.clip(FINAL_LIMIT * np.median(scene.residuals()), 0.1, 1))
             scene.review(np.arange(scene.seen.count))
-            _adjust_all(scene, np.flatnonzero(scene.solid), "thorough", 15, 1e-4)
+            _adjust_all(scene, np.flatnonzero(scene.solid), "thorough", 15, SETTLED)
 
 
 def _adjust_all(scene: Scene, tracks: np.ndarray, lenses: str, iterations: int, least_gain: float) -> None:
