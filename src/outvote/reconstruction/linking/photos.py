@@ -20,7 +20,7 @@ from outvote.io.files import reading
 from outvote.reconstruction.linking.exif import read_lens
 from outvote.reconstruction.store import Arrays, Store, digest
 
-MOST_FEATURES = 4000
+MOST_FEATURES = 6000
 TOLERANCE = 0.002  # of the image's diagonal: the error up to which a sighting counts while the model is rough
 
 
