@@ -17,6 +17,12 @@ import outvote as ov
 
 SIZES = ((320, 240), 300), ((1024, 768), 2000), ((2000, 1500), 10_000)  # and the features wanted
 
+CORNERS = (
+    "It also cuts a descriptor for each corner, and pools slopes over a wider window, so its corners repeat more often."
+)
+ALIGN = "It fits six numbers to each patch and tests its halves, where OpenCV fits a shift and errs more."
+TRACK = "It detects and matches corners in every frame, and aligns patches under an affine warp, so it drifts less."
+
 
 def cases():
     for size, count in SIZES:
@@ -25,11 +31,11 @@ def cases():
         yield from detecting(views, images, count, label)
         yield from matching(views, images, count)
         yield from relating(views, images, label)
-    for count, size in (5, (320, 240)), (20, (640, 480)), (30, (1280, 960)):
+    for count, size in (5, (320, 240)), (20, (640, 480)), (20, (1280, 960)):
         views = ov.synthetic.render_views(count, size=size, step=0.5)
         frames, label = [gray(view) for view in views], f"{count} frames of {size[0]}×{size[1]}"
         peers = {"OpenCV KLT": partial(opencv_track, frames)}
-        yield Case("track", label, partial(ov.features.track, frames), peers, partial(drift, views))
+        yield Case("track", label, partial(ov.features.track, frames), peers, partial(drift, views), TRACK)
     yield from stitching()
 
 
@@ -49,10 +55,10 @@ def detecting(views, images, count, label):
         truth = transfer(views, points[0])
         return np.mean(KDTree(points[1]).query(truth[np.isfinite(truth[:, 0])])[0] > 0.5)
 
-    for detect, peer in (ov.features.sift, opencv_sift), (ov.features.corners, opencv_corners):
+    for detect, peer, reason in (ov.features.sift, opencv_sift, ""), (ov.features.corners, opencv_corners, CORNERS):
         ours = on_both(lambda image, count, detect=detect: detect(image, count).points)
         peers = {"OpenCV": on_both(lambda image, count, peer=peer: peer(image, count)[0])}
-        yield Case(detect.__name__, label, ours, peers, unrepeated)
+        yield Case(detect.__name__, label, ours, peers, unrepeated, reason)
 
 
 def opencv_sift(image, count):
@@ -63,7 +69,6 @@ def opencv_sift(image, count):
 
 
 def opencv_corners(image, count):
-    """It has no descriptors to cut, where ours has."""
     import cv2
 
     points = cv2.goodFeaturesToTrack(image, count, 1e-4, 3, useHarrisDetector=True)
@@ -96,6 +101,7 @@ def matching(views, images, count):
         lambda: ov.features.align(*images, rough).points,
         {"OpenCV Lucas-Kanade": partial(opencv_align, images, x1, x2)},
         lambda points: np.median(np.linalg.norm(transfer(views, points[0]) - points[1], axis=1)),
+        ALIGN,
     )
 
 
@@ -172,12 +178,12 @@ def opencv_track(frames, count=1000):
 
 
 def stitching():
-    for count, size in (2, (480, 360)), (4, (1200, 900)), (8, (2000, 1500)):
+    for count, size in (2, (480, 360)), (4, (1200, 900)), (8, (1600, 1200)):
         views = pan(count, size, 28)
         images, label = [view.image for view in views], f"{count} photos of {size[0]}×{size[1]}"
         peers = {"OpenCV": partial(opencv_stitch, dict(enumerate(images)))}
         yield Case("stitch", label, partial(our_stitch, images), peers, partial(misalignment, views))
-    for count, size in (15, (320, 240)), (60, (640, 480)):
+    for count, size in (15, (320, 240)), (40, (640, 480)):
         views = pan(count, size, 2)
         with tempfile.TemporaryDirectory() as folder:
             write_video(path := f"{folder}/pan.avi", views)

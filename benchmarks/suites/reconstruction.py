@@ -1,5 +1,9 @@
-"""Rendered walks to cameras, beside COLMAP. The error is the median camera's, in metres."""
+"""Rendered walks to cameras, beside COLMAP, and to surfaces. COLMAP's dense stage needs a GPU.
 
+The error is the median camera's in metres, or for a dense model the median share by which a depth is wrong.
+"""
+
+import math
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -11,20 +15,29 @@ import outvote as ov
 
 
 def cases():
-    for count, step in (4, 6.0), (20, 1.0), (200, 1.0):
+    for count, step in (4, 6.0), (15, 1.0), (150, 1.0):
         views = ov.synthetic.render_views(count, size=(400, 300), step=step)
         with tempfile.TemporaryDirectory() as folder:
             for index, view in enumerate(views):
                 ov.io.write_image(Path(folder, f"{index:03}.jpg"), view.image)
-            size, error = f"{count} frames of 400×300", partial(camera_error, views)
-            peers = {"COLMAP": partial(colmap, folder)} if count <= 20 else {}
-            yield Case("reconstruct, sparse", size, partial(ours, folder, dense=False), peers, error)
-            if count <= 20:
-                yield Case("reconstruct, dense", size, partial(ours, folder, dense=True), {}, error)
+            size, short = f"{count} frames of 400×300", count < 100
+            peers = {"COLMAP": partial(colmap, folder)} if short else {}  # it takes minutes for the longest
+            yield Case("reconstruct, sparse", size, partial(our_centers, folder), peers, partial(camera_error, views))
+            if short:
+                dense = partial(ov.reconstruction.reconstruct, folder)
+                yield Case("reconstruct, dense", size, dense, {}, partial(depth_error, views))
 
 
-def ours(folder, dense):
-    return {view.name: view.center for view in ov.reconstruction.reconstruct(folder, dense=dense).views} or None
+def our_centers(folder):
+    return {view.name: view.center for view in ov.reconstruction.reconstruct(folder, dense=False).views} or None
+
+
+def depth_error(views, model):
+    """As the middle view sees the dense cloud. Points that are hidden from it count as wrong."""
+    view, truth = model.views[len(views) // 2], views[len(views) // 2]
+    scale = math.dist(views[0].center, views[-1].center) / math.dist(model.views[0].center, model.views[-1].center)
+    depths = (truth.unproject(view.project(model.dense.points)) - truth.center) @ truth.rotation[2]
+    return np.nanmedian(abs(scale * view.to_camera(model.dense.points)[:, 2] / depths - 1))
 
 
 def colmap(folder):
