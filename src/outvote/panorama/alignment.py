@@ -51,7 +51,7 @@ def align(count: int, links: Sequence[Link], kind: str | None) -> tuple[Alignmen
 def _without_false_links(graph: Graph) -> tuple[Alignment, Graph]:
     """Repeated things, such as windows, link photos that do not overlap. The other links contradict that."""
     while True:
-        flat, count = adjust(MOTIONS["flat"], graph), len(graph.order)
+        flat, count = adjust(MOTIONS["flat"], graph), graph.size
         worst = int(flat.errors.argmax())
         others = [link for index, link in enumerate(graph.links) if index != worst]
         if flat.errors[worst] <= TOLERANCE or group_labels(count, others).any():
@@ -61,7 +61,7 @@ def _without_false_links(graph: Graph) -> tuple[Alignment, Graph]:
 
 def adjust(motion: FlatScene, graph: Graph) -> Alignment:
     """Levenberg-Marquardt on the transfer errors of all links, in both directions."""
-    placements, links, count = _chain(motion, graph), graph.links, len(graph.order)
+    placements, links, count = _chain(motion, graph), graph.links, graph.size
     problem, distortion, damping = _Transfers(links), 0.0, 1e-6
     loss, errors = problem.measure(placements, distortion)
     for _ in range(MOST_STEPS):
@@ -82,18 +82,18 @@ def adjust(motion: FlatScene, graph: Graph) -> Alignment:
         if settled:
             break
     if not isinstance(motion, RotatingCamera):
-        placements = np.linalg.solve(placements[graph.order[0]], placements)
+        placements = np.linalg.solve(placements[graph.middle], placements)
     return Alignment(motion, placements, distortion, np.median(errors.reshape(2, len(links), -1), axis=(0, 2)))
 
 
 def _chain(motion: FlatScene, graph: Graph) -> np.ndarray:
     """First placements, link by link along the tree."""
-    links, order, parents = graph
-    placements, by_pair = np.tile(motion.anchor(links), (len(order), 1, 1)), {link[:2]: link for link in links}
-    for photo in order[1:]:
-        link = by_pair[min(photo, parents[photo]), max(photo, parents[photo])]
+    links = graph.links
+    placements, by_pair = np.tile(motion.anchor(links), (graph.size, 1, 1)), {link[:2]: link for link in links}
+    for photo, parent in graph.parents.items():
+        link = by_pair[min(photo, parent), max(photo, parent)]
         step, points = (link.homography, link.x1) if link.first == photo else (np.linalg.inv(link.homography), link.x2)
-        placements[photo] = motion.nearest(placements[parents[photo]] @ step, undistort(points, 0))
+        placements[photo] = motion.nearest(placements[parent] @ step, undistort(points, 0))
     return placements
 
 

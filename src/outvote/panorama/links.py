@@ -8,9 +8,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse.csgraph import breadth_first_order, connected_components, minimum_spanning_tree, shortest_path
 
 from outvote.features.blobs.detector import sift
+from outvote.features.graphs import connected_groups, count_hops, strongest_tree
 from outvote.features.harris import corners
 from outvote.features.matching import match
 from outvote.features.records import Features
@@ -19,8 +19,8 @@ from outvote.io import progress
 from outvote.models.homography import Homography
 from outvote.panorama.photos import Photo, to_units
 
-# A detector, the pixels that it looks at, and the features that it keeps. Corners link most panoramas, in a tenth
-# of the time; SIFT links what is turned, zoomed or seen from elsewhere.
+# A detector, the pixels that it looks at, and the features that it keeps. Corners link most panoramas, in far
+# less time; SIFT links what is turned, zoomed or seen from elsewhere.
 QUICK, THOROUGH = (corners, 200_000, 1000), (sift, 600_000, 2500)
 RATIO = 0.8
 TOLERANCE = 0.008  # units: room for the lens distortion and slight parallax that one homography leaves
@@ -43,18 +43,22 @@ class Link(NamedTuple):
 
 
 class Graph(NamedTuple):
-    """Links that join all photos, and the tree of the strongest. `order` begins with the photo in the middle."""
+    """Links that join all photos, and the tree of the strongest, which grows from the photo in the middle."""
 
     links: Sequence[Link]
-    order: np.ndarray
-    parents: np.ndarray
+    middle: int
+    parents: dict[int, int]
+
+    @property
+    def size(self) -> int:
+        return len(self.parents) + 1
 
     @classmethod
     def of(cls, count: int, links: Sequence[Link]) -> "Graph":
         strengths = _strengths(count, links)
-        hops = shortest_path(strengths, unweighted=True)
+        hops = count_hops(strengths > 0)
         middle = int(np.lexsort((-strengths.sum(axis=1), np.sum(hops**2, axis=1)))[0])
-        return cls(links, *breadth_first_order(minimum_spanning_tree(-strengths), middle, directed=False))
+        return cls(links, middle, strongest_tree(strengths, middle))
 
 
 def find_links(photos: Sequence[Photo], pool: Executor) -> list[Link]:
@@ -68,8 +72,8 @@ def find_links(photos: Sequence[Photo], pool: Executor) -> list[Link]:
 
 
 def group_labels(count: int, links: Sequence[Link]) -> np.ndarray:
-    """For each photo, the number of the group that links join it to."""
-    return connected_components(_strengths(count, links), directed=False)[1]
+    """For each photo, the first one that links join it to."""
+    return connected_groups(_strengths(count, links) > 0)
 
 
 def _strengths(count: int, links: Sequence[Link]) -> np.ndarray:

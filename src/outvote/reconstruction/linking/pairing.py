@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from outvote._jit import kernel
+from outvote.features.graphs import connected_groups
 from outvote.reconstruction.linking.links import Link, Linker, Pair, tracks_of
 from outvote.reconstruction.linking.photos import Photo
 
@@ -36,7 +37,7 @@ def link_key_frames(photos: Sequence[Photo], keys: Sequence[int], link: Linker) 
     )
     shared = _count_shared_tracks(photos, keys, links)
     links |= attempt(best(shared * (shared >= FEWEST_SHARED), MOST_SHARED))
-    group = _groups(shared >= FEWEST_SHARED)
+    group = connected_groups(shared >= FEWEST_SHARED)
     return links | attempt(best(likeness * (group[:, None] != group), BRIDGES))
 
 
@@ -66,14 +67,6 @@ def _count_pairs(track: np.ndarray, view: np.ndarray, counts: np.ndarray) -> Non
         while other < len(track) and track[other] == track[row]:
             counts[view[row], view[other]] += 1
             other += 1
-
-
-def _groups(joined: np.ndarray) -> np.ndarray:
-    """For each node of a graph, the lowest one that it is connected to. SciPy's version takes long to import."""
-    labels = np.arange(len(joined))
-    while ((lowest := np.where(joined, labels, labels[:, None]).min(axis=1)) < labels).any():
-        labels = lowest[lowest]
-    return labels
 
 
 def _likeness(photos: Sequence[Photo]) -> np.ndarray:
