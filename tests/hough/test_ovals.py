@@ -35,6 +35,13 @@ def test_circles(circles, voting):
     assert_models(ov.hough.circles(ov.synthetic.drawing(truth, SIZE), voting=voting), truth, 0.1)
 
 
+@pytest.mark.parametrize("radius", [20, 45, 100])
+@pytest.mark.parametrize("excess", [0.03, 0.06])
+def test_a_tilted_circle_is_found_at_its_middle(radius, excess):
+    image = ov.synthetic.drawing([ov.Ellipse((160.3, 120.2), (radius * (1 + excess), radius * (1 - excess)), 25)], SIZE)
+    assert_models(ov.hough.circles(image), [ov.Circle((160.3, 120.2), radius)], 0.2)
+
+
 def test_a_half_hidden_circle():
     circle = ov.Circle((150.2, 120.6), 70)
     image = ov.synthetic.drawing([circle, [(150, 20), (300, 20), (300, 220), (150, 220)]], SIZE)

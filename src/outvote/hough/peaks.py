@@ -10,40 +10,37 @@ from outvote._jit import kernel, subkernel
 
 def find_peaks(votes: np.ndarray, least: float, radius: int = 1, wraps: bool = False) -> np.ndarray:
     """The row, column and votes of each local maximum with at least `least` votes, highest first."""
-    # No two peaks touch. Memory that is never written costs nothing.
-    peaks = np.empty(((len(votes) + 1) // 2 * ((votes.shape[1] + 1) // 2), 3), np.int32)
-    marks, least = np.zeros(-(-votes.shape[1] // 8) * 8, np.uint8), min(max(math.ceil(least), 1), 2**31 - 1)
-    peaks = peaks[: _keep_maxima(votes, np.int32(least), radius, wraps, marks, peaks)]
+    peaks = local_maxima(votes, least, radius, wraps)
     # With the place in the key, ties keep their order in a sort that need not be stable, which is much faster.
     return peaks.take(np.sort(np.arange(len(peaks)) - (peaks[:, 2].astype(np.int64) << 32)) & 0xFFFFFFFF, axis=0)
 
 
-def around(votes: np.ndarray, peaks: np.ndarray, step: int) -> np.ndarray:
-    """For each peak, the mean of the eight cells that lie `step` rows and columns away."""
-    means = np.empty(len(peaks))
-    _mean_around(votes, peaks, step, means)
-    return means
+def local_maxima(votes: np.ndarray, least: float, radius: int = 1, wraps: bool = False) -> np.ndarray:
+    """The same, in reading order."""
+    # No two peaks touch. Memory that is never written costs nothing.
+    peaks = np.empty(((len(votes) + 1) // 2 * ((votes.shape[1] + 1) // 2), 3), np.int32)
+    marks, least = np.zeros(-(-votes.shape[1] // 8) * 8, np.uint8), min(max(math.ceil(least), 1), 2**31 - 1)
+    return peaks[: _keep_maxima(votes, least, radius, wraps, marks, peaks)]
+
+
+@subkernel
+def mean_around(votes: Any, row: int, column: int, step: int) -> float:
+    """Of the eight cells that lie `step` rows and columns away."""
+    (rows, columns), total = votes.shape, -votes[row, column]
+    for down in (-step, 0, step):
+        for right in (-step, 0, step):
+            total += votes[min(max(row + down, 0), rows - 1), min(max(column + right, 0), columns - 1)]
+    return total / 8
 
 
 @kernel
-def _mean_around(votes: Any, peaks: Any, step: int, means: Any) -> None:
-    last_row, last_column = len(votes) - 1, votes.shape[1] - 1
-    for index, (row, column, height) in enumerate(peaks):
-        total = 0
-        for down in (-step, 0, step):
-            for right in (-step, 0, step):
-                total += votes[min(max(row + down, 0), last_row), min(max(column + right, 0), last_column)]
-        means[index] = (total - height) / 8
-
-
-@kernel
-def _keep_maxima(votes: Any, least: Any, radius: int, wraps: bool, marks: Any, peaks: Any) -> int:
+def _keep_maxima(votes: Any, least: int, radius: int, wraps: bool, marks: Any, peaks: Any) -> int:
     count, words = 0, marks.view(np.uint64)
     for row in range(len(votes)):
         above, here, below = votes[max(row - 1, 0)], votes[row], votes[min(row + 1, len(votes) - 1)]
         # A first sieve, on whole registers.
         for column in range(len(here) - 2):
-            sides = max(here[column], here[column + 2], above[column + 1], below[column + 1], least)
+            sides = max(here[column], here[column + 2], above[column + 1], below[column + 1], np.int32(least))
             marks[column + 1] = here[column + 1] >= sides
         marks[0], marks[len(here) - 1] = here[0] >= least, here[-1] >= least
         for word in range(len(words)):

@@ -10,13 +10,25 @@ from outvote._jit import kernel, subkernel
 from outvote.hough.arithmetic import clear
 from outvote.hough.detection import Detection, best_first
 from outvote.hough.edgels.evidence import AGREEMENT
-from outvote.hough.edgels.gradients import BLUR_VARIANCE, NORMAL_X, NORMAL_Y, X, Y
+from outvote.hough.edgels.gradients import NORMAL_X, NORMAL_Y, X, Y
 from outvote.hough.edgels.grid import Grid, points_between, rows_between
-from outvote.hough.edgels.points import SPREAD, Edges, edges
+from outvote.hough.edgels.points import SPREAD, edges
 from outvote.hough.edgels.tangents import grid_with_normals
 from outvote.hough.options import STROKE_WIDTH, Voting, as_pixels, as_radii, uses_gradients
-from outvote.hough.ovals.rings import CIRCLE, COLUMNS, POLARITY, Ring, Rules, award, examine, outlines, rules_for
-from outvote.hough.peaks import around, find_peaks
+from outvote.hough.ovals.outlines import outlines
+from outvote.hough.ovals.rings import (
+    CIRCLE,
+    COLUMNS,
+    COVERAGE,
+    ELLIPSE,
+    POLARITY,
+    Rules,
+    examine,
+    oval_in,
+    rules_for,
+    semi_axes,
+)
+from outvote.hough.peaks import local_maxima, mean_around
 from outvote.models.circle import Circle
 
 # Shares of a circumference. A peak that sharp gradients build holds the first; noisy ones scatter their votes, so a few
@@ -29,6 +41,10 @@ SCATTERED_RADIUS = 12  # the votes for a smaller circle stay in their cells
 LEAST_POINTS = 8
 BACKGROUND_CELLS = 3  # how far from a peak its background is measured
 CELL_FACTOR, LEAST_CELL_SHARE = 0.45, 0.05  # of the radius's root, as a longer arc is smoother, and of the radius
+ROUNDNESS = math.cos(math.radians(30))  # the ratio of the axes of a circle that is tilted by so much
+# Coverages: of a circle that may be part of an ellipse, what that ellipse must add, and what it must reach.
+LEAST_PART, LEAST_GAIN, OVAL_COVERAGE = 0.25, 0.2, 0.5
+OVAL_DOUBT = 0.1  # of the radius, by which that ellipse may stray from the circle
 CELL_PER_DEGREE = 0.009  # a further share, where gradients are rough
 
 
@@ -50,12 +66,14 @@ def circles(
     found = edges(image)
     gradients, (smallest, largest) = uses_gradients(found, voting), as_radii(radii, found)
     width = as_pixels("stroke_width", stroke_width, found)
-    grid, rules = grid_with_normals(found, found.has_gradients), rules_for(found, CIRCLE, smallest, largest)
+    grid, rules = grid_with_normals(found, found.has_gradients), rules_for(found, smallest, largest)
     proposals = [
         _propose(grid, rules, gradients, *shell) for shell in _shells(smallest, largest, gradients, found.spread)
     ]
-    rings = award(found, grid, rules, np.concatenate([np.empty((0, COLUMNS)), *proposals]))
-    return best_first(_detection(found, group) for group in outlines(rings, width))
+    return best_first(
+        Detection(Circle(np.array(one.center), (one.longer + one.shorter) / 2), one.score, one.support)
+        for one in outlines(found, grid, rules, np.concatenate([np.empty((0, COLUMNS)), *proposals]), width)
+    )
 
 
 def _shells(smallest: float, largest: float, gradients: bool, spread: float) -> Iterator[tuple[float, float, float]]:
@@ -134,14 +152,23 @@ def _sum_squares(votes: Any) -> None:
 
 
 def _prominent_peaks(votes: np.ndarray, clear: float, faint_peaks: float) -> np.ndarray:
-    """The rows and columns of the peaks that stand out from their surroundings, as those of straight edges do not."""
-    peaks = find_peaks(votes, clear * FAINT_SHARE / CLEAR_SHARE if faint_peaks else clear)
-    background = around(votes, peaks, BACKGROUND_CELLS)
-    leads = peaks[:, 2] - background
-    leads[leads**2 < 18 * background] = 0  # three deviations, where votes come in twos
-    peaks, leads = peaks[leads > 0], leads[leads > 0]
-    count = np.count_nonzero(leads >= CLEAR_LEAD * clear) + int(faint_peaks)
-    return peaks[np.argsort(-leads, kind="stable")[:count], :2]
+    """The peaks that stand out from their surroundings, as those of straight edges do not."""
+    peaks = local_maxima(votes, clear * FAINT_SHARE / CLEAR_SHARE if faint_peaks else clear)
+    lags = np.empty(len(peaks))
+    count = _measure_leads(votes, peaks, CLEAR_LEAD * clear, int(faint_peaks), lags)
+    return peaks.take(lags.argsort(kind="stable")[:count], axis=0)
+
+
+@kernel
+def _measure_leads(votes: Any, peaks: Any, clear: float, faint_peaks: int, lags: Any) -> int:
+    """Fill in minus each peak's lead over its background. Returns how many to follow."""
+    leading = beyond_doubt = 0
+    for index, (row, column, height) in enumerate(peaks):
+        background = mean_around(votes, row, column, BACKGROUND_CELLS)
+        lead = height - background
+        leads = lead > math.sqrt(18 * background)  # three deviations, where votes come in twos
+        lags[index], leading, beyond_doubt = -lead * leads, leading + leads, beyond_doubt + (lead * leads >= clear)
+    return min(beyond_doubt + faint_peaks, leading)
 
 
 @kernel
@@ -158,17 +185,41 @@ def _follow_peaks(
     ovals: Any,
 ) -> int:
     found, window = 0, int(cell / 2 + 1)
-    for row, column in peaks:
+    for row, column, _ in peaks:
         x, y = (column + 1) * cell - margin, (row + 1) * cell - margin
         _count_distances(grid, x, y, high + cell + 1, stride, counts)
         for side in range(2):
             for radius in range(max(int(low - cell / 2), window + 1), int(high + cell / 2) + 2):
                 total = _crest(counts[side], radius, window)
                 enough = total >= max(LEAST_POINTS, grid.oriented * RADIUS_SHARE * 2 * math.pi * radius)
-                if enough and found < len(ovals) and not _is_known(ovals[:found], x, y, radius, 1 - 2 * side, cell):
-                    oval = x, y, 1 / radius**2, 0.0, 1 / radius**2
-                    found += examine(grid, rules, oval, 1 - 2 * side, cell / 2, ovals[found]) > 0
+                if enough and found + 1 < len(ovals) and not _is_known(ovals[:found], x, y, radius, 1 - 2 * side, cell):
+                    found += _try_circle(grid, rules, x, y, radius, 1 - 2 * side, cell / 2, ovals[found:])
     return found
+
+
+@subkernel
+def _try_circle(
+    grid: Grid, rules: Rules, x: float, y: float, radius: int, polarity: int, doubt: float, ovals: Any
+) -> bool:
+    """Whether a proposal stands, and fills the first row of `ovals`.
+
+    A circle fits only a part of an outline that is a little tilted or out of round, and lies off its middle. So where
+    a nearly round ellipse covers clearly more, that stands for the circle.
+    """
+    circle, ellipse = ovals[0], ovals[1]
+    stands = examine(grid, rules, (x, y, 1 / radius**2, 0.0, 1 / radius**2), CIRCLE, polarity, doubt, circle) > 0
+    if LEAST_PART < circle[COVERAGE] < 1 - LEAST_GAIN:
+        fits = examine(grid, rules, oval_in(circle), ELLIPSE, polarity, OVAL_DOUBT * radius, ellipse) > 0
+        longer, shorter = semi_axes(oval_in(ellipse))
+        if (
+            fits
+            and shorter > ROUNDNESS * longer
+            and ellipse[COVERAGE] > max(circle[COVERAGE] + LEAST_GAIN, OVAL_COVERAGE)
+        ):
+            for column in range(COLUMNS):
+                circle[column] = ellipse[column]
+            return True
+    return stands
 
 
 @subkernel
@@ -176,7 +227,7 @@ def _is_known(ovals: Any, x: float, y: float, radius: float, polarity: int, cell
     """Whether a proposal would only lead to one of these circles again."""
     for oval in ovals:
         near = abs(oval[0] - x) < cell and abs(oval[1] - y) < cell
-        if near and abs(oval[2] ** -0.5 - radius) < cell / 2 + 0.5 and oval[POLARITY] * polarity > 0:
+        if near and abs(math.sqrt(2 / (oval[2] + oval[4])) - radius) < cell / 2 + 0.5 and oval[POLARITY] * polarity > 0:
             return True
     return False
 
@@ -206,11 +257,3 @@ def _crest(counts: Any, radius: int, window: int) -> float:
             return 0.0
         total += counts[other]
     return total
-
-
-def _detection(found: Edges, group: list[Ring]) -> Detection[Circle]:
-    x, y, radius = np.mean([(*ring.oval[:2], ring.oval[2] ** -0.5) for ring in group], axis=0).tolist()
-    # Blur pulls a curved edge towards its centre.
-    radius += found.has_gradients * BLUR_VARIANCE / (2 * radius)
-    model = Circle(found.from_canvas(np.array([x, y])), radius * found.unit)
-    return Detection(model, group[0].score, np.concatenate([ring.support for ring in group]))

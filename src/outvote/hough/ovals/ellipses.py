@@ -8,22 +8,20 @@ import numpy as np
 from outvote._jit import kernel, subkernel
 from outvote.hough.arithmetic import clear
 from outvote.hough.detection import Detection, best_first
-from outvote.hough.edgels.gradients import BLUR_VARIANCE, NORMAL_X, NORMAL_Y, X, Y
+from outvote.hough.edgels.gradients import NORMAL_X, NORMAL_Y, X, Y
 from outvote.hough.edgels.grid import WEIGHT, Grid, points_between, rows_between
-from outvote.hough.edgels.points import Edges, edges
+from outvote.hough.edgels.points import edges
 from outvote.hough.edgels.tangents import grid_with_normals
 from outvote.hough.options import STROKE_WIDTH, as_pixels, as_radii
+from outvote.hough.ovals.outlines import outlines
 from outvote.hough.ovals.rings import (
     COLUMNS,
     COVERAGE,
     ELLIPSE,
-    Ring,
     Rules,
     add_point,
-    award,
     examine,
     measure,
-    outlines,
     rules_for,
     semi_axes,
     solve_oval,
@@ -53,13 +51,16 @@ def ellipses(
         stroke_width: Two opposite edges up to this far apart give one ellipse between them; 0 keeps them apart.
     """
     found = edges(image)
-    rules, width = rules_for(found, ELLIPSE, *as_radii(radii, found)), as_pixels("stroke_width", stroke_width, found)
+    rules, width = rules_for(found, *as_radii(radii, found)), as_pixels("stroke_width", stroke_width, found)
     grid = grid_with_normals(found, found.has_gradients)
     # Whole curves come first. Their quarters help where a curve runs on smoothly into something else.
     arcs = np.concatenate([_arcs(grid, quarters) for quarters in (False, True)])
     ovals = np.empty((4 * len(arcs) + 1, COLUMNS))
     proposals = ovals[: _propose(grid, rules, arcs, np.zeros(len(found), bool), ovals)]
-    return best_first(_detection(found, group) for group in outlines(award(found, grid, rules, proposals), width))
+    return best_first(
+        Detection(Ellipse(np.array(one.center), np.array([one.longer, one.shorter]), one.angle), one.score, one.support)
+        for one in outlines(found, grid, rules, proposals, width)
+    )
 
 
 def _arcs(grid: Grid, quarters: bool) -> np.ndarray:
@@ -136,7 +137,7 @@ def _propose(grid: Grid, rules: Rules, arcs: Any, explained: Any, ovals: Any) ->
                     and _follows(points, arcs[first], oval)
                     and _follows(points, arcs[second], oval)
                 ):
-                    count = examine(grid, rules, oval, 0, 1.0, ovals[found])
+                    count = examine(grid, rules, oval, ELLIPSE, 0, 1.0, ovals[found])
                     for place in range(count):
                         explained[grid.near[place]] |= (
                             grid.measures[WEIGHT, place] > 0 and ovals[found, COVERAGE] > BEYOND_DOUBT
@@ -153,19 +154,3 @@ def _follows(points: Any, arc: Any, oval: Any) -> bool:
         across, facing = measure(points, index, oval)
         squares, agreement = squares + across * across, agreement + abs(facing)
     return squares < SAMPLES * LARGEST_MISFIT**2 and agreement > SAMPLES * MEAN_AGREEMENT
-
-
-def _detection(found: Edges, group: list[Ring]) -> Detection[Ellipse]:
-    """The mean of a stroke's edges, or the one edge."""
-    centers, roots = [], []
-    for ring in group:
-        x, y, xx, xy, yy = ring.oval
-        values, vectors = np.linalg.eigh([[xx, xy], [xy, yy]])
-        centers.append((x, y))
-        roots.append(vectors * values**-0.5 @ vectors.T)
-    (shorter, longer), vectors = np.linalg.eigh(np.mean(roots, axis=0))
-    # Blur pulls an edge inwards in proportion to its curvature; a fit sees about the mean over the outline.
-    radii = np.array([longer, shorter]) + found.has_gradients * BLUR_VARIANCE / 2 * np.array([1 / shorter, 1 / longer])
-    angle = (math.degrees(math.atan2(vectors[1, 1], vectors[0, 1])) + 90) % 180 - 90
-    model = Ellipse(found.from_canvas(np.mean(centers, axis=0)), radii * found.unit, angle)
-    return Detection(model, group[0].score, np.concatenate([ring.support for ring in group]))

@@ -8,19 +8,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from outvote._jit import kernel, subkernel
+from outvote._jit import stage, subkernel
 from outvote.hough.arithmetic import add_equation, clear, solve_in_place
 from outvote.hough.edgels.evidence import (
     BAND,
     BLIND_REACH,
     CHANCE_OF_AGREEMENT,
-    PARTNER_SHARE,
     REACH,
     significance,
     weigh,
 )
 from outvote.hough.edgels.gradients import NORMAL_X, NORMAL_Y, STRENGTH, X, Y
-from outvote.hough.edgels.grid import ACROSS, FACING, WEIGHT, Grid, claim, claimed_points, points_between, rows_between
+from outvote.hough.edgels.grid import ACROSS, FACING, WEIGHT, Grid, points_between, rows_between
 from outvote.hough.edgels.points import Edges
 from outvote.hough.ovals.coverage import SECTORS, coverage
 
@@ -35,14 +34,12 @@ JAGGEDNESS = 0.75  # pixels, that the pixel grid adds to the band
 MOST_ROUNDS, GROWTH = 8, 1.02  # refits go on while the support grows by this factor
 LEEWAY = 1.35  # by which a refit may leave the range of radii on its way
 LEAST_SUPPORT = 0.6, 0.9, 1.1  # points for each pixel of radius, in the first rounds: with fewer, it is given up
-STROKE_POLARITY = 0.7  # of each of a stroke's edges: nearly all their gradients point one way
 SCORE, COVERAGE, POLARITY, COLUMNS = range(5, 9)  # columns of a table of ovals, after the five numbers
 
 
 class Rules(NamedTuple):
     """What a search accepts, and its scratch space."""
 
-    freedoms: int
     smallest: float  # semi-axis
     largest: float
     width: float  # of the image
@@ -51,62 +48,14 @@ class Rules(NamedTuple):
     sectors: np.ndarray
 
 
-class Ring(NamedTuple):
-    oval: Oval
-    score: float
-    coverage: float
-    polarity: float  # from 1 if it is darker inside to -1 if it is brighter
-    support: np.ndarray
-
-
-def rules_for(edges: Edges, freedoms: int, smallest: float, largest: float) -> Rules:
+def rules_for(edges: Edges, smallest: float, largest: float) -> Rules:
     height, width = map(float, edges.shape)
-    return Rules(freedoms, smallest, largest, width, height, np.empty((6, 6)), np.empty((3, SECTORS)))
+    return Rules(smallest, largest, width, height, np.empty((6, 6)), np.empty((3, SECTORS)))
 
 
-def award(edges: Edges, grid: Grid, rules: Rules, proposals: np.ndarray) -> list[Ring]:
-    """Let the proposed ovals claim their points, best first, and keep those that still stand on what is left."""
-    ovals = proposals[np.argsort(-proposals[:, COVERAGE] * np.sqrt(proposals[:, SCORE]), kind="stable")]
-    stops = np.empty(len(ovals), np.int64)
-    _claim_in_turn(grid, rules, ovals, stops)
-    return [
-        Ring(tuple(row[:5]), row[SCORE], row[COVERAGE], row[POLARITY], claimed_points(edges, grid, start, stop))
-        for row, start, stop in zip(ovals.tolist(), [0, *stops.tolist()], stops.tolist(), strict=False)
-        if stop > start
-    ]
-
-
-def outlines(rings: list[Ring], stroke_width: float) -> list[list[Ring]]:
-    """Group the two edges of each stroke, and drop the echoes that shadows and bevels leave beside a better ring."""
-    x, y, xx, xy, yy = np.reshape([ring.oval for ring in rings], (-1, 5)).T[..., None]
-    cosines, sines = np.cos(np.arange(12) * np.pi / 6), np.sin(np.arange(12) * np.pi / 6)
-    # How far each outline extends in each direction.
-    extents = (
-        x * cosines
-        + y * sines
-        + np.sqrt((yy * cosines**2 - 2 * xy * cosines * sines + xx * sines**2) / (xx * yy - xy * xy))
-    )
-    groups: list[list[Ring]] = []
-    for ring, extent in zip(rings, extents, strict=True):
-        gaps = abs(extents[: len(groups)] - extent).max(axis=1)
-        if not groups or gaps.min() > stroke_width + 0.5:
-            extents[len(groups)] = extent
-            groups.append([ring])
-        elif len(group := groups[gaps.argmin()]) == 1 and _same_stroke(group[0], ring):
-            group.append(ring)
-    return groups
-
-
-def _same_stroke(first: Ring, second: Ring) -> bool:
-    return first.polarity * second.polarity < -(STROKE_POLARITY**2) and second.coverage > PARTNER_SHARE * first.coverage
-
-
-@kernel
-def _claim_in_turn(grid: Grid, rules: Rules, ovals: Any, stops: Any) -> None:
-    claimed = 0
-    for index, row in enumerate(ovals):
-        count = examine(grid, rules, (row[0], row[1], row[2], row[3], row[4]), 0, 0.0, row)
-        claimed = stops[index] = claim(grid, count, claimed)
+@subkernel
+def oval_in(row: Any) -> Oval:
+    return row[0], row[1], row[2], row[3], row[4]
 
 
 @subkernel
@@ -177,23 +126,23 @@ def solve_oval(system: Any, freedoms: int, x: float, y: float, size: float) -> O
 
 
 @subkernel
-def refit(grid: Grid, rules: Rules, count: int, oval: Oval, size: float) -> Oval:
+def refit(grid: Grid, rules: Rules, count: int, oval: Oval, freedoms: int, size: float) -> Oval:
     clear(rules.system)
     for place in range(count):
         weight, point = grid.measures[WEIGHT, place], grid.near[place]
         if weight > 0:
             u, v = (grid.points[point, X] - oval[0]) / size, (grid.points[point, Y] - oval[1]) / size
-            add_point(rules.system, u, v, np.float64(weight), rules.freedoms)
-    return solve_oval(rules.system, rules.freedoms, oval[0], oval[1], size)
+            add_point(rules.system, u, v, np.float64(weight), freedoms)
+    return solve_oval(rules.system, freedoms, oval[0], oval[1], size)
 
 
-@subkernel
-def examine(grid: Grid, rules: Rules, oval: Oval, polarity: int, doubt: float, result: Any) -> int:
+@stage
+def examine(grid: Grid, rules: Rules, oval: Oval, freedoms: int, polarity: int, doubt: float, result: Any) -> int:
     """Refine an oval that may be `doubt` pixels off, and judge it. Fills `result`, a row of a table of ovals.
 
     Returns the number of near points, of which the support has weight, or 0 for a refusal.
     """
-    support, band = 0, BAND
+    support, band, result[COVERAGE] = 0, BAND, 0.0
     for attempt in range(MOST_ROUNDS):
         longer, shorter = semi_axes(oval)
         if not (shorter > rules.smallest / LEEWAY and longer < rules.largest * LEEWAY):
@@ -201,9 +150,9 @@ def examine(grid: Grid, rules: Rules, oval: Oval, polarity: int, doubt: float, r
         band = max(BAND, OUT_OF_ROUND * shorter + JAGGEDNESS) + doubt / (1 + attempt) ** 2
         count = gather(grid, oval, band)
         before, support = support, weigh(grid, count, 0.0, band, polarity if attempt < 2 else 0)
-        if support < max(2.0 * rules.freedoms, grid.oriented * shorter * LEAST_SUPPORT[min(attempt, 2)]):
+        if support < max(2.0 * freedoms, grid.oriented * shorter * LEAST_SUPPORT[min(attempt, 2)]):
             return 0
-        oval = refit(grid, rules, count, oval, longer)
+        oval = refit(grid, rules, count, oval, freedoms, longer)
         if support <= GROWTH * before and (attempt >= 2 or doubt == 0):
             break
     longer, shorter = semi_axes(oval)
@@ -212,8 +161,8 @@ def examine(grid: Grid, rules: Rules, oval: Oval, polarity: int, doubt: float, r
     reach = min(band * (REACH if grid.oriented else BLIND_REACH) / BAND, max(shorter, 2 * band))
     count = gather(grid, oval, reach)
     support = weigh(grid, count, 0.0, band, 0)
-    places = int(rules.width * rules.height * longer ** ((rules.freedoms - 3) / 2) / 100) + 1
-    result[SCORE] = significance(grid, count, band, reach, rules.freedoms, places)
+    places = int(rules.width * rules.height * longer ** ((freedoms - 3) / 2) / 100) + 1
+    result[SCORE] = significance(grid, count, band, reach, freedoms, places)
     if result[SCORE] <= 0:
         return 0
     # In texture, chance alone covers part of any outline.

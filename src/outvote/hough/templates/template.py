@@ -13,7 +13,7 @@ from outvote.hough.edgels.grid import Grid, claimed_points
 from outvote.hough.edgels.points import Edges, as_numbers, edges
 from outvote.hough.edgels.tangents import grid_with_normals
 from outvote.hough.options import as_arc, as_sizes
-from outvote.hough.peaks import around, find_peaks
+from outvote.hough.peaks import find_peaks, mean_around
 from outvote.hough.templates.alignment import QUALITY, Outline, refine, settle
 
 ENTRIES = 40  # of the R-table
@@ -119,10 +119,9 @@ class ShapeTemplate:
         _count_votes(seen.ravel(), r_table, margin * columns + margin, np.empty(4096, np.uint8), best.ravel())
         votes, entries = (best >> 8).astype(np.int32), r_table.shape[1]
         peaks = find_peaks(votes, 0.9 * min_coverage * entries, 2)
-        # In dense clutter a coarse cell has every direction, and a high vote means little.
-        (row, column, height), usual = peaks.T, around(votes, peaks, margin // 2)
+        (row, column, _), lead = peaks.T, np.empty(len(peaks))
+        _measure_leads(votes, peaks, margin // 2, entries, lead)
         similarity = size * rotations[best[row, column] & 255, 0]
-        lead = (height - usual) / np.sqrt(entries + 1 - usual)
         return np.column_stack(
             [(column - margin) * cell, (row - margin) * cell, similarity.real, similarity.imag, lead]
         )
@@ -150,6 +149,14 @@ def _is_filled(mask: np.ndarray) -> bool:
     """Whether most true pixels have no false neighbour, as in a silhouette and not in an edge map."""
     inner = mask[1:-1, 1:-1] & mask[:-2, 1:-1] & mask[2:, 1:-1] & mask[1:-1, :-2] & mask[1:-1, 2:]
     return bool(2 * inner.sum() > mask.sum())
+
+
+@kernel
+def _measure_leads(votes: Any, peaks: Any, step: int, most: int, leads: Any) -> None:
+    """In dense clutter a coarse cell has every direction, and a high vote means little."""
+    for index, (row, column, height) in enumerate(peaks):
+        usual = mean_around(votes, row, column, step)
+        leads[index] = (height - usual) / math.sqrt(most + 1 - usual)
 
 
 @kernel
