@@ -22,6 +22,13 @@ def half_turn_angle(x: float, y: float) -> float:
 
 
 @subkernel
+def clamp(value: Any, last: Any) -> Any:
+    """From 0 to `last`, and 0 for NaN. It takes two instructions, where `min` and `max` take many."""
+    value = value if value > 0 else last - last
+    return value if value < last else last
+
+
+@subkernel
 def solve_in_place(system: Any, size: int) -> float:
     """Reduce normal equations, with their right side in column `size`, so that this column is the solution.
 

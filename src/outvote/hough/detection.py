@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from outvote.consensus.contract import Model
 
 M = TypeVar("M", bound=Model)
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,13 +56,13 @@ def best_first(detections: Iterable[Detection[M]]) -> list[Detection[M]]:
     return sorted(detections, key=lambda detection: -detection.score)
 
 
-def vector_pairs(kind: type[M], **fields: np.ndarray) -> list[M]:
-    """A model for each row of two arrays, which they share: copies would take a large part of a photo's time."""
-    (first_name, firsts), (second_name, seconds) = fields.items()
-    firsts.setflags(write=False)
-    seconds.setflags(write=False)
-    models = [object.__new__(kind) for _ in range(len(firsts))]
-    for model, first, second in zip(models, firsts, seconds, strict=True):
-        values = model.__dict__
-        values[first_name], values[second_name] = first, second
-    return models
+def in_bulk(kind: type[T], **columns: Any) -> list[T]:
+    """A frozen dataclass for each row of the columns. Its constructor would take a large part of a photo's time."""
+    objects = list(map(object.__new__, [kind] * len(next(iter(columns.values())))))
+    fields = [one.__dict__ for one in objects]
+    for name, column in columns.items():
+        if isinstance(column, np.ndarray):
+            column.setflags(write=False)
+        for values, value in zip(fields, column, strict=True):
+            values[name] = value
+    return objects

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from outvote._jit import kernel, subkernel
+from outvote.hough.arithmetic import clamp
 
 STRIP, CHUNK = 32768, 1024  # pixels: what is computed from so many stays in the second and the first cache
 SPACING = 8  # pixels over which a lens and a rotation are linear to about a hundredth of a pixel
@@ -58,7 +59,7 @@ def _sample(
     for first in range(0, len(values), CHUNK):
         across, down, results = xs[first:], ys[first:], values[first : first + CHUNK]
         for index in range(len(results)):
-            x, y = _clamp(across[index], last_x), _clamp(down[index], last_y)
+            x, y = clamp(across[index], last_x), clamp(down[index], last_y)
             place, right, below = (
                 np.uint64(int(y) * width + int(x)),
                 np.uint64(x < last_x),
@@ -67,17 +68,10 @@ def _sample(
             a[index], b[index] = flat[place], flat[place + right]
             c[index], d[index] = flat[place + below], flat[place + below + right]
         for index in range(len(results)):
-            x, y = _clamp(across[index], last_x), _clamp(down[index], last_y)
+            x, y = clamp(across[index], last_x), clamp(down[index], last_y)
             inside = (abs(x - across[index]) <= half) & (abs(y - down[index]) <= half)
             x, y, p, q, r, s = x - np.floor(x), y - np.floor(y), a[index], b[index], c[index], d[index]
             nearest = (p if x < half else q) if y < half else (r if x < half else s)
             blend = _between(_between(p, q, x), _between(r, s, x), y)
             value = blend if (abs(p - s) + abs(q - r)) * half <= cliff else nearest
             results[index] = value if inside else np.float32(np.nan)
-
-
-@subkernel
-def _clamp(value: np.float32, last: np.float32) -> np.float32:
-    """NaN becomes 0."""
-    value = value if value > 0 else np.float32(0)
-    return value if value < last else last

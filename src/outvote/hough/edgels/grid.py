@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from outvote._jit import kernel, subkernel
+from outvote.hough.arithmetic import clamp
 from outvote.hough.edgels.gradients import STRENGTH, X, Y
 from outvote.hough.edgels.points import Edges
 
 CELL = 4  # pixels, as a rule
+BATCH = 16  # points that are listed whether or not they are wanted
 ACROSS, ALONG, FACING, WEIGHT = range(4)  # rows of `Grid.measures`
 
 
@@ -22,17 +24,18 @@ class Grid(NamedTuple):
     rows: int
     oriented: bool
     spacing: int  # as of `Edges`
-    near: np.ndarray  # indices of points
+    listed: np.ndarray  # indices of the points in some cells,
+    near: np.ndarray  # and of those among them that are near
     measures: np.ndarray  # for each of those: its distance, its place on the curve, the cosine of the normals
     claimed: np.ndarray  # indices of points, detection after detection
 
 
 def grid_of(edges: Edges, oriented: bool, cell: int = CELL) -> Grid:
     rows, columns = (size // cell + 1 for size in edges.shape)
-    points, starts, room = np.empty_like(edges.table), np.zeros(rows * columns + 2, np.uint32), len(edges) + 1
+    points, starts, room = np.empty_like(edges.table), np.zeros(rows * columns + 2, np.uint32), len(edges) + BATCH
     _sort_into_cells(edges.table, np.float32(1 / cell), columns, points, starts)
-    (near, claimed), measures = np.empty((2, room), np.uint32), np.empty((4, room), np.float32)
-    return Grid(points, starts, cell, columns, rows, oriented, edges.spacing, near, measures, claimed)
+    (listed, near, claimed), measures = np.empty((3, room), np.uint32), np.empty((4, room), np.float32)
+    return Grid(points, starts, cell, columns, rows, oriented, edges.spacing, listed, near, measures, claimed)
 
 
 @kernel
@@ -54,7 +57,7 @@ def _sort_into_cells(table: Any, scale: Any, columns: int, points: Any, starts: 
 @subkernel
 def _cells_between(low: float, high: float, cell: int, count: int) -> tuple[int, int]:
     scale = 1 / cell
-    return int(min(max(low * scale, 0.0), count)), int(min(max(high * scale + 1, 0.0), count))
+    return int(clamp(low * scale, float(count))), int(clamp(high * scale + 1, float(count)))
 
 
 @subkernel
@@ -68,6 +71,17 @@ def points_between(grid: Grid, row: int, left: float, right: float) -> tuple[int
     """The range of the points in one row of cells, from about pixel `left` to `right`."""
     first, stop = _cells_between(left, right, grid.cell, grid.columns)
     return grid.starts[np.uint64(row * grid.columns + first)], grid.starts[np.uint64(row * grid.columns + stop)]
+
+
+@subkernel
+def list_points(grid: Grid, first: int, stop: int, count: int) -> int:
+    """Add a range of points to the `count` listed ones. A loop of just their number would mostly be mispredicted."""
+    size = np.int64(stop) - np.int64(first)
+    for step in range(BATCH):
+        grid.listed[np.uint64(count + step)] = first + step
+    for step in range(BATCH, size):
+        grid.listed[np.uint64(count + step)] = first + step
+    return count + int(max(size, 0))
 
 
 @subkernel

@@ -19,7 +19,7 @@ from outvote.hough.edgels.evidence import (
     weigh,
 )
 from outvote.hough.edgels.gradients import NORMAL_X, NORMAL_Y, STRENGTH, X, Y
-from outvote.hough.edgels.grid import ACROSS, FACING, WEIGHT, Grid, points_between, rows_between
+from outvote.hough.edgels.grid import ACROSS, FACING, WEIGHT, Grid, list_points, points_between, rows_between
 from outvote.hough.edgels.points import Edges
 from outvote.hough.ovals.coverage import SECTORS, coverage
 
@@ -71,8 +71,8 @@ def measure(points: Any, index: int, oval: Oval) -> tuple[float, float]:
     x, y, xx, xy, yy = oval
     dx, dy = points[index, X] - x, points[index, Y] - y
     out_x, out_y = xx * dx + xy * dy, xy * dx + yy * dy
-    level, inverse = math.sqrt(dx * out_x + dy * out_y), 1 / math.sqrt(out_x * out_x + out_y * out_y)
-    return (level - 1) * level * inverse, (points[index, NORMAL_X] * out_x + points[index, NORMAL_Y] * out_y) * inverse
+    level, inverse = math.sqrt(dx * out_x + dy * out_y), np.float32(1) / math.sqrt(out_x * out_x + out_y * out_y)
+    return (level * level - level) * inverse, (points[index, NORMAL_X] * out_x + points[index, NORMAL_Y] * out_y) * inverse
 
 
 @subkernel
@@ -80,7 +80,7 @@ def gather(grid: Grid, oval: Oval, reach: float) -> int:
     """List and measure the points within `reach` of the outline."""
     x, y, xx, xy, yy = oval
     points, near, measures, count = grid.points, grid.near, grid.measures, np.uint64(0)
-    longer, shorter = semi_axes(oval)
+    (longer, shorter), listed = semi_axes(oval), 0
     outer, inner, height = longer + reach, max(shorter - reach, 0.0), math.sqrt(xx / (xx * yy - xy * xy)) + reach
     lowest, highest = (inner / shorter) ** 2, (1 + reach / shorter) ** 2  # a first sieve, with no roots
     for row in range(*rows_between(grid, y - height, y + height)):
@@ -89,17 +89,21 @@ def gather(grid: Grid, oval: Oval, reach: float) -> int:
         hole = math.sqrt(max(inner**2 - (rise + grid.cell / 2) ** 2, 0.0))
         first, pause = points_between(grid, row, x - wide, x - hole)
         resume, stop = points_between(grid, row, x + hole, x + wide)
-        for begin, end in ((first, pause), (max(pause, resume), stop)):
-            for index in range(begin, end):
-                dx, dy = points[index, X] - x, points[index, Y] - y
-                level = dx * (xx * dx + 2 * xy * dy) + yy * dy * dy
-                near[count] = index
-                count += np.uint64((level >= lowest) & (level <= highest))
-    candidates, count = near[:count], np.uint64(0)
-    for index in candidates:
-        across, facing = measure(points, index, oval)
-        near[count], measures[ACROSS, count] = index, across
-        measures[FACING, count] = (facing if grid.oriented else 1.0) * (points[index, STRENGTH] > 0)
+        listed = list_points(grid, max(pause, resume), stop, list_points(grid, first, pause, listed))
+    x, y, xx, xy, yy = narrow = np.float32(x), np.float32(y), np.float32(xx), np.float32(xy), np.float32(yy)
+    for index in grid.listed[:listed]:
+        dx, dy = points[index, X] - x, points[index, Y] - y
+        level = dx * (xx * dx + (xy + xy) * dy) + yy * dy * dy
+        near[count] = index
+        count += np.uint64((level >= np.float32(lowest)) & (level <= np.float32(highest)))
+    for place in range(count):
+        across, facing = measure(points, near[place], narrow)
+        free = np.float32(points[near[place], STRENGTH] > 0)
+        measures[ACROSS, place], measures[FACING, place] = across, facing * free if grid.oriented else free
+    candidates, count = count, np.uint64(0)
+    for place in range(candidates):
+        across = measures[ACROSS, place]
+        near[count], measures[ACROSS, count], measures[FACING, count] = near[place], across, measures[FACING, place]
         count += np.uint64(abs(across) <= reach)
     return int(np.int64(count))
 

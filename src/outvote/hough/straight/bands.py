@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from outvote._jit import subkernel
-from outvote.hough.detection import Detection, M
+from outvote.hough.detection import Detection, M, in_bulk
 from outvote.hough.edgels.evidence import AGREEMENT, BAND, PARTNER_SHARE, significance, weigh
 from outvote.hough.edgels.gradients import NORMAL_X, NORMAL_Y, STRENGTH, X, Y
 from outvote.hough.edgels.grid import (
@@ -20,7 +20,7 @@ from outvote.hough.edgels.grid import (
     Grid,
     claim,
     claimed_points,
-    mean_strength,
+    mean_strength,list_points,
     points_between,
     rows_between,
 )
@@ -33,6 +33,7 @@ WIDEST_BAND = 5.0  # for scattered points and thick strokes in edge maps
 LEAST_BALANCE = 0.7  # of their strengths: a stroke has one background, unlike a slim face between two others
 STRAY_DISTANCE = 2.5  # times the mean; an even line ends at twice
 STIFFNESS = 2.0  # px²: keeps a line from spinning about a few points
+ZERO, ONE = np.float32(0), np.float32(1)
 SCORE, LAST_CLAIM = 4, 5  # columns of a table of results, after four for the model
 
 
@@ -41,7 +42,7 @@ def gather(grid: Grid, line: Straight, low: float, high: float, reach: float) ->
     """List and measure the points within `reach` of the line, between the places `low` and `high`."""
     x, y, normal_x, normal_y = line
     points, near, measures, count = grid.points, grid.near, grid.measures, np.uint64(0)
-    middle, half = (low + high) / 2, (high - low) / 2
+    middle, half, listed = (low + high) / 2, (high - low) / 2, 0
     center_x, half_width = x - middle * normal_y, half * abs(normal_y) + reach * abs(normal_x)
     center_y, half_height = y + middle * normal_x, half * abs(normal_x) + reach * abs(normal_y)
     inverse = 1 / (normal_x if abs(normal_x) > 1e-9 else 1e-9)
@@ -50,13 +51,15 @@ def gather(grid: Grid, line: Straight, low: float, high: float, reach: float) ->
         crossing = x - ((row + 0.5) * grid.cell - y) * normal_y * inverse
         left, right = max(crossing - slack, center_x - half_width), min(crossing + slack, center_x + half_width)
         first, stop = points_between(grid, row, left, right)
-        for index in range(first, stop):
-            dx, dy = points[index, X] - x, points[index, Y] - y
-            across, along = dx * normal_x + dy * normal_y, dy * normal_x - dx * normal_y
-            facing = points[index, NORMAL_X] * normal_x + points[index, NORMAL_Y] * normal_y if grid.oriented else 1.0
-            near[count], measures[ACROSS, count], measures[ALONG, count] = index, across, along
-            measures[FACING, count] = facing * (points[index, STRENGTH] > 0)
-            count += np.uint64((abs(across) <= reach) & (abs(along - middle) <= half))
+        listed = list_points(grid, first, stop, listed)
+    x, y, normal_x, normal_y = np.float32(x), np.float32(y), np.float32(normal_x), np.float32(normal_y)
+    for index in grid.listed[:listed]:
+        dx, dy = points[index, X] - x, points[index, Y] - y
+        across, along = dx * normal_x + dy * normal_y, dy * normal_x - dx * normal_y
+        facing = points[index, NORMAL_X] * normal_x + points[index, NORMAL_Y] * normal_y if grid.oriented else ONE
+        near[count], measures[ACROSS, count], measures[ALONG, count] = index, across, along
+        measures[FACING, count] = facing if points[index, STRENGTH] > 0 else ZERO
+        count += np.uint64((abs(across) <= np.float32(reach)) & (abs(along - np.float32(middle)) <= np.float32(half)))
     return int(np.int64(count))
 
 
@@ -187,5 +190,5 @@ def detections(edges: Edges, grid: Grid, results: np.ndarray, models: list[M]) -
     stops = results[:, LAST_CLAIM].astype(int).tolist()
     points = claimed_points(edges, grid, 0, stops[-1] if stops else 0)
     supports = [points[start:stop] for start, stop in zip([0, *stops], stops, strict=False)]
-    found = list(map(Detection, models, results[:, SCORE].tolist(), supports))
+    found = in_bulk(Detection, model=models, score=results[:, SCORE].tolist(), support=supports)
     return [found[index] for index in np.argsort(-results[:, SCORE], kind="stable").tolist()]

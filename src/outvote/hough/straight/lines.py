@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from outvote._jit import kernel, subkernel
-from outvote.hough.detection import Detection, vector_pairs
+from outvote.hough.detection import Detection, in_bulk
 from outvote.hough.edgels.evidence import BAND, BLIND_REACH, REACH, oriented_significance, weigh
 from outvote.hough.edgels.gradients import NORMAL_X, NORMAL_Y
 from outvote.hough.edgels.grid import ACROSS, ALONG, CELL, FACING, WEIGHT, Grid, grid_of
@@ -77,7 +77,7 @@ def lines(
     directions = normals[:, ::-1] * (1, -1)
     # As `fit` gives them: the point nearest the origin, and the direction's larger entry positive.
     directions *= np.sign(directions.sum(axis=1, keepdims=True) + 1e-12)
-    models = vector_pairs(Line, point=normals * (normals * points).sum(axis=1, keepdims=True), direction=directions)
+    models = in_bulk(Line, point=normals * (normals * points).sum(axis=1, keepdims=True), direction=directions)
     every = detections(found, grid, results, models)
     if span == 180:
         return every

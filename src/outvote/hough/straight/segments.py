@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from outvote._jit import kernel, subkernel
-from outvote.hough.detection import Detection, Segment, vector_pairs
+from outvote.hough.detection import Detection, Segment, in_bulk
 from outvote.hough.edgels.evidence import BAND, BLIND_REACH, REACH, oriented_significance, weigh
 from outvote.hough.edgels.gradients import NORMAL_X, NORMAL_Y, STRENGTH, X, Y
 from outvote.hough.edgels.grid import ALONG, WEIGHT, Grid, grid_of
@@ -58,7 +58,7 @@ def segments(
     places = area // SEED_AREA + 1 if grid.oriented else area
     count = _grow_seeds(grid, ballot.normals, seeds, turns, slots, gap, shortest, width, places, results)
     starts, ends = found.from_canvas(results[:count, :2]), found.from_canvas(results[:count, 2:4])
-    return detections(found, grid, results[:count], vector_pairs(Segment, start=starts, end=ends))
+    return detections(found, grid, results[:count], in_bulk(Segment, start=starts, end=ends))
 
 
 @kernel
