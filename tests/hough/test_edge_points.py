@@ -57,6 +57,13 @@ def test_nothing_is_found_where_there_is_nothing(detect):
     assert [detect(image) for image in blank + noisy + points] == [[]] * 16
 
 
+def test_blurred_noise_has_no_segments_and_a_blurred_square_has_four():
+    for seed in range(4):
+        assert ov.hough.segments(ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=(480, 640)), 8)) == []
+    square = ndimage.gaussian_filter(np.pad(np.ones((200, 200)), 60), 8)
+    assert ov.hough.edges(square).blur == pytest.approx(8, rel=0.1) and len(ov.hough.segments(square)) == 4
+
+
 @pytest.mark.parametrize(
     ("image", "error", "message"),
     [

@@ -47,6 +47,15 @@ def test_a_stroke_is_one_line_or_two_edges():
     assert len(ov.hough.lines(image, stroke_width=0)) == 2
 
 
+@pytest.mark.parametrize(("min_length", "spacing"), [(20, 1), (40, 2), (100, 3)])
+@pytest.mark.parametrize("angle", [0, 44, 45, 90])
+def test_long_lines_need_only_some_points(angle, min_length, spacing):
+    image = ov.synthetic.drawing([line_at(angle)], (320, 240))
+    (some,), (every,) = (ov.hough.lines(source, min_length=min_length) for source in (image, ov.hough.edges(image)))
+    assert_lines([some], [line_at(angle)])
+    assert len(some.support) == pytest.approx(len(every.support) / spacing, rel=0.15)
+
+
 def test_a_chequerboard_has_whole_lines():
     y, x = np.indices((200, 240)) // 40
     found = ov.hough.lines(((x + y) % 2 * 200).astype(np.uint8))

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from outvote._jit import subkernel
+from outvote._jit import stage, subkernel
 from outvote.consensus.significance import log_false_alarms
 from outvote.hough.edgels.grid import ACROSS, FACING, WEIGHT, Grid
 
@@ -14,10 +14,9 @@ AGREEMENT, CHANCE_OF_AGREEMENT = math.cos(TOLERANCE), 2 * TOLERANCE / math.pi
 BAND = 1.25  # pixels on each side: a jagged or slightly bent edge stays within it, and a stroke's other edge does not
 REACH, BLIND_REACH = 5.0, 24.0  # of the background on each side; without gradients, position is all the evidence
 PARTNER_SHARE = 0.6  # of an edge's points, that the other edge of its stroke must have
-CORRELATION = 2.5  # neighbouring edge points come from the same pixels: so many are worth one independent point
 
 
-@subkernel
+@stage
 def weigh(grid: Grid, count: int, offset: float, band: float, polarity: int) -> int:
     """Give weight to the free points within `band` of `offset` that face as `polarity` says: 1, -1, or 0 for both."""
     across, facing, weights = grid.measures[ACROSS], grid.measures[FACING], grid.measures[WEIGHT]
@@ -53,5 +52,5 @@ def significance(grid: Grid, count: int, band: float, reach: float, sample_size:
 @subkernel
 def oriented_significance(grid: Grid, support: int, count: int, share: float, sample_size: int, places: int) -> float:
     """The same for points with normals, each of which fixes two numbers. The band has this `share` of the area."""
-    chance, alike = share * CHANCE_OF_AGREEMENT, max(CORRELATION / grid.spacing, 1.0)
+    chance, alike = share * CHANCE_OF_AGREEMENT, grid.correlation
     return -log_false_alarms(support / alike, count / alike, chance, (sample_size + 1) // 2, places)

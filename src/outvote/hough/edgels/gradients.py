@@ -25,6 +25,7 @@ class Rows(NamedTuple):
     energies: np.ndarray  # squared magnitudes
     marks: np.ndarray  # a byte for each column but the first, in whole words
     searched: np.ndarray  # whether to search each of those for crests that run across it
+    words: np.ndarray  # the marks, eight at a time
     columns: np.ndarray
 
 
@@ -33,7 +34,17 @@ def rows_for(planes: np.ndarray, spacing: int) -> Rows:
     halves, parts = np.empty((2, width + 2 * MARGIN), kind), np.empty((2, 4, width), kind)
     (marks, searched), columns = np.zeros((2, -(-width // 8) * 8), np.uint8), np.empty((2, width + 8), np.uint32)
     searched[spacing - 1 :: spacing] = True
-    return Rows(halves[0], halves[1], parts[0], parts[1], np.empty((4, width), np.float32), marks, searched, columns)
+    return Rows(
+        halves[0],
+        halves[1],
+        parts[0],
+        parts[1],
+        np.empty((4, width), np.float32),
+        marks,
+        searched,
+        marks.view(np.uint64),
+        columns,
+    )
 
 
 @subkernel
@@ -102,7 +113,7 @@ def _mark_crests(rows: Rows, y: int, floor: Any, row_searched: bool) -> None:
 @subkernel
 def _list_marks(rows: Rows) -> int:
     """List and count the marked columns, with no branch that depends on them, which would often be mispredicted."""
-    words, busy, columns, used, count = rows.marks.view(np.uint64), rows.columns[0], rows.columns[1], 0, 0
+    words, busy, columns, used, count = rows.words, rows.columns[0], rows.columns[1], 0, 0
     for word in range(len(words)):
         busy[np.uint64(used)] = 8 * word
         used += words[word] != 0
@@ -114,10 +125,10 @@ def _list_marks(rows: Rows) -> int:
 
 
 @subkernel
-def _write_edges(rows: Rows, y: int, columns: Any, table: Any) -> None:
-    """A crest lies at the top of the parabola through three magnitudes."""
+def _write_edges(rows: Rows, y: int, columns: Any, table: Any, sums: Any) -> None:
+    """A crest lies at the top of the parabola through three magnitudes. `sums` adds up its height and its bend."""
     above, energy, below = rows.energies[(y - 1) % 3], rows.energies[y % 3], rows.energies[(y + 1) % 3]
-    along_x, along_y = rows.along_x[y % 3], rows.along_y[y % 3]
+    along_x, along_y, heights, bends = rows.along_x[y % 3], rows.along_y[y % 3], np.float32(0), np.float32(0)
     for place in range(len(columns)):
         x, edge = columns[place], table[place]
         gx, gy, magnitude = np.float32(along_x[x]), np.float32(along_y[x]), math.sqrt(energy[x])
@@ -128,10 +139,12 @@ def _write_edges(rows: Rows, y: int, columns: Any, table: Any) -> None:
         shift, inverse = (rise - fall) / (TWO * (rise + fall) + np.float32(1e-30)), ONE / magnitude
         edge[X], edge[Y] = np.float32(x) + shift * across, np.float32(y) + shift * (ONE - across)
         edge[NORMAL_X], edge[NORMAL_Y], edge[STRENGTH] = gx * inverse, gy * inverse, magnitude / np.float32(GAIN)
+        heights, bends = heights + magnitude, bends + rise + fall
+    sums[0], sums[1] = sums[0] + heights, sums[1] + bends
 
 
 @kernel
-def trace_edges(planes: Any, threshold: float, spacing: int, first: int, rows: Rows, table: Any) -> Any:
+def trace_edges(planes: Any, threshold: float, spacing: int, first: int, rows: Rows, table: Any, sums: Any) -> Any:
     """Write edge points from row `first` on, while `table` has room. Returns their number and the next row."""
     (height, width), count = planes.shape[1:], 0
     for y in range(first - 2, height - 1):
@@ -141,7 +154,7 @@ def trace_edges(planes: Any, threshold: float, spacing: int, first: int, rows: R
         if y >= first:
             _mark_crests(rows, y, np.float32((GAIN * threshold) ** 2), y % spacing == 0)
             marked = _list_marks(rows)
-            _write_edges(rows, y, rows.columns[1][:marked], table[count:])
+            _write_edges(rows, y, rows.columns[1][:marked], table[count:], sums)
             count += marked
     return count, height
 

@@ -23,7 +23,7 @@ class Grid(NamedTuple):
     columns: int
     rows: int
     oriented: bool
-    spacing: int  # as of `Edges`
+    correlation: float  # as of `Edges`
     listed: np.ndarray  # indices of the points in some cells,
     near: np.ndarray  # and of those among them that are near
     measures: np.ndarray  # for each of those: its distance, its place on the curve, the cosine of the normals
@@ -35,7 +35,7 @@ def grid_of(edges: Edges, oriented: bool, cell: int = CELL) -> Grid:
     points, starts, room = np.empty_like(edges.table), np.zeros(rows * columns + 2, np.uint32), len(edges) + BATCH
     _sort_into_cells(edges.table, np.float32(1 / cell), columns, points, starts)
     (listed, near, claimed), measures = np.empty((3, room), np.uint32), np.empty((4, room), np.float32)
-    return Grid(points, starts, cell, columns, rows, oriented, edges.spacing, listed, near, measures, claimed)
+    return Grid(points, starts, cell, columns, rows, oriented, edges.correlation, listed, near, measures, claimed)
 
 
 @kernel
@@ -76,12 +76,12 @@ def points_between(grid: Grid, row: int, left: float, right: float) -> tuple[int
 @subkernel
 def list_points(grid: Grid, first: int, stop: int, count: int) -> int:
     """Add a range of points to the `count` listed ones. A loop of just their number would mostly be mispredicted."""
-    size = np.int64(stop) - np.int64(first)
+    size: Any = np.int64(stop) - np.int64(first)
     for step in range(BATCH):
         grid.listed[np.uint64(count + step)] = first + step
     for step in range(BATCH, size):
         grid.listed[np.uint64(count + step)] = first + step
-    return count + int(max(size, 0))
+    return count + max(size, 0)
 
 
 @subkernel

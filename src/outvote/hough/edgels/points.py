@@ -30,6 +30,7 @@ LEAST_CONTRAST = 1 / 200  # of the image's range, per pixel: fainter edges are b
 SAMPLED_ROWS, SAMPLED_COLUMNS = 12, 96
 # An image with few edges may be a drawing, whose jagged lines have rough gradients, and it can afford more votes.
 SPREAD, DRAWING_SPREAD, NOISY_SPREAD, DRAWING_DENSITY = 3.0, 8.0, 14.0, 0.025
+SHARP_CORRELATION = 2.5  # pixels along an edge, which the operator alone ties together
 PIXEL_EXTENTS = (32, 8192)  # points that span this much are taken to be in pixels
 USUAL_EXTENT = 512  # others are scaled to this
 
@@ -45,6 +46,7 @@ class Edges:
     unit: float = 1.0  # and how large its pixels are
     noisy: bool = False  # whether even plain edges are near the noise, so that their directions are rough
     spacing: int = 1  # pixels from one point to the next along an edge
+    blur: float = 0.0  # the standard deviation of a usual edge's profile, in pixels
 
     def __len__(self) -> int:
         return len(self.table)
@@ -52,6 +54,11 @@ class Edges:
     @property
     def has_gradients(self) -> bool:
         return self.threshold is not None
+
+    @property
+    def correlation(self) -> float:
+        """Neighbouring points come from the same pixels: so many are worth one independent point."""
+        return max(max(SHARP_CORRELATION, self.blur) / self.spacing, 1.0)
 
     @property
     def spread(self) -> float:
@@ -146,9 +153,9 @@ def _from_image(image: np.ndarray, threshold: float | None, spacing: int) -> Edg
         threshold, noisy = _automatic_threshold(planes, rows, (image.dtype.kind in "ui") / level)
         threshold *= level
     table = np.empty((height * width // (6 * spacing) + width, 5), np.float32)  # unwritten memory costs nothing
-    count, row = 0, 1
+    count, row, sums = 0, 1, np.zeros(2)
     while True:
-        added, row = trace_edges(planes, threshold / level, spacing, row, rows, table[count:])
+        added, row = trace_edges(planes, threshold / level, spacing, row, rows, table[count:], sums)
         count += added
         if row == height:
             break
@@ -158,7 +165,8 @@ def _from_image(image: np.ndarray, threshold: float | None, spacing: int) -> Edg
         count = drop_echoes(table[:count], np.zeros((2, height // BLOCK + 3, width // BLOCK + 3), np.float32))
     if level != 1:
         table[:count, STRENGTH] *= level
-    return Edges(table[:count], (height, width), threshold, noisy=noisy, spacing=spacing)
+    blur = math.sqrt(sums[0] / sums[1]) if sums[1] > 0 else 0.0  # as for a Gaussian
+    return Edges(table[:count], (height, width), threshold, noisy=noisy, spacing=spacing, blur=blur)
 
 
 def _automatic_threshold(planes: np.ndarray, rows: Rows, quantum: float) -> tuple[float, bool]:

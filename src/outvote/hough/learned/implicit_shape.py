@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from outvote._jit import kernel
 from outvote.hough.detection import Box, Detection
@@ -132,7 +132,7 @@ class ImplicitShapeModel:
         for one in self._search(gray, scales, min_score):
             zoom = np.array([self.window[1] / one.box.height, self.window[0] / one.box.width])
             offset = (0.5 - np.array([one.box.y, one.box.x])) * zoom - 0.5
-            placed = ndimage.affine_transform(
+            placed = scipy.ndimage.affine_transform(
                 self._figure(one), zoom, offset, gray.shape, order=1, mode="grid-constant"
             )
             np.maximum(figure, placed, out=figure)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy import ndimage, optimize, sparse, special
+import scipy
 
 from outvote.hough.learned.codebook import CELL, describe, match
 
@@ -48,7 +48,9 @@ def _window(
 ) -> np.ndarray:
     offset = (np.array(image.shape) - 1) / 2 + shift - (shape - 1) / 2 / zoom
     mode = "reflect" if fill is None else "constant"
-    return ndimage.affine_transform(image, [1 / zoom] * 2, offset, tuple(shape), order=1, mode=mode, cval=fill or 0.0)
+    return scipy.ndimage.affine_transform(
+        image, [1 / zoom] * 2, offset, tuple(shape), order=1, mode=mode, cval=fill or 0.0
+    )
 
 
 def learn_votes(windows: Iterator[tuple[np.ndarray, bool]], words: np.ndarray) -> tuple[np.ndarray, float]:
@@ -61,20 +63,20 @@ def learn_votes(windows: Iterator[tuple[np.ndarray, bool]], words: np.ndarray) -
     shape, signs = (*nearest.shape[1:3], len(words)), np.where(labels, 1, -1).astype(np.float32)
     columns = nearest + np.arange(shape[0] * shape[1], dtype=np.int32).reshape(*shape[:2], 1) * len(words)
     starts = np.arange(len(signs) + 1, dtype=np.int32) * columns[0].size
-    activations = sparse.csr_array((strengths.ravel(), columns.ravel(), starts), (len(signs), np.prod(shape)))
+    activations = scipy.sparse.csr_array((strengths.ravel(), columns.ravel(), starts), (len(signs), np.prod(shape)))
 
     def smooth(weights: np.ndarray) -> np.ndarray:
-        return ndimage.gaussian_filter(
+        return scipy.ndimage.gaussian_filter(
             weights.reshape(shape), SMOOTHING, output=np.float32, mode="constant", axes=(0, 1)
         )
 
     def loss(unknowns: np.ndarray) -> tuple[float, np.ndarray]:
         free, bias = unknowns[:-1], np.float32(unknowns[-1])
         margins = signs * (activations @ smooth(free).ravel() + bias)
-        slopes = -signs * special.expit(-margins)
+        slopes = -signs * scipy.special.expit(-margins)
         value = np.logaddexp(0, -margins).sum(dtype=float) + PENALTY / 2 * free @ free
         return value, np.append(smooth(slopes @ activations).ravel() + PENALTY * free, slopes.sum())
 
     start = np.zeros(activations.shape[1] + 1)
-    best = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": ITERATIONS}).x
+    best = scipy.optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": ITERATIONS}).x
     return np.ascontiguousarray(smooth(best[:-1]).transpose(2, 0, 1)), float(best[-1])

@@ -23,7 +23,7 @@ from outvote.hough.edgels.grid import ACROSS, FACING, WEIGHT, Grid, list_points,
 from outvote.hough.edgels.points import Edges
 from outvote.hough.ovals.coverage import SECTORS, coverage
 
-Oval = tuple[float, float, float, float, float]
+Oval = tuple[Any, Any, Any, Any, Any]  # floats of either width
 
 CIRCLE, ELLIPSE = 3, 5  # degrees of freedom
 OUT_OF_ROUND = 0.015  # of the radius: what perspective and manufacture add to the band
@@ -66,13 +66,15 @@ def semi_axes(oval: Oval) -> tuple[float, float]:
 
 
 @subkernel
-def measure(points: Any, index: int, oval: Oval) -> tuple[float, float]:
+def measure(points: Any, index: int, oval: Oval) -> tuple[Any, Any]:
     """A point's distance from the outline, which is exact for a circle, and the cosine between their normals."""
     x, y, xx, xy, yy = oval
     dx, dy = points[index, X] - x, points[index, Y] - y
     out_x, out_y = xx * dx + xy * dy, xy * dx + yy * dy
     level, inverse = math.sqrt(dx * out_x + dy * out_y), np.float32(1) / math.sqrt(out_x * out_x + out_y * out_y)
-    return (level * level - level) * inverse, (points[index, NORMAL_X] * out_x + points[index, NORMAL_Y] * out_y) * inverse
+    return (level * level - level) * inverse, (
+        points[index, NORMAL_X] * out_x + points[index, NORMAL_Y] * out_y
+    ) * inverse
 
 
 @subkernel

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from outvote._jit import subkernel
+from outvote._jit import stage, subkernel
 from outvote.hough.detection import Detection, M, in_bulk
 from outvote.hough.edgels.evidence import AGREEMENT, BAND, PARTNER_SHARE, significance, weigh
 from outvote.hough.edgels.gradients import NORMAL_X, NORMAL_Y, STRENGTH, X, Y
@@ -20,13 +20,14 @@ from outvote.hough.edgels.grid import (
     Grid,
     claim,
     claimed_points,
-    mean_strength,list_points,
+    list_points,
+    mean_strength,
     points_between,
     rows_between,
 )
 from outvote.hough.edgels.points import Edges
 
-Straight = tuple[float, float, float, float]
+Straight = tuple[Any, Any, Any, Any]  # floats of either width
 
 SOFT_BAND = 2.5  # for blurred edges, which noise moves further
 WIDEST_BAND = 5.0  # for scattered points and thick strokes in edge maps
@@ -37,7 +38,7 @@ ZERO, ONE = np.float32(0), np.float32(1)
 SCORE, LAST_CLAIM = 4, 5  # columns of a table of results, after four for the model
 
 
-@subkernel
+@stage
 def gather(grid: Grid, line: Straight, low: float, high: float, reach: float) -> int:
     """List and measure the points within `reach` of the line, between the places `low` and `high`."""
     x, y, normal_x, normal_y = line
@@ -148,7 +149,7 @@ def other_edge(grid: Grid, count: int, stroke_width: float) -> float:
     return best
 
 
-@subkernel
+@stage
 def settle(grid: Grid, count: int, line: Straight, band: float, stroke_width: float, total: int) -> Any:
     """Fit an accepted line for the last time and claim its points. Returns it, and the number claimed so far."""
     partner = other_edge(grid, count, stroke_width) if grid.oriented and stroke_width > 0 else 0.0

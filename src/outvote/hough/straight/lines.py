@@ -121,8 +121,8 @@ def _follow_peaks(
         row, column = peaks[peak, 0], peaks[peak, 1]
         if again:
             # A close parallel may have shared the peak of the line just accepted.
-            first = max(column - 1, 0)
-            column = first + ballot.votes[row, first : column + 2].argmax()
+            for other in range(max(column - 1, 0), min(column + 2, ballot.votes.shape[1])):
+                column = other if ballot.votes[row, other] > ballot.votes[row, column] else column
         peak, again = peak + 1, False
         if ballot.votes[row, column] < least_votes:
             continue
