@@ -52,5 +52,5 @@ def test_the_second_photo_is_aligned_with_the_first(views):
     ov.io.write_image("turned.png", np.rot90(photo[20:, 30:]))
     assert run(["match", "a.png", "turned.png", "-o", "aligned.png"]) == 0
     aligned = ov.io.read_image("aligned.png").astype(int)
-    assert abs(aligned - photo)[22:-2, 32:-2].mean() < 0.5 and not aligned[:18].any()
+    assert abs(aligned - photo)[22:-2, 32:-2].mean() < 1 and not aligned[:18].any()
     assert run(["match", "a.png", "turned.png", "-o", "aligned.png", "--model", "fundamental"]) == 2

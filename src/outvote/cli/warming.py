@@ -13,6 +13,7 @@ from outvote.consensus.formulas import compiled
 from outvote.consensus.workspace import CAPACITY
 from outvote.fitting.arguments import as_arrays, as_family
 
+PINHOLE = [[900, 0, 512], [0, 900, 384], [0, 0, 1]]
 # Arguments of the generators that change a family's formulas, with their usual values.
 VARIANTS: dict[str, list[Any]] = {
     "dimension": [2, 3],
@@ -20,6 +21,7 @@ VARIANTS: dict[str, list[Any]] = {
     "features": [1, 2],
     "focal_known": [False],
     "normals": [True],
+    "camera": [ov.Camera(PINHOLE, (-0.1, 0.01, 0, 0)), ov.Camera.fisheye(PINHOLE, (0, 0, 0, 0))],
 }
 
 
@@ -38,6 +40,9 @@ def warm_models() -> None:
         for scene in generate(), generate(CAPACITY + 1):
             for dtype in (np.float32, np.float64):
                 ov.fit(scene.family, *(array.astype(dtype) for array in scene.data))
+    x1, x2 = (scene := ov.synthetic.relative_pose(outliers=0)).data
+    ov.geometry.triangulate(PINHOLE, [None, scene.model], [x1, x2])
+    ov.linear_fundamental(x1, x2)
 
 
 def _generators() -> Iterator[Callable[..., Any]]:
@@ -53,5 +58,5 @@ def _warm(model: Any, data: Any) -> None:
     family: Any = as_arrays(as_family(model), data)[0]
     while family is not None:
         code = compiled(family)
-        _ = code.records, code.plain_errors.address
+        _ = code.records, code.plain_errors, code.linearization
         family = family.simpler

@@ -48,5 +48,8 @@ def command(
 
 
 def warm_up() -> None:
-    """Every method's score and loss."""
-    ov.compare(ov.Line, *ov.synthetic.line().data)
+    """Every method's score and loss, and every sampler."""
+    (points,) = ov.synthetic.line().data
+    ov.compare(ov.Line, points)
+    for sampler in "prosac", "guided", "napsac":
+        ov.fit(ov.Line, points, method="ransac", sampler=sampler, quality=points[:, 0])

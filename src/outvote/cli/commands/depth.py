@@ -84,3 +84,4 @@ def warm_up() -> None:
     first, second = ov.synthetic.render_views(size=(320, 240))
     for method in METHODS:
         ov.stereo.depth_from_photos(first.image, second.image, first.K, method=method, features="corners")
+        ov.stereo.disparity(first.image, second.image, method=method)

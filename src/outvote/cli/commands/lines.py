@@ -37,6 +37,7 @@ def _columns(line: "ov.Line") -> dict[str, float]:
 
 
 def warm_up() -> None:
-    image = ov.synthetic.drawing([], (32, 32))
-    ov.hough.lines(image)
-    ov.hough.lines(image / 255, voting="full")
+    for size in (32, 32), (640, 480):
+        image = ov.synthetic.drawing([ov.Circle((0, 0), 20)], size)
+        ov.hough.lines(image)
+        ov.hough.lines(image / 255, voting="full")

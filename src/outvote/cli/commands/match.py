@@ -59,3 +59,4 @@ def warm_up() -> None:
     first, second = (view.image for view in ov.synthetic.render_views())
     ov.features.match(*ov.features.match_images(first, second).features, exact=True)
     ov.features.match_images(first, first, features="corners")
+    ov.features.match_images(first / 255, second / 255, features="corners")
