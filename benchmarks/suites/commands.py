@@ -8,6 +8,7 @@ true shape for a detector, and of the median camera for a model. For `select` it
 import re
 import shutil
 import tempfile
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -23,7 +24,8 @@ SCRIPTS = str(Path(processes.__file__).with_name("peer_scripts.py"))
 NOISE = 0.5
 TILE = 160  # pixels
 TRIANGLE = np.array([[-35, -30], [40, -10], [-10, 40]])
-START_UP = "Importing Numba and loading compiled code take longer than this whole job; OpenCV and COLMAP start sooner."
+START_UP = "Importing Numba and loading compiled code take some 0.3 s before any work; a peer's C++ needs neither."
+REPORTING = "Beside starting later, outvote writes every file's residuals and covariance as JSON; the script does not."
 
 
 class Bench:
@@ -88,7 +90,8 @@ def tables(bench):
             np.savetxt(bench / f"{index}.txt", np.hstack(scene.data), "%.3f")
         names, size = " ".join(f"{index}.txt" for index in range(count)), f"{count:,} files of 1,000 matches"
         peers = {"OpenCV": f"homography {names}"}
-        yield bench.case(f"fit homography {names}", size, partial(transfer_error, scenes), peers)
+        case = bench.case(f"fit homography {names}", size, partial(transfer_error, scenes), peers)
+        yield replace(case, reason=REPORTING)
 
 
 def clouds(bench):

@@ -21,7 +21,13 @@ import outvote as ov
 from outvote.fitting.parallel import cores
 
 load = importlib.import_module
-SAME_LIBRARY = "Reading is left to a library, to which outvote adds checks and a copy into float64 rows."
+SAME_LIBRARY = "The same library decodes for both; outvote adds checks, and a copy into float64 rows."
+REASONS = {
+    "csv": "NumPy's parser does the work, which spares a dependency on pandas; outvote adds checks and a copy.",
+    "xlsx": "Calamine decodes for both; outvote also looks for the header, titles and totals.",
+    "ply": "The bytes need no decoding; outvote adds checks, and a copy into float64 rows.",
+}
+REASONS["npy"] = REASONS["ply"]
 SAME_DECODER = "Both use the same kind of decoder, and Pillow's pixels must be copied once more."
 
 READERS = {
@@ -44,20 +50,26 @@ READERS = {
 }
 
 
-def table_cases(folder, ending, count):
+def table_case(folder, ending, count):
     points, path = ov.synthetic.plane(count).data[0].round(3), str(folder / f"points.{ending}")
-    columns, size = dict(zip("xyz", points.T, strict=True)), f"{count:,} points"
-    ov.io.write_table(path, table := ov.io.Table(columns))
+    ov.io.write_table(path, ov.io.Table(dict(zip("xyz", points.T, strict=True))))
     peers = {name: partial(read, path) for name, read in READERS[ending].items()}
 
     def ours():
         return ov.io.read_table(path).numbers("x,y,z")
 
-    yield Case(f"read .{ending}", size, ours, peers, lambda read: np.abs(read - points).max(), SAME_LIBRARY)
-    if ending == "csv":
-        peers = {"pandas": lambda: load("pandas").DataFrame(columns).to_csv(path, index=False)}
-        reason = "Most of the time goes into Python's shortest exact spelling of each number."
-        yield Case("write .csv", size, partial(ov.io.write_table, path, table), peers, reason=reason)
+    def error(read):
+        return np.abs(read - points).max()
+
+    return Case(f"read .{ending}", f"{count:,} points", ours, peers, error, REASONS.get(ending, SAME_LIBRARY))
+
+
+def writing_case(path, count):
+    columns = dict(zip("xyz", ov.synthetic.plane(count).data[0].round(3).T, strict=True))
+    ours = partial(ov.io.write_table, path, ov.io.Table(columns))
+    peers = {"pandas": lambda: load("pandas").DataFrame(columns).to_csv(path, index=False)}
+    reason = "Most of the time goes into Python's shortest exact spelling of each number."
+    return Case("write .csv", f"{count:,} points", ours, peers, reason=reason)
 
 
 def texture(width):
@@ -114,8 +126,8 @@ def cluster_cases():
 
     with distributed.Client(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as client:
         executor = client.get_executor(pure=False)
-        for size in (1, 256):
-            yield batch_case(1_000, f"one Dask worker, chunks of {size}", executor=executor, workers=1, chunk_size=size)
+        for size in (1, 64):
+            yield batch_case(256, f"one Dask worker, chunks of {size}", executor=executor, workers=1, chunk_size=size)
 
 
 def write_database(path, images):
@@ -159,7 +171,8 @@ def cases():
         folder = Path(name)
         for ending in READERS:
             for count in (100, 1_000, 10_000) if ending == "xlsx" else (1_000, 100_000, 1_000_000):
-                yield from table_cases(folder, ending, count)
+                yield table_case(folder, ending, count)
+        yield from (writing_case(folder / "rows.csv", count) for count in (100, 10_000, 100_000))
         for ending in "jpg", "png":
             yield from (image_case(folder / f"photo.{ending}", width) for width in (320, 1_280, 4_000))
         yield from (video_case(folder / "clip.mp4", count) for count in (3, 30, 300))

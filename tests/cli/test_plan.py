@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from unittest import mock
 
 import pytest
 
@@ -31,3 +32,8 @@ def test_a_process_ends_with_its_output_and_its_code(monkeypatch, model, code, w
     monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
     done = subprocess.run([sys.executable, "-m", "outvote", "plan", model], capture_output=True, text=True)
     assert done.returncode == code and word in done.stdout + done.stderr
+
+
+def test_an_interruption_has_its_own_exit_code(monkeypatch):
+    monkeypatch.setattr("outvote.cli.output.print_json", mock.Mock(side_effect=KeyboardInterrupt))
+    assert run(["plan", "line", "--json"]) == 130

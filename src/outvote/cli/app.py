@@ -7,11 +7,12 @@ import os
 import sys
 import traceback
 from collections.abc import Sequence
+from typing import Any
 
 import click
 
 from outvote.cli import commands
-from outvote.cli.output import BAD_INPUT, BAD_INPUT_ERRORS, FAULT, note
+from outvote.cli.output import BAD_INPUT, BAD_INPUT_ERRORS, FAULT, INTERRUPTED, note
 from outvote.io.files import protecting_inputs
 
 # Imports make some 300,000 objects that live to the end. By default the collector would search them over and over.
@@ -30,6 +31,12 @@ class Commands(click.Group):
         command = commands.module(cmd_name).command
         command.short_help = command.help.strip().partition("\n")[0]  # or Click would cut it short
         return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:  # Click's own code for this, 1, would read as "nothing found"
+            sys.exit(INTERRUPTED)
 
 
 @click.group(

@@ -8,7 +8,7 @@ import outvote as ov
 from outvote.io.terminal import aligned, spell
 from outvote.io.terminal import progress as progress
 
-NOTHING_FOUND, BAD_INPUT, FAULT = 1, 2, 3
+NOTHING_FOUND, BAD_INPUT, FAULT, INTERRUPTED = 1, 2, 3, 130
 BAD_INPUT_ERRORS = ValueError, TypeError, OSError, ImportError
 
 
