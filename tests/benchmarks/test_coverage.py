@@ -5,7 +5,6 @@ from pathlib import Path
 
 import outvote as ov
 from outvote.cli import commands
-from outvote.cli.given import model_names
 
 BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
 
@@ -21,9 +20,3 @@ def test_every_model_is_timed():
     models = [name for name in dir(ov) if name[0].isupper() and "family" in vars(getattr(ov, name))]
     generators = {re.sub(r"(?<!^)([A-Z])", r"_\1", name).lower() for name in models}
     assert len(models) > 20 and generators - set(re.findall(r"\w+", source)) == set()
-
-
-def test_every_model_is_timed():
-    source = "".join(path.read_text("utf-8") for path in BENCHMARKS.glob("suites/*.py"))
-    generators = {name.replace("-", "_") for name in model_names()}
-    assert generators - set(re.findall(r"(?:synthetic|make)\.(\w+)", source)) == set()
