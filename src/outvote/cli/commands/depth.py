@@ -81,7 +81,7 @@ def write_map(path: Path, values: Any) -> None:
 
 
 def warm_up() -> None:
-    first, second = ov.synthetic.render_views(size=(320, 240))
+    first, second = ov.synthetic.render_views()
     for method in METHODS:
         ov.stereo.depth_from_photos(first.image, second.image, first.K, method=method, features="corners")
         ov.stereo.disparity(first.image, second.image, method=method)

@@ -55,8 +55,8 @@ def print_pair(pair: "ov.features.ImagePair") -> None:
 
 
 def warm_up() -> None:
-    """Both detectors, and both relations."""
+    """Both detectors, both relations, and matching from coarse to fine."""
     first, second = (view.image for view in ov.synthetic.render_views())
     ov.features.match(*ov.features.match_images(first, second).features, exact=True)
     ov.features.match_images(first, first, features="corners")
-    ov.features.match_images(first / 255, second / 255, features="corners")
+    ov.features.impsac(first, second, ov.Fundamental)
