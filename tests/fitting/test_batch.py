@@ -86,7 +86,7 @@ def test_a_cluster_survives_the_death_of_a_worker(tmp_path, capsys):
         os.kill(victim, signal.SIGKILL)
         results += fits
         assert list(map(bits, results[:-1])) == expected * 20 and results[-1].status == "invalid"
-        client.wait_for_workers(2, timeout=120)  # closing a cluster while it replaces a worker can time out
+        client.wait_for_workers(2, timeout=120)  # closing meanwhile waits on the new worker, and may time out
 
         np.save(path := tmp_path / "line.npy", LINES[0][0])
         assert run(["fit", "line", str(path), str(path), "--scheduler", cluster.scheduler_address]) == 0

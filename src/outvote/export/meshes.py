@@ -9,6 +9,8 @@ import numpy as np
 from PIL import Image
 
 from outvote.io.files import PathLike, atomic_write
+from outvote.io.formats import ply
+from outvote.io.table import Table
 from outvote.reconstruction.result import Cloud, Patch
 
 
@@ -20,13 +22,10 @@ def as_jpeg(image: np.ndarray) -> bytes:
 
 def write_ply(path: PathLike, cloud: Cloud) -> None:
     """A coloured cloud as binary PLY."""
-    rows = np.empty(len(cloud), [("point", "<f4", 3), ("color", "u1", 3)])
-    rows["point"], rows["color"] = cloud.points, cloud.colors
-    properties = ["float x", "float y", "float z", "uchar red", "uchar green", "uchar blue"]
-    header = ["ply", "format binary_little_endian 1.0", f"element vertex {len(rows)}"]
+    values = *cloud.points.astype(np.float32).T, *cloud.colors.astype(np.uint8).T
+    columns = dict(zip(("x", "y", "z", "red", "green", "blue"), values, strict=True))
     with atomic_write(path) as stream:
-        stream.write("\n".join([*header, *(f"property {name}" for name in properties), "end_header\n"]).encode())
-        stream.write(rows.tobytes())
+        ply.write(stream, Table(columns), columns)
 
 
 def write_glb(path: PathLike, mesh: Sequence[Patch]) -> None:
