@@ -4,7 +4,6 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
 from outvote._jit import kernel
@@ -20,7 +19,7 @@ LENGTH = CELLS * CELLS * DIRECTIONS
 MATCHES = 4  # words that each patch activates
 FLAT = 0.3  # a descriptor this short shows a flat patch, which votes little
 ROUNDS = 8  # of k-means
-STRIP = 192  # pixels
+STRIP = 64  # pixels
 INDEX_BITS = 2**12 - 1
 
 
@@ -43,11 +42,29 @@ def describe(gray: np.ndarray, stride: int) -> np.ndarray:
     halves = halves[:-3] + halves[3:] + 3 * (halves[1:-2] + halves[2:-1])
     cells = np.sqrt((halves[:, :-3] + halves[:, 3:] + 3 * (halves[:, 1:-2] + halves[:, 2:-1])) / 64)
     span, step = 2 * CELLS - 1, stride // STRIDE
-    windows = sliding_window_view(cells, (span, span, DIRECTIONS))[::step, ::step, 0, ::2, ::2]
-    patches = np.array(windows).reshape(*windows.shape[:2], LENGTH)
-    patches -= patches.mean(axis=2, keepdims=True)
-    patches /= np.sqrt(np.einsum("ijk,ijk->ij", patches, patches) + FLAT**2)[..., None]
+    patches = np.empty((*((side - span) // step + 1 for side in cells.shape[:2]), LENGTH), np.float32)
+    _join_cells(cells.reshape(len(cells), -1), step, patches)
     return patches
+
+
+@kernel
+def _join_cells(cells: Any, step: int, patches: Any) -> None:
+    """Each patch takes every second cell, less their mean."""
+    for y in range(len(patches)):
+        for x in range(patches.shape[1]):
+            patch, total, squares = patches[y, x], np.float32(0), np.float32(FLAT**2)
+            for cell in range(CELLS * CELLS):
+                source = cells[step * y + 2 * (cell // CELLS), (step * x + 2 * (cell % CELLS)) * DIRECTIONS :]
+                for direction in range(DIRECTIONS):
+                    patch[cell * DIRECTIONS + direction] = source[direction]
+            for entry in range(LENGTH):
+                total += patch[entry]
+            for entry in range(LENGTH):
+                patch[entry] -= total / np.float32(LENGTH)
+                squares += patch[entry] ** 2
+            scale = np.float32(1 / math.sqrt(squares))
+            for entry in range(LENGTH):
+                patch[entry] *= scale
 
 
 @kernel

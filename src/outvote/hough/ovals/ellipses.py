@@ -35,8 +35,10 @@ LEAST_TURN = math.radians(20)  # of an arc that proposes
 MOST_ARCS = 3000  # the longest; every pair is looked at
 FARTHEST = 2.5  # times their lengths together, that two arcs of one ellipse lie apart
 SAMPLES = 12  # points that stand for an arc
+MIDDLE = SAMPLES // 2
 LARGEST_MISFIT = 1.1  # pixels, as a root mean square
 MEAN_AGREEMENT = math.cos(math.radians(12))
+SIZE, COSINES, SINES, ARC = range(4)  # what is noted of each chain
 BEYOND_DOUBT = 0.7  # coverage of an ellipse whose arcs need not propose again
 
 
@@ -53,8 +55,7 @@ def ellipses(
     found = edges(image)
     rules, width = rules_for(found, *as_radii(radii, found)), as_pixels("stroke_width", stroke_width, found)
     grid = grid_with_normals(found, found.has_gradients)
-    # Whole curves come first. Their quarters help where a curve runs on smoothly into something else.
-    arcs = np.concatenate([_arcs(grid, quarters) for quarters in (False, True)])
+    arcs = _arcs(grid)
     ovals = np.empty((4 * len(arcs) + 1, COLUMNS))
     proposals = ovals[: _propose(grid, rules, arcs, np.zeros(len(found), bool), ovals)]
     return best_first(
@@ -63,18 +64,43 @@ def ellipses(
     )
 
 
-def _arcs(grid: Grid, quarters: bool) -> np.ndarray:
-    """For each smooth, bent chain of points, longest first: the indices of its samples, and then its length."""
-    labels = np.arange(len(grid.points))
-    _link(grid, quarters, labels)
-    sizes, normals = np.bincount(labels), grid.points[:, NORMAL_X] + 1j * grid.points[:, NORMAL_Y]
-    # Normals spread evenly over a turn t have doubled angles whose mean has the length sin(t) / t.
-    straightness = np.hypot(np.bincount(labels, (normals**2).real), np.bincount(labels, (normals**2).imag))
-    kept = np.flatnonzero((sizes >= LEAST_POINTS) & (straightness < sizes * np.sinc(LEAST_TURN / np.pi)))
-    kept = kept[np.argsort(-sizes[kept], kind="stable")[:MOST_ARCS]]
-    ranks = ((np.arange(SAMPLES) + 0.5) / SAMPLES * sizes[kept, None]).astype(int)
-    samples = np.argsort(labels, kind="stable")[(np.cumsum(sizes) - sizes)[kept, None] + ranks]
-    return np.column_stack([samples, sizes[kept]])
+def _arcs(grid: Grid) -> np.ndarray:
+    """For each smooth, bent chain of points, longest first: the indices of its samples, and then its length.
+
+    Whole curves come first. Their quarters help where a curve runs on smoothly into something else.
+    """
+    labels, parts = np.empty((2, len(grid.points)), np.uint32), []
+    _link(grid, labels[0], labels[1])
+    for chains in labels:
+        arcs = np.empty((len(chains) // LEAST_POINTS, SAMPLES + 1), np.int64)
+        arcs = arcs[: _sample_bent_chains(grid.points, chains, np.zeros((len(chains), 4), np.float32), arcs)]
+        parts.append(arcs[np.argsort(-arcs[:, -1], kind="stable")[:MOST_ARCS]])
+    return np.concatenate(parts)
+
+
+@kernel
+def _sample_bent_chains(points: Any, labels: Any, sums: Any, arcs: Any) -> int:
+    """Normals spread evenly over a turn t have doubled angles whose mean has the length sin(t) / t."""
+    for index, label in enumerate(labels):
+        normal_x, normal_y = points[index, NORMAL_X], points[index, NORMAL_Y]
+        sums[label, SIZE] += 1
+        sums[label, COSINES] += normal_x * normal_x - normal_y * normal_y
+        sums[label, SINES] += 2 * normal_x * normal_y
+    count = 0
+    for chain in sums:
+        size, straightness = chain[SIZE], math.sqrt(chain[COSINES] ** 2 + chain[SINES] ** 2)
+        chain[SIZE], chain[ARC] = 0, -1
+        if size >= LEAST_POINTS and straightness < size * math.sin(LEAST_TURN) / LEAST_TURN:
+            chain[ARC], arcs[count, -1], count = count, size, count + 1
+    for index, label in enumerate(labels):
+        if sums[label, ARC] >= 0:
+            arc, rank = arcs[int(sums[label, ARC])], sums[label, SIZE]
+            sums[label, SIZE] += 1
+            for sample in range(
+                math.ceil(rank * SAMPLES / arc[-1] - 0.5), math.ceil((rank + 1) * SAMPLES / arc[-1] - 0.5)
+            ):
+                arc[sample] = index
+    return count
 
 
 @subkernel
@@ -86,64 +112,56 @@ def _root(labels: Any, index: int) -> int:
 
 
 @kernel
-def _link(grid: Grid, quarters: bool, labels: Any) -> None:
-    """Give one label to neighbours with like normals; with `quarters`, only within a quarter of a turn."""
+def _link(grid: Grid, curves: Any, quarters: Any) -> None:
+    """Give one label to neighbours with like normals; in `quarters`, only within a quarter of a turn."""
     points = grid.points
     for index in range(len(points)):
-        x, y, normal_x, normal_y = (
-            np.float64(points[index, X]),
-            np.float64(points[index, Y]),
-            points[index, NORMAL_X],
-            points[index, NORMAL_Y],
-        )
-        for row in range(*rows_between(grid, y - LINK_DISTANCE, y + LINK_DISTANCE)):
+        curves[index] = quarters[index] = index
+    for index, (x, y, normal_x, normal_y, _) in enumerate(points):
+        for row in range(*rows_between(grid, np.float64(y), y + LINK_DISTANCE)):  # earlier points have had their turn
             first, stop = points_between(grid, row, x - LINK_DISTANCE, x + LINK_DISTANCE)
             for other in range(max(int(np.int64(first)), index + 1), np.int64(stop)):
-                if (points[other, X] - x) ** 2 + (points[other, Y] - y) ** 2 < LINK_DISTANCE**2:
-                    other_x, other_y = points[other, NORMAL_X], points[other, NORMAL_Y]
-                    facing = normal_x * other_x + normal_y * other_y
-                    parted = quarters and (normal_x * normal_y > 0) != (other_x * other_y > 0)
-                    if (facing if grid.oriented else abs(facing)) > LINK_AGREEMENT and not parted:
-                        labels[_root(labels, other)] = _root(labels, index)
+                other_x, other_y = points[other, NORMAL_X], points[other, NORMAL_Y]
+                near = (points[other, X] - x) ** 2 + (points[other, Y] - y) ** 2 < LINK_DISTANCE**2
+                facing = normal_x * other_x + normal_y * other_y
+                if near & ((facing if grid.oriented else abs(facing)) > LINK_AGREEMENT):
+                    curves[_root(curves, other)] = _root(curves, index)
+                    if (normal_x * normal_y > 0) == (other_x * other_y > 0):
+                        quarters[_root(quarters, other)] = _root(quarters, index)
     for index in range(len(points)):
-        labels[index] = _root(labels, index)
+        curves[index], quarters[index] = _root(curves, index), _root(quarters, index)
 
 
 @kernel
 def _propose(grid: Grid, rules: Rules, arcs: Any, explained: Any, ovals: Any) -> int:
     """Try each arc alone, and then each pair, unless an ellipse has explained them already."""
-    points, found = grid.points, 0
+    found = 0
     for paired in (False, True):
         for first in range(len(arcs)):
             for second in range(first + 1 if paired else first, len(arcs) if paired else first + 1):
-                here, there = arcs[first, SAMPLES // 2], arcs[second, SAMPLES // 2]
-                x, y, size = (
-                    np.float64(points[here, X]),
-                    np.float64(points[here, Y]),
-                    float(arcs[first, -1] + arcs[second, -1]),
-                )
-                apart = (points[there, X] - x) ** 2 + (points[there, Y] - y) ** 2 > (FARTHEST * size) ** 2
-                if apart or explained[here] or explained[there] or found == len(ovals):
-                    continue
-                clear(rules.system)
-                for arc in (first, second):
-                    for index in arcs[arc, :SAMPLES]:
-                        add_point(
-                            rules.system, (points[index, X] - x) / size, (points[index, Y] - y) / size, 1.0, ELLIPSE
-                        )
-                oval = solve_oval(rules.system, ELLIPSE, x, y, size)
-                if (
-                    semi_axes(oval)[0] < size
-                    and _follows(points, arcs[first], oval)
-                    and _follows(points, arcs[second], oval)
-                ):
-                    count = examine(grid, rules, oval, ELLIPSE, 0, 1.0, ovals[found])
-                    for place in range(count):
-                        explained[grid.near[place]] |= (
-                            grid.measures[WEIGHT, place] > 0 and ovals[found, COVERAGE] > BEYOND_DOUBT
-                        )
-                    found += count > 0
+                if found < len(ovals) and not (explained[arcs[first, MIDDLE]] or explained[arcs[second, MIDDLE]]):
+                    found += _try_arcs(grid, rules, arcs[first], arcs[second], explained, ovals[found])
     return found
+
+
+@subkernel
+def _try_arcs(grid: Grid, rules: Rules, first: Any, second: Any, explained: Any, result: Any) -> bool:
+    """Whether the ellipse through two arcs stands, and fills `result`."""
+    points, size = grid.points, float(first[-1] + second[-1])
+    x, y = np.float64(points[first[MIDDLE], X]), np.float64(points[first[MIDDLE], Y])
+    if (points[second[MIDDLE], X] - x) ** 2 + (points[second[MIDDLE], Y] - y) ** 2 > (FARTHEST * size) ** 2:
+        return False
+    clear(rules.system)
+    for arc in (first, second):
+        for index in arc[:SAMPLES]:
+            add_point(rules.system, (points[index, X] - x) / size, (points[index, Y] - y) / size, 1.0, ELLIPSE)
+    oval = solve_oval(rules.system, ELLIPSE, x, y, size)
+    if not (semi_axes(oval)[0] < size and _follows(points, first, oval) and _follows(points, second, oval)):
+        return False
+    count = examine(grid, rules, oval, ELLIPSE, 0, 1.0, result)
+    for place in range(count if result[COVERAGE] > BEYOND_DOUBT else 0):
+        explained[grid.near[place]] |= grid.measures[WEIGHT, place] > 0
+    return count > 0
 
 
 @subkernel

@@ -6,25 +6,21 @@ from typing import Any
 import numpy as np
 
 from outvote._jit import kernel
-from outvote.hough.arithmetic import half_turn_angle
 from outvote.hough.detection import Detection, Placement, best_first
-from outvote.hough.edgels.gradients import NORMAL_X, NORMAL_Y, STRENGTH, X, Y
+from outvote.hough.edgels.gradients import NORMAL_X, NORMAL_Y, STRENGTH
 from outvote.hough.edgels.grid import Grid, claimed_points
 from outvote.hough.edgels.points import Edges, as_numbers, edges
 from outvote.hough.edgels.tangents import grid_with_normals
 from outvote.hough.options import as_arc, as_sizes
-from outvote.hough.peaks import find_peaks, mean_around
 from outvote.hough.templates.alignment import QUALITY, Outline, refine, settle
+from outvote.hough.templates.voting import CELLS_PER_RADIUS, propose, r_table_of
 
-ENTRIES = 40  # of the R-table
 MOST_SAMPLES = 400  # of the outline, for refinement
 SAMPLE_SPACING = 2.0  # pixels
 LEAST_SAMPLES = 12
 FAINT = 0.25  # of a template's strong edges: fainter ones are texture, which an image need not repeat
-CELLS_PER_RADIUS = 10
 # Half a step moves the outline's farthest point by about half a cell.
 ANGLE_STEP, SCALE_STEP = 7.2, 1.12
-DIRECTIONS = 18  # of a normal, in half a turn
 LEAST_RADIUS = 6.0  # pixels: a smaller shape is a blob
 POSES_PER_PIXEL = 1000  # rotations times scales that refinement could tell apart
 MOST_TRIALS = 150  # peaks in a row that may fail, before the rest are given up
@@ -94,7 +90,8 @@ class ShapeTemplate:
         low, high = low / found.unit, high / found.unit
         sizes = np.geomspace(low, high, math.ceil(math.log(high / low, SCALE_STEP)) + 1)
         sizes = sizes[(sizes * self._radius >= LEAST_RADIUS) & (sizes * self._radius <= max(found.shape))]
-        peaks = [self._vote(found, grid, turns, size, min_coverage) for size in sizes]
+        r_table = r_table_of(self._points, self._normals, turns)
+        peaks = [propose(found, grid, r_table, size, size * self._radius, min_coverage) for size in sizes]
         every = self._verify(found, grid, np.concatenate([np.empty((0, 5)), *peaks]), min_coverage)
         # Refinement may leave the ranges by its own error, and a shape beyond them may attract it.
         return best_first(
@@ -104,33 +101,11 @@ class ShapeTemplate:
             and low / SCALE_STEP**0.5 <= one.model.scale / found.unit <= high * SCALE_STEP**0.5
         )
 
-    def _vote(self, found: Edges, grid: Grid, turns: np.ndarray, size: float, min_coverage: float) -> np.ndarray:
-        """For one scale, the peaks as rows of x, y, the similarity's two numbers, and the lead over the usual."""
-        cell = max(size * self._radius / CELLS_PER_RADIUS, 2.0)
-        margin = math.ceil(size * self._radius / cell) + 2
-        rows, columns = (int(extent / cell) + 2 * margin + 1 for extent in found.shape)
-        seen = np.zeros((DIRECTIONS, rows, columns), np.uint8)
-        _mark_directions(grid.points, 1 / cell, margin, seen)
-        rotations = np.exp(1j * turns)[:, None]
-        offsets = self._points[:ENTRIES] * rotations * (size / cell)
-        directions = np.rint(np.angle(self._normals[:ENTRIES] * rotations) / np.pi * DIRECTIONS) % DIRECTIONS
-        r_table = ((directions * rows + np.rint(offsets.imag)) * columns + np.rint(offsets.real)).astype(np.int64)
-        best = np.zeros((rows, columns), np.uint16)
-        _count_votes(seen.ravel(), r_table, margin * columns + margin, np.empty(4096, np.uint8), best.ravel())
-        votes, entries = (best >> 8).astype(np.int32), r_table.shape[1]
-        peaks = find_peaks(votes, 0.9 * min_coverage * entries, 2)
-        (row, column, _), lead = peaks.T, np.empty(len(peaks))
-        _measure_leads(votes, peaks, margin // 2, entries, lead)
-        similarity = size * rotations[best[row, column] & 255, 0]
-        return np.column_stack(
-            [(column - margin) * cell, (row - margin) * cell, similarity.real, similarity.imag, lead]
-        )
-
     def _verify(self, found: Edges, grid: Grid, peaks: np.ndarray, min_coverage: float) -> list[Detection[Placement]]:
         samples = np.column_stack([self._points.real, self._points.imag, self._normals.real, self._normals.imag])
         signed, area = self._signed and found.has_gradients, math.prod(found.shape)
         outline = Outline(samples, self._length, signed, float(min_coverage), np.empty((2, 5, 5)))
-        poses = peaks[np.argsort(-peaks[:, 4], kind="stable")]
+        poses = peaks[np.argsort(-peaks[:, QUALITY], kind="stable")]
         refine(grid, outline, poses, self._radius, 1 / CELLS_PER_RADIUS, int(MOST_TRIALS * (1 + area / 1e6)))
         poses = poses[poses[:, QUALITY] >= min_coverage]
         detections, claimed = [], 0
@@ -152,14 +127,6 @@ def _is_filled(mask: np.ndarray) -> bool:
 
 
 @kernel
-def _measure_leads(votes: Any, peaks: Any, step: int, most: int, leads: Any) -> None:
-    """In dense clutter a coarse cell has every direction, and a high vote means little."""
-    for index, (row, column, height) in enumerate(peaks):
-        usual = mean_around(votes, row, column, step)
-        leads[index] = (height - usual) / math.sqrt(most + 1 - usual)
-
-
-@kernel
 def _spread_out(xs: Any, ys: Any, distances: Any, order: Any) -> None:
     """Each point chosen is the farthest from those before it, so that any first few cover the outline evenly."""
     chosen = 0
@@ -169,37 +136,3 @@ def _spread_out(xs: Any, ys: Any, distances: Any, order: Any) -> None:
             distances[index] = min(distances[index], (xs[index] - x) ** 2 + (ys[index] - y) ** 2)
             if distances[index] > farthest:
                 chosen, farthest = index, distances[index]
-
-
-@kernel
-def _mark_directions(points: Any, scale: float, margin: int, seen: Any) -> None:
-    """Mark, for each edge point, the two nearest directions in the four nearest cells."""
-    for point in points:
-        if point[NORMAL_X] or point[NORMAL_Y]:
-            row, column = int(point[Y] * scale) + margin, int(point[X] * scale) + margin
-            below = int(half_turn_angle(point[NORMAL_X], point[NORMAL_Y]) / math.pi * DIRECTIONS)
-            for direction in (below % DIRECTIONS, (below + 1) % DIRECTIONS):
-                plane = seen[direction]
-                plane[row, column] = plane[row, column + 1] = plane[row + 1, column] = plane[row + 1, column + 1] = 1
-
-
-@kernel
-def _count_votes(seen: Any, r_table: Any, margin: int, votes: Any, best: Any) -> None:
-    """Keep in each cell of `best` its most votes over all rotations, times 256, plus that rotation.
-
-    All the edges with one direction cast an entry's vote at once, as a shifted copy of their map. So the time does not
-    grow with clutter, and an entry counts at most once in a cell.
-    """
-    for first in range(margin, len(best) - margin, len(votes)):
-        count = min(len(votes), len(best) - margin - first)
-        kept = best[first : first + count]
-        for rotation in range(len(r_table)):
-            for cell in range(count):
-                votes[cell] = 0
-            for entry in range(0, r_table.shape[1], 4):  # four at a time, to spare the stores
-                a, b = seen[first + r_table[rotation, entry] :], seen[first + r_table[rotation, entry + 1] :]
-                c, d = seen[first + r_table[rotation, entry + 2] :], seen[first + r_table[rotation, entry + 3] :]
-                for cell in range(count):
-                    votes[cell] += a[cell] + b[cell] + c[cell] + d[cell]
-            for cell in range(count):
-                kept[cell] = max(kept[cell], np.uint16(votes[cell] * 256 + rotation))
