@@ -17,7 +17,7 @@ def assert_segments(found, truth, pixels):
 def test_the_sides_of_a_polygon():
     corners = np.array([(30.2, 40), (200, 25.5), (230, 150), (90, 180)])
     found = ov.hough.segments(ov.synthetic.drawing([corners], (260, 200)))
-    assert_segments(found, list(map(Segment, corners, np.roll(corners, 1, axis=0))), 2.5)
+    assert_segments(found, list(map(Segment, corners, np.roll(corners, 1, axis=0))), 1.5)
 
 
 @pytest.mark.parametrize("as_edge_map", [False, True])

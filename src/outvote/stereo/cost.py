@@ -8,7 +8,6 @@ import numpy as np
 
 from outvote._jit import kernel, subkernel
 from outvote._jit.registers import LANES, Register, convert, count_ones, load, store, where
-from outvote.stereo.layout import aligned
 
 Description = tuple[Register, Register, Register]
 
@@ -22,11 +21,9 @@ BLANK = 1  # the most contrast that shows nothing: rounding leaves such steps in
 SPARE_BIT = 128  # above the slope. Pixels that differ in it cannot match.
 
 
-def described(gray: np.ndarray, down: int, right: int) -> np.ndarray:
-    """Four planes for an image in any layout in which a pixel's neighbours are `down` and `right` places further."""
-    planes = aligned((4, *gray.shape))
+def describe(gray: np.ndarray, down: int, right: int, planes: np.ndarray) -> None:
+    """Fill four planes, in any layout in which a pixel's neighbours are `down` and `right` places further."""
     _describe(gray.reshape(-1), down, right, planes.reshape(4, -1))
-    return planes
 
 
 @kernel

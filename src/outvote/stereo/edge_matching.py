@@ -9,7 +9,7 @@ from outvote._jit import kernel, subkernel
 from outvote._jit.registers import LANES, add_lanes, load, where
 from outvote.hough.edgels.gradients import NORMAL_X, NORMAL_Y, X, Y
 from outvote.hough.edgels.points import edges
-from outvote.stereo.cost import RADIUS, described, description, mismatch
+from outvote.stereo.cost import RADIUS, describe, description, mismatch
 from outvote.stereo.layout import pad
 
 LEAST_CROSSING = 0.5  # the sine of an edge's angle to the rows; a flatter one has no clear place along them
@@ -45,7 +45,9 @@ def _crossings(image: np.ndarray) -> Crossings:
     starts, padded = np.zeros(height + 1, np.int64), np.empty((height + 2 * RADIUS + 1, width + LANES), np.uint8)
     _move_onto_rows(table, width, starts)
     pad(image, RADIUS, padded)
-    return Crossings(table[: starts[-1]], starts, described(padded, padded.shape[1], 1))
+    planes = np.zeros((4, *padded.shape), np.uint8)
+    describe(padded, padded.shape[1], 1, planes)
+    return Crossings(table[: starts[-1]], starts, planes)
 
 
 @kernel

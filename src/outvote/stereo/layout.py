@@ -1,7 +1,7 @@
 """Laying an image out so that each lane of a register holds a row of its own, which dynamic programming needs."""
 
 import math
-from collections.abc import Callable
+from itertools import accumulate
 
 import numpy as np
 
@@ -14,11 +14,16 @@ def whole_registers(count: int) -> int:
     return -(-count // LANES) * LANES
 
 
-def aligned(shape: tuple[int, ...], dtype: type = np.uint8, make: Callable[..., np.ndarray] = np.zeros) -> np.ndarray:
-    """An array that starts on a cache line, since a register that straddles two loads at half speed."""
-    size = math.prod(shape)
-    memory = make(size + LANES, dtype)
-    return np.ndarray(shape, dtype, memory, -_address(memory.view(np.uint8)) % LANES)
+def aligned(*layouts: tuple[tuple[int, ...], type]) -> list[np.ndarray]:
+    """Zeros of each shape and dtype, starting on a cache line, since a register that straddles two loads slowly.
+
+    They share one block, which the allocator keeps for the next call. Many small ones it would give back to the system,
+    and mapping their pages anew can take as long as the matching.
+    """
+    sizes = [whole_registers(math.prod(shape) * np.dtype(dtype).itemsize) for shape, dtype in layouts]
+    memory = np.zeros(sum(sizes) + LANES, np.uint8)
+    starts = accumulate(sizes, initial=-_address(memory) % LANES)
+    return [np.ndarray(shape, dtype, memory, start) for (shape, dtype), start in zip(layouts, starts, strict=False)]
 
 
 @kernel
@@ -42,11 +47,10 @@ def pad(image: np.ndarray, margin: int, padded: np.ndarray) -> None:
             rest[x] = source[-1]
 
 
-def transposed(flat: np.ndarray, step: int, rows: int, columns: int) -> np.ndarray:
-    """The array whose [row, column] is `flat[column * step + row]`. It reads up to whole registers of both."""
-    result = aligned((whole_registers(rows), whole_registers(columns)), flat.dtype.type, np.empty)
-    _transpose(flat, step, aligned((2, LANES, LANES), flat.dtype.type, np.empty), result)
-    return result[:rows]
+def transpose(flat: np.ndarray, step: int, result: np.ndarray) -> None:
+    """Set `result[row, column]` to `flat[column * step + row]`. Both its sides are whole registers."""
+    (tiles,) = aligned(((2, LANES, LANES), flat.dtype.type))
+    _transpose(flat, step, tiles, result)
 
 
 @kernel

@@ -8,9 +8,9 @@ import numpy as np
 
 from outvote._jit import kernel, subkernel
 from outvote._jit.registers import LANES, Register, convert, load, store, where
-from outvote.stereo.cost import BLANK, CONTRAST, RADIUS, UNSEEN_COST, described, description, difference, mismatch
+from outvote.stereo.cost import BLANK, CONTRAST, RADIUS, UNSEEN_COST, describe, description, difference, mismatch
 from outvote.stereo.edge_matching import matched_edges
-from outvote.stereo.layout import aligned, pad, transposed, whole_registers
+from outvote.stereo.layout import aligned, pad, transpose, whole_registers
 
 # A path's state at a left pixel and a disparity. Skipping left pixels raises the disparity, and right ones lower it.
 MATCHED, SKIPPING_LEFT, SKIPPING_RIGHT = range(3)
@@ -30,26 +30,30 @@ MARGIN = RADIUS + ROWS // 2
 def scanline(left: np.ndarray, right: np.ndarray, least: int, most: int) -> np.ndarray:
     """The whole disparities of two gray images, with NaN where the right one does not see a pixel."""
     (height, width), count = left.shape, most - least + 1
-    ours, theirs = _described_columns(left), _described_columns(right)
-    (x1, x2), anchors = matched_edges(left, right, least, most), np.zeros((width, ours.shape[2]), np.uint16)
+    x1, x2 = matched_edges(left, right, least, most)
+    rows, columns = whole_registers(height + LANES + MARGIN), whole_registers(width + 2 * MARGIN)
+    (ours, theirs), padded, gray, anchors, costs, totals, moves, disparity = aligned(
+        ((2, 4, columns, rows), np.uint8),
+        ((rows, columns), np.uint8),
+        ((columns, rows), np.uint8),
+        ((width, rows), np.uint16),
+        ((count, 2 * LANES), np.uint8),
+        ((3, count + 2, LANES), np.uint16),
+        ((width, count, LANES), np.uint8),
+        (left.shape, np.float32),
+    )
+    for image, planes in (left, ours), (right, theirs):
+        pad(image, MARGIN, padded)
+        transpose(padded.reshape(-1), columns, gray)
+        describe(gray, 1, rows, planes)
     x, y = np.rint(x1).astype(int).T
     anchors[x, y] = np.rint(x1[:, 0] - x2[:, 0]) - least + 2
-    costs, totals = aligned((count, 2 * LANES)), aligned((3, count + 2, LANES), np.uint16, np.empty)
-    moves, disparity = aligned((width, count, LANES), make=np.empty), np.empty(left.shape, np.float32)
     for top in range(0, height, FINISHED):
         totals[:], totals[MATCHED, 1:-1] = IMPOSSIBLE, 0
         _find_moves(ours, theirs, top, least, anchors, costs, totals, moves)
         ends = totals[MATCHED, 1:-1].argmin(axis=0)
         _trace_back(moves, ends, np.zeros_like(ends), ours[CONTRAST], top, least, disparity)
     return disparity
-
-
-def _described_columns(image: np.ndarray) -> np.ndarray:
-    """By plane, column and row, with a `MARGIN` before both."""
-    rows, columns = whole_registers(len(image) + LANES + MARGIN), image.shape[1] + 2 * MARGIN
-    padded = np.empty((rows, whole_registers(columns)), np.uint8)
-    pad(image, MARGIN, padded)
-    return described(transposed(padded.reshape(-1), padded.shape[1], columns, rows), 1, rows)
 
 
 @kernel

@@ -17,18 +17,19 @@ from outvote.stereo.cost import (
     RADIUS,
     SLOPE,
     SPARE_BIT,
-    described,
+    describe,
     description,
     difference,
     may_match,
     mismatch,
 )
-from outvote.stereo.layout import aligned, pad, transposed, whole_registers
+from outvote.stereo.layout import aligned, pad, transpose, whole_registers
 
 STEP_PENALTY = 16  # for a change of one pixel in disparity, as on a slanted surface
 JUMP_PENALTY = 60  # for any larger change. Totals stop at 255, which only hopeless ones reach.
 STEPPING_PATHS = 3  # of the four, as a rule
 RUN_IN = 16  # pixels, after which a path has forgotten where it began
+MARGIN = RUN_IN + 2 * RADIUS + 1  # fronts before and after those of the image
 STRETCH = 48  # fronts whose totals are held at a time
 ALONG, ACROSS, MEAN = range(3)  # planes of `paths`: costs along the rows and across, and a mean of matching costs
 
@@ -55,37 +56,42 @@ class Choices(NamedTuple):
 def semi_global(left: np.ndarray, right: np.ndarray, least: int, most: int) -> np.ndarray:
     """The sub-pixel disparities of two gray images, with NaN where the right image prefers another match."""
     (height, width), count = (side + 2 * RADIUS for side in left.shape), most - least + 1
-    views, length = _as_views(left, right, (height, width), least, most), width - 1
-    lanes, fronts = views.left.shape[2], whole_registers(length) + count
-    kinds = np.float32, np.uint16, np.uint8, np.uint8
-    choices = Choices(*(aligned((fronts, lanes), kind, np.empty) for kind in kinds))
-    choices.right_totals[:] = 255
-    # By direction, plane, disparity and lane. Past the disparities come a bar and the lowest cost; lanes have a margin.
-    paths = aligned((2, 3, count + 2, lanes + 2 * LANES))
-    paths[:, :, count] = 255
-    totals = aligned((min(STRETCH, length) + 1, lanes // LANES, count, LANES), make=np.empty)
+    length, lanes = width - 1, whole_registers(height * width // (width - 1) + 1)
+    first, table = MARGIN + max(most, 0), (whole_registers(length) + count, lanes)
+    fronts = whole_registers(first + width + MARGIN - min(least, 0))
+    planes, paths, totals, rows, *tables = aligned(
+        ((10, fronts, lanes), np.uint8),
+        # By direction, plane, disparity and lane. Past the disparities come a bar and the lowest cost.
+        ((2, 3, count + 2, LANES + lanes + LANES), np.uint8),
+        ((STRETCH + 1, lanes // LANES, count, LANES), np.uint8),
+        ((lanes, whole_registers(length)), np.float32),
+        *((table, kind) for kind in (np.float32, np.uint16, np.uint8, np.uint8)),
+    )
+    views, choices = _as_views(left, right, (height, width), first, most, planes), Choices(*tables)
+    choices.right_totals[:] = paths[:, :, count] = 255
     for start in range(0, length, STRETCH):
         paths[1, :, :count] = paths[1, :, -1] = 0
         _match_stretch(views, paths, start, min(start + STRETCH, length), totals, choices)
     _keep_mutual(choices, length, count)
-    flat = transposed(choices.disparities.reshape(-1), lanes, lanes, length)[:, :length].reshape(-1)
-    return flat[: height * width].reshape(height, width)[RADIUS:-RADIUS, RADIUS:-RADIUS]
+    transpose(choices.disparities.reshape(-1), lanes, rows)
+    return rows[:, :length].reshape(-1)[: height * width].reshape(height, width)[RADIUS:-RADIUS, RADIUS:-RADIUS]
 
 
-def _as_views(left: np.ndarray, right: np.ndarray, shape: tuple[int, int], least: int, most: int) -> Views:
-    (height, width), margin = shape, RUN_IN + 2 * RADIUS + 1
-    first, lanes = margin + max(most, 0), whole_registers(height * width // (width - 1) + 1)
-    fronts = first + width + margin - min(least, 0)
-    flat = np.zeros(lanes * width + fronts + LANES, np.uint8)
+def _as_views(
+    left: np.ndarray, right: np.ndarray, shape: tuple[int, int], first: int, most: int, planes: np.ndarray
+) -> Views:
+    (height, width), (_, fronts, lanes) = shape, planes.shape
+    ours, theirs, (gray, odd_rows) = planes[:4], planes[4:8], planes[8:]
+    flat = np.zeros(lanes * width + fronts, np.uint8)
     image = flat[first : first + height * width].reshape(shape)
     image[1::2] = SPARE_BIT
-    odd_rows, planes = transposed(flat, width - 1, fronts, lanes), []
-    for source in (right, left):
+    transpose(flat, width - 1, odd_rows)
+    for source, target in (right, theirs), (left, ours):
         pad(source, RADIUS, image)
-        gray = transposed(flat, width - 1, fronts, lanes)
-        planes.append(described(gray, lanes + 1, lanes))
-        planes[-1][SLOPE] |= odd_rows
-    return Views(planes[1], planes[0], gray.reshape(-1), first, most)
+        transpose(flat, width - 1, gray)
+        describe(gray, lanes + 1, lanes, target)
+        target[SLOPE] |= odd_rows
+    return Views(ours, theirs, gray.reshape(-1), first, most)
 
 
 @kernel

@@ -30,7 +30,7 @@ from outvote.models.line import Line
 
 DISTANCE_STEP = 2.0  # pixels; a peak only has to lead to its line
 LEAST_SHARE = 0.04  # of the diagonal, that a line's edge points must cover by default
-LEAST_POINTS = 5
+LEAST_POINTS = 5.0
 VOTING_SHARE = 0.5  # of a line's points vote for its peak, at the least
 ANGLE_SLACK = 0.25  # degrees by which noise may turn a line out of the range
 ENOUGH_VOTERS = 32  # on the shortest line; in a large image, a sample of the points gives as clear a peak

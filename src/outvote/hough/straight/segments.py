@@ -24,6 +24,7 @@ LEAST_AT_SEED, LEAST_GROWN = 8, 13  # of an edge; most seeds lie in texture, and
 FIRST_REACH = 7.0  # pixels on each side of a seed
 SPACING = 1.5  # pixels between the points of an unbroken diagonal edge
 MOST_ROUNDS = 16  # each can double the length
+OVERHANG = 1.25  # pixels past the last point: nearer to an end, the operator turns the gradient away
 SEED_STRIDE = 5
 SEED_AREA = 40  # pixels for each seed of a busy photo, and so for each segment that is tried
 
@@ -108,7 +109,8 @@ def _grow_seeds(
             line, claimed = settle(grid, count, line, band, stroke_width, claimed)
             x, y, normal_x, normal_y = line
             start = (start_y - y) * normal_x - (start_x - x) * normal_y
-            for end, along in enumerate((start - 0.5, start + high - low + 0.5)):
+            overhang = OVERHANG if grid.oriented else 0.5
+            for end, along in enumerate((start - overhang, start + high - low + overhang)):
                 results[accepted, 2 * end], results[accepted, 2 * end + 1] = x - along * normal_y, y + along * normal_x
             results[accepted, SCORE], results[accepted, LAST_CLAIM] = score, claimed
             accepted += 1
