@@ -38,6 +38,6 @@ def _columns(line: "ov.Line") -> dict[str, float]:
 
 def warm_up() -> None:
     for size in (32, 32), (640, 480):
-        image = ov.synthetic.drawing([ov.Circle((0, 0), 20)], size)
+        image = ov.synthetic.drawing([], size)
         ov.hough.lines(image)
         ov.hough.lines(image / 255, voting="full")
