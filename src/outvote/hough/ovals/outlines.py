@@ -60,7 +60,8 @@ def _stretch(x: float, y: float, xx: float, xy: float, yy: float) -> list[float]
 @kernel
 def _award(grid: Grid, rules: Rules, ovals: Any, stroke_width: float, extents: Any, starts: Any, partners: Any) -> None:
     """Pair the two edges of each stroke, and drop the echoes that shadows and bevels leave beside a better ring."""
-    for index, row in enumerate(ovals):
+    for index in range(len(ovals)):
+        row = ovals[index]  # iterating would give it another type, and compile `examine` again
         count = examine(grid, rules, oval_in(row), CIRCLE if row[2] == row[4] else ELLIPSE, 0, 0.0, row)
         starts[index + 1], partners[index] = claim(grid, count, starts[index]), DROPPED
         if count:

@@ -27,6 +27,7 @@ Oval = tuple[Any, Any, Any, Any, Any]  # floats of either width
 
 CIRCLE, ELLIPSE = 3, 5  # degrees of freedom
 OUT_OF_ROUND = 0.015  # of the radius: what perspective and manufacture add to the band
+LARGE_RADIUS = 100.0  # pixels: beyond, the band grows with the root, or any texture would cover the outline
 LEAST_COVERAGE = 0.34  # of the outline inside the image: half may be hidden, and a rounded corner is no circle
 SMALL_SURCHARGE, SMALL_RADIUS = 2.6, 8.0  # pixels over the radius, down to that one: any bend follows a small ring
 MIXED_SURCHARGE = 0.1  # for a ring that is as often lighter as darker inside, and so may join unrelated arcs
@@ -153,7 +154,7 @@ def examine(grid: Grid, rules: Rules, oval: Oval, freedoms: int, polarity: int, 
         longer, shorter = semi_axes(oval)
         if not (shorter > rules.smallest / LEEWAY and longer < rules.largest * LEEWAY):
             return 0
-        band = max(BAND, OUT_OF_ROUND * shorter + JAGGEDNESS) + doubt / (1 + attempt) ** 2
+        band = max(BAND, OUT_OF_ROUND * min(shorter, math.sqrt(LARGE_RADIUS * shorter)) + JAGGEDNESS) + doubt / (1 + attempt) ** 2
         count = gather(grid, oval, band)
         before, support = support, weigh(grid, count, 0.0, band, polarity if attempt < 2 else 0)
         if support < max(2.0 * freedoms, grid.oriented * shorter * LEAST_SUPPORT[min(attempt, 2)]):

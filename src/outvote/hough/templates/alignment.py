@@ -43,7 +43,8 @@ def refine(grid: Grid, outline: Outline, poses: Any, radius: float, doubt: float
     The rest are given up once `patience` in a row have failed.
     """
     failures = 0
-    for pose in poses:
+    for index in range(len(poses)):
+        pose = poses[index]
         pose[QUALITY] = 0.0
         if failures <= patience:
             band = math.hypot(pose[2], pose[3]) * radius * doubt + 2

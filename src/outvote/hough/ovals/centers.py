@@ -1,0 +1,125 @@
+"""Votes for the centres of circles, one shell of radii at a time, so that memory does not grow with their range."""
+
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from outvote._jit import kernel
+from outvote.hough.edgels.gradients import NORMAL_X, NORMAL_Y, X, Y
+from outvote.hough.edgels.grid import Grid
+from outvote.hough.edgels.points import SPREAD
+from outvote.hough.peaks import local_maxima, mean_around
+
+# Shares of a circumference. A peak that sharp gradients build holds the first; noisy ones scatter their votes, so a few
+# of the highest peaks are followed even if they hold only the second.
+CLEAR_SHARE, FAINT_SHARE = 0.25, 0.08
+CLEAR_LEAD = 0.7  # of a clear peak's votes, above its background, to which its own rays add
+FAINT_PEAKS = 8  # in a shell, for each quarter of a megapixel
+SAMPLED_RADIUS, LONGEST_STRIDE = 16, 3  # a large circle has points to spare, so only every second or third votes
+SCATTERED_RADIUS = 12  # the votes for a smaller circle stay in their cells
+LEAST_POINTS = 8
+BACKGROUND_CELLS = 3  # how far from a peak its background is measured
+CELL_FACTOR, LEAST_CELL_SHARE = 0.45, 0.05  # of the radius's root, as a longer arc is smoother, and of the radius
+CELL_PER_DEGREE = 0.009  # a further share, where gradients are rough
+
+
+class Shell(NamedTuple):
+    """A range of radii, and how points vote for it."""
+
+    low: float
+    high: float
+    cell: float  # pixels
+    margin: float  # of the plane, which has room for every vote, so that a centre may lie outside the image
+    gradients: bool
+    stride: int  # from one voter to the next
+
+
+def shells(smallest: float, largest: float, gradients: bool, spread: float) -> Iterator[Shell]:
+    """Cells grow with the radius, as an error in a gradient's direction does."""
+    low, share = smallest, LEAST_CELL_SHARE + gradients * CELL_PER_DEGREE * (spread - SPREAD)
+    while low <= largest:
+        cell = max(CELL_FACTOR * math.sqrt(low), share * low, 1.0)
+        high = min(2 * low if gradients else low + cell, largest)
+        stride = min(max(int(low / SAMPLED_RADIUS), 1), LONGEST_STRIDE) if gradients else 1
+        yield Shell(low, high, cell, high + 2 * cell, gradients, stride)
+        low = high if high < largest else math.inf
+
+
+def likely_centers(grid: Grid, shape: tuple[float, float], shell: Shell) -> np.ndarray:
+    """The peaks of the votes, best first. Each lies at the far corner of its cell."""
+    low, high, cell, margin, gradients, stride = shell
+    rows, columns = (int((extent + 2 * margin) / cell) + 1 for extent in shape)
+    votes, faint_peaks = np.zeros((rows, columns), np.int32), 0.0
+    if gradients:
+        _vote_along_gradients(grid.points, stride, low / cell, high / cell, 1 / cell, margin, votes)
+        least = 2 * CLEAR_SHARE * 2 * math.pi * low / stride  # a ray crosses the four cells of a peak in two steps
+        faint_peaks = FAINT_PEAKS * max(math.prod(shape) / 250_000, 1) * (low > SCATTERED_RADIUS)
+    else:
+        offsets, least = _ring_offsets((low + high) / 2 / cell, columns), 2 * LEAST_POINTS
+        _vote_fully(grid.points, offsets, 1 / cell, margin, votes.ravel(), columns)
+    _sum_squares(votes)
+    return _prominent_peaks(votes, least, faint_peaks)
+
+
+def _ring_offsets(radius: float, columns: int) -> np.ndarray:
+    angles = np.linspace(0, 2 * np.pi, math.ceil(2 * np.pi * radius), endpoint=False)
+    return (np.rint(radius * np.sin(angles)) * columns + np.rint(radius * np.cos(angles))).astype(np.int64)
+
+
+@kernel
+def _vote_along_gradients(
+    points: Any, stride: int, low: float, high: float, scale: float, margin: float, votes: Any
+) -> None:
+    """Positions advance in fixed point, with 16 bits of fraction."""
+    steps = int(high - low) + 2
+    for index in range(0, len(points), stride):
+        x, y = int((points[index, X] + margin) * scale * 65536), int((points[index, Y] + margin) * scale * 65536)
+        step_x, step_y = int(points[index, NORMAL_X] * 65536), int(points[index, NORMAL_Y] * 65536)
+        dx, dy = int(step_x * (low - 0.5)), int(step_y * (low - 0.5))
+        for _ in range(steps):
+            votes[np.uint64((y + dy) >> 16), np.uint64((x + dx) >> 16)] += 1
+            votes[np.uint64((y - dy) >> 16), np.uint64((x - dx) >> 16)] += 1
+            dx, dy = dx + step_x, dy + step_y
+
+
+@kernel
+def _vote_fully(points: Any, offsets: Any, scale: float, margin: float, votes: Any, columns: int) -> None:
+    for index in range(len(points)):
+        cell = int((points[index, Y] + margin) * scale) * columns + int((points[index, X] + margin) * scale)
+        for offset in offsets:
+            votes[np.uint64(cell + offset)] += 1
+
+
+@kernel
+def _sum_squares(votes: Any) -> None:
+    """Give each cell the votes of the four that meet at its far corner, since a centre may fall between cells."""
+    for row in range(len(votes)):
+        here = votes[row]
+        for column in range(len(here) - 1):
+            here[column] += here[column + 1]
+    for row in range(len(votes) - 1):
+        here, below = votes[row], votes[row + 1]
+        for column in range(len(here)):
+            here[column] += below[column]
+
+
+def _prominent_peaks(votes: np.ndarray, clear: float, faint_peaks: float) -> np.ndarray:
+    """The peaks that stand out from their surroundings, as those of straight edges do not."""
+    peaks = local_maxima(votes, clear * FAINT_SHARE / CLEAR_SHARE if faint_peaks else clear)
+    lags = np.empty(len(peaks))
+    count = _measure_leads(votes, peaks, CLEAR_LEAD * clear, int(faint_peaks), lags)
+    return peaks.take(lags.argsort(kind="stable")[:count], axis=0)
+
+
+@kernel
+def _measure_leads(votes: Any, peaks: Any, clear: float, faint_peaks: int, lags: Any) -> int:
+    """Fill in minus each peak's lead over its background. Returns how many to follow."""
+    leading = beyond_doubt = 0
+    for index, (row, column, height) in enumerate(peaks):
+        background = mean_around(votes, row, column, BACKGROUND_CELLS)
+        lead = height - background
+        leads = lead > math.sqrt(18 * background)  # three deviations, where votes come in twos
+        lags[index], leading, beyond_doubt = -lead * leads, leading + leads, beyond_doubt + (lead * leads >= clear)
+    return min(beyond_doubt + faint_peaks, leading)
