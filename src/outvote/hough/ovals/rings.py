@@ -154,7 +154,10 @@ def examine(grid: Grid, rules: Rules, oval: Oval, freedoms: int, polarity: int, 
         longer, shorter = semi_axes(oval)
         if not (shorter > rules.smallest / LEEWAY and longer < rules.largest * LEEWAY):
             return 0
-        band = max(BAND, OUT_OF_ROUND * min(shorter, math.sqrt(LARGE_RADIUS * shorter)) + JAGGEDNESS) + doubt / (1 + attempt) ** 2
+        band = (
+            max(BAND, OUT_OF_ROUND * min(shorter, math.sqrt(LARGE_RADIUS * shorter)) + JAGGEDNESS)
+            + doubt / (1 + attempt) ** 2
+        )
         count = gather(grid, oval, band)
         before, support = support, weigh(grid, count, 0.0, band, polarity if attempt < 2 else 0)
         if support < max(2.0 * freedoms, grid.oriented * shorter * LEAST_SUPPORT[min(attempt, 2)]):
