@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from outvote._jit import kernel, stage, subkernel
+from outvote._jit import count_bits, kernel, stage, subkernel
+from outvote._jit.registers import LANES, as_bits, load
 
 X, Y, NORMAL_X, NORMAL_Y, STRENGTH = range(5)  # columns of an edge table
 ONE, TWO, FOUR, SIX = map(np.int16, (1, 2, 4, 6))  # a type that leaves bytes whole and floats narrow
@@ -22,29 +23,19 @@ class Rows(NamedTuple):
     slope: np.ndarray
     along_x: np.ndarray
     along_y: np.ndarray
-    energies: np.ndarray  # squared magnitudes
-    marks: np.ndarray  # a byte for each column but the first, in whole words
-    searched: np.ndarray  # whether to search each of those for crests that run across it
-    words: np.ndarray  # the marks, eight at a time
-    columns: np.ndarray
+    energies: np.ndarray  # squared magnitudes, with a register to spare
+    sideways: np.ndarray  # 1 where the gradient is nearer to the x axis
+    searched: np.ndarray  # 1 for the columns to search for crests that run across them
+    crests: np.ndarray  # columns
 
 
 def rows_for(planes: np.ndarray, spacing: int) -> Rows:
     width, kind = planes.shape[2], np.result_type(planes, ONE)
     halves, parts = np.empty((2, width + 2 * MARGIN), kind), np.empty((2, 4, width), kind)
-    (marks, searched), columns = np.zeros((2, -(-width // 8) * 8), np.uint8), np.empty((2, width + 8), np.uint32)
-    searched[spacing - 1 :: spacing] = True
-    return Rows(
-        halves[0],
-        halves[1],
-        parts[0],
-        parts[1],
-        np.empty((4, width), np.float32),
-        marks,
-        searched,
-        marks.view(np.uint64),
-        columns,
-    )
+    energies, flags = np.zeros((4, width + LANES), np.float32), np.zeros((5, width + LANES), np.uint8)
+    flags[4, ::spacing] = 1
+    crests = np.empty(width + LANES, np.uint32)
+    return Rows(halves[0], halves[1], parts[0], parts[1], energies, flags[:4], flags[4], crests)
 
 
 @subkernel
@@ -66,7 +57,7 @@ def _filter_down(plane: Any, y: int, smooth: Any, slope: Any) -> None:
 @subkernel
 def _filter_across(smooth: Any, slope: Any, along_x: Any, along_y: Any, energy: Any) -> None:
     narrow = smooth.dtype.type
-    for x in range(len(energy)):
+    for x in range(len(along_x)):
         gx = narrow(smooth[x + 4] - smooth[x] + TWO * (smooth[x + 3] - smooth[x + 1]))
         gy = narrow(slope[x] + slope[x + 4] + FOUR * (slope[x + 1] + slope[x + 3]) + SIX * slope[x + 2])
         along_x[x], along_y[x], energy[x] = gx, gy, np.float32(gx) ** 2 + np.float32(gy) ** 2
@@ -81,9 +72,12 @@ def _gradient_row(planes: Any, y: int, rows: Rows) -> None:
         new_x, new_y, new_energy = rows.along_x[slot], rows.along_y[slot], rows.energies[slot]
         _filter_down(planes[channel], y, rows.smooth, rows.slope)
         _filter_across(rows.smooth, rows.slope, new_x, new_y, new_energy)
-        for x in range(len(energy) if channel else 0):
+        for x in range(len(along_x) if channel else 0):
             old, new = (along_x[x], along_y[x], energy[x]), (new_x[x], new_y[x], new_energy[x])
             along_x[x], along_y[x], energy[x] = new if new[2] > old[2] else old
+    sideways, narrow = rows.sideways[y % 3], along_x.dtype.type
+    for x in range(len(along_x)):
+        sideways[x] = narrow(abs(along_x[x])) >= narrow(abs(along_y[x]))
 
 
 @kernel
@@ -98,29 +92,24 @@ def sample_energy(planes: Any, rows: Rows, samples: Any) -> None:
 
 
 @subkernel
-def _mark_crests(rows: Rows, y: int, floor: Any, row_searched: bool) -> None:
-    """Mark where the energy peaks along the axis nearer to the gradient (Devernay 1995)."""
+def _list_crests(rows: Rows, y: int, floor: float, row_searched: bool) -> int:
+    """List and count the columns where the energy peaks along the axis nearer to the gradient (Devernay 1995)."""
     above, energy, below = rows.energies[(y - 1) % 3], rows.energies[y % 3], rows.energies[(y + 1) % 3]
-    along_x, along_y, marks, narrow = rows.along_x[y % 3], rows.along_y[y % 3], rows.marks, rows.slope.dtype.type
-    for x in range(len(energy) - 2):
-        left, value, right, up, down = energy[x], energy[x + 1], energy[x + 2], above[x + 1], below[x + 1]
-        sideways = narrow(abs(along_x[x + 1])) >= narrow(abs(along_y[x + 1]))
-        before, after = left if sideways else up, right if sideways else down
-        searched = (sideways & row_searched) | (~sideways & (rows.searched[x] != 0))
-        marks[x] = (value > floor) & (value > before) & (value >= after) & searched
-
-
-@subkernel
-def _list_marks(rows: Rows) -> int:
-    """List and count the marked columns, with no branch that depends on them, which would often be mispredicted."""
-    words, busy, columns, used, count = rows.words, rows.columns[0], rows.columns[1], 0, 0
-    for word in range(len(words)):
-        busy[np.uint64(used)] = 8 * word
-        used += words[word] != 0
-    for first in busy[:used]:
-        for offset in range(8):
-            columns[np.uint64(count)] = first + offset + 1
-            count += rows.marks[np.uint64(first + offset)]
+    last, count = rows.along_x.shape[1] - 1, 0
+    for x in range(1, last, LANES):
+        value, sideways = load(energy, x), as_bits(load(rows.sideways, (y % 3, x)) > 0)
+        crests = as_bits(value > load(above, x)) & as_bits(value >= load(below, x)) & ~sideways
+        crests &= as_bits(load(rows.searched, x) > 0)
+        if row_searched:
+            crests |= as_bits(value > load(energy, x - 1)) & as_bits(value >= load(energy, x + 1)) & sideways
+        crests &= as_bits(value > floor) & ((1 << (last - x)) - 1 if last - x < LANES else -1)
+        place, count = np.uint64(count), count + count_bits(crests)
+        while True:  # four at a time, wanted or not, since a loop of just their number would be mispredicted
+            for _ in range(4):
+                rows.crests[place] = x + count_bits(~crests & (crests - 1))
+                place, crests = place + np.uint64(1), crests & (crests - 1)
+            if not crests:
+                break
     return count
 
 
@@ -152,9 +141,8 @@ def trace_edges(planes: Any, threshold: float, spacing: int, first: int, rows: R
             return count, y
         _gradient_row(planes, y + 1, rows)
         if y >= first:
-            _mark_crests(rows, y, np.float32((GAIN * threshold) ** 2), y % spacing == 0)
-            marked = _list_marks(rows)
-            _write_edges(rows, y, rows.columns[1][:marked], table[count:], sums)
+            marked = _list_crests(rows, y, (GAIN * threshold) ** 2, y % spacing == 0)
+            _write_edges(rows, y, rows.crests[:marked], table[count:], sums)
             count += marked
     return count, height
 

@@ -145,17 +145,16 @@ def _vote_fully(votes: Any, normals: Any, points: Any, columns: Any) -> None:
 
 @kernel
 def _register(table: Any, start: float, period: int, spread: int, quota: int, firsts: Any, voters: Any) -> int:
-    """Find each point's first turn, and list the voters. Returns their number."""
+    """List the voters, and find the first turn of each. Returns their number."""
+    count = 0
     for index in range(len(table)):
+        voters[np.uint64(count)], firsts[index] = index, -1
+        count += index * GOLDEN % 2**32 < quota
+    for index in voters[:count]:
         angle = half_turn_angle(table[index, NORMAL_X], table[index, NORMAL_Y]) - start
         turn = np.int32(angle * (period / math.pi) + (period + 0.5)) - spread
-        turn += period * (turn < 0) - period * (turn >= period)
-        firsts[index] = turn | -int(np.uint32(index * GOLDEN) >= quota)
-    count = np.uint64(0)
-    for index in range(len(table)):
-        voters[count] = index
-        count += np.uint64(firsts[index] >= 0)
-    return int(np.int64(count))
+        firsts[index] = turn + period * (turn < 0) - period * (turn >= period)
+    return count
 
 
 @subkernel
