@@ -5,7 +5,7 @@ import pytest
 
 import outvote as ov
 from outvote import synthetic
-from outvote.models.hyperplane import Flat
+from outvote.models.flats.hyperplane import Flat
 
 
 def mapped(flat, transform):

@@ -14,9 +14,9 @@ from outvote.fitting.selection import select
 from outvote.io.colmap_database import Configuration, Geometry, Pair, View, transaction
 from outvote.io.files import PathLike
 from outvote.io.terminal import progress
-from outvote.models.fundamental import Fundamental
-from outvote.models.homography import Homography
-from outvote.models.relative_pose import RelativePose
+from outvote.models.poses.relative_pose import RelativePose
+from outvote.models.views.fundamental import Fundamental
+from outvote.models.views.homography import Homography
 
 # The mapper judges each match again, in more views and with the lens's distortion, but cannot get one back.
 SLACK, MAPPER_REACH = 3.0, 4.0  # thresholds; pixels

@@ -15,12 +15,12 @@ from outvote.fitting.fit import fit
 from outvote.fitting.result import Fit
 from outvote.geometry.cameras import Camera
 from outvote.geometry.points import homogeneous
-from outvote.models.absolute_pose import AbsolutePose
-from outvote.models.affine import Affine
-from outvote.models.fundamental import Fundamental
-from outvote.models.homography import Homography
-from outvote.models.relative_pose import RelativePose
-from outvote.models.similarity import Similarity
+from outvote.models.poses.absolute_pose import AbsolutePose
+from outvote.models.poses.relative_pose import RelativePose
+from outvote.models.transforms.affine import Affine
+from outvote.models.transforms.similarity import Similarity
+from outvote.models.views.fundamental import Fundamental
+from outvote.models.views.homography import Homography
 
 FM_7POINT, FM_8POINT = 1, 2
 LMEDS = FM_LMEDS = 4

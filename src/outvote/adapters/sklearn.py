@@ -7,7 +7,7 @@ import numpy as np
 
 from outvote.fitting.fit import fit
 from outvote.io.extras import require
-from outvote.models.regression import Regression
+from outvote.models.tables.regression import Regression
 
 require("sklearn", "sklearn")
 

@@ -11,11 +11,12 @@ import numpy as np
 from outvote._jit import Formula, Variables
 from outvote._jit.derivatives import at_zero, gradient
 from outvote._jit.expression import Scalar, sqrt, square, where
-from outvote.consensus import scoring, workspace
+from outvote.consensus import workspace
 from outvote.consensus.callbacks import Callback
 from outvote.consensus.contract import Family, Frame
-from outvote.consensus.intake import as_three
-from outvote.consensus.noise import INLIER_SHARE, gaussian_quantile
+from outvote.consensus.data.intake import as_three
+from outvote.consensus.judging.noise import INLIER_SHARE, gaussian_quantile
+from outvote.consensus.searching import scoring
 from outvote.consensus.summary import Layout
 from outvote.consensus.workspace import COMPLETION, ERROR, FAMILY, OWN, SIMPLER, TWINNING, WEIGHT
 

@@ -6,10 +6,10 @@ Wherever a fit turns out not to be routine, they stop, and a `Search` goes on fr
 import numpy as np
 
 from outvote._jit import kernel, subkernel
-from outvote.consensus.ambiguity import TWIN_SHARE
-from outvote.consensus.degeneracy import left_open, probe
-from outvote.consensus.strategy import advance, confidence_of, finish
-from outvote.consensus.streaming import measure_source
+from outvote.consensus.data.streaming import measure_source
+from outvote.consensus.judging.ambiguity import TWIN_SHARE
+from outvote.consensus.judging.degeneracy import left_open, probe
+from outvote.consensus.searching.strategy import advance, confidence_of, finish
 from outvote.consensus.summary import summarize
 from outvote.consensus.workspace import TWINNING, Handle
 

@@ -19,7 +19,7 @@ from outvote.fitting.bayes.likelihood import Likelihood
 from outvote.fitting.bayes.posterior import Posterior, sample_posterior
 from outvote.fitting.fit import Estimation, fit
 from outvote.fitting.result import Fit
-from outvote.models.fundamental import Fundamental
+from outvote.models.views.fundamental import Fundamental
 
 COARSEST_SIDE = 160  # pixels, at least: fewer leave too few corners
 LARGEST_UNGUIDED_SIDE = 4 * COARSEST_SIDE

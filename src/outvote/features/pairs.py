@@ -16,8 +16,8 @@ from outvote.features.records import Features, Matches
 from outvote.fitting.fit import fit
 from outvote.fitting.result import Fit
 from outvote.fitting.selection import Selection, select
-from outvote.models.fundamental import Fundamental
-from outvote.models.homography import Homography
+from outvote.models.views.fundamental import Fundamental
+from outvote.models.views.homography import Homography
 
 DETECTORS = {"sift": sift, "corners": corners}
 RELATIONS = Fundamental, Homography

@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from outvote.consensus import intake, streaming
-from outvote.consensus.ambiguity import find_twin
 from outvote.consensus.contract import Family, Frame
-from outvote.consensus.degeneracy import is_left_open, stands_off_simpler
+from outvote.consensus.data import intake, streaming
+from outvote.consensus.data.framing import second_frame
 from outvote.consensus.formulas import compiled
-from outvote.consensus.framing import second_frame
-from outvote.consensus.noise import INLIER_SHARE, gaussian_quantile
+from outvote.consensus.judging.ambiguity import find_twin
+from outvote.consensus.judging.degeneracy import is_left_open, stands_off_simpler
+from outvote.consensus.judging.noise import INLIER_SHARE, gaussian_quantile
+from outvote.consensus.judging.uncertainty import Curvature
 from outvote.consensus.routine import LEFT_OPEN, UNSETTLED
-from outvote.consensus.search import Limits, Search
+from outvote.consensus.searching.search import Limits, Search
 from outvote.consensus.summary import summarize
-from outvote.consensus.uncertainty import Curvature
 from outvote.consensus.workspace import CAPACITY, Workspace, Workspaces
 from outvote.fitting.arguments import Options
 from outvote.fitting.classical.methods import named_search

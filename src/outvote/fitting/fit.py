@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from outvote.consensus.contract import Family
+from outvote.consensus.data.intake import NO_QUALITY, as_three, inform, take_in
 from outvote.consensus.formulas import compiled
-from outvote.consensus.intake import NO_QUALITY, as_three, inform, take_in
+from outvote.consensus.judging.uncertainty import Curvature
 from outvote.consensus.routine import SETTLED, settle
-from outvote.consensus.uncertainty import Curvature
 from outvote.consensus.workspace import CAPACITY, Workspaces
 from outvote.fitting.arguments import Options, as_arrays, as_family, as_quality
 from outvote.fitting.bayes.prior import Prior

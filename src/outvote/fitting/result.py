@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Generic, Literal
 import numpy as np
 
 from outvote.consensus.contract import ModelType
-from outvote.consensus.uncertainty import Curvature, jacobian
+from outvote.consensus.judging.uncertainty import Curvature, jacobian
 from outvote.fitting.display import fit_as_html
 
 Status = Literal["ok", "degenerate", "unverified", "no_model", "invalid"]

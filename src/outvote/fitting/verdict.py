@@ -3,7 +3,7 @@
 from typing import Any
 
 from outvote.consensus.contract import Family
-from outvote.consensus.search import Search
+from outvote.consensus.searching.search import Search
 from outvote.fitting.result import Status
 
 # With fewer points than this many samples hold, even a true model can fail the test against chance.

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from outvote.consensus.search import Search
+from outvote.consensus.searching.search import Search
 
 JUST_INSIDE = 1e-7  # of a limit: where a number is as good as on it, and yet free
 

@@ -16,7 +16,7 @@ from outvote.features.matching import match
 from outvote.features.records import Features
 from outvote.fitting.fit import fit
 from outvote.io import progress
-from outvote.models.homography import Homography
+from outvote.models.views.homography import Homography
 from outvote.panorama.photos import Photo, to_units
 
 # A detector, the pixels that it looks at, and the features that it keeps. Corners link most panoramas, in far

@@ -8,8 +8,8 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import PowerNorm
 
 from outvote import hough
-from outvote.models.circle import Circle
-from outvote.models.line import Line
+from outvote.models.curved.circle import Circle
+from outvote.models.flats.line import Line
 from outvote.plot import canvas
 
 BRIGHT = "#ff5a1f"  # stands out on light and dark photos alike

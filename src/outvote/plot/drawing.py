@@ -9,8 +9,8 @@ from mpl_toolkits.mplot3d.art3d import Line3DCollection
 
 from outvote.fitting.arguments import as_numbers
 from outvote.fitting.result import Fit
-from outvote.models.cylinder import Cylinder
-from outvote.models.vanishing_point import VanishingPoint
+from outvote.models.curved.cylinder import Cylinder
+from outvote.models.views.vanishing_point import VanishingPoint
 from outvote.plot import outlines
 from outvote.plot.canvas import INLIER, OUTLIER
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from outvote.features.pairs import match_images
 from outvote.fitting.result import Fit
-from outvote.models.fundamental import Fundamental
-from outvote.models.relative_pose import RelativePose
+from outvote.models.poses.relative_pose import RelativePose
+from outvote.models.views.fundamental import Fundamental
 from outvote.stereo.dense import depth, parallax
 
 LEAST_KNOWN = 0.01  # of the pixels

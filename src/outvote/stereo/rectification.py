@@ -14,7 +14,7 @@ import numpy as np
 from outvote.geometry.cameras import Camera, as_camera
 from outvote.geometry.points import as_points
 from outvote.geometry.rotations import cross_matrix, triad
-from outvote.models.fundamental import Fundamental
+from outvote.models.views.fundamental import Fundamental
 from outvote.stereo.resampling import SPACING, in_strips, sample
 
 PROBES = 65  # at most, along each side of the grid of pixels that shows what an image covers

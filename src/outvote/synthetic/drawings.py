@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from outvote.hough.detection import Segment
-from outvote.models.circle import Circle
-from outvote.models.ellipse import Ellipse
-from outvote.models.line import Line
+from outvote.models.curved.circle import Circle
+from outvote.models.curved.ellipse import Ellipse
+from outvote.models.flats.line import Line
 
 SOFTNESS = 0.6  # pixels over which an edge rises, as through a sharp lens
 STROKE_WIDTH = 2.0

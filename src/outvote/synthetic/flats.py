@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from outvote.models.hyperplane import Hyperplane
-from outvote.models.line import Line
-from outvote.models.plane import Plane
-from outvote.models.point import Point
+from outvote.models.flats.hyperplane import Hyperplane
+from outvote.models.flats.line import Line
+from outvote.models.flats.plane import Plane
+from outvote.models.flats.point import Point
 from outvote.synthetic.scene import Scene, corrupt
 
 SIDE = 1000.0

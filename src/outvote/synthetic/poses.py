@@ -6,9 +6,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation as Turn
 
 from outvote.geometry.cameras import Camera, as_camera
-from outvote.models.absolute_pose import AbsolutePose, PoseAndFocal
-from outvote.models.relative_pose import RelativePose
-from outvote.models.rotation import Rotation, RotationAndFocal
+from outvote.models.poses.absolute_pose import AbsolutePose, PoseAndFocal
+from outvote.models.poses.relative_pose import RelativePose
+from outvote.models.poses.rotation import Rotation, RotationAndFocal
 from outvote.synthetic.scene import Scene, corrupt
 from outvote.synthetic.two_views import DEPTHS, IMAGE, INTRINSICS
 

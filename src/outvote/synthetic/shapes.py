@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from outvote.models.circle import Circle, Circle3D
-from outvote.models.conic import Conic
-from outvote.models.cylinder import Cylinder
-from outvote.models.ellipse import Ellipse
-from outvote.models.sphere import Sphere
-from outvote.models.vanishing_point import VanishingPoint
+from outvote.models.curved.circle import Circle, Circle3D
+from outvote.models.curved.conic import Conic
+from outvote.models.curved.cylinder import Cylinder
+from outvote.models.curved.ellipse import Ellipse
+from outvote.models.curved.sphere import Sphere
+from outvote.models.views.vanishing_point import VanishingPoint
 from outvote.synthetic.flats import SIDE, random_axes
 from outvote.synthetic.scene import Scene, corrupt
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from outvote.models.polynomial import Polynomial
-from outvote.models.regression import Regression
+from outvote.models.tables.polynomial import Polynomial
+from outvote.models.tables.regression import Regression
 from outvote.synthetic.flats import SIDE
 from outvote.synthetic.scene import Scene, corrupt
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from outvote.geometry.cameras import Camera
-from outvote.models.homography_pair import HomographyPair
-from outvote.models.trifocal import Trifocal
+from outvote.models.views.homography_pair import HomographyPair
+from outvote.models.views.trifocal import Trifocal
 from outvote.synthetic.scene import Scene, corrupt
 from outvote.synthetic.two_views import IMAGE, INTRINSICS, two_views
 

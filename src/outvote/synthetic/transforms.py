@@ -3,13 +3,13 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from outvote.models.affine import Affine
-from outvote.models.affine_fundamental import AffineFundamental
-from outvote.models.quadratic_transform import QuadraticTransform
-from outvote.models.rigid import Rigid
-from outvote.models.similarity import Similarity
-from outvote.models.transforms import Transform
-from outvote.models.translation import Translation
+from outvote.models.transforms.affine import Affine
+from outvote.models.transforms.family import Transform
+from outvote.models.transforms.rigid import Rigid
+from outvote.models.transforms.similarity import Similarity
+from outvote.models.transforms.translation import Translation
+from outvote.models.views.affine_fundamental import AffineFundamental
+from outvote.models.views.quadratic_transform import QuadraticTransform
 from outvote.synthetic.flats import SIDE, random_axes
 from outvote.synthetic.scene import Scene, corrupt
 from outvote.synthetic.two_views import IMAGE

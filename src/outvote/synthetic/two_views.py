@@ -6,10 +6,10 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from outvote.geometry.points import homogeneous
-from outvote.models.fundamental import Fundamental
-from outvote.models.homography import Homography
-from outvote.models.line import Line
-from outvote.models.line_pair import LinePair
+from outvote.models.flats.line import Line
+from outvote.models.views.fundamental import Fundamental
+from outvote.models.views.homography import Homography
+from outvote.models.views.line_pair import LinePair
 from outvote.synthetic.scene import Scene, corrupt
 
 IMAGE = (0, 0), (1024, 768)

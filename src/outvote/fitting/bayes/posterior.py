@@ -14,11 +14,11 @@ import scipy
 
 from outvote.consensus.contract import Family, Frame
 from outvote.consensus.formulas import compiled
-from outvote.consensus.hypotheses import sample_round
-from outvote.consensus.refinement import refine
-from outvote.consensus.scoring import set_reach
-from outvote.consensus.strategy import FINAL_STEPS
-from outvote.consensus.uncertainty import UNDETERMINED
+from outvote.consensus.judging.uncertainty import UNDETERMINED
+from outvote.consensus.searching.hypotheses import sample_round
+from outvote.consensus.searching.refinement import refine
+from outvote.consensus.searching.scoring import set_reach
+from outvote.consensus.searching.strategy import FINAL_STEPS
 from outvote.consensus.workspace import BATCH, ERROR, SHORTLIST
 from outvote.fitting.bayes.likelihood import Likelihood
 from outvote.fitting.bayes.steps import stepped

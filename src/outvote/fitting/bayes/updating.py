@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from outvote.consensus.formulas import compiled
-from outvote.consensus.noise import INLIER_SHARE, RESOLUTION, gaussian_quantile
-from outvote.consensus.strategy import FIRST_ROUND
+from outvote.consensus.judging.noise import INLIER_SHARE, RESOLUTION, gaussian_quantile
+from outvote.consensus.searching.strategy import FIRST_ROUND
 from outvote.consensus.workspace import CAPACITY, ERROR
 from outvote.fitting.bayes.prior import Belief
 from outvote.fitting.estimation import Estimation

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from outvote.consensus.losses import LOSSES
+from outvote.consensus.named.losses import LOSSES
 from outvote.fitting.arguments import as_arrays, as_family, as_quality
 from outvote.fitting.classical.methods import METHODS, check
 from outvote.fitting.display import html_table

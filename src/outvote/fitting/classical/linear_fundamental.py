@@ -7,9 +7,9 @@ import numpy as np
 
 from outvote._jit import kernel
 from outvote.consensus.contract import Frame
-from outvote.consensus.intake import finite_rows
+from outvote.consensus.data.intake import finite_rows
 from outvote.fitting.arguments import as_arrays
-from outvote.models.fundamental import Fundamental
+from outvote.models.views.fundamental import Fundamental
 
 UPPER_LEFT = [0, 1, 3, 4]  # the entries of F whose norm no shift or turn of either image changes
 RANK_TOLERANCE = 1e-14  # of the largest eigenvalue, a little above its rounding

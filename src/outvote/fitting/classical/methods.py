@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from outvote.consensus.classical import Baseline, ClassicalSearch, PlainSearch
-from outvote.consensus.criteria import CRITERIA, Criterion
-from outvote.consensus.losses import LOSSES
-from outvote.consensus.noise import gaussian_quantile
-from outvote.consensus.samplers import SAMPLERS, Guided
-from outvote.consensus.search import Search
+from outvote.consensus.judging.noise import gaussian_quantile
+from outvote.consensus.named.classical import Baseline, ClassicalSearch, PlainSearch
+from outvote.consensus.named.criteria import CRITERIA, Criterion
+from outvote.consensus.named.losses import LOSSES
+from outvote.consensus.named.samplers import SAMPLERS, Guided
+from outvote.consensus.searching.search import Search
 
 if TYPE_CHECKING:
     from outvote.fitting.estimation import Estimation

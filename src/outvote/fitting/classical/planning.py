@@ -4,8 +4,8 @@ import math
 import numbers
 from typing import Any
 
-from outvote.consensus.noise import gaussian_quantile
-from outvote.consensus.sampling import samples_for
+from outvote.consensus.judging.noise import gaussian_quantile
+from outvote.consensus.searching.sampling import samples_for
 from outvote.fitting.arguments import whole
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from outvote.consensus.loading import FARTHEST
+from outvote.consensus.data.loading import FARTHEST
 from outvote.fitting.segmentation.kinds import WORKING_POINTS, Kind
 from outvote.fitting.segmentation.mixture import OUTLIERS, Mixture
 from outvote.fitting.segmentation.neighbours import Neighbours

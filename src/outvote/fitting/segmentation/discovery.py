@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from outvote.consensus.strategy import SMALL_SAMPLE
+from outvote.consensus.searching.strategy import SMALL_SAMPLE
 from outvote.consensus.workspace import Workspace
 from outvote.fitting.segmentation import proposals, revision
 from outvote.fitting.segmentation.kinds import Kind

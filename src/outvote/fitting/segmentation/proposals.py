@@ -6,11 +6,11 @@ import time
 import numpy as np
 
 from outvote._jit import kernel, subkernel
-from outvote.consensus.hypotheses import sample_round
-from outvote.consensus.noise import RESOLUTION
-from outvote.consensus.scoring import measure
-from outvote.consensus.search import Limits, Search
-from outvote.consensus.strategy import CHANCE_WITHIN_CUTOFF, CORES_IN_CUTOFF
+from outvote.consensus.judging.noise import RESOLUTION
+from outvote.consensus.searching.hypotheses import sample_round
+from outvote.consensus.searching.scoring import measure
+from outvote.consensus.searching.search import Limits, Search
+from outvote.consensus.searching.strategy import CHANCE_WITHIN_CUTOFF, CORES_IN_CUTOFF
 from outvote.consensus.workspace import ERROR, Handle, Workspace, copy
 from outvote.fitting.segmentation.growth import Newcomer, admit, grow, newcomer_to
 from outvote.fitting.segmentation.kinds import TAIL, Kind

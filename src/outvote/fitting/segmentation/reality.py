@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from outvote._jit import kernel
-from outvote.consensus.noise import survey
-from outvote.consensus.significance import is_significant, log_false_alarms
+from outvote.consensus.judging.noise import survey
+from outvote.consensus.judging.significance import is_significant, log_false_alarms
 from outvote.consensus.workspace import ERROR, Handle, copy
 from outvote.fitting.segmentation.kinds import Kind
 from outvote.fitting.segmentation.mixture import OUTLIERS, Mixture

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from outvote._jit import kernel, stage, subkernel
-from outvote.consensus.hypotheses import sample_round
-from outvote.consensus.loading import mismatch
-from outvote.consensus.noise import RESOLUTION
+from outvote.consensus.data.loading import mismatch
+from outvote.consensus.judging.noise import RESOLUTION
 from outvote.consensus.randomness import reserve_random, scramble
-from outvote.consensus.refinement import POLISH_STRETCH, climb
-from outvote.consensus.scoring import measure
+from outvote.consensus.searching.hypotheses import sample_round
+from outvote.consensus.searching.refinement import POLISH_STRETCH, climb
+from outvote.consensus.searching.scoring import measure
 from outvote.consensus.workspace import ERROR, VOTE, Handle, Job, copy, gather_columns
 from outvote.fitting.segmentation.kinds import TAIL, Kind
 

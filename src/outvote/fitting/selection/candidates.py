@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from outvote.consensus.contract import Family, Frame
-from outvote.consensus.degeneracy import is_supported_off
 from outvote.consensus.formulas import compiled
-from outvote.consensus.sampling import samples_for
-from outvote.consensus.strategy import CONVERGING_SHARE
-from outvote.consensus.uncertainty import Curvature
+from outvote.consensus.judging.degeneracy import is_supported_off
+from outvote.consensus.judging.uncertainty import Curvature
+from outvote.consensus.searching.sampling import samples_for
+from outvote.consensus.searching.strategy import CONVERGING_SHARE
 from outvote.consensus.workspace import BATCH, Workspaces
 from outvote.fitting.arguments import Options
 from outvote.fitting.bayes.posterior import sample_posterior

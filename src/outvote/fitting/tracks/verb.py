@@ -12,10 +12,10 @@ from outvote.fitting.segmentation.result import assemble
 from outvote.fitting.selection import select
 from outvote.fitting.tracks.clips import label_tracks
 from outvote.fitting.tracks.rigidity import LEAST_TRACKS
-from outvote.models.fundamental import Fundamental
-from outvote.models.homography import Homography
-from outvote.models.homography_pair import HomographyPair
-from outvote.models.trifocal import Trifocal
+from outvote.models.views.fundamental import Fundamental
+from outvote.models.views.homography import Homography
+from outvote.models.views.homography_pair import HomographyPair
+from outvote.models.views.trifocal import Trifocal
 
 MODEL_SAMPLES = 64  # a motion's tracks are nearly all inliers
 MODEL_FRAMES = 48  # among which a motion's three are chosen

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from outvote._jit import stage, subkernel
-from outvote.consensus.significance import log_false_alarms
+from outvote.consensus.judging.significance import log_false_alarms
 from outvote.hough.edgels.grid import ACROSS, FACING, WEIGHT, Grid
 
 # An edge point agrees with a curve if their normals are this close. Jagged lines and faint edges need that much.

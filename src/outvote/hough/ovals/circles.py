@@ -28,7 +28,7 @@ from outvote.hough.ovals.rings import (
     rules_for,
     semi_axes,
 )
-from outvote.models.circle import Circle
+from outvote.models.curved.circle import Circle
 
 RADIUS_SHARE = 0.2  # of a circumference, that must lie at one distance from a centre
 NARROW_WINDOW = 7  # pixels

@@ -26,7 +26,7 @@ from outvote.hough.ovals.rings import (
     semi_axes,
     solve_oval,
 )
-from outvote.models.ellipse import Ellipse
+from outvote.models.curved.ellipse import Ellipse
 
 LINK_DISTANCE = 2.3  # pixels: an arc survives one missing point
 LINK_AGREEMENT = math.cos(math.radians(20))  # neighbours that turn more are at a corner

@@ -26,7 +26,7 @@ from outvote.hough.straight.bands import (
     refit,
     settle,
 )
-from outvote.models.line import Line
+from outvote.models.flats.line import Line
 
 DISTANCE_STEP = 2.0  # pixels; a peak only has to lead to its line
 LEAST_SHARE = 0.04  # of the diagonal, that a line's edge points must cover by default

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from outvote.features.records import Features
-from outvote.models.homography import Homography
+from outvote.models.views.homography import Homography
 from outvote.reconstruction.linking.links import relate
 from outvote.reconstruction.linking.photos import Photo
 

@@ -11,8 +11,8 @@ from outvote.features.records import Features, Matches
 from outvote.fitting.parallel import map_in_order
 from outvote.fitting.selection import Selection, select
 from outvote.io import progress
-from outvote.models.fundamental import Fundamental
-from outvote.models.homography import Homography
+from outvote.models.views.fundamental import Fundamental
+from outvote.models.views.homography import Homography
 from outvote.reconstruction.linking.photos import Photo
 from outvote.reconstruction.linking.tracks import Tracks, join_tracks
 from outvote.reconstruction.store import Arrays, Store, digest

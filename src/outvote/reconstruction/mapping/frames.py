@@ -7,7 +7,7 @@ import numpy as np
 
 from outvote.fitting.fit import fit
 from outvote.io import progress
-from outvote.models.rotation import Rotation
+from outvote.models.poses.rotation import Rotation
 from outvote.reconstruction.linking.links import Link, Pair, matched_points
 from outvote.reconstruction.mapping.growth import locate
 from outvote.reconstruction.mapping.scene import Scene

@@ -7,7 +7,7 @@ import numpy as np
 from outvote.fitting.fit import fit
 from outvote.fitting.result import Fit
 from outvote.geometry import Camera
-from outvote.models.absolute_pose import AbsolutePose
+from outvote.models.poses.absolute_pose import AbsolutePose
 from outvote.reconstruction.linking.photos import Photo
 from outvote.reconstruction.mapping.lenses import FOCALS, as_camera
 from outvote.reconstruction.mapping.scene import Scene

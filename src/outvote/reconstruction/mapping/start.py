@@ -8,8 +8,8 @@ import numpy as np
 
 from outvote.fitting.fit import fit
 from outvote.geometry import poses_of_homography
-from outvote.models.relative_pose import RelativePose
-from outvote.models.rotation import Rotation
+from outvote.models.poses.relative_pose import RelativePose
+from outvote.models.poses.rotation import Rotation
 from outvote.reconstruction.linking.links import Link, Pair, matched_points
 from outvote.reconstruction.linking.photos import Photo
 from outvote.reconstruction.mapping.growth import grow, settle

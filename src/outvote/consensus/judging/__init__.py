@@ -1,0 +1,1 @@
+"""How noisy the best model is, and whether it is real and determined."""

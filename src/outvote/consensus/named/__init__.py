@@ -1,0 +1,1 @@
+"""The classical methods, which users ask for by name."""

@@ -1,0 +1,1 @@
+"""Circles, spheres, cylinders and conics."""

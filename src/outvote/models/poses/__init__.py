@@ -1,0 +1,1 @@
+"""Where calibrated cameras stand, and how they turn."""

@@ -1,0 +1,1 @@
+"""Regressions, in which only the response is noisy."""

@@ -1,0 +1,44 @@
+"""A rotation and a shift between two sets of points."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+
+from outvote.models.transforms.family import Transform, homogeneous_matrix
+from outvote.models.transforms.similarity import TurningFamily, aligning_rotation, size_ratio
+from outvote.numerics import Vector, only_if
+
+MOST_STRETCH = 1.25  # of a sample; one that changes its size more holds an outlier, or is too small to help
+
+
+@dataclass(frozen=True, eq=False)
+class Rigid(Transform):
+    """`x2 = rotation @ x1 + translation`, in 2D or 3D. It never mirrors."""
+
+    rotation: np.ndarray
+    translation: np.ndarray
+    family: ClassVar["RigidFamily"]
+
+    @property
+    def matrix(self) -> np.ndarray:
+        """The same map on homogeneous coordinates."""
+        return homogeneous_matrix(*self.parts())
+
+    @classmethod
+    def from_parts(cls, linear: np.ndarray, translation: np.ndarray) -> Self:
+        return cls(linear, translation)
+
+    def parts(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.rotation, self.translation
+
+
+class RigidFamily(TurningFamily[Rigid]):
+    name, model_type = "rigid motion", Rigid
+
+    def solve_linear(self, first: Vector, second: Vector) -> Vector:
+        ratio = size_ratio(first, second)
+        return only_if((ratio < MOST_STRETCH) & (ratio > 1 / MOST_STRETCH), aligning_rotation(first, second))
+
+
+Rigid.family = RigidFamily(2)

@@ -1,0 +1,52 @@
+"""A shift between two sets of points."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+
+from outvote.models.transforms.family import Transform, TransformFamily, homogeneous_matrix
+from outvote.numerics import Scalar, Vector
+
+
+@dataclass(frozen=True, eq=False)
+class Translation(Transform):
+    """`x2 = x1 + translation`, in 2D or 3D."""
+
+    translation: np.ndarray
+    family: ClassVar["TranslationFamily"]
+
+    @property
+    def matrix(self) -> np.ndarray:
+        """The same map on homogeneous coordinates."""
+        return homogeneous_matrix(*self.parts())
+
+    @classmethod
+    def from_parts(cls, linear: np.ndarray, translation: np.ndarray) -> Self:
+        return cls(translation)
+
+    def parts(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.eye(len(self.translation)), self.translation
+
+
+class TranslationFamily(TransformFamily[Translation]):
+    name, model_type = "translation", Translation
+    sample_size, budget = 1, 5_000
+
+    def __init__(self, axes: int) -> None:
+        super().__init__(axes)
+        self.freedoms = axes
+
+    def solve_linear(self, first: Vector, second: Vector) -> Vector:
+        return np.eye(self.axes)
+
+    def step_linear(self, linear: Vector, delta: Vector) -> Vector:
+        return linear
+
+    def residuals(self, model: Vector, point: Vector, known: Vector) -> Sequence[Scalar]:
+        """Each end moves half the way."""
+        return list((point[: self.axes] + model.reshape(self.axes, -1)[:, -1] - point[self.axes :]) * 0.5**0.5)
+
+
+Translation.family = TranslationFamily(2)
