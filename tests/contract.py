@@ -7,7 +7,7 @@ import pytest
 
 import outvote as ov
 from outvote.consensus.formulas import compiled
-from outvote.consensus.workspace import Workspaces
+from outvote.consensus.pool import Workspaces
 from outvote.fitting.arguments import Options, as_arrays, as_family
 from outvote.fitting.estimation import Estimation
 

@@ -6,7 +6,7 @@ import peers
 from harness import Case, averaged
 
 import outvote as ov
-from outvote.consensus.workspace import Workspaces
+from outvote.consensus.pool import Workspaces
 from outvote.fitting.arguments import Options, as_arrays, as_family
 from outvote.fitting.estimation import Estimation
 

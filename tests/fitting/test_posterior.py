@@ -3,7 +3,7 @@ import pytest
 from scipy.special import logsumexp
 
 import outvote as ov
-from outvote.consensus.workspace import Workspaces
+from outvote.consensus.pool import Workspaces
 from outvote.fitting.arguments import Options
 from outvote.fitting.bayes.posterior import sample_posterior
 from outvote.fitting.estimation import Estimation

@@ -11,7 +11,7 @@ import pytest
 from situations import GENERATORS, structureless
 
 import outvote as ov
-from outvote.consensus import workspace
+from outvote.consensus import pool
 
 
 def solve(index):
@@ -67,7 +67,7 @@ def test_importing_and_help_leave_numba_alone():
 def test_what_a_workspace_held_before_changes_no_bit(filler):
     def results():
         for index in range(24):
-            for space in [space for stock in workspace._idle for space in stock]:
+            for space in pool.idle:
                 space.handle.view(np.uint8)[:] = filler if dirty else 0
             make = [*GENERATORS, ov.synthetic.relative_pose, ov.synthetic.regression][index % 6]
             scene = make(30 + 20 * index, outliers=[0.3, 0.7, 1.0, 0.0][index // 6], seed=index)

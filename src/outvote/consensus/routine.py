@@ -5,7 +5,8 @@ Wherever a fit turns out not to be routine, they stop, and a `Search` goes on fr
 
 import numpy as np
 
-from outvote._jit import kernel, subkernel
+from outvote._jit import Given, kernel, subkernel
+from outvote.consensus.data.intake import take_in
 from outvote.consensus.data.streaming import measure_source
 from outvote.consensus.judging.ambiguity import TWIN_SHARE
 from outvote.consensus.judging.degeneracy import left_open, probe
@@ -20,24 +21,29 @@ MOST_SAMPLES = 4096  # after which Python must get to answer Ctrl-C
 
 @kernel
 def settle(
-    space: Handle,
-    part: Handle,
-    near: Handle,
-    spare: Handle,
+    bench: Handle,
     records: np.ndarray,
+    seed: int,
+    threshold: float,
     budget: int,
     confidence: float,
-    threshold: float,
     residuals: np.ndarray,
     summary: np.ndarray,
+    loaded: bool,
+    quality: Given,
+    first: Given,
+    second: Given,
+    third: Given,
 ) -> tuple[int, int, int, float, float, int, float]:
-    """Search and judge. Returns the outcome and, once `SETTLED`, the numbers that a fit reports."""
-    state, outcome = space[0].progress, _search_and_judge(space, part, near, spare, records, budget, confidence)
-    threshold, inliers, unusable = threshold or state.threshold * state.unit, 0, 0
+    """Load, search and judge. Returns the outcome and, once `SETTLED`, the numbers that a fit reports."""
+    space, state, inliers, unusable = bench[:1], bench[0].progress, 0, 0
+    if not loaded:
+        take_in(space, records, seed, threshold, True, False, quality, first, second, third)
+    outcome = _search_and_judge(space, bench[1:2], bench[2:3], bench[3:], records, budget, confidence)
+    threshold, reached = threshold or state.threshold * state.unit, confidence_of(state.odds, state.samples)
     if outcome == SETTLED:
         inliers, unusable = measure_source(space, residuals, state.unit, threshold)
         summarize(space, summary, state.sigma)
-    reached = confidence_of(state.odds, state.samples)
     return outcome, inliers, unusable, threshold, state.sigma * state.unit, int(state.samples), reached
 
 

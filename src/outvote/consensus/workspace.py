@@ -2,7 +2,7 @@
 
 A workspace is one record: a table of points, the addresses of a family's formulas, and the state of a
 search. Python passes a `handle`, an array of that one record, which costs a tenth of passing its parts.
-Kernels call the record itself a `job`. Workspaces are reused, so a fit allocates next to nothing.
+Kernels call the record itself a `job`.
 """
 
 from collections.abc import Sequence
@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from outvote._jit import stage, subkernel
-from outvote.consensus.callbacks import pending, raise_pending
 
 Handle = Any
 Job = Any
@@ -132,23 +131,17 @@ JOB = np.dtype(
         ("random_state", "u8"),
     ]
 )
+LINE = 64  # bytes; a register that straddles two cache lines loads at half speed
+JOB = np.dtype([*JOB.descr, ("unused", "u1", -JOB.itemsize % LINE + LINE)])
 
 
 class Workspace:
     """One `JOB` record, with views of the fields that Python reads and writes."""
 
-    def __init__(self) -> None:
-        memory = np.zeros(JOB.itemsize + 64, np.uint8)
-        start = -memory.ctypes.data % 64  # a register that straddles two cache lines loads at half speed
-        self.handle = memory[start : start + JOB.itemsize].view(JOB)
-        self.job = job = self.handle[0]
+    def __init__(self, handle: Handle) -> None:
+        self.handle, self.job = handle, (job := handle[0])
         self.family = self.handle["family"].view(np.int64)
-        self.source, self.table, self.quality, self.ranking = (
-            job["source"],
-            job["table"],
-            job["quality"],
-            job["ranking"],
-        )
+        self.source, self.table, self.ranking = job["source"], job["table"], job["ranking"]
         self.center, self.scale, self.known, self.reach = job["center"], job["scale"], job["known"], job["reach"]
         self.best, self.base, self.normal = job["best"], job["base"], job["normal"]
         self.progress: Any = self.handle["progress"].view(float).data  # a memoryview, which gives plain floats
@@ -164,37 +157,6 @@ class Workspace:
     def normal_equations(self, freedoms: int) -> np.ndarray:
         """A copy of those that were summed last."""
         return self.normal[: freedoms * (freedoms + 3) // 2].copy()
-
-
-_idle: list[list[Workspace]] = []
-
-
-class Workspaces:
-    """A context in which to borrow workspaces. Threads never share one."""
-
-    lent = 0
-
-    def __enter__(self) -> "Workspaces":
-        try:
-            self.stock = _idle.pop()
-        except IndexError:
-            self.stock = []
-        return self
-
-    def borrow(self) -> Workspace:
-        """A workspace with arbitrary content, until the context ends."""
-        return self.borrow_several(1)[0]
-
-    def borrow_several(self, count: int) -> list[Workspace]:
-        self.lent += count
-        while len(self.stock) < self.lent:
-            self.stock.append(Workspace())
-        return self.stock[self.lent - count : self.lent]
-
-    def __exit__(self, *_: object) -> None:
-        _idle.append(self.stock)
-        if pending:
-            raise_pending()
 
 
 @subkernel

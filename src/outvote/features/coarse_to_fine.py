@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from outvote.consensus.workspace import Workspaces
+from outvote.consensus.pool import Workspaces
 from outvote.features.guided import NEIGHBOURS, RATIO, SLACK, expected_places
 from outvote.features.harris import MARGIN, corners
 from outvote.features.matching import Ranking, match

@@ -16,10 +16,11 @@ from outvote.consensus.judging.ambiguity import find_twin
 from outvote.consensus.judging.degeneracy import is_left_open, stands_off_simpler
 from outvote.consensus.judging.noise import INLIER_SHARE, gaussian_quantile
 from outvote.consensus.judging.uncertainty import Curvature
+from outvote.consensus.pool import Bench, Workspaces
 from outvote.consensus.routine import LEFT_OPEN, UNSETTLED
 from outvote.consensus.searching.search import Limits, Search
 from outvote.consensus.summary import summarize
-from outvote.consensus.workspace import CAPACITY, Workspace, Workspaces
+from outvote.consensus.workspace import CAPACITY
 from outvote.fitting.arguments import Options
 from outvote.fitting.classical.methods import named_search
 from outvote.fitting.result import Fit, Status
@@ -37,7 +38,7 @@ def budget_for(family: Family[Any], quality: np.ndarray | None, options: Options
 
 
 class Estimation:
-    """One family on checked data. With `begun`, it takes up a routine fit in that one's four workspaces."""
+    """One family on checked data. With `begun`, it takes up a routine fit on that bench."""
 
     covariance: np.ndarray | None = None  # in place of the one that the data alone give
     remark = ""  # for the end of the reason
@@ -51,11 +52,12 @@ class Estimation:
         pool: Workspaces,
         deadline: float | None = None,
         frame: Frame | None = None,
-        begun: list[Workspace] | None = None,
+        begun: Bench | None = None,
     ) -> None:
         self.family, self.arrays, self.quality, self.options, self.pool = family, arrays, quality, options, pool
         self.code, self.columns, is_default = compiled(family), family.columns(arrays), options.method == "auto"
-        space, self.part, near, spare = begun or pool.borrow_several(4)
+        bench = begun or pool.borrow_bench()
+        space, self.part = bench.space, bench.part
         if deadline is None:
             deadline = time.perf_counter() + options.time_limit if options.time_limit else math.inf
         self.threshold = threshold = options.threshold
@@ -67,7 +69,9 @@ class Estimation:
         self.unit, count = self.frame.scale.item(self.code.residual_column), int(space.job["count"])
         budget = budget_for(family, quality, options)
         limits = Limits(options.confidence, budget, deadline, threshold and threshold / self.unit)
-        self.search: Search = (family.search or Search)(family, space, count, near, spare, limits, begun=True)
+        self.search: Search = (family.search or Search)(
+            family, space, count, bench.near, bench.spare, limits, begun=True
+        )
         if (not is_default or options.sampler != "auto") and count >= family.sample_size:
             self.search = named_search(self, self.search)
 

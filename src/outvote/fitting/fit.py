@@ -1,24 +1,20 @@
 """`fit`: one model from data with outliers."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
 
 from outvote.consensus.contract import Family
-from outvote.consensus.data.intake import NO_QUALITY, as_three, inform, take_in
-from outvote.consensus.formulas import compiled
-from outvote.consensus.judging.uncertainty import Curvature
-from outvote.consensus.routine import SETTLED, settle
-from outvote.consensus.workspace import CAPACITY, Workspaces
+from outvote.consensus.pool import Workspaces
+from outvote.consensus.workspace import CAPACITY
 from outvote.fitting.arguments import Options, as_arrays, as_family, as_quality
 from outvote.fitting.bayes.prior import Prior
 from outvote.fitting.bayes.updating import Update
 from outvote.fitting.classical import methods
-from outvote.fitting.estimation import Estimation, budget_for
+from outvote.fitting.estimation import Estimation
 from outvote.fitting.result import Fit
-from outvote.fitting.verdict import explain
+from outvote.fitting.routine import fit_routinely
 
 M = TypeVar("M")
 
@@ -66,39 +62,7 @@ def fit(
         methods.check(method, sampler, quality is not None)
         if prior is not None:
             options.prior = prior if isinstance(prior, Prior) else Prior(prior)
+    if options.are_routine and prior is None and len(arrays[0]) <= CAPACITY and not family.search:
+        return fit_routinely(family, arrays, quality, options)
     with Workspaces() as pool:
-        if options.are_routine and prior is None:
-            return _fit_routinely(family, arrays, quality, options, pool)
         return (Estimation if prior is None else Update)(family, arrays, quality, options, pool).run()
-
-
-def _fit_routinely(
-    family: Family[M], arrays: Sequence[np.ndarray], quality: np.ndarray | None, options: Options, pool: Workspaces
-) -> Fit[M]:
-    """What `Estimation` would do, with far less Python for as long as nothing unusual turns up."""
-    code, rows, given = family.code or compiled(family), len(arrays[0]), options.threshold or 0.0
-    if rows > CAPACITY or family.search:
-        return Estimation(family, arrays, quality, options, pool).run()
-    space, part, near, spare = begun = pool.borrow_several(4)
-    ranks = NO_QUALITY if quality is None else quality
-    tables = as_three(family.columns(arrays)) if code.absent is None else (*arrays, *code.absent)
-    take_in(space.handle, code.record, options.seed, given, True, False, ranks, *tables)
-    if code.knows:
-        inform(space, family)
-    residuals, summary, budget = np.empty(rows), np.empty(code.layout.length), budget_for(family, quality, options)
-    outcome, inliers, unusable, threshold, sigma, samples, confidence = settle(
-        space.handle,
-        part.handle,
-        near.handle,
-        spare.handle,
-        code.records,
-        budget,
-        options.confidence,
-        given,
-        residuals,
-        summary,
-    )
-    if outcome != SETTLED:
-        return Estimation(family, arrays, quality, options, pool, begun=begun).run(outcome=outcome)
-    reason, model = partial(explain, "ok", family, inliers, rows, unusable), code.layout.model(family, summary)
-    return Fit("ok", reason, model, residuals, threshold, sigma, samples, confidence, None, Curvature(family, summary))

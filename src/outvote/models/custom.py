@@ -10,6 +10,7 @@ import numpy as np
 from outvote.consensus.callbacks import Call, Callback
 from outvote.consensus.contract import Family, Frame, Model
 from outvote.consensus.formulas import Compiled
+from outvote.consensus.searching.search import Search
 from outvote.consensus.workspace import ERROR, WEIGHT
 
 DIFFERENCE_STEP = 1e-7  # of a parameter's size
@@ -47,6 +48,7 @@ class CustomFamily(Family[Custom]):
     name: str = field(default="model", kw_only=True)
     inputs: dict[str, int] = field(default_factory=lambda: {"points": 2}, kw_only=True)
     budget: int = field(default=2_000, kw_only=True)
+    search = Search  # step by step, so that an exception in a callback is raised
 
     def __post_init__(self) -> None:
         self.freedoms = self.size

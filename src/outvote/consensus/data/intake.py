@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from outvote._jit import Given, kernel, subkernel
+from outvote._jit import Given, kernel, stage, subkernel
 from outvote.consensus.contract import Family, Frame
 from outvote.consensus.data.loading import arrange
 from outvote.consensus.randomness import random_below, scramble
@@ -84,7 +84,7 @@ def _spread_over(count: int, seed: int, chosen: np.ndarray) -> None:
         chosen[index] = np.uint64(start) + random_below(first, index, stop - start)
 
 
-@kernel
+@stage
 def take_in(
     space: Handle,
     family: np.ndarray,

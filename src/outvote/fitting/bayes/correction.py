@@ -13,7 +13,7 @@ from outvote.consensus.contract import Family, ModelType
 from outvote.consensus.formulas import compiled
 from outvote.consensus.judging.noise import RESOLUTION
 from outvote.consensus.judging.uncertainty import Curvature
-from outvote.consensus.workspace import Workspaces
+from outvote.consensus.pool import Workspaces
 from outvote.fitting.arguments import Options, as_arrays, as_family
 from outvote.fitting.bayes.likelihood import Likelihood, outlier_extent
 from outvote.fitting.bayes.steps import stepped

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from outvote.consensus.contract import Family
+from outvote.consensus.pool import Workspaces
 from outvote.consensus.searching.refinement import refine
 from outvote.consensus.searching.scoring import set_reach
 from outvote.consensus.searching.strategy import FINAL_STEPS, FINAL_TOLERANCE, survey_best
-from outvote.consensus.workspace import Workspaces
 from outvote.fitting.estimation import Estimation
 from outvote.fitting.result import Fit
 from outvote.fitting.segmentation.labelling import REACH

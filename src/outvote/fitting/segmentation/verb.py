@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from outvote.consensus.workspace import Workspace, Workspaces
+from outvote.consensus.pool import Workspaces
+from outvote.consensus.workspace import Workspace
 from outvote.fitting.arguments import Options, as_arrays, as_family
 from outvote.fitting.estimation import Estimation
 from outvote.fitting.result import Fit

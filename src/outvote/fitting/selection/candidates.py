@@ -12,9 +12,10 @@ from outvote.consensus.contract import Family, Frame
 from outvote.consensus.formulas import compiled
 from outvote.consensus.judging.degeneracy import is_supported_off
 from outvote.consensus.judging.uncertainty import Curvature
+from outvote.consensus.pool import Workspaces
 from outvote.consensus.searching.sampling import samples_for
 from outvote.consensus.searching.strategy import CONVERGING_SHARE
-from outvote.consensus.workspace import BATCH, Workspaces
+from outvote.consensus.workspace import BATCH
 from outvote.fitting.arguments import Options
 from outvote.fitting.bayes.posterior import sample_posterior
 from outvote.fitting.estimation import Estimation

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from outvote.consensus.contract import Family
-from outvote.consensus.workspace import Workspaces
+from outvote.consensus.pool import Workspaces
 from outvote.fitting.arguments import Options, as_arrays, as_family, as_quality
 from outvote.fitting.selection.candidates import Candidates, Entry
 from outvote.fitting.selection.contest import Contest
