@@ -141,3 +141,35 @@ def test_a_remembered_formula_is_traced_once_and_again_if_its_code_is_lost(tmp_p
         if b"Packed" in file.read_bytes():  # machine code
             file.unlink()
     assert run("2") == ["traced", "6.0"]
+
+
+GIVEN = """
+import sys
+import numpy as np
+from outvote._jit import Given, kernel, stage
+
+@stage
+def first(values: Given):
+    return values[0]
+
+@kernel
+def twice(values: Given):
+    return 2 * first(values)
+
+values = np.arange(1.0, 7.0)
+for name in sys.argv[1:]:
+    print(*(globals()[name](view) for view in (values, values[::-2], np.broadcast_to(5.0, 3))))
+print(len(first.overloads))
+"""
+
+
+def test_given_arrays_compile_once_whoever_calls_first(tmp_path):
+    (tmp_path / "given.py").write_text(GIVEN)
+    expected = {"first": "1.0 6.0 5.0", "twice": "2.0 12.0 10.0"}
+    for cache, order in enumerate([["first", "twice"], ["twice", "first"]]):
+        environment = os.environ | {"OUTVOTE_CACHE_DIR": str(tmp_path / str(cache))}
+        for names in (order, order, order[::-1]):
+            output = subprocess.check_output(
+                [sys.executable, tmp_path / "given.py", *names], env=environment, text=True
+            )
+            assert output.splitlines() == [*map(expected.get, names), "1"]

@@ -90,7 +90,8 @@ class _Link(NamedTuple):
 
     def resolve(self) -> None:
         dispatcher = getattr(importlib.import_module(self.module), self.name)
-        dispatcher.compile(self.arguments)
+        if self.arguments not in dispatcher.overloads:
+            dispatcher.compile(self.arguments)
         result = dispatcher.overloads[self.arguments]
         binding.add_symbol(self.symbol, result.library.get_pointer_to_function(result.fndesc.mangled_name))
 
