@@ -17,6 +17,10 @@ SIZES = 100, 1_000, 10_000
 OUTLIERS = 0.5
 THRESHOLD = 2.0  # the peers are told the noise: four standard deviations
 
+FEW_INPUTS = "At this size the error is a mean of a few inputs, and varies by a third between such draws."
+LENS = "NumPy first prepares each pixel's local pinhole, which takes as long as so small a fit."
+CHECKS = "Checking and converting cameras and poses takes a fixed 0.03 ms."
+
 
 def turn_error(truth, rotation):
     return np.degrees(Rotation.from_matrix(rotation @ truth.rotation.T).magnitude())
@@ -58,9 +62,9 @@ def colmap_pose_and_focal(scene):
     return answer["cam_from_world"].rotation.matrix()
 
 
-def rotation_case(job, scene, peers):
+def rotation_case(job, scene, peers, reason=""):
     size = f"{len(scene.inliers):,} matches, {OUTLIERS:.0%} outliers"
-    return Case(job, size, partial(our_rotation, scene), peers, partial(turn_error, scene.model))
+    return Case(job, size, partial(our_rotation, scene), peers, partial(turn_error, scene.model), reason)
 
 
 def pose_case(name, distortion, count, seed):
@@ -69,7 +73,10 @@ def pose_case(name, distortion, count, seed):
         "OpenCV": partial(opencv_relative if name == "relative_pose" else opencv_absolute, scene, distortion),
         "PoseLib": partial(poselib_rotation, name, scene, distortion),
     }
-    return rotation_case(f"fit {type(scene.model).__name__}{'' if distortion is None else ', distorted'}", scene, peers)
+    reason = FEW_INPUTS if count == SIZES[-1] else "" if distortion is None else LENS
+    return rotation_case(
+        f"fit {type(scene.model).__name__}{'' if distortion is None else ', distorted'}", scene, peers, reason
+    )
 
 
 def uncommon_case(make, focal_known, count, seed):
@@ -99,7 +106,7 @@ def triangulation_case(count, seed):
     def error(points):
         return np.median(np.linalg.norm(points - truth, axis=1))
 
-    return Case("triangulate", f"{count:,} matches", partial(ours, scene.data), {"OpenCV": opencv}, error)
+    return Case("triangulate", f"{count:,} matches", partial(ours, scene.data), {"OpenCV": opencv}, error, CHECKS)
 
 
 def cases():

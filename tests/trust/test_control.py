@@ -78,3 +78,13 @@ def test_what_a_workspace_held_before_changes_no_bit(filler):
     clean = list(results())
     dirty = True
     assert list(results()) == clean
+
+
+def test_the_first_fits_of_a_process_may_come_from_many_threads():
+    code = """
+import outvote as ov
+for rows in (100, 9000):
+    scenes = [ov.synthetic.line(rows, seed=seed).data for seed in range(8)]
+    print(*{fit.status for fit in ov.fit_batch(ov.Line, scenes, workers=8, chunk_size=1)})
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["ok", "ok"]

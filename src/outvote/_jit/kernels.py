@@ -72,8 +72,10 @@ def _compile_once(dispatcher: Any, given: list[bool]) -> None:
         kind = dispatcher.typeof_pyval(value)
         return types.Array(types.float64, kind.ndim, "A", readonly=True, aligned=False) if is_given else kind
 
+    @global_compiler_lock
     def compile_for(*arguments: Any) -> Any:
-        dispatcher.compile(tuple(map(kind_of, arguments, given)))
+        if not dispatcher.overloads:  # another thread may have come first
+            dispatcher.compile(tuple(map(kind_of, arguments, given)))
         dispatcher.disable_compile()
         return dispatcher
 

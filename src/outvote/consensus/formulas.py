@@ -15,7 +15,7 @@ from outvote.consensus import workspace
 from outvote.consensus.callbacks import Callback
 from outvote.consensus.contract import Family, Frame
 from outvote.consensus.data.intake import as_three
-from outvote.consensus.judging.noise import INLIER_SHARE, gaussian_quantile
+from outvote.consensus.judging.gaussian import INLIER_SHARE, gaussian_quantile
 from outvote.consensus.searching import scoring
 from outvote.consensus.summary import Layout
 from outvote.consensus.workspace import COMPLETION, ERROR, FAMILY, OWN, SIMPLER, TWINNING, WEIGHT

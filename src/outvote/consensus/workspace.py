@@ -29,7 +29,7 @@ PYTHON_BATCH = 128  # the same, for formulas that call back into Python, where e
 BLOCK = 256  # points scored at a time, so that their errors stay in the processor's cache
 SHORTLIST = 8  # hypotheses kept from a round of sampling
 MISMATCHES = 256  # random pairs that show what chance does
-RUNGS = 66  # see `noise`
+RUNGS = 66  # see `ladder`
 
 # Below a table's coordinates:
 VOTE = MAX_WIDTH  # how much the point counts in a score

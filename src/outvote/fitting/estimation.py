@@ -14,7 +14,7 @@ from outvote.consensus.data.framing import second_frame
 from outvote.consensus.formulas import compiled
 from outvote.consensus.judging.ambiguity import find_twin
 from outvote.consensus.judging.degeneracy import is_left_open, stands_off_simpler
-from outvote.consensus.judging.noise import INLIER_SHARE, gaussian_quantile
+from outvote.consensus.judging.gaussian import INLIER_SHARE, gaussian_quantile
 from outvote.consensus.judging.uncertainty import Curvature
 from outvote.consensus.pool import Bench, Workspaces
 from outvote.consensus.routine import LEFT_OPEN, UNSETTLED

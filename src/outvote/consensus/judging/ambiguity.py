@@ -18,20 +18,10 @@ LEAST_NOISE, LEAST_VARIANCE = 1e-4, 1.0  # so that on exact data, how far each h
 
 def find_twin(search: Search, part: Workspace) -> np.ndarray | None:
     """The twin of a finished search's model, if the data cannot tell them apart. The better one is left as best."""
+    if (twin := _separate_model(search, part)) is None:
+        return None
     size, space = search.family.size, search.space
-    if not probe(space.handle, part.handle, search.spare.handle, compiled(search.family).records, TWINNING, TWIN_SHARE):
-        return None
     best = space.best[:size].copy()
-    twin = part.best[:size].copy()
-    if np.linalg.norm(twin - best) < SEPARATE:
-        return None
-    take(part.handle, space.handle, 0.0, np.inf, CAPACITY)
-    part.best[:size] = twin
-    set_reach(part, *search.final_reach)
-    refine(part.handle, FINAL_STEPS, FINAL_TOLERANCE / 10, 1.0)
-    twin = part.best[:size].copy()
-    if np.linalg.norm(twin - best) < SEPARATE:
-        return None
     set_reach(space, *search.final_reach)
     gains = _gains(search, twin), _gains(search, best)
     lead = gains[1] - gains[0]
@@ -45,6 +35,23 @@ def find_twin(search: Search, part: Workspace) -> np.ndarray | None:
     if lead.sum() ** 2 > DECISIVE**2 * variance or is_supported_off(search, part, search.threshold, 1):
         return None
     return twin
+
+
+def _separate_model(search: Search, part: Workspace) -> np.ndarray | None:
+    """One that fits many inliers of the best model, and stays apart from it when refined. It is left in `part`."""
+    size, space = search.family.size, search.space
+    if not probe(space.handle, part.handle, search.spare.handle, compiled(search.family).records, TWINNING, TWIN_SHARE):
+        return None
+    best = space.best[:size].copy()
+    twin = part.best[:size].copy()
+    if np.linalg.norm(twin - best) < SEPARATE:
+        return None
+    take(part.handle, space.handle, 0.0, np.inf, CAPACITY)
+    part.best[:size] = twin
+    set_reach(part, *search.final_reach)
+    refine(part.handle, FINAL_STEPS, FINAL_TOLERANCE / 10, 1.0)
+    twin = part.best[:size].copy()
+    return None if np.linalg.norm(twin - best) < SEPARATE else twin
 
 
 def _gains(search: Search, model: np.ndarray) -> np.ndarray:

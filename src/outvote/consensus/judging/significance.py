@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from outvote._jit import kernel, stage, subkernel
-from outvote.consensus.judging.noise import Survey, binomial_surprise
+from outvote.consensus.judging.ladder import binomial_surprise
+from outvote.consensus.judging.noise import Survey
 from outvote.consensus.workspace import Handle, Job, Workspace, take_points
 
 BANDS_TRIED = 10  # rungs of the ladder that a chance model could plausibly pick

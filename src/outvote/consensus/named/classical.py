@@ -12,7 +12,7 @@ from outvote._jit import evaluate, kernel
 from outvote.consensus.contract import Frame
 from outvote.consensus.data import streaming
 from outvote.consensus.formulas import compiled
-from outvote.consensus.judging.noise import RESOLUTION
+from outvote.consensus.judging.ladder import RESOLUTION
 from outvote.consensus.judging.significance import is_significant
 from outvote.consensus.named import losses
 from outvote.consensus.named.criteria import WORST, Acransac, Criterion, median_sigma

@@ -13,7 +13,7 @@ from typing import ClassVar
 import numpy as np
 
 from outvote._jit import kernel
-from outvote.consensus.judging.noise import INLIER_SHARE, gaussian_quantile
+from outvote.consensus.judging.gaussian import INLIER_SHARE, gaussian_quantile
 from outvote.consensus.named import losses
 
 WORST = np.float32(1e30)  # stands for an error that is NaN or infinite

@@ -11,7 +11,7 @@ from outvote._jit import Formula, Variables
 from outvote._jit.derivatives import at_zero
 from outvote.consensus.contract import Family, ModelType
 from outvote.consensus.formulas import compiled
-from outvote.consensus.judging.noise import RESOLUTION
+from outvote.consensus.judging.ladder import RESOLUTION
 from outvote.consensus.judging.uncertainty import Curvature
 from outvote.consensus.pool import Workspaces
 from outvote.fitting.arguments import Options, as_arrays, as_family

@@ -8,7 +8,7 @@ import numpy as np
 
 from outvote.consensus.contract import Family, Frame, Model
 from outvote.consensus.formulas import compiled
-from outvote.consensus.judging.noise import gaussian_quantile
+from outvote.consensus.judging.gaussian import gaussian_quantile
 from outvote.consensus.judging.uncertainty import PROBE, jacobian, parameters_after
 from outvote.fitting.arguments import as_numbers
 from outvote.fitting.bayes.steps import stepped

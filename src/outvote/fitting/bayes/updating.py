@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from outvote.consensus.formulas import compiled
-from outvote.consensus.judging.noise import INLIER_SHARE, RESOLUTION, gaussian_quantile
+from outvote.consensus.judging.gaussian import INLIER_SHARE, gaussian_quantile
+from outvote.consensus.judging.ladder import RESOLUTION
 from outvote.consensus.searching.strategy import FIRST_ROUND
 from outvote.consensus.workspace import CAPACITY, ERROR
 from outvote.fitting.bayes.prior import Belief

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from outvote.consensus.judging.noise import gaussian_quantile
+from outvote.consensus.judging.gaussian import gaussian_quantile
 from outvote.consensus.named.classical import Baseline, ClassicalSearch, PlainSearch
 from outvote.consensus.named.criteria import CRITERIA, Criterion
 from outvote.consensus.named.losses import LOSSES

@@ -4,7 +4,7 @@ import math
 import numbers
 from typing import Any
 
-from outvote.consensus.judging.noise import gaussian_quantile
+from outvote.consensus.judging.gaussian import gaussian_quantile
 from outvote.consensus.searching.sampling import samples_for
 from outvote.fitting.arguments import whole
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from outvote._jit import kernel, subkernel
-from outvote.consensus.judging.noise import INLIER_SHARE, gaussian_quantile
+from outvote.consensus.judging.gaussian import INLIER_SHARE, gaussian_quantile
 from outvote.consensus.searching.strategy import LEAST_CORE
 from outvote.consensus.workspace import BATCH, VOTE, Handle, copy, gather_columns
 from outvote.fitting.estimation import Estimation

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from outvote._jit import kernel
-from outvote.consensus.judging.noise import gaussian_quantile
+from outvote.consensus.judging.gaussian import gaussian_quantile
 from outvote.fitting.segmentation.mixture import OUTLIERS, Mixture
 from outvote.fitting.segmentation.structure import Structure, odds_of
 

@@ -6,7 +6,7 @@ import time
 import numpy as np
 
 from outvote._jit import kernel, subkernel
-from outvote.consensus.judging.noise import RESOLUTION
+from outvote.consensus.judging.ladder import RESOLUTION
 from outvote.consensus.searching.hypotheses import sample_round
 from outvote.consensus.searching.scoring import measure
 from outvote.consensus.searching.search import Limits, Search

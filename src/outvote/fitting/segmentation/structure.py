@@ -7,7 +7,7 @@ import numpy as np
 
 from outvote._jit import kernel, stage, subkernel
 from outvote.consensus.data.loading import mismatch
-from outvote.consensus.judging.noise import RESOLUTION
+from outvote.consensus.judging.ladder import RESOLUTION
 from outvote.consensus.randomness import reserve_random, scramble
 from outvote.consensus.searching.hypotheses import sample_round
 from outvote.consensus.searching.refinement import POLISH_STRETCH, climb

@@ -7,7 +7,8 @@ import numpy as np
 import scipy
 
 from outvote.consensus.contract import Family
-from outvote.consensus.judging.noise import HEAVIEST_TAIL, INLIER_SHARE, gaussian_quantile
+from outvote.consensus.judging.gaussian import INLIER_SHARE, gaussian_quantile
+from outvote.consensus.judging.noise import HEAVIEST_TAIL
 from outvote.consensus.workspace import CAPACITY
 from outvote.fitting.selection.candidates import Candidates, Entry, complexity, falls_back_on
 from outvote.fitting.selection.gric import Gric, gric, parameter_cost

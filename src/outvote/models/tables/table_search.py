@@ -12,7 +12,9 @@ from typing import Any
 import numpy as np
 from scipy.special import fdtrc
 
-from outvote.consensus.judging.noise import INLIER_SHARE, RESOLUTION, Survey, gaussian_quantile
+from outvote.consensus.judging.gaussian import INLIER_SHARE, gaussian_quantile
+from outvote.consensus.judging.ladder import RESOLUTION
+from outvote.consensus.judging.noise import Survey
 from outvote.consensus.judging.significance import is_significant, log_false_alarms
 from outvote.consensus.searching import strategy
 from outvote.consensus.searching.scoring import rescore, set_reach
