@@ -100,6 +100,17 @@ class Compiled:
         return Formula({ERROR: self.error})
 
     @cached_property
+    def parameters_after(self) -> Formula:
+        """For a family that `traces_to_model`: the parameters that users would see, a column's step from a summary."""
+
+        def trace() -> Formula:
+            parts, delta = self.layout.split(Variables.vector(self.layout.length)), Variables.column(len(self.delta))
+            moved = np.ravel(self.family.step(parts.vector, delta, self.known))
+            return Formula(dict(enumerate(self.family.to_model(moved, parts.frame).parameters)))
+
+        return self._formula("parameters_after", trace)
+
+    @cached_property
     def linearization(self) -> Formula:
         """For each residual of a point, a row with its value and then one for each of its derivatives."""
         return Formula(dict(enumerate(entry for row in self._linearize() for entry in row)))

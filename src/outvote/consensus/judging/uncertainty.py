@@ -55,9 +55,13 @@ class Curvature:
 
     def covariance(self) -> np.ndarray:
         """Of the `parameters` of the model as users see it."""
-        *_, model, frame, _ = self.parts
-        after, freedoms = parameters_after(self.family, model, frame), self.family.freedoms
-        slopes = jacobian(after, np.zeros(freedoms), np.full(freedoms, PROBE))
+        family, (*_, model, frame, _), steps = self.family, self.parts, np.full(self.family.freedoms, PROBE)
+        if family.traces_to_model:  # all differences in one call
+            deltas = np.hstack([np.diag(steps), -np.diag(steps)])
+            ahead, behind = np.hsplit(compiled(family).parameters_after(deltas, self.summary, family.known(frame)), 2)
+            slopes = (ahead - behind) / (2 * PROBE)
+        else:
+            slopes = jacobian(parameters_after(family, model, frame), 0 * steps, steps)
         return slopes @ self.local_covariance() @ slopes.T
 
 
