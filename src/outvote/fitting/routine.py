@@ -11,7 +11,7 @@ from outvote.consensus.data.intake import NO_QUALITY, as_three, inform, take_in
 from outvote.consensus.formulas import compiled
 from outvote.consensus.judging.uncertainty import Curvature
 from outvote.consensus.pool import Workspaces, idle, take_bench
-from outvote.consensus.routine import SETTLED, settle
+from outvote.consensus.routine import RIVALLED, SETTLED, settle, settle_rivalled
 from outvote.fitting.arguments import Options
 from outvote.fitting.estimation import Estimation, budget_for
 from outvote.fitting.result import Fit
@@ -31,10 +31,13 @@ def fit_routinely(
     if code.knows:  # numbers that depend on the frame
         take_in(bench.space.handle, code.record, seed, given, True, False, ranks, first, second, third)
         inform(bench.space, family)
-    outcome, inliers, unusable, threshold, sigma, samples, confidence = settle(
+    report = settle(
         bench.handle, code.records, seed, given, budget, options.confidence, residuals, summary,
         code.knows, ranks, first, second, third,
     )  # fmt: skip
+    if report[0] == RIVALLED:
+        report = settle_rivalled(bench.handle, code.records, given, options.confidence, residuals, summary)
+    outcome, inliers, unusable, threshold, sigma, samples, confidence = report
     if outcome != SETTLED:
         with Workspaces() as pool:
             pool.benches.append(bench)

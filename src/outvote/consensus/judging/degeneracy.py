@@ -61,26 +61,16 @@ def is_supported_off(search: Search, part: Workspace, threshold: float, needed: 
 
 def stands_off_simpler(search: Search, part: Workspace, threshold: float) -> bool:
     """Search among the points off the simpler model in `part`, then test the best model on those points alone."""
-    handles = search.space.handle, part.handle, search.near.handle, search.spare.handle
-    return _stands(*handles, compiled(search.family).records, threshold, _completing_confidence(search))
+    limits, handles = search.limits, (search.space.handle, part.handle, search.near.handle, search.spare.handle)
+    confidence = limits.confidence if search.improves and time.perf_counter() < limits.deadline else 0.0
+    return stands(*handles, compiled(search.family).records, threshold, confidence)
 
 
 def is_left_open(search: Search, part: Workspace) -> bool:
     """Whether a finished search has found no more than a simpler model, which is then the `base` of `part`."""
-    handles = search.space.handle, part.handle, search.near.handle, search.spare.handle
-    return left_open(*handles, compiled(search.family).records, _completing_confidence(search))
-
-
-def _completing_confidence(search: Search) -> float:
-    return search.limits.confidence if search.improves and time.perf_counter() < search.limits.deadline else 0.0
-
-
-@stage
-def left_open(space: Handle, part: Handle, near: Handle, spare: Handle, records: np.ndarray, confidence: float) -> bool:
-    """See `is_left_open`. With no `confidence`, it draws no samples off the simpler model."""
-    if not probe(space, part, spare, records, SIMPLER, WORTH_TESTING):
-        return False
-    return not _stands(space, part, near, spare, records, space[0].progress.threshold, confidence)
+    records = compiled(search.family).records
+    rivalled = probe(search.space.handle, part.handle, search.spare.handle, records, SIMPLER, WORTH_TESTING)
+    return rivalled and not stands_off_simpler(search, part, search.threshold)
 
 
 @stage
@@ -106,7 +96,7 @@ def probe(space: Handle, part: Handle, spare: Handle, records: np.ndarray, which
 
 
 @stage
-def _stands(
+def stands(
     space: Handle,
     part: Handle,
     near: Handle,
@@ -115,6 +105,7 @@ def _stands(
     threshold: float,
     confidence: float,
 ) -> bool:
+    """See `stands_off_simpler`. With no `confidence`, it draws no samples."""
     job, rest, needed = space[0], part[0], records[COMPLETION].sample_size
     state, size, support = job.progress, job.family.size, _support_off(space, part, spare, threshold, needed)
     count, drawn = rest.count, 0
