@@ -26,7 +26,7 @@ TRACED_LAYERS = "numerics", "geometry", "consensus", "models"
 
 
 class Compiled:
-    """A family's formulas, and the `settings` that tell a workspace about them."""
+    """A family's formulas, and the `record` that tells a workspace about them."""
 
     def __init__(self, family: Family[Any]) -> None:
         self.family, self.width = family, family.width
@@ -44,7 +44,6 @@ class Compiled:
         self.absent = as_three(empty)[len(empty) :] if family.columns(empty) is empty and len(empty) <= 3 else None
         self.knows = bool(self.known_count or (family.simpler and compiled(family.simpler).known_count))
         self.record = self._record(self.solve, family.sample_size)
-        self.settings = self.record.view(np.int64)
 
     def _build(self) -> None:
         self.solve = self._formula(

@@ -148,9 +148,9 @@ class Workspace:
         self.final_normal, self.simpler_known = job["final_normal"], job["simpler_known"]
         self.shortlist, self.shortlist_scores = job["shortlist"], job["shortlist_scores"]
 
-    def adopt(self, settings: np.ndarray, known: Sequence[float] = ()) -> None:
-        """Work with the family that `settings` describe, from now on."""
-        self.family[:] = settings
+    def adopt(self, record: np.ndarray, known: Sequence[float] = ()) -> None:
+        """Work with the family that `record` describes, from now on."""
+        self.family[:] = record.view(np.int64)
         if len(known):
             self.known[: len(known)] = known
 

@@ -168,7 +168,7 @@ class Estimation:
         excess = search.found.support / search.count - search.found.chance
         if not result or result.inliers.mean() < EXPLAINED_SHARE * excess:
             return None
-        part.adopt(compiled(simpler).settings, simpler.known(self.frame))
+        part.adopt(compiled(simpler).record, simpler.known(self.frame))
         part.best[: simpler.size] = simpler.from_model(result.model, self.frame)
         stands = stands_off_simpler(search, part, result.threshold / self.unit)
         return None if stands and search.significant else result

@@ -40,8 +40,8 @@ def load(
         return take(None)
     _spread_over(len(arrays[0]), seed, chosen := np.empty(CAPACITY, np.intp))
     take(chosen)
-    if 2 * space.job["count"] < CAPACITY:  # a depth image can be mostly holes
-        usable = np.flatnonzero(finite_rows(arrays))
+    # A depth image can be mostly holes. Where repeats alone have thinned the subset, a second would be the same.
+    if 2 * space.job["count"] < CAPACITY and len(usable := np.flatnonzero(finite_rows(arrays))) < len(arrays[0]):
         _spread_over(len(usable), seed, chosen)
         take(usable if len(usable) <= CAPACITY else usable[chosen])
     return None

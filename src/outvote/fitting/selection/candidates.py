@@ -105,7 +105,7 @@ class Candidates:
                 estimation.search.limits.samples = 0
                 estimation.run(richer.fit.model)
             search, part = estimation.search, pool.borrow()
-            part.adopt(compiled(family).settings, family.known(frame))
+            part.adopt(compiled(family).record, family.known(frame))
             part.best[: family.size] = family.from_model(simpler.fit.model, frame)
             return is_supported_off(search, part, search.threshold, search.family.completion_size)
 

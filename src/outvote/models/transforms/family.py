@@ -37,6 +37,15 @@ class Transform(Model):
         return self.from_parts(inverse, -inverse @ translation)
 
 
+class TransformInParts(Transform):
+    """One whose fields are its parts, from which the matrix follows."""
+
+    @property
+    def matrix(self) -> np.ndarray:
+        """The same map on homogeneous coordinates."""
+        return homogeneous_matrix(*self.parts())
+
+
 def homogeneous_matrix(linear: np.ndarray, translation: np.ndarray) -> np.ndarray:
     """Both parts of a map in one square matrix."""
     matrix = np.eye(len(translation) + 1, dtype=np.result_type(linear, translation))

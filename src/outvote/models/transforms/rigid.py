@@ -5,7 +5,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from outvote.models.transforms.family import Transform, homogeneous_matrix
+from outvote.models.transforms.family import TransformInParts
 from outvote.models.transforms.similarity import TurningFamily, aligning_rotation, size_ratio
 from outvote.numerics import Vector, only_if
 
@@ -13,17 +13,12 @@ MOST_STRETCH = 1.25  # of a sample; one that changes its size more holds an outl
 
 
 @dataclass(frozen=True, eq=False)
-class Rigid(Transform):
+class Rigid(TransformInParts):
     """`x2 = rotation @ x1 + translation`, in 2D or 3D. It never mirrors."""
 
     rotation: np.ndarray
     translation: np.ndarray
     family: ClassVar["RigidFamily"]
-
-    @property
-    def matrix(self) -> np.ndarray:
-        """The same map on homogeneous coordinates."""
-        return homogeneous_matrix(*self.parts())
 
     @classmethod
     def from_parts(cls, linear: np.ndarray, translation: np.ndarray) -> Self:

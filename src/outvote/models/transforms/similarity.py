@@ -10,23 +10,22 @@ from outvote.geometry.rotations import triad, turned
 from outvote.models.first_input import OnFirstInput
 from outvote.models.flats.line import LineFamily
 from outvote.models.flats.point import PointFamily
-from outvote.models.transforms.family import Transform, TransformFamily, TransformType, homogeneous_matrix
+from outvote.models.transforms.family import (
+    TransformFamily,
+    TransformInParts,
+    TransformType,
+)
 from outvote.numerics import Scalar, Vector, sqrt, unit, vector
 
 
 @dataclass(frozen=True, eq=False)
-class Similarity(Transform):
+class Similarity(TransformInParts):
     """`x2 = scale * rotation @ x1 + translation`, in 2D or 3D. It never mirrors."""
 
     scale: float
     rotation: np.ndarray
     translation: np.ndarray
     family: ClassVar["SimilarityFamily"]
-
-    @property
-    def matrix(self) -> np.ndarray:
-        """The same map on homogeneous coordinates."""
-        return homogeneous_matrix(*self.parts())
 
     @classmethod
     def from_parts(cls, linear: np.ndarray, translation: np.ndarray) -> Self:

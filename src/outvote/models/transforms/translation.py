@@ -6,21 +6,16 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from outvote.models.transforms.family import Transform, TransformFamily, homogeneous_matrix
+from outvote.models.transforms.family import TransformFamily, TransformInParts
 from outvote.numerics import Scalar, Vector
 
 
 @dataclass(frozen=True, eq=False)
-class Translation(Transform):
+class Translation(TransformInParts):
     """`x2 = x1 + translation`, in 2D or 3D."""
 
     translation: np.ndarray
     family: ClassVar["TranslationFamily"]
-
-    @property
-    def matrix(self) -> np.ndarray:
-        """The same map on homogeneous coordinates."""
-        return homogeneous_matrix(*self.parts())
 
     @classmethod
     def from_parts(cls, linear: np.ndarray, translation: np.ndarray) -> Self:
