@@ -14,6 +14,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from outvote._jit import store
 from outvote._jit.fingerprint import fingerprint
 from outvote._jit.libraries import Packed
+from outvote._jit.signatures import UndeclaredError, signatures_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Given = Annotated[np.ndarray, "a caller's float64 array of any layout, which the kernel only reads"]
@@ -29,14 +30,20 @@ def kernel(*, allocates: bool) -> Callable[[Function], Function]: ...
 def kernel(function: Any = None, /, *, allocates: bool = False) -> Any:
     """Compile a function on its first call, keep the code on disk, and run it without the GIL.
 
-    Only with `allocates` may it create or return arrays, which takes longer to compile.
+    Its annotations declare its signature; see `signatures`. Only with `allocates` may it create or return
+    arrays, which takes longer to compile.
     """
     if function is None:
         return functools.partial(kernel, allocates=allocates)
     dispatcher = _compile_lazily(function, _nrt=allocates, no_cpython_wrapper=False)
     dispatcher._cache = _Cache(dispatcher)
-    if any(given := [kind is Given for name, kind in function.__annotations__.items() if name != "return"]):
-        _compile_once(dispatcher, given)
+    try:
+        signatures_of(function)
+    except UndeclaredError:
+        if any(given := [kind is Given for name, kind in function.__annotations__.items() if name != "return"]):
+            _compile_once(dispatcher, given)
+    else:
+        _compile_as_declared(dispatcher)
     return dispatcher
 
 
@@ -63,6 +70,25 @@ def stage(function: Function) -> Function:
 
     dispatcher.compile = global_compiler_lock(compile_apart)
     return dispatcher
+
+
+def _compile_as_declared(dispatcher: Any) -> None:
+    """Whoever calls first, Python or another kernel, and with whatever arguments, compiles the declared signatures."""
+    call_template = dispatcher.get_call_template
+
+    @global_compiler_lock
+    def compile_declared(*_: Any) -> Any:
+        if dispatcher._can_compile:  # another thread may have come first
+            for signature in signatures_of(dispatcher.py_func):
+                dispatcher.compile(signature)
+            dispatcher.disable_compile()
+        return dispatcher
+
+    def compiled_call_template(arguments: Any, keywords: Any) -> Any:
+        compile_declared()
+        return call_template(arguments, keywords)
+
+    dispatcher._compile_for_args, dispatcher.get_call_template = compile_declared, compiled_call_template
 
 
 def _compile_once(dispatcher: Any, given: list[bool]) -> None:
