@@ -6,7 +6,6 @@ from scipy.spatial.distance import cdist
 import outvote as ov
 from outvote.features import harris
 from outvote.features.blobs import detector, scale_space
-from outvote.features.neighbours import nearest_points
 from outvote.features.pixels import blur
 
 DETECTORS = [ov.features.sift, ov.features.corners]
@@ -72,16 +71,6 @@ def test_bands_leave_no_trace(detect, module, photo, monkeypatch):
     banded = detect(photo[:-1])
     assert len(banded) == pytest.approx(len(whole), rel=0.003)
     assert np.mean(cdist(whole.points, banded.points).min(axis=1) < 0.01) > 0.997
-
-
-@pytest.mark.parametrize("count", [0, 2, 300])
-def test_nearest_points_agree_with_a_plain_search(count):
-    generator = np.random.default_rng(0)
-    points, queries = generator.uniform(0, 100, (count, 2)), generator.uniform(-20, 120, (50, 2))
-    distances, rows = nearest_points(points, queries, 5)
-    assert np.array_equal(rows[:, :count], cdist(queries, points).argsort(axis=1)[:, :5])
-    assert distances[:, :count] == pytest.approx(np.sort(cdist(queries, points))[:, :5])
-    assert np.isinf(distances[:, count:]).all()
 
 
 @pytest.mark.parametrize("detect", DETECTORS)

@@ -3,11 +3,9 @@ import pickle
 import numpy as np
 import pytest
 from labels import agreement
-from scipy.spatial import KDTree
 
 import outvote as ov
 from outvote import synthetic
-from outvote.fitting.segmentation.nearest import about_nearest, as_table, nearest
 
 KINDS = {
     "line": (ov.Line, synthetic.line),
@@ -112,23 +110,6 @@ def test_large_inputs_are_labelled_whole_with_their_small_structures():
     result = ov.segment(ov.Plane, *scene.data)
     assert len(result) == 3
     assert agreement(scene.labels, result.labels) > 0.98
-
-
-def test_the_quick_nearest_point_is_about_as_near_as_the_nearest():
-    generator = np.random.default_rng(0)
-    points, rows = generator.random((512, 3)), generator.random((5000, 3))
-    found = np.linalg.norm(points[about_nearest(as_table(points), rows)] - rows, axis=1)
-    assert found.mean() < 1.2 * KDTree(points).query(rows)[0].mean()
-
-
-@pytest.mark.parametrize(("count", "width"), [(5, 2), (100, 6), (700, 4)])
-def test_neighbours_are_those_of_a_tree_but_for_a_few(count, width):
-    points = np.random.default_rng(0).random((count, width))
-    squares, others = nearest(as_table(points), as_table(points), 9)
-    distances = KDTree(points).query(points, 9)[0]
-    assert np.array_equal(others[0], np.arange(count))
-    assert np.isclose(np.sqrt(squares.T), distances, atol=1e-6).mean() >= (1 if count <= 128 else 0.85)
-    assert np.square(points[others[:5]] - points).sum(axis=2) == pytest.approx(squares[:5], abs=1e-6)
 
 
 def test_the_tail_of_the_noise_sets_how_far_labels_reach():

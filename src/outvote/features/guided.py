@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from outvote.features.matching import ACROSS, Ranking
-from outvote.features.neighbours import nearest_points
 from outvote.features.records import Features, Matches
+from outvote.spatial.sweep import nearest_points
 
 NEIGHBOURS = 8  # known matches whose parallax bounds a feature's place along its epipolar line
 SLACK = 2.0  # the stretch searched is longer at each end by this many of its widths

@@ -8,10 +8,10 @@ import numpy as np
 from outvote.features.alignment import find_patches
 from outvote.features.harris import MARGIN, find_corners
 from outvote.features.matching import match
-from outvote.features.neighbours import nearest_points
 from outvote.features.patches import smoothed
 from outvote.features.pixels import as_gray, check_count
 from outvote.features.records import Matches
+from outvote.spatial.sweep import nearest_points
 
 FASTEST = 0.1  # of the image's longer side, in one frame
 SPARE_CORNERS = 2  # detected for each track, to show how the image moves

@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from outvote.features.blobs.detector import sift
-from outvote.features.graphs import connected_groups, count_hops, strongest_tree
 from outvote.features.harris import corners
 from outvote.features.matching import match
 from outvote.features.records import Features
@@ -18,6 +17,7 @@ from outvote.fitting.fit import fit
 from outvote.io import progress
 from outvote.models.views.homography import Homography
 from outvote.panorama.photos import Photo, to_units
+from outvote.spatial.graphs import connected_groups, count_hops, strongest_tree
 
 # A detector, the pixels that it looks at, and the features that it keeps. Corners link most panoramas, in far
 # less time; SIFT links what is turned, zoomed or seen from elsewhere.

@@ -3,7 +3,8 @@
 import numpy as np
 
 from outvote._jit import kernel, stage
-from outvote.fitting.segmentation.nearest import as_table, nearest
+from outvote.spatial.distances import as_table
+from outvote.spatial.nearest import nearest
 
 NEIGHBOURS = 8
 RECIPROCITY = 1.5  # a point listens to a neighbour only from within this many radii of that one's own neighbourhood

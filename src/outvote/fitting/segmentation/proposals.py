@@ -15,8 +15,8 @@ from outvote.consensus.workspace import ERROR, Handle, Workspace, copy
 from outvote.fitting.segmentation.growth import Newcomer, admit, grow, newcomer_to
 from outvote.fitting.segmentation.kinds import TAIL, Kind
 from outvote.fitting.segmentation.mixture import OUTLIERS, Mixture
-from outvote.fitting.segmentation.nearest import measure_from
 from outvote.fitting.segmentation.structure import FAR, aim, take_for_search, take_members
+from outvote.spatial.distances import squared_distances
 
 MOST_PIECES = 4  # of a structure, that are each tried for a model of their own
 PATCHES_AT_ONCE = 32  # between looks at the clock
@@ -95,7 +95,7 @@ def _choose_patch(
     Outliers are many and mostly hold nothing, so their patches do not overlap.
     """
     row, alike = labels[seed], 0
-    measure_from(table, seed, table, 0, distances)
+    squared_distances(table, seed, table, 0, distances)
     for point in range(len(labels)):
         allowed = (labels[point] == row) & (fresh[point] | (row != OUTLIERS))
         distances[point] = distances[point] if allowed else np.float32(np.inf)

@@ -19,9 +19,9 @@ from outvote.fitting.segmentation.kinds import Kind, kinds_of
 from outvote.fitting.segmentation.labelling import label_rows
 from outvote.fitting.segmentation.members import fit_members
 from outvote.fitting.segmentation.mixture import OUTLIERS, Mixture
-from outvote.fitting.segmentation.nearest import about_nearest
 from outvote.fitting.segmentation.neighbours import Neighbours
 from outvote.fitting.segmentation.result import Segmentation, assemble
+from outvote.spatial.kd_tree import about_nearest
 
 
 def segment(

@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from outvote._jit import kernel
-from outvote.features.graphs import connected_groups
 from outvote.reconstruction.linking.links import Link, Linker, Pair, tracks_of
 from outvote.reconstruction.linking.photos import Photo
+from outvote.spatial.graphs import connected_groups
 
 ALL_PAIRS_UP_TO = 8  # images
 NEXT_IN_ORDER, MOST_ALIKE, MOST_SHARED, BRIDGES = 2, 4, 3, 3  # partners for each image, by each rule

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.sparse import csgraph
 
-from outvote.features.graphs import connected_groups, count_hops, strongest_tree
+from outvote.spatial.graphs import connected_groups, count_hops, strongest_tree
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -1,4 +1,4 @@
-"""The nearest points in an image. For so few, this is quicker than a k-d tree, and spares importing one."""
+"""The exact nearest neighbours in the plane, by a sweep along x. For an image's keypoints, that beats a k-d tree."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from outvote._jit import kernel
 
 
 def nearest_points(points: np.ndarray, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """For each query, the distances and rows of the `count` nearest points, nearest first; infinite for a lack."""
+    """Return the distances and rows of each query's `count` nearest points, padded with infinity and -1."""
     order = np.argsort(points[:, 0])
     xs, ys = np.ascontiguousarray(points[order].T, float)
     squares, found = np.full((len(queries), count), np.inf), np.full((len(queries), count), -1)

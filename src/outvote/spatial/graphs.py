@@ -1,18 +1,18 @@
-"""The graph of linked images, as a symmetric matrix. SciPy's graphs take longer to import than a panorama to stitch."""
+"""Small graphs as symmetric matrices. SciPy's graphs take longer to import than a panorama takes to stitch."""
 
 import numpy as np
 
+from outvote.spatial.components import connected_components
+
 
 def connected_groups(joined: np.ndarray) -> np.ndarray:
-    """For each node, the lowest one that it is connected to."""
-    labels = np.arange(len(joined))
-    while ((lowest := np.where(joined, labels, labels[:, None]).min(axis=1)) < labels).any():
-        labels = lowest[lowest]
-    return labels
+    """Label each node with the lowest one that it is connected to."""
+    first, second = np.nonzero(joined)
+    return connected_components(len(joined), first, second)
 
 
 def count_hops(joined: np.ndarray) -> np.ndarray:
-    """The fewest links between any two nodes (Floyd 1962)."""
+    """Return the fewest links between any two nodes (Floyd 1962)."""
     hops = np.where(joined, 1.0, np.inf)
     np.fill_diagonal(hops, 0)
     for node in range(len(hops)):
@@ -21,7 +21,7 @@ def count_hops(joined: np.ndarray) -> np.ndarray:
 
 
 def strongest_tree(strengths: np.ndarray, root: int) -> dict[int, int]:
-    """The parent of each other node of a connected graph, parents first (Prim 1957)."""
+    """Return each node's parent in the maximum spanning tree of a connected graph, parents first (Prim 1957)."""
     nearest, waiting, parents = np.full(len(strengths), root), np.arange(len(strengths)) != root, {}
     while waiting.any():
         offers = strengths[nearest, np.arange(len(strengths))]
