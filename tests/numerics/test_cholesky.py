@@ -2,12 +2,13 @@ import numpy as np
 import pytest
 
 from outvote._jit import kernel
+from outvote._jit.signatures import F64_1D, F64_2D
 from outvote.numerics import cholesky
 
 
 @kernel
 def solve_damped(
-    matrix: np.ndarray, size: int, damping: float, ridge: float, least_pivot: float, values: np.ndarray
+    matrix: F64_2D, size: int, damping: float, ridge: float, least_pivot: float, values: F64_1D
 ) -> tuple[float, float]:
     share = cholesky.factorize(matrix, size, damping, ridge, least_pivot)
     cholesky.substitute(matrix, size, values)
@@ -15,7 +16,7 @@ def solve_damped(
 
 
 @kernel
-def solve(matrix: np.ndarray, size: int, values: np.ndarray) -> None:
+def solve(matrix: F64_2D, size: int, values: F64_1D) -> None:
     cholesky.solve(matrix, size, values)
 
 

@@ -4,6 +4,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from outvote._jit import kernel
+from outvote._jit.signatures import F32_1D, F32_2D
 from outvote.spatial.distances import as_table, squared_distances
 from outvote.spatial.kd_tree import about_nearest
 from outvote.spatial.nearest import nearest
@@ -11,9 +12,7 @@ from outvote.spatial.sweep import nearest_points
 
 
 @kernel
-def distances_over_rows(
-    table: np.ndarray, first: int, stop: int, point: int, start: int, distances: np.ndarray
-) -> None:
+def distances_over_rows(table: F32_2D, first: int, stop: int, point: int, start: int, distances: F32_1D) -> None:
     squared_distances(table[first:stop], point, table[first:stop], start, distances)
 
 

@@ -7,6 +7,7 @@ the lowest node of its component, so labels do not depend on the order of the ed
 import numpy as np
 
 from outvote._jit import kernel, subkernel
+from outvote._jit.signatures import I64_1D, I64_2D
 
 
 def connected_components(count: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -43,7 +44,7 @@ def flatten(parents: np.ndarray) -> None:
 
 
 @kernel
-def _unite_all(edges: np.ndarray, parents: np.ndarray) -> None:
+def _unite_all(edges: I64_2D, parents: I64_1D) -> None:
     for edge in range(edges.shape[1]):
         unite(parents, edges[0, edge], edges[1, edge])
     flatten(parents)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from outvote._jit import kernel
+from outvote._jit.signatures import F64_1D, F64_2D, F64_3D, I64_1D, I64_2D, ReadOnly
 from outvote.spatial.distances import as_table
 from outvote.spatial.nearest import nearest
 
@@ -23,19 +24,20 @@ def about_nearest(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
         cuts.append(values[cell[:, 0], ranks[:, half]])
         order = order[cell, ranks].reshape(-1, half)
     found, leaves = np.ones(len(rows), np.intp), table.T[order].astype(float, order="C")
+    rows = np.ascontiguousarray(rows, float)
     _descend(rows, np.concatenate(axes), np.concatenate(cuts), depth, order, leaves, found)
     return found
 
 
 @kernel
 def _descend(
-    rows: np.ndarray,
-    axes: np.ndarray,
-    cuts: np.ndarray,
+    rows: ReadOnly[F64_2D],
+    axes: I64_1D,
+    cuts: F64_1D,
     depth: int,
-    order: np.ndarray,
-    leaves: np.ndarray,
-    found: np.ndarray,
+    order: I64_2D,
+    leaves: F64_3D,
+    found: I64_1D,
 ) -> None:
     """Walk down a k-d tree whose node n has the children 2n and 2n + 1, and never back up."""
     for _ in range(depth):

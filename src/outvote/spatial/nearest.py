@@ -6,6 +6,7 @@ Points come as tables (see `distances`), and must be in random order.
 import numpy as np
 
 from outvote._jit import kernel, subkernel
+from outvote._jit.signatures import F32_2D, I32_2D
 from outvote.spatial.distances import squared_distances
 
 QUERIES = 512  # taken at a time, so that all that is known of them stays in the fastest cache
@@ -29,9 +30,7 @@ def nearest(table: np.ndarray, queries: np.ndarray, count: int) -> tuple[np.ndar
 
 
 @kernel
-def _find_nearest(
-    table: np.ndarray, queries: np.ndarray, group: int, distances: np.ndarray, points: np.ndarray
-) -> None:
+def _find_nearest(table: F32_2D, queries: F32_2D, group: int, distances: F32_2D, points: I32_2D) -> None:
     """Below the ranks, both outputs have a row for a group's offer, and `distances` one more for the latest point."""
     ranks = len(points) - 1
     for start in range(0, queries.shape[1], QUERIES):

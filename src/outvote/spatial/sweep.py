@@ -3,6 +3,7 @@
 import numpy as np
 
 from outvote._jit import kernel
+from outvote._jit.signatures import F64_1D, F64_2D, I64_1D, I64_2D, ReadOnly
 
 
 def nearest_points(points: np.ndarray, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -15,9 +16,7 @@ def nearest_points(points: np.ndarray, queries: np.ndarray, count: int) -> tuple
 
 
 @kernel
-def _sweep(
-    xs: np.ndarray, ys: np.ndarray, queries: np.ndarray, starts: np.ndarray, squares: np.ndarray, found: np.ndarray
-) -> None:
+def _sweep(xs: F64_1D, ys: F64_1D, queries: ReadOnly[F64_2D], starts: I64_1D, squares: F64_2D, found: I64_2D) -> None:
     """Go left and right in turns, until x alone is too far on both sides."""
     for query in range(len(queries)):
         (x, y), best, rows = queries[query], squares[query], found[query]

@@ -11,7 +11,9 @@ import math
 import numpy as np
 
 from outvote._jit import subkernel
+from outvote.numerics import cholesky
 
+INVERSE_ITERATIONS = 4  # steps; the epipole only starts the alternation
 ROUNDS = 4  # more would help cameras bend to two bodies as much as fit one
 RIDGE = 1e-10  # holds still what the tracks leave open, such as the epipole of a plane
 MOST_APPROACH = 3.0  # the factor by which a point's depth is taken to change within a window, at most
@@ -79,7 +81,10 @@ def _resect(
             system[row, column] = system[4 + row, 4 + column] = dot(terms[row], terms[column], count)
             across = dot(terms[4 + row], terms[4 + column], count)
             system[8 + row, 8 + column] = across + dot(terms[8 + row], terms[8 + column], count)
-    _solve(system, 11, camera)
+    for entry in range(11):
+        camera[entry] = system[11, entry]
+    cholesky.factorize(system, 11, 0.0, RIDGE, RIDGE)
+    cholesky.substitute(system, 11, camera)
 
 
 @subkernel
@@ -87,7 +92,7 @@ def _find_epipole(
     views: np.ndarray, view: int, count: int, table: np.ndarray, system: np.ndarray, camera: np.ndarray
 ) -> None:
     """Set a camera's last column by the eight-point method, solved by inverse iteration."""
-    terms, gram, work, matrix = table[TERMS:], system[0], system[1], system[2, 0]
+    terms, gram, matrix = table[TERMS:], system[0], system[1, 0]
     for row in range(9):
         matrix[row] = math.cos(row * row)
         for track in range(count):
@@ -95,13 +100,12 @@ def _find_epipole(
             terms[row, track] = second * (views[0, row % 3, track] if row % 3 < 2 else 1.0)
         for column in range(row + 1):
             gram[row, column] = dot(terms[row], terms[column], count)
-    for _ in range(4):
+    cholesky.factorize(gram, 9, 0.0, RIDGE, RIDGE)
+    for _ in range(INVERSE_ITERATIONS):
         length = math.sqrt(dot(matrix, matrix, 9))
         for row in range(9):
-            work[9, row] = matrix[row] / length
-            for column in range(row + 1):
-                work[row, column] = gram[row, column]
-        _solve(work, 9, matrix)
+            matrix[row] /= length
+        cholesky.substitute(gram, 9, matrix)
     longest = 0.0
     for first in range(3):
         second = (first + 1) % 3
@@ -150,24 +154,8 @@ def _change(now: float, before: float) -> tuple[float, float]:
 
 
 @subkernel
-def _solve(system: np.ndarray, size: int, solution: np.ndarray) -> None:
-    """Of normal equations, with their right-hand side in row `size`. Only the lower triangle is read."""
-    for column in range(size):
-        pivot = system[column, column] = 1 / max(system[column, column] + RIDGE, RIDGE)
-        for row in range(column + 1, size + 1):
-            factor = system[row, column] * pivot
-            for other in range(column + 1, min(row + 1, size)):
-                system[row, other] -= factor * system[other, column]
-    for column in range(size - 1, -1, -1):
-        value = system[size, column]
-        for row in range(column + 1, size):
-            value -= system[row, column] * solution[row]
-        solution[column] = value * system[column, column]
-
-
-@subkernel
 def dot(first: np.ndarray, second: np.ndarray, count: int) -> float:
-    """Of the first `count` entries."""
+    """Return the dot product of the first `count` entries."""
     total = 0.0
     for index in range(count):
         total += first[index] * second[index]

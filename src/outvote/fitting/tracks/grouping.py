@@ -1,4 +1,4 @@
-"""From bundles of tracks to rigid motions: join those that one body explains, and let tracks change sides.
+"""From clusters of tracks to rigid motions: join those that one body explains, and let tracks change sides.
 
 Errors are compared by the logarithms of their ratios, since each body has its own noise.
 """
@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from outvote.fitting.tracks.likeness import Likeness
+from outvote.fitting.tracks.affinity import Affinity
 from outvote.fitting.tracks.rigidity import LEAST_TRACKS, MOST_TRACKS
 from outvote.fitting.tracks.windows import Windows
 
 WORKING_TRACKS = 1024  # that form the groups; the others only choose among them
-BUNDLE = 13  # tracks in a window, about twice what determines its cameras
+CLUSTER_SIZE = 13  # tracks in a window, about twice what determines its cameras
 PASSES = 3
 
 # Root mean squares of errors, as shares of the tracks' extent.
@@ -48,9 +48,9 @@ def group_tracks(tracks: np.ndarray) -> np.ndarray:
     labels = np.full(len(tracks), -1)
     if len(tracks) <= LEAST_TRACKS or not len((windows := Windows(tracks)).frames):
         return labels
-    likeness = Likeness(tracks, count := min(len(tracks), WORKING_TRACKS))
-    labels = likeness.bundles(round(BUNDLE / windows.seen.mean(axis=1).max()))
-    bar, links = None, likeness.links[:count]
+    affinity = Affinity(tracks, count := min(len(tracks), WORKING_TRACKS))
+    labels = affinity.clusters(round(CLUSTER_SIZE / windows.seen.mean(axis=1).max()))
+    bar, links = None, affinity.links[:count]
     # Neighbours first: a few tracks fit a far group's cameras more easily than many do.
     for turn in range(PASSES + 1):
         groups = _groups(windows, labels)
@@ -59,7 +59,7 @@ def group_tracks(tracks: np.ndarray) -> np.ndarray:
         if turn and len(joined) == len(groups):
             break
     if count < len(tracks):
-        labels = _assign([Group(windows, group.members, len(tracks)) for group in joined], likeness.links)
+        labels = _assign([Group(windows, group.members, len(tracks)) for group in joined], affinity.links)
     return labels
 
 

@@ -6,45 +6,48 @@ from typing import NamedTuple
 import numpy as np
 
 from outvote._jit import kernel, subkernel
+from outvote._jit.signatures import BOOL_1D, BOOL_2D, F64_2D, F64_3D, I64_1D, I64_2D
 from outvote.fitting.tracks.cameras import ERROR, PARALLAX, ROWS, dot, fit_cameras, triangulate
 
 LEAST_TRACKS = 8  # in a window; six determine the cameras
 MOST_TRACKS = 96  # that take part in a fit
 
 
-class Scratch(NamedTuple):
+class Workspace(NamedTuple):
     """The memory that `measure_rigidity` works in."""
 
-    views: np.ndarray  # the tracks at hand: (views, 2, tracks)
-    table: np.ndarray  # a column for each of them; see `cameras`
-    chosen: np.ndarray  # their places in the list that they came from
-    cameras: np.ndarray
-    system: np.ndarray
-    frame: np.ndarray  # for each view its centre, and for the first also the scale of all
-    fitted: np.ndarray  # a mask of all tracks
+    views: F64_3D  # the tracks at hand: (views, 2, tracks)
+    table: F64_2D  # a column for each of them; see `cameras`
+    chosen: I64_1D  # their places in the list that they came from
+    cameras: F64_2D
+    system: F64_3D
+    frame: F64_2D  # for each view its centre, and for the first also the scale of all
+    fitted: BOOL_1D  # a mask of all tracks
 
 
-def scratch_for(views: int, tracks: int) -> Scratch:
-    """For windows of so many views, over so many tracks."""
+def workspace_for(views: int, tracks: int) -> Workspace:
+    """Allocate a workspace for windows of so many views, over so many tracks."""
     columns = np.empty((views, 2, tracks)), np.empty((ROWS, tracks)), np.empty(tracks, np.intp)
-    return Scratch(*columns, np.empty((views, 12)), np.empty((3, 12, 12)), np.empty((views, 3)), np.zeros(tracks, bool))
+    return Workspace(
+        *columns, np.empty((views, 12)), np.empty((2, 12, 12)), np.empty((views, 3)), np.zeros(tracks, bool)
+    )
 
 
 @kernel
 def measure_rigidity(
-    tracks: np.ndarray,
-    windows: np.ndarray,
-    seen: np.ndarray,
-    members: np.ndarray,
-    targets: np.ndarray,
-    errors: np.ndarray,
-    scratch: Scratch,
+    tracks: F64_3D,
+    windows: I64_2D,
+    seen: BOOL_2D,
+    members: I64_1D,
+    targets: I64_1D,
+    errors: F64_2D,
+    workspace: Workspace,
 ) -> None:
     """Fit cameras to the `members` in each window, and write each target's mean squared error there, or NaN.
 
     `tracks` has shape (frames, 2, tracks). A window lists frames, the reference first, and ends in -1 if short.
     """
-    views, table, chosen, cameras, system, frame, fitted = scratch
+    views, table, chosen, cameras, system, frame, fitted = workspace
     for window in range(len(windows)):
         size = 0
         for view in range(windows.shape[1]):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from outvote.fitting.tracks.rigidity import LEAST_TRACKS, measure_rigidity, scratch_for
+from outvote.fitting.tracks.rigidity import LEAST_TRACKS, measure_rigidity, workspace_for
 
 VIEWS = (6, 4, 3)  # of a window, evenly spread: the first number at which gaps leave this share of tracks whole
 COMPLETE = 0.6
@@ -29,7 +29,7 @@ class Windows:
         views = next((views for views in VIEWS if density**views >= COMPLETE), VIEWS[-1])
         chosen = _choose(visible, views)
         self.seen = np.array([seen for _, seen in chosen], bool).reshape(len(chosen), len(tracks))
-        self.scratch = scratch_for(views, len(tracks))
+        self.workspace = workspace_for(views, len(tracks))
         self.frames = np.full((len(chosen), views), -1)
         for row, (frames, _) in zip(self.frames, chosen, strict=True):
             row[: len(frames)] = frames
@@ -37,7 +37,7 @@ class Windows:
     def errors(self, members: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """For each window and target, the mean squared error under the rigid motion of `members`, or NaN."""
         errors = np.empty((len(self.frames), len(targets)))
-        measure_rigidity(self.table, self.frames, self.seen, members, targets, errors, self.scratch)
+        measure_rigidity(self.table, self.frames, self.seen, members, targets, errors, self.workspace)
         return errors
 
 

@@ -1,9 +1,10 @@
-"""Which tracks run side by side, and small bundles of them, each likely to lie on one body."""
+"""Which tracks run side by side, and small clusters of them, each likely to lie on one body."""
 
 import numpy as np
 from scipy.cluster.hierarchy import linkage
 
 from outvote._jit import kernel
+from outvote._jit.signatures import F32_1D, F32_2D, I64_1D
 from outvote.fitting.segmentation.neighbours import NEIGHBOURS, RECIPROCITY
 
 MOST_STEPS = 32  # compared, evenly spread over the frames
@@ -13,7 +14,7 @@ BLOCK = 512  # tracks compared at a time, which bounds the memory
 UNRELATED = np.float32(1e15)  # the distance between tracks that share no frames
 
 
-class Likeness:
+class Affinity:
     """Distances from every track to the first `count`, in place and in velocity, over the frames that they share.
 
     Attributes:
@@ -40,7 +41,7 @@ class Likeness:
         blocks = [self._links(np.sqrt(self._mean_squares(features, rows))) for rows in further]
         self.links = np.concatenate([self._links(self.distances), *blocks])
 
-    def bundles(self, size: int) -> np.ndarray:
+    def clusters(self, size: int) -> np.ndarray:
         """A label for each of the first tracks: the smallest clusters of at least `size`, with the rest flooded."""
         distances = self.distances
         related = distances[:PROBES][distances[:PROBES] < UNRELATED]
@@ -53,7 +54,7 @@ class Likeness:
             if len(joined) >= min(size, self.count):
                 labels[joined], found, joined = found, found + 1, []
             loose.append(joined)
-        _flood(distances, labels, np.full(self.count, UNRELATED), labels.copy())
+        _grow_by_single_linkage(distances, labels, np.full(self.count, UNRELATED), labels.copy())
         return labels
 
     def _centred(self, values: np.ndarray) -> np.ndarray:
@@ -84,7 +85,7 @@ class Likeness:
 
 
 @kernel
-def _flood(distances: np.ndarray, labels: np.ndarray, gaps: np.ndarray, offers: np.ndarray) -> None:
+def _grow_by_single_linkage(distances: F32_2D, labels: I64_1D, gaps: F32_1D, offers: I64_1D) -> None:
     """Label the track that is closest to a labelled one like that one, until none is left."""
     count = len(labels)
     for source in range(count):
