@@ -12,7 +12,7 @@ import numpy as np
 from harness import Case
 
 import outvote as ov
-from outvote.features.pixels import as_gray
+from outvote.imaging.gray import as_gray
 
 BASELINE = 0.5
 

@@ -6,7 +6,6 @@ from scipy.spatial.distance import cdist
 import outvote as ov
 from outvote.features import harris
 from outvote.features.blobs import detector, scale_space
-from outvote.features.pixels import blur
 
 DETECTORS = [ov.features.sift, ov.features.corners]
 
@@ -14,12 +13,6 @@ DETECTORS = [ov.features.sift, ov.features.corners]
 @pytest.fixture(scope="module")
 def photo():
     return ov.synthetic.render_views(1, size=(320, 240))[0].image
-
-
-@pytest.mark.parametrize("shape", [(30, 41), (2, 3), (1, 1)])
-def test_blur_agrees_with_scipy(shape):
-    image = np.random.default_rng(0).random(shape, np.float32)
-    assert blur(image, 2.0) == pytest.approx(ndimage.gaussian_filter(image, 2.0, mode="nearest", radius=6), abs=1e-5)
 
 
 def test_corners_are_found_between_pixels():

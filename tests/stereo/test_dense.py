@@ -5,8 +5,8 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 import outvote as ov
+from outvote.imaging.sampling import sample
 from outvote.stereo import Rectification
-from outvote.stereo.resampling import sample
 
 SHAPE = 240, 320
 MOVES = {

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw
 
-from outvote.features.pixels import as_gray
+from outvote.imaging.gray import as_gray
 from outvote.io.extras import require
 from outvote.io.files import PathLike, atomic_write
 

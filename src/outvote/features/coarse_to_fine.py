@@ -12,13 +12,13 @@ from outvote.features.guided import NEIGHBOURS, RATIO, SLACK, expected_places
 from outvote.features.harris import MARGIN, corners
 from outvote.features.matching import Ranking, match
 from outvote.features.pairs import ImagePair
-from outvote.features.pixels import as_gray
 from outvote.features.records import Features, Matches
 from outvote.fitting.arguments import Options, as_arrays, as_family
 from outvote.fitting.bayes.likelihood import Likelihood
 from outvote.fitting.bayes.posterior import Posterior, sample_posterior
 from outvote.fitting.fit import Estimation, fit
 from outvote.fitting.result import Fit
+from outvote.imaging.gray import as_gray
 from outvote.models.views.fundamental import Fundamental
 
 COARSEST_SIDE = 160  # pixels, at least: fewer leave too few corners

@@ -7,8 +7,9 @@ import numpy as np
 from outvote._jit import kernel, subkernel
 from outvote.features.flags import Flags, list_flagged
 from outvote.features.patches import SIDE, Cutter, smoothed, warps_at
-from outvote.features.pixels import bands, blur, check_count
-from outvote.features.records import Features
+from outvote.features.records import Features, check_count
+from outvote.imaging.gradients import central_differences
+from outvote.imaging.smoothing import bands, blur
 
 WINDOW_BLUR = 2.0  # pixels over which slopes are pooled; under twice their own blur, a crossing peaks off its center
 EDGE_PENALTY = np.float32(0.04)  # Harris's k
@@ -51,7 +52,8 @@ def _multiply_slopes(image: np.ndarray, products: np.ndarray) -> None:
     for y in range(len(image)):
         above, row, below = image[max(y - 1, 0)], image[y], image[min(y + 1, len(image) - 1)]
         for x in range(len(row) - 2):
-            across, down = half * (row[x + 2] - row[x]), half * (below[x + 1] - above[x + 1])
+            across, down = central_differences(above, row, below, x)
+            across, down = half * across, half * down
             products[0, y, x + 1] = across * across
             products[1, y, x + 1] = across * down
             products[2, y, x + 1] = down * down

@@ -11,11 +11,11 @@ from outvote.features.blobs.detector import sift
 from outvote.features.guided import expected_matches, match_guided
 from outvote.features.harris import corners
 from outvote.features.matching import match
-from outvote.features.pixels import as_gray
 from outvote.features.records import Features, Matches
 from outvote.fitting.fit import fit
 from outvote.fitting.result import Fit
 from outvote.fitting.selection import Selection, select
+from outvote.imaging.gray import as_gray
 from outvote.models.views.fundamental import Fundamental
 from outvote.models.views.homography import Homography
 

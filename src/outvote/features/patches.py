@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from outvote._jit import kernel, subkernel
-from outvote.features.pixels import as_gray, blur
+from outvote.imaging.gray import as_gray
+from outvote.imaging.sampling import bilinear, corners_at, locate
+from outvote.imaging.smoothing import blur
 
 SIDE = 11  # of the patches that are compared by correlation
 IMAGE_BLUR = 0.8  # pixels: enough for slopes and interpolation to be smooth
@@ -60,21 +62,13 @@ def _cut_all(cutter: Cutter, warps: np.ndarray, patches: np.ndarray) -> None:
 def cut_patch(cutter: Cutter, warp: np.ndarray, patch: np.ndarray) -> None:
     """Bilinear, with the border repeated, and normalized. The first loop stands apart so that it is vectorized."""
     pixels, width, offsets, places, shares = cutter
-    (a, b, center_x), (c, d, center_y), height, zero = warp[0], warp[1], len(pixels) // width, np.float32(0)
-    last_x, last_y = np.float32((width - 1) * (1 - 1e-6)), np.float32((height - 1) * (1 - 1e-6))
+    (a, b, center_x), (c, d, center_y), height = warp[0], warp[1], len(pixels) // width
     for entry in range(len(patch)):
         u, v = offsets[0, entry], offsets[1, entry]
         x, y = center_x + a * u + b * v, center_y + c * u + d * v
-        x, y = x if x > zero else zero, y if y > zero else zero  # also for NaN
-        x, y = x if x < last_x else last_x, y if y < last_y else last_y
-        places[entry] = np.uint32(y) * np.uint32(width) + np.uint32(x)
-        shares[0, entry], shares[1, entry] = x - np.floor(x), y - np.floor(y)
-    right, down = np.uint64(width > 1), np.uint64(width * (height > 1))
+        places[entry], shares[0, entry], shares[1, entry] = locate(x, y, width, height)
     for entry in range(len(patch)):
-        above, below = np.uint64(places[entry]), np.uint64(places[entry]) + down
-        upper = pixels[above] + shares[0, entry] * (pixels[above + right] - pixels[above])
-        lower = pixels[below] + shares[0, entry] * (pixels[below + right] - pixels[below])
-        patch[entry] = upper + shares[1, entry] * (lower - upper)
+        patch[entry] = bilinear(corners_at(pixels, places[entry], width, height), shares[0, entry], shares[1, entry])
     center(patch)
     scale = np.float32(1) / np.sqrt(dot(patch, patch) + np.float32(1e-6))
     for entry in range(len(patch)):

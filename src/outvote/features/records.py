@@ -56,3 +56,8 @@ class Matches(Rows):
     def points(self) -> tuple[np.ndarray, np.ndarray]:
         """`x1` and `x2`, as `fit` takes them."""
         return self.x1, self.x2
+
+
+def check_count(max_features: int) -> None:
+    if not isinstance(max_features, (int, np.integer)) or max_features < 1:
+        raise ValueError(f"max_features must be a positive integer, not {max_features!r}.")

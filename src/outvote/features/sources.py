@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from outvote.features.pixels import as_bytes
+from outvote.imaging.gray import as_bytes
 from outvote.io import image_paths, read_frames, read_image
 from outvote.io.files import PathLike
 from outvote.io.images import ENDINGS

@@ -9,8 +9,8 @@ from outvote.features.alignment import find_patches
 from outvote.features.harris import MARGIN, find_corners
 from outvote.features.matching import match
 from outvote.features.patches import smoothed
-from outvote.features.pixels import as_gray, check_count
-from outvote.features.records import Matches
+from outvote.features.records import Matches, check_count
+from outvote.imaging.gray import as_gray
 from outvote.spatial.sweep import nearest_points
 
 FASTEST = 0.1  # of the image's longer side, in one frame

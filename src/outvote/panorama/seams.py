@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from outvote._jit import kernel
-from outvote.features.pixels import blur
+from outvote.imaging.smoothing import blur
 from outvote.panorama.layers import Layer
 
 LEVELS = 256  # of cost

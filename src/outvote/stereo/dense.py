@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from outvote._jit import kernel
-from outvote.features.pixels import as_gray
+from outvote.imaging.gray import as_gray
+from outvote.imaging.sampling import in_strips, sample
 from outvote.numerics import unit
 from outvote.stereo.matching import disparity, occupied_range
 from outvote.stereo.rectification import Rectification, angles_of, as_matches, direction_of, probes
-from outvote.stereo.resampling import in_strips, sample
 
 STRAY_SHARE = 0.005  # of the matches at either end, which may be wrong and yet lie on their epipolar lines
 RANGE_MARGIN = 0.2  # of the matches' range on either side, for surfaces that have no features

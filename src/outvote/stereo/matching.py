@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from outvote.features.pixels import as_gray
 from outvote.fitting.parallel import map_in_order
+from outvote.imaging.gray import as_gray
 from outvote.stereo.cleaning import clean
 from outvote.stereo.edge_matching import matched_edges
 from outvote.stereo.scanline import scanline

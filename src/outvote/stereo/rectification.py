@@ -14,8 +14,8 @@ import numpy as np
 from outvote.geometry.cameras import Camera, as_camera
 from outvote.geometry.points import as_points
 from outvote.geometry.rotations import cross_matrix, triad
+from outvote.imaging.sampling import SPACING, in_strips, sample
 from outvote.models.views.fundamental import Fundamental
-from outvote.stereo.resampling import SPACING, in_strips, sample
 
 PROBES = 65  # at most, along each side of the grid of pixels that shows what an image covers
 LEAST_MATCHES, MOST_STRETCH = 20, 2.0  # with fewer, or more, their plane says little about the scene

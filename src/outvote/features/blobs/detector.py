@@ -3,12 +3,12 @@
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from outvote.features.blobs.histograms import describe, main_directions
 from outvote.features.blobs.scale_space import DOUBLING_SHIFT, STEPS, blur_at, search_octaves
-from outvote.features.pixels import as_gray, check_count
-from outvote.features.records import Features
+from outvote.features.records import Features, check_count
+from outvote.imaging.gray import as_gray
+from outvote.imaging.pyramids import resize
 
 MOST_PIXELS = 3_200_000  # a larger image is reduced first: it has thousands of blobs without its finest ones
 
@@ -23,7 +23,7 @@ def sift(image: Any, max_features: int = 4000) -> Features:
     size = np.array(gray.shape[::-1])
     if gray.size > MOST_PIXELS:
         reduced = np.ceil(size * np.sqrt(MOST_PIXELS / gray.size)).astype(int)
-        gray = np.array(Image.fromarray(gray).resize(reduced.tolist(), Image.Resampling.BICUBIC))
+        gray = resize(gray, reduced)
     octaves = search_octaves(gray)
     table = np.concatenate([each.extrema for each in octaves])
     strongest = np.argsort(-table[:, 3], kind="stable")[:max_features]

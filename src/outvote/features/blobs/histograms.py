@@ -7,8 +7,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from outvote._jit import kernel, subkernel
+from outvote._jit import kernel
 from outvote.features.patches import Cutter, warps_at
+from outvote.imaging.gradients import full_turn_share
 
 SPACING = 0.75  # of the grid, in sigmas: blur leaves nothing finer
 BATCH = 64  # blobs at a time, so that their votes stay in the second-level cache
@@ -108,16 +109,8 @@ def _to_polar(patches: np.ndarray, side: int, strengths: np.ndarray, turns: np.n
         for sample in range(len(lower) - 1):
             falling, rising = lower[sample + 1] - upper[sample], upper[sample + 1] - lower[sample]
             across, down = falling + rising, falling - rising
-            strengths[blob, sample], turns[blob, sample] = np.sqrt(across * across + down * down), _turn(across, down)
-
-
-@subkernel
-def _turn(x: np.float32, y: np.float32) -> np.float32:
-    """The angle as a share of a full turn, to a quarter of a degree. Unlike `atan2`, this is vectorized."""
-    ratio = (abs(y) - abs(x)) / (abs(y) + abs(x) + np.float32(1e-20))  # the tangent of the angle from the diagonal
-    turn = np.float32(0.125) + ratio * (np.float32(0.16845) - np.float32(0.04345) * abs(ratio))
-    turn = np.float32(0.5) - turn if x < 0 else turn
-    return np.float32(1) - turn if y < 0 else turn
+            strengths[blob, sample] = np.sqrt(across * across + down * down)
+            turns[blob, sample] = full_turn_share(across, down)
 
 
 @kernel

@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from outvote._jit import kernel
 from outvote.features.blobs.extrema import find_extrema
-from outvote.features.pixels import bands, blur
+from outvote.imaging.pyramids import double
+from outvote.imaging.smoothing import bands, blur
 
 STEPS = 3  # levels from one blur to twice as much
 LEVELS = STEPS + 3  # an extremum at each of the steps needs a difference of two levels on either side
@@ -46,7 +46,7 @@ def _search(image: np.ndarray, buffer: np.ndarray, doubled: bool) -> Octave:
     for rows, own in bands(height, BAND, HALO):
         levels = buffer[: LEVELS * (rows.stop - rows.start) * width].reshape(LEVELS, -1, width)
         if doubled:
-            _double(image[rows.start // 2 : rows.stop // 2], np.empty(width // 2 + 2, np.float32), levels[1])
+            double(image[rows.start // 2 : rows.stop // 2], levels[1])
             blur(levels[1], np.sqrt(FIRST_BLUR**2 - CAMERA_BLUR**2), levels[0])
         else:
             levels[0] = image[rows]
@@ -57,16 +57,3 @@ def _search(image: np.ndarray, buffer: np.ndarray, doubled: bool) -> Octave:
     found = np.concatenate(extrema)
     # Two candidates may move to one peak, also from two bands.
     return Octave(found[np.unique(np.rint(found[:, :3]) @ (LEVELS, LEVELS * width, 1), return_index=True)[1]], images)
-
-
-@kernel
-def _double(gray: np.ndarray, line: np.ndarray, doubled: np.ndarray) -> None:
-    """Bilinear, with the border repeated."""
-    (height, width), near, far = gray.shape, np.float32(0.75), np.float32(0.25)
-    for y in range(2 * height):
-        nearer, farther, row = gray[y // 2], gray[min(max(y // 2 + 2 * (y % 2) - 1, 0), height - 1)], doubled[y]
-        for x in range(width):
-            line[x + 1] = near * nearer[x] + far * farther[x]
-        line[0], line[width + 1] = line[1], line[width]
-        for x in range(width):
-            row[2 * x], row[2 * x + 1] = near * line[x + 1] + far * line[x], near * line[x + 1] + far * line[x + 2]

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from outvote._jit import kernel, subkernel
-from outvote.hough.arithmetic import clamp
 from outvote.hough.edgels.gradients import STRENGTH, X, Y
 from outvote.hough.edgels.points import Edges
+from outvote.imaging.sampling import clamp
 
 CELL = 4  # pixels, as a rule
 BATCH = 16  # points that are listed whether or not they are wanted

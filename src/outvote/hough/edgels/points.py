@@ -19,6 +19,7 @@ from outvote.hough.edgels.gradients import (
     sample_energy,
     trace_edges,
 )
+from outvote.imaging.gray import as_numbers, as_planes
 
 NOISE_MULTIPLE = 3.7  # noise alone passes this many deviations at one pixel in a thousand
 # In heavy noise that would hide plain edges, which have this share of the image's range per pixel. So more noise is
@@ -115,36 +116,6 @@ def as_edges(image: Any, threshold: float | None = None, spacing: int = 1) -> Ed
     return _from_image(array, threshold, spacing)
 
 
-def as_numbers(image: Any) -> np.ndarray:
-    array = np.asarray(image)
-    if array.dtype.kind not in "buif":
-        raise TypeError(f"image must be an array of numbers, not {type(image).__name__}; ov.io.read_image reads files.")
-    return array
-
-
-def as_planes(image: np.ndarray) -> tuple[np.ndarray, float]:
-    """An image as (channels, height, width), in bytes or floats from 0 to 1, and how many levels 1 stands for."""
-    if image.ndim not in (2, 3) or (image.ndim == 3 and not 1 <= image.shape[2] <= 4):
-        raise ValueError(f"image must have the shape (height, width) or (height, width, 1 to 4), not {image.shape}.")
-    if image.size == 0:
-        raise ValueError(f"The image is empty: its shape is {image.shape}.")
-    planes, level = image[None] if image.ndim == 2 else np.moveaxis(image, 2, 0), 1.0
-    if len(planes) in (2, 4):
-        # What lies under transparent pixels is not seen, and the outline of the opaque ones is.
-        colours, alpha = planes[:-1], planes[-1:]
-        opaque = alpha.min() == alpha.max()
-        planes = colours if opaque else np.concatenate([colours * (alpha / alpha.max()), alpha])
-    if planes.dtype != np.uint8:
-        low, high = float(planes.min()), float(planes.max())
-        if not math.isfinite(high - low):
-            raise ValueError("The image has NaN or infinite pixels; fill them first.")
-        level = (high - low) or 1.0
-        planes = ((planes - low) / level).astype(np.float32, order="C")
-    planes = np.ascontiguousarray(planes).view()
-    planes.setflags(write=False)  # or kernels would compile once more, for images that come read-only
-    return planes, level
-
-
 def _from_image(image: np.ndarray, threshold: float | None, spacing: int) -> Edges:
     planes, level = as_planes(image)
     _, height, width = planes.shape
@@ -155,7 +126,7 @@ def _from_image(image: np.ndarray, threshold: float | None, spacing: int) -> Edg
     table = np.empty((height * width // (6 * spacing) + width, 5), np.float32)  # unwritten memory costs nothing
     count, row, sums = 0, 1, np.zeros(2)
     while True:
-        added, row = trace_edges(planes, threshold / level, spacing, row, rows, table[count:], sums)
+        added, row = trace_edges(rows, threshold / level, spacing, row, table[count:], sums)
         count += added
         if row == height:
             break
@@ -172,7 +143,7 @@ def _from_image(image: np.ndarray, threshold: float | None, spacing: int) -> Edg
 def _automatic_threshold(planes: np.ndarray, rows: Rows, quantum: float) -> tuple[float, bool]:
     """Above the noise, and above the steps of one `quantum` that rounding leaves in a smooth slope."""
     samples = np.empty((min(SAMPLED_ROWS, planes.shape[1]), min(SAMPLED_COLUMNS, planes.shape[2])), np.float32)
-    sample_energy(planes, rows, samples)
+    sample_energy(rows, samples)
     energies, rank = samples.ravel(), int(QUIET_SHARE * samples.size)
     energies.partition(rank)
     # The magnitude of a gradient of noise follows Rayleigh's law.

@@ -4,11 +4,9 @@ import math
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from outvote._jit import kernel
-from outvote.hough.arithmetic import half_turn_angle
-from outvote.hough.edgels.points import as_numbers, as_planes
+from outvote.imaging.gradients import central_differences, half_turn_angle
 
 STRIDE = 2  # pixels between patches in an image
 CELL = 4  # pixels: a patch is a square of cells, and displacements are counted in them
@@ -21,17 +19,6 @@ FLAT = 0.3  # a descriptor this short shows a flat patch, which votes little
 ROUNDS = 8  # of k-means
 STRIP = 64  # pixels
 INDEX_BITS = 2**12 - 1
-
-
-def as_gray(image: Any) -> np.ndarray:
-    """Floats from 0 to 1."""
-    planes, _ = as_planes(as_numbers(image))
-    gray = planes.mean(axis=0, dtype=np.float32)
-    return (gray - gray.min()) / (np.ptp(gray) or 1)
-
-
-def resized(image: np.ndarray, width: int, height: int) -> np.ndarray:
-    return np.asarray(Image.fromarray(image).resize((width, height), Image.Resampling.BILINEAR))
 
 
 def describe(gray: np.ndarray, stride: int) -> np.ndarray:
@@ -71,7 +58,7 @@ def _join_cells(cells: Any, step: int, patches: Any) -> None:
 def _add_gradients(padded: Any, halves: Any) -> None:
     for y in range((len(halves) - 2) * STRIDE):
         for x in range((halves.shape[1] - 2) * STRIDE):
-            gx, gy = padded[y + 1, x + 2] - padded[y + 1, x], padded[y + 2, x + 1] - padded[y, x + 1]
+            gx, gy = central_differences(padded[y], padded[y + 1], padded[y + 2], x)
             magnitude, turn = math.sqrt(gx * gx + gy * gy), half_turn_angle(gx, gy) / math.pi * DIRECTIONS
             lower, counts = int(turn), halves[y // STRIDE + 1, x // STRIDE + 1]
             counts[lower % DIRECTIONS] += magnitude * (lower + 1 - turn)

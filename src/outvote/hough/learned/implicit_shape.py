@@ -16,16 +16,16 @@ from outvote.hough.learned.codebook import (
     MATCHES,
     PATCH,
     STRIDE,
-    as_gray,
     describe,
     learn_words,
     match,
     match_image,
-    resized,
 )
 from outvote.hough.learned.vote_learning import learn_votes, training_windows
 from outvote.hough.options import as_sizes
 from outvote.hough.peaks import find_peaks
+from outvote.imaging.gray import as_unit_gray
+from outvote.imaging.pyramids import resize
 from outvote.io.files import PathLike, atomic_write
 from outvote.io.tables import read_arrays
 
@@ -79,7 +79,10 @@ class ImplicitShapeModel:
             mirror: Whether the object's mirror image counts too.
             seed: The same examples and seed give the same model.
         """
-        objects, backgrounds = [as_gray(image) for image in positives], [as_gray(image) for image in negatives]
+        objects, backgrounds = (
+            [as_unit_gray(image) for image in positives],
+            [as_unit_gray(image) for image in negatives],
+        )
         if not objects or not backgrounds:
             raise ValueError(
                 f"Training needs both kinds of image, not {len(objects)} positives and {len(backgrounds)} negatives."
@@ -92,7 +95,7 @@ class ImplicitShapeModel:
                 f"Positives of {width}×{height} are too small or narrow: a side needs {PATCH + CELL} pixels."
             )
         figures = _as_figures(masks, objects, window)
-        objects, random = [resized(image, *window) for image in objects], np.random.default_rng(seed)
+        objects, random = [resize(image, window, "bilinear") for image in objects], np.random.default_rng(seed)
         chosen = random.permutation(len(objects))[: CLUSTERED_PATCHES * CELL**2 // math.prod(window) + 1]
         views = [objects[index][:, ::side] for index in chosen for side in (1, -1)[: 1 + mirror]]
         words = learn_words(np.concatenate([describe(view, CELL).reshape(-1, LENGTH) for view in views]), WORDS, random)
@@ -118,7 +121,7 @@ class ImplicitShapeModel:
         """
         return [
             Detection(one.box, one.score, one.centers[one.votes.sum(axis=2) > 0])
-            for one in self._search(as_gray(image), scales, min_score)
+            for one in self._search(as_unit_gray(image), scales, min_score)
         ]
 
     def figure_ground(
@@ -127,7 +130,7 @@ class ImplicitShapeModel:
         """For each pixel, the probability that it belongs to an object that `detect` finds."""
         if not len(self.masks):
             raise ValueError("This model was trained without masks, so it has no figure-ground map.")
-        gray = as_gray(image)
+        gray = as_unit_gray(image)
         figure = np.zeros(gray.shape, np.float32)
         for one in self._search(gray, scales, min_score):
             zoom = np.array([self.window[1] / one.box.height, self.window[0] / one.box.width])
@@ -177,7 +180,7 @@ class ImplicitShapeModel:
         margin, pixel = np.rint(OVERHANG * window / STRIDE).astype(int) * STRIDE, extent / reduced
         if (reduced + 2 * margin < window).any():
             return []
-        padded = np.pad(resized(gray, *reduced.tolist()), margin[::-1, None].repeat(2, axis=1), mode="edge")
+        padded = np.pad(resize(gray, reduced, "bilinear"), margin[::-1, None].repeat(2, axis=1), mode="edge")
         nearest, strengths = match_image(padded, self.words)
         rows, columns = map(np.asarray, np.indices(self.votes.shape[1:]))
         step = CELL // STRIDE
@@ -219,7 +222,7 @@ def _as_figures(
     if [mask.shape[:2] for mask in arrays] != [image.shape for image in objects]:
         raise ValueError("masks must have one mask for each positive, of the same height and width.")
     flat = (np.atleast_3d(mask)[..., :3].max(axis=2) for mask in arrays)
-    return [resized((mask > mask.max() / 2).astype(np.float32), *window) > 0.5 for mask in flat]
+    return [resize((mask > mask.max() / 2).astype(np.float32), window, "bilinear") > 0.5 for mask in flat]
 
 
 @kernel

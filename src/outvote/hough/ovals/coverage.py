@@ -4,9 +4,10 @@ import math
 from typing import Any
 
 from outvote._jit import subkernel
-from outvote.hough.arithmetic import clear, half_turn_angle
+from outvote.hough.arithmetic import clear
 from outvote.hough.edgels.gradients import NORMAL_X, NORMAL_Y, X, Y
 from outvote.hough.edgels.grid import WEIGHT, Grid
+from outvote.imaging.gradients import half_turn_angle
 
 SECTORS = 32  # of a turn, in which coverage is counted; half as many for sparse points
 FULL_CREDIT = 1.5  # times its weight: a point at the rim of the band covers less, so a crisp ring beats a loose one

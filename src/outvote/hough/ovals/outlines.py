@@ -8,10 +8,10 @@ import numpy as np
 
 from outvote._jit import kernel, subkernel
 from outvote.hough.edgels.evidence import PARTNER_SHARE
-from outvote.hough.edgels.gradients import BLUR_VARIANCE
 from outvote.hough.edgels.grid import Grid, claim, claimed_points
 from outvote.hough.edgels.points import Edges
 from outvote.hough.ovals.rings import CIRCLE, COVERAGE, ELLIPSE, POLARITY, SCORE, Rules, examine, oval_in
+from outvote.imaging.gradients import BLUR_VARIANCE
 
 DIRECTIONS = 12  # in which outlines are compared
 STROKE_POLARITY = 0.7  # of each of a stroke's edges: nearly all their gradients point one way

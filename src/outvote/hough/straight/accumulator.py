@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from outvote._jit import kernel, subkernel
-from outvote.hough.arithmetic import half_turn_angle
 from outvote.hough.edgels.gradients import NORMAL_X, NORMAL_Y, X, Y
 from outvote.hough.edgels.points import Edges, edges
 from outvote.hough.options import Voting, as_arc, uses_gradients
 from outvote.hough.peaks import find_peaks
+from outvote.imaging.gradients import half_turn_angle
 
 CHUNK = 1024  # points whose votes for one angle are worked out together
 GOLDEN = 2654435769  # 2³² over the golden ratio, whose multiples spread evenly and follow no pattern of an image

@@ -10,7 +10,7 @@ from outvote.hough.detection import Detection, in_bulk
 from outvote.hough.edgels.evidence import BAND, BLIND_REACH, REACH, oriented_significance, weigh
 from outvote.hough.edgels.gradients import NORMAL_X, NORMAL_Y
 from outvote.hough.edgels.grid import ACROSS, ALONG, CELL, FACING, WEIGHT, Grid, grid_of
-from outvote.hough.edgels.points import Edges, as_edges, as_numbers
+from outvote.hough.edgels.points import Edges, as_edges
 from outvote.hough.options import STROKE_WIDTH, Voting, as_arc, as_pixels, uses_gradients
 from outvote.hough.peaks import find_peaks
 from outvote.hough.straight.accumulator import Ballot, cast_votes, vote
@@ -26,6 +26,7 @@ from outvote.hough.straight.bands import (
     refit,
     settle,
 )
+from outvote.imaging.gray import as_numbers
 from outvote.models.flats.line import Line
 
 DISTANCE_STEP = 2.0  # pixels; a peak only has to lead to its line

@@ -9,11 +9,12 @@ from outvote._jit import kernel
 from outvote.hough.detection import Detection, Placement, best_first
 from outvote.hough.edgels.gradients import NORMAL_X, NORMAL_Y, STRENGTH
 from outvote.hough.edgels.grid import Grid, claimed_points
-from outvote.hough.edgels.points import Edges, as_numbers, edges
+from outvote.hough.edgels.points import Edges, edges
 from outvote.hough.edgels.tangents import grid_with_normals
 from outvote.hough.options import as_arc, as_sizes
 from outvote.hough.templates.alignment import QUALITY, Outline, refine, settle
 from outvote.hough.templates.voting import CELLS_PER_RADIUS, propose, r_table_of
+from outvote.imaging.gray import as_numbers
 
 MOST_SAMPLES = 400  # of the outline, for refinement
 SAMPLE_SPACING = 2.0  # pixels

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from outvote._jit import kernel
-from outvote.hough.arithmetic import half_turn_angle
 from outvote.hough.edgels.gradients import NORMAL_X, NORMAL_Y, X, Y
 from outvote.hough.edgels.grid import Grid
 from outvote.hough.edgels.points import Edges
 from outvote.hough.peaks import local_maxima, mean_around
 from outvote.hough.templates.alignment import QUALITY
+from outvote.imaging.gradients import half_turn_angle
 
 ENTRIES = 40  # of the R-table
 CELLS_PER_RADIUS = 10

@@ -1,0 +1,39 @@
+"""An image at other sizes. Pixel u of an image that is reduced by a factor f shows f (u + 1/2) - 1/2."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+from PIL import Image
+
+from outvote._jit import kernel
+from outvote._jit.signatures import F32_1D, F32_2D, U8_2D, ReadOnly
+
+FILTERS = {"bilinear": Image.Resampling.BILINEAR, "bicubic": Image.Resampling.BICUBIC}
+
+
+def reduce(image: np.ndarray, factor: int) -> np.ndarray:
+    """The mean of each square of `factor` pixels, for gray or RGB bytes and for gray floats."""
+    return np.array(Image.fromarray(image).reduce(factor))
+
+
+def resize(image: np.ndarray, size: Sequence[int], method: Literal["bilinear", "bicubic"] = "bicubic") -> np.ndarray:
+    """Resample to a (width, height), without aliasing. It takes what `reduce` takes."""
+    return np.array(Image.fromarray(image).resize((int(size[0]), int(size[1])), FILTERS[method]))
+
+
+def double(gray: np.ndarray, out: np.ndarray) -> None:
+    """Enlarge twice into the float32 `out`, by bilinear interpolation with the border repeated."""
+    _double(gray, np.empty(gray.shape[1] + 2, np.float32), out)
+
+
+@kernel
+def _double(gray: ReadOnly[U8_2D] | ReadOnly[F32_2D], line: F32_1D, doubled: F32_2D) -> None:
+    (height, width), near, far = gray.shape, np.float32(0.75), np.float32(0.25)
+    for y in range(2 * height):
+        nearer, farther, row = gray[y // 2], gray[min(max(y // 2 + 2 * (y % 2) - 1, 0), height - 1)], doubled[y]
+        for x in range(width):
+            line[x + 1] = near * nearer[x] + far * farther[x]
+        line[0], line[width + 1] = line[1], line[width]
+        for x in range(width):
+            row[2 * x], row[2 * x + 1] = near * line[x + 1] + far * line[x], near * line[x + 1] + far * line[x + 2]
