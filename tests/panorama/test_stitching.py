@@ -8,8 +8,8 @@ from scipy.spatial.transform import Rotation
 import outvote as ov
 from outvote.panorama import alignment, stitching
 from outvote.panorama.cropping import largest_rectangle
-from outvote.panorama.links import POINTS, Link
 from outvote.synthetic.raycasting import look_at
+from outvote.viewgraph.graph import Link, ViewGraph
 
 SIZE = 400, 300
 GRID = np.stack(np.meshgrid(np.linspace(0, 399, 30), np.linspace(0, 299, 30)), axis=-1).reshape(-1, 2)
@@ -129,11 +129,12 @@ def test_an_absurd_canvas_is_refused(poster, monkeypatch):
 
 
 def test_a_false_link_is_outvoted():
-    points, places = np.random.default_rng(0).uniform(-0.3, 0.3, (POINTS, 2)), np.arange(5) * 0.3
+    points, places = np.random.default_rng(0).uniform(-0.3, 0.3, (50, 2)), np.arange(5) * 0.3
     offsets = {(i, j): places[i] - places[j] for i, j in itertools.combinations(range(5), 2) if j - i < 3}
-    links = [Link(*pair, shift(x, 0), points, points + (x, 0), 50) for pair, x in offsets.items()]
-    links.append(Link(0, 4, shift(0.1, 0), points, points + (0.1, 0), 40))
-    aligned, _ = alignment.align(5, links, None)
+    rows = np.column_stack([np.arange(50)] * 2)
+    links = {pair: Link((points, points + (x, 0)), rows, shift(x, 0), True) for pair, x in offsets.items()}
+    links[0, 4] = Link((points, points + (0.1, 0)), rows[:40], shift(0.1, 0), True)
+    aligned, _ = alignment.align(ViewGraph(5, links), None)
     assert aligned.placements[:, 0, 2] == pytest.approx(places - 0.6, abs=1e-4)
 
 

@@ -1,7 +1,7 @@
 """IMPSAC (Torr and Davidson 2003): the posterior at each scale of two images guides the next finer one."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,12 +11,12 @@ from outvote.consensus.pool import Workspaces
 from outvote.features.guided import NEIGHBOURS, RATIO, SLACK, expected_places
 from outvote.features.harris import MARGIN, corners
 from outvote.features.matching import Ranking, match
-from outvote.features.pairs import ImagePair
+from outvote.features.pairs import ImagePair, verify_matches
 from outvote.features.records import Features, Matches
 from outvote.fitting.arguments import Options, as_arrays, as_family
 from outvote.fitting.bayes.likelihood import Likelihood
 from outvote.fitting.bayes.posterior import Posterior, sample_posterior
-from outvote.fitting.fit import Estimation, fit
+from outvote.fitting.fit import Estimation
 from outvote.fitting.result import Fit
 from outvote.imaging.gray import as_gray
 from outvote.models.views.fundamental import Fundamental
@@ -64,8 +64,7 @@ def impsac(image1: Any, image2: Any, model: Any = Fundamental, *, seed: int = 0)
         first = _corners(small1, zoom, np.eye(2))
         if belief is None:
             second, putative = _match_at_any_turn(first, small2, zoom)
-            matches = putative
-            result = first_fit = fit(family, matches.x1, matches.x2, quality=matches.quality, seed=seed)
+            pair = verify_matches((first, second), putative, family, seed=seed)
         else:
             second = _corners(small2, zoom, _linear_map(belief.inliers))
             matches = _match_within_belief(first, second, belief)
@@ -73,8 +72,8 @@ def impsac(image1: Any, image2: Any, model: Any = Fundamental, *, seed: int = 0)
             # Wrong matches crowd in the windows, and can pass for noise. True noise halves with each scale.
             if result.threshold > (widest := max(belief.fit.threshold / 2, zoom)):
                 result = _fit_within_belief(family, matches, belief, Options(threshold=widest, seed=seed))
-        pair = ImagePair((first, second), putative, first_fit, matches, result)
-        belief = _believe(result, family, matches, options) or belief
+            pair = replace(pair, features=(first, second), matches=matches, fit=result)
+        belief = _believe(pair.fit, family, pair.matches, options) or belief
     return pair
 
 

@@ -21,6 +21,8 @@ from outvote.models.views.homography import Homography
 
 DETECTORS = {"sift": sift, "corners": corners}
 RELATIONS = Fundamental, Homography
+# Lowe's ratio of descriptor distances. It is loose, since `fit` copes with outliers.
+RATIO = 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +63,26 @@ class ImagePair:
         }
 
 
+def verify_matches(features: tuple[Features, Features], putative: Matches, model: Any, **options: Any) -> ImagePair:
+    """Fit a relation to the putative matches, or choose among a list of relations. `options` are those of `fit`."""
+    if isinstance(model, (list, tuple)):
+        selection = select(model, *putative.points, quality=putative.quality, **options)
+        return ImagePair(features, putative, selection.best, putative, selection.best, selection)
+    found = fit(model, *putative.points, quality=putative.quality, **options)
+    return ImagePair(features, putative, found, putative, found)
+
+
+def relate(
+    features: tuple[Features, Features], model: Any, fewest: int, ratio: float = RATIO, **options: Any
+) -> ImagePair | None:
+    """Match and verify one pair among many. Return None unless the relation is "ok" and has `fewest` inliers."""
+    putative = match(*features, ratio=ratio)
+    if len(putative) < fewest:
+        return None
+    pair = verify_matches(features, putative, model, **options)
+    return pair if pair and pair.fit.inliers.sum() >= fewest else None
+
+
 def match_images(
     image1: Any, image2: Any, model: Any = None, *, features: str = "sift", guided: bool = True, seed: int = 0
 ) -> ImagePair:
@@ -78,24 +100,21 @@ def match_images(
     grays = as_gray(image1, "image1"), as_gray(image2, "image2")
     with ThreadPoolExecutor(2) as pool, threadpool_limits(1, "blas"):  # on small products, its threads mostly wait
         first, second = pool.map(DETECTORS[features], grays)
-        matches = putative = match(first, second)
-    if model is None or isinstance(model, (list, tuple)):
-        selection = select(RELATIONS if model is None else model, *putative.points, quality=putative.quality, seed=seed)
-        rough = selection.best
-    else:
-        selection, rough = None, fit(model, *putative.points, quality=putative.quality, seed=seed)
-    final = rough
-    if rough and guided:
-        more = match_guided(first, second, putative[rough.inliers], rough.model, rough.threshold)
-        if features == "corners":
-            more = align(*grays, more)
-            more += align(*grays, expected_matches(first, more, rough.model))
-        # Guided matches were chosen for their small residuals, so they cannot tell where inliers end.
-        family = type(rough.model) if selection else model
-        refit = fit(family, *more.points, quality=more.quality, threshold=rough.threshold, seed=seed)
-        if refit and refit.inliers.sum() >= rough.inliers.sum():  # in grainy frames, few patches align
-            # Nor are guided matches evidence, so the verdict is the first fit's.
-            reason = f"{rough.reason.rstrip('.')}; after guided matching it fits {refit.inliers.sum():,}."
-            matches = more
-            final = replace(refit, reason=reason, iterations=rough.iterations, confidence=rough.confidence)
-    return ImagePair((first, second), putative, rough, matches, final, selection)
+        putative = match(first, second, ratio=RATIO)
+    pair = verify_matches((first, second), putative, RELATIONS if model is None else model, seed=seed)
+    if not (pair and guided):
+        return pair
+    rough = pair.fit
+    more = match_guided(first, second, pair.inliers, rough.model, rough.threshold)
+    if features == "corners":
+        more = align(*grays, more)
+        more += align(*grays, expected_matches(first, more, rough.model))
+    # Guided matches were chosen for their small residuals, so they cannot tell where inliers end.
+    family = type(rough.model) if pair.selection else model
+    refit = fit(family, *more.points, quality=more.quality, threshold=rough.threshold, seed=seed)
+    if not refit or refit.inliers.sum() < rough.inliers.sum():  # in grainy frames, few patches align
+        return pair
+    # Nor are guided matches evidence, so the verdict is the first fit's.
+    reason = f"{rough.reason.rstrip('.')}; after guided matching it fits {refit.inliers.sum():,}."
+    final = replace(refit, reason=reason, iterations=rough.iterations, confidence=rough.confidence)
+    return replace(pair, matches=more, fit=final)

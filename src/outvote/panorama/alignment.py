@@ -1,15 +1,18 @@
 """Placing all photos at once, so that errors do not add up along a chain or around a loop."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from outvote.panorama.links import TOLERANCE, Graph, Link, group_labels
+from outvote.numerics.levenberg_marquardt import minimize
+from outvote.panorama.links import TOLERANCE
 from outvote.panorama.motions import AffineScan, FlatScene, RotatingCamera
 from outvote.panorama.photos import undistort
+from outvote.viewgraph.graph import Link, SpanningTree, ViewGraph
 
 MOTIONS = {motion.kind: motion for motion in (RotatingCamera(), FlatScene(), AffineScan())}
+POINTS = 96  # taken from each link; more would not change the alignment
 NOISE = 0.001  # units; beyond it, the loss grows only linearly
 MOST_STEPS, SETTLED = 60, 0.003  # a step that gains less than this share of the loss is the last
 LENS_STIFFNESS = 0.05  # holds the distortion at zero where the matches leave it open
@@ -17,6 +20,8 @@ LENS_STIFFNESS = 0.05  # holds the distortion at zero where the matches leave it
 # times theirs, plus a little that nobody could see.
 AFFINE_ALLOWANCE, ROTATION_ALLOWANCE, INVISIBLE = 1.25, 2.0, 0.0002
 STEEPEST_PLANE = 5.0  # how much larger one photo may come out on a plane than another
+
+Placed = tuple[np.ndarray, float]  # the placements, and the distortion
 
 
 class Alignment(NamedTuple):
@@ -32,9 +37,9 @@ class Alignment(NamedTuple):
         return float(self.errors.mean())
 
 
-def align(count: int, links: Sequence[Link], kind: str | None) -> tuple[Alignment, dict[str, float]]:
+def align(graph: ViewGraph, kind: str | None) -> tuple[Alignment, dict[str, float]]:
     """The alignment of the given or else of the simplest sufficient kind, and the error of each kind that was tried."""
-    flat, graph = _without_false_links(Graph.of(count, links))
+    flat, graph = _without_false_links(graph)
     if kind is not None:
         chosen = flat if kind == "flat" else adjust(MOTIONS[kind], graph)
         return chosen, {kind: chosen.error}
@@ -48,60 +53,49 @@ def align(count: int, links: Sequence[Link], kind: str | None) -> tuple[Alignmen
     return rotation if too_wide or rotation.error <= ROTATION_ALLOWANCE * flat.error + INVISIBLE else flat, errors
 
 
-def _without_false_links(graph: Graph) -> tuple[Alignment, Graph]:
+def _without_false_links(graph: ViewGraph) -> tuple[Alignment, ViewGraph]:
     """Repeated things, such as windows, link photos that do not overlap. The other links contradict that."""
     while True:
-        flat, count = adjust(MOTIONS["flat"], graph), graph.size
+        flat = adjust(MOTIONS["flat"], graph)
         worst = int(flat.errors.argmax())
-        others = [link for index, link in enumerate(graph.links) if index != worst]
-        if flat.errors[worst] <= TOLERANCE or group_labels(count, others).any():
+        others = graph.without(list(graph.links)[worst])
+        if flat.errors[worst] <= TOLERANCE or others.groups().any():
             return flat, graph
-        graph = Graph.of(count, others)
+        graph = others
 
 
-def adjust(motion: FlatScene, graph: Graph) -> Alignment:
-    """Levenberg-Marquardt on the transfer errors of all links, in both directions."""
-    placements, links, count = _chain(motion, graph), graph.links, graph.size
-    problem, distortion, damping = _Transfers(links), 0.0, 1e-6
-    loss, errors = problem.measure(placements, distortion)
-    for _ in range(MOST_STEPS):
-        generators = motion.generators(placements)
-        normal, gradient = problem.linearize(placements, distortion, generators)
-        while damping < 1e3:
-            step = -np.linalg.solve(normal + np.diag(damping * np.diag(normal) + 1e-12), gradient)
-            moved = placements + placements @ np.einsum("nk,nkij->nij", step[:-1].reshape(count, -1), generators)
-            moved = np.array([motion.nearest(placement, np.eye(3) + (0, 0, 1)) for placement in moved])
-            new_loss, new_errors = problem.measure(moved, distortion + step[-1])
-            if new_loss <= loss:
-                break
-            damping *= 10
-        else:
-            break
-        settled = loss - new_loss <= SETTLED * loss
-        placements, distortion, loss, errors, damping = moved, distortion + step[-1], new_loss, new_errors, damping / 5
-        if settled:
-            break
+def adjust(motion: FlatScene, graph: ViewGraph) -> Alignment:
+    """Minimize the transfer errors of all links, in both directions."""
+    tree, problem = graph.spanning_tree(), _Transfers(motion, graph)
+    placements, distortion = minimize(problem, (_chain(motion, graph, tree), 0.0), MOST_STEPS, SETTLED)
+    errors = np.sqrt(problem.squared_errors(placements, distortion)).reshape(2, len(graph.links), -1)
     if not isinstance(motion, RotatingCamera):
-        placements = np.linalg.solve(placements[graph.middle], placements)
-    return Alignment(motion, placements, distortion, np.median(errors.reshape(2, len(links), -1), axis=(0, 2)))
+        placements = np.linalg.solve(placements[tree.root], placements)
+    return Alignment(motion, placements, distortion, np.median(errors, axis=(0, 2)))
 
 
-def _chain(motion: FlatScene, graph: Graph) -> np.ndarray:
+def _chain(motion: FlatScene, graph: ViewGraph, tree: SpanningTree) -> np.ndarray:
     """First placements, link by link along the tree."""
-    links = graph.links
-    placements, by_pair = np.tile(motion.anchor(links), (graph.size, 1, 1)), {link[:2]: link for link in links}
-    for photo, parent in graph.parents.items():
-        link = by_pair[min(photo, parent), max(photo, parent)]
-        step, points = (link.homography, link.x1) if link.first == photo else (np.linalg.inv(link.homography), link.x2)
+    placements = np.tile(motion.anchor(graph.links.values()), (graph.size, 1, 1))
+    for photo, parent in tree.parents.items():
+        link = graph.links[min(photo, parent), max(photo, parent)]
+        x1, x2 = _sample(link)
+        step, points = (link.matrix, x1) if photo < parent else (np.linalg.inv(link.matrix), x2)
         placements[photo] = motion.nearest(placements[parent] @ step, undistort(points, 0))
     return placements
+
+
+def _sample(link: Link) -> tuple[np.ndarray, np.ndarray]:
+    return link.points(np.arange(POINTS) * link.strength // POINTS)
 
 
 class _Transfers:
     """Each link's points, carried from a source photo into a target. Arrays are (links, points, ...)."""
 
-    def __init__(self, links: Sequence[Link]) -> None:
-        first, second, _, x1, x2, _ = map(np.array, zip(*links, strict=True))
+    def __init__(self, motion: FlatScene, graph: ViewGraph) -> None:
+        self.motion = motion
+        first, second = np.array(list(graph.links)).T
+        x1, x2 = np.stack([_sample(link) for link in graph.links.values()], axis=1)
         self.sources, self.targets = np.concatenate([first, second]), np.concatenate([second, first])
         self.starts, self.ends = np.concatenate([x1, x2]), np.concatenate([x2, x1])
         self.start_squares, self.end_squares = (np.sum(x * x, axis=2, keepdims=True) for x in (self.starts, self.ends))
@@ -113,12 +107,28 @@ class _Transfers:
         ideal = carried[..., :2] / carried[..., 2:]
         return ideal * bend - self.ends, maps, rays, carried, ideal, bend
 
-    def measure(self, placements: np.ndarray, distortion: float) -> tuple[float, np.ndarray]:
-        """The loss, and each point's error."""
-        squares = np.sum(self._carry(placements, distortion)[0] ** 2, axis=2)
-        return 2 * NOISE * np.sqrt(squares + NOISE**2).sum() + (LENS_STIFFNESS * distortion) ** 2, np.sqrt(squares)
+    def squared_errors(self, placements: np.ndarray, distortion: float) -> np.ndarray:
+        return np.sum(self._carry(placements, distortion)[0] ** 2, axis=2)
 
-    def linearize(self, placements: np.ndarray, distortion: float, generators: np.ndarray) -> tuple[np.ndarray, ...]:
+    def cost(self, state: Placed) -> float:
+        return 2 * NOISE * np.sqrt(self.squared_errors(*state) + NOISE**2).sum() + (LENS_STIFFNESS * state[1]) ** 2
+
+    def linearize(self, state: Placed) -> Callable[[float], Placed]:
+        placements, distortion = state
+        generators = self.motion.generators(placements)
+        normal, gradient = self._normal_equations(placements, distortion, generators)
+
+        def take_step(damping: float) -> Placed:
+            step = -np.linalg.solve(normal + np.diag(damping * np.diag(normal) + 1e-12), gradient)
+            changes = np.einsum("nk,nkij->nij", step[:-1].reshape(len(placements), -1), generators)
+            moved = [self.motion.nearest(each, np.eye(3) + (0, 0, 1)) for each in placements + placements @ changes]
+            return np.array(moved), distortion + step[-1]
+
+        return take_step
+
+    def _normal_equations(
+        self, placements: np.ndarray, distortion: float, generators: np.ndarray
+    ) -> tuple[np.ndarray, ...]:
         """The normal matrix and the gradient, for every photo's step and then the distortion's."""
         residuals, maps, rays, carried, ideal, bend = self._carry(placements, distortion)
         count, freedoms = generators.shape[:2]

@@ -5,19 +5,17 @@ import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from outvote.features.blobs.detector import sift
 from outvote.features.harris import corners
-from outvote.features.matching import match
+from outvote.features.pairs import relate
 from outvote.features.records import Features
-from outvote.fitting.fit import fit
 from outvote.io import progress
 from outvote.models.views.homography import Homography
 from outvote.panorama.photos import Photo, to_units
-from outvote.spatial.graphs import connected_groups, count_hops, strongest_tree
+from outvote.viewgraph.graph import Link, Links, Pair, ViewGraph
 
 # A detector, the pixels that it looks at, and the features that it keeps. Corners link most panoramas, in far
 # less time; SIFT links what is turned, zoomed or seen from elsewhere.
@@ -28,60 +26,19 @@ SAMPLES = 2000  # enough for the share of inliers below, and most pairs have not
 # Of the matches where the photos overlap, this many plus this share must agree (Brown and Lowe 2007). One object that
 # appears in two unrelated photos is beyond chance, but no overlap.
 LEAST_INLIERS, LEAST_SHARE = 8, 0.3
-POINTS = 96  # kept for each link; more would not change the alignment
 
 
-class Link(NamedTuple):
-    """Two photos that overlap. `homography` and the `POINTS` matches `x1`, `x2` are in units."""
+def find_links(photos: Sequence[Photo], pool: Executor) -> ViewGraph:
+    """Compare all pairs quickly. If that leaves the photos in several groups, look harder at the other pairs.
 
-    first: int
-    second: int
-    homography: np.ndarray
-    x1: np.ndarray
-    x2: np.ndarray
-    strength: int
-
-
-class Graph(NamedTuple):
-    """Links that join all photos, and the tree of the strongest, which grows from the photo in the middle."""
-
-    links: Sequence[Link]
-    middle: int
-    parents: dict[int, int]
-
-    @property
-    def size(self) -> int:
-        return len(self.parents) + 1
-
-    @classmethod
-    def of(cls, count: int, links: Sequence[Link]) -> "Graph":
-        strengths = _strengths(count, links)
-        hops = count_hops(strengths > 0)
-        middle = int(np.lexsort((-strengths.sum(axis=1), np.sum(hops**2, axis=1)))[0])
-        return cls(links, middle, strongest_tree(strengths, middle))
-
-
-def find_links(photos: Sequence[Photo], pool: Executor) -> list[Link]:
-    """Compare all pairs quickly. If that leaves the photos in several groups, look harder at the other pairs."""
+    The links' homographies and points are in units.
+    """
     pairs = list(itertools.combinations(range(len(photos)), 2))
-    links = _compare(photos, pairs, pool, QUICK)
-    if group_labels(len(photos), links).any():
-        linked = {link[:2] for link in links}
-        links += _compare(photos, [pair for pair in pairs if pair not in linked], pool, THOROUGH)
-    return links
-
-
-def group_labels(count: int, links: Sequence[Link]) -> np.ndarray:
-    """For each photo, the first one that links join it to."""
-    return connected_groups(_strengths(count, links) > 0)
-
-
-def _strengths(count: int, links: Sequence[Link]) -> np.ndarray:
-    """The symmetric matrix of the links' inliers."""
-    matrix = np.zeros((count, count))
-    for link in links:
-        matrix[link.first, link.second] = link.strength
-    return matrix + matrix.T
+    graph = ViewGraph(len(photos), _compare(photos, pairs, pool, QUICK))
+    if not graph.groups().any():
+        return graph
+    more = _compare(photos, [pair for pair in pairs if pair not in graph.links], pool, THOROUGH)
+    return ViewGraph(len(photos), {**graph.links, **more})
 
 
 def describe(photo: Photo, detect: Callable[[np.ndarray, int], Features], pixels: int, count: int) -> Features:
@@ -91,20 +48,20 @@ def describe(photo: Photo, detect: Callable[[np.ndarray, int], Features], pixels
     return replace(found, points=to_units(found.points, small.size) * (photo.extent / small.extent))
 
 
-def _compare(photos: Sequence[Photo], pairs: Sequence[tuple[int, int]], pool: Executor, effort: tuple) -> list[Link]:
+def _compare(photos: Sequence[Photo], pairs: Sequence[Pair], pool: Executor, effort: tuple) -> Links:
     features = list(progress(pool.map(lambda photo: describe(photo, *effort), photos), "Finding features", len(photos)))
     links = pool.map(lambda pair: _link(pair[0], pair[1], photos, features), pairs)
-    return [link for link in progress(links, "Comparing photos", len(pairs)) if link]
+    compared = zip(progress(links, "Comparing photos", len(pairs)), pairs, strict=True)
+    return {pair: link for link, pair in compared if link}
 
 
 def _link(first: int, second: int, photos: Sequence[Photo], features: Sequence[Features]) -> Link | None:
-    matches = match(features[first], features[second], ratio=RATIO)
-    if len(matches) <= LEAST_INLIERS / (1 - LEAST_SHARE):
+    fewest = int(LEAST_INLIERS / (1 - LEAST_SHARE)) + 1
+    both = features[first], features[second]
+    pair = relate(both, Homography, fewest, RATIO, threshold=TOLERANCE, max_iterations=SAMPLES)
+    if pair is None or pair.fit.model is None:
         return None
-    result = fit(Homography, *matches.points, quality=matches.quality, threshold=TOLERANCE, max_iterations=SAMPLES)
-    if not result or result.model is None:
-        return None
-    model, inliers = result.model, matches[result.inliers]
+    model, matches, inliers = pair.fit.model, pair.putative, pair.inliers
     # Scaled to keep the matches in front of the camera; a negative determinant then means a mirror image.
     matrix = model.matrix * np.sign(model.matrix[2] @ (*inliers.x1.mean(axis=0), 1))
     if (determinant := np.linalg.det(matrix)) <= 0:
@@ -113,5 +70,4 @@ def _link(first: int, second: int, photos: Sequence[Photo], features: Sequence[F
     overlapping &= np.all(abs(model.inverse()(matches.x2)) < photos[first].extent, axis=1)
     if len(inliers) <= LEAST_INLIERS + LEAST_SHARE * overlapping.sum():
         return None
-    kept = inliers[np.arange(POINTS) * len(inliers) // POINTS]
-    return Link(first, second, matrix / np.cbrt(determinant), kept.x1, kept.x2, len(inliers))
+    return Link((both[0].points, both[1].points), inliers.pairs, matrix / np.cbrt(determinant), planar=True)

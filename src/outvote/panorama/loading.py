@@ -7,10 +7,13 @@ from typing import Any
 import numpy as np
 
 from outvote.features.matching import match
+from outvote.features.records import Features
 from outvote.features.sources import Shot, Source
 from outvote.io import progress
 from outvote.panorama.links import LEAST_INLIERS, QUICK, RATIO, describe
 from outvote.panorama.photos import Photo
+from outvote.viewgraph.key_frames import mark_key_frames
+from outvote.viewgraph.photos import load_or_explain, require_two, set_aside
 
 LONGEST_PHOTO_SIDE = 32_766  # OpenCV's limit for warping
 STRIDE = 0.35  # units from one frame to the next that is taken: they then share about three quarters
@@ -27,35 +30,27 @@ def load_photos(
     else:
         shots = {str(shot.path or f"image {shot.number}"): shot for shot in source}
 
-    def load(shot: Shot) -> tuple[Photo, np.ndarray] | str:
-        try:
-            photo = Photo(shot.read())
-        except (ValueError, OSError) as error:
-            return str(error)
+    def load(name: str) -> tuple[str, tuple[Photo, np.ndarray]]:
+        photo = Photo(shots[name].read())
         if photo.size.max() * scale > LONGEST_PHOTO_SIDE:
-            return f"It is over {LONGEST_PHOTO_SIDE:,} pixels long; give a smaller scale."
-        return photo.reduced(scale), photo.size
+            raise ValueError(f"It is over {LONGEST_PHOTO_SIDE:,} pixels long; give a smaller scale.")
+        return name, (photo.reduced(scale), photo.size)
 
-    loaded = dict(zip(shots, progress(pool.map(load, shots.values()), "Reading", len(shots)), strict=True))
-    failures = {name: each for name, each in loaded.items() if isinstance(each, str)}
-    if (count := len(loaded) - len(failures)) < 2:
-        raise ValueError(" ".join([f"A panorama needs two readable images or more, not {count}.", *failures.values()]))
-    return {name: each for name, each in loaded.items() if not isinstance(each, str)}, failures
+    left_out: dict[str, str] = {}
+    attempts = pool.map(lambda name: load_or_explain(name, lambda: load(name)), shots)
+    loaded = dict(set_aside(progress(attempts, "Reading", len(shots)), left_out))
+    require_two(len(loaded), left_out, "A panorama needs two readable images or more")
+    return loaded, left_out
 
 
 def _key_frames(frames: Iterable[Shot]) -> Iterator[Shot]:
     """The first and the last frame, and one whenever the view has moved on."""
-    key, skipped = None, None
-    for frame in frames:
-        features = describe(Photo(frame.read()), *QUICK)
-        if key is not None:
-            matches = match(key, features, ratio=RATIO)
-            moved = np.linalg.norm(matches.x2 - matches.x1, axis=1) > STRIDE
-            lost = len(matches) < LEAST_MATCHED * len(features)
-            if len(features) <= LEAST_INLIERS or not (lost or moved.mean() > 0.5):
-                skipped = frame
-                continue
-        key, skipped = features, None
-        yield frame
-    if skipped:
-        yield skipped
+    marked = mark_key_frames(frames, lambda frame: describe(Photo(frame.read()), *QUICK), _repeats)
+    return (frame for frame, is_key in marked if is_key)
+
+
+def _repeats(key: Features, features: Features, frame: Shot, steps: int) -> bool:
+    matches = match(key, features, ratio=RATIO)
+    moved = np.linalg.norm(matches.x2 - matches.x1, axis=1) > STRIDE
+    lost = len(matches) < LEAST_MATCHED * len(features)
+    return len(features) <= LEAST_INLIERS or not (lost or moved.mean() > 0.5)

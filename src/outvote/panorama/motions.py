@@ -4,11 +4,11 @@ Each photo has a 3×3 *placement*, which takes its homogeneous points to a commo
 A step multiplies it from the right by the identity plus a sum of `generators`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
-from outvote.panorama.links import Link
+from outvote.viewgraph.graph import Link
 
 ENTRIES = np.eye(9).reshape(9, 3, 3)
 FOCAL_LENGTHS = np.geomspace(0.3, 60, 80)  # units: diagonal fields of view from 147° to 2°
@@ -19,7 +19,7 @@ class FlatScene:
 
     kind, description = "flat", "a flat scene"
 
-    def anchor(self, links: Sequence[Link]) -> np.ndarray:
+    def anchor(self, links: Iterable[Link]) -> np.ndarray:
         """The first guess for the placement of the photo in the middle."""
         return np.eye(3)
 
@@ -50,11 +50,11 @@ class RotatingCamera(FlatScene):
 
     kind, description = "rotation", "a rotating camera"
 
-    def anchor(self, links: Sequence[Link]) -> np.ndarray:
+    def anchor(self, links: Iterable[Link]) -> np.ndarray:
         """Take the focal length with which the homographies are nearest to rotations, allowing for zoom."""
         lenses = np.ones((len(FOCAL_LENGTHS), 1, 3, 1))
         lenses[:, 0, 2, 0] = FOCAL_LENGTHS
-        axes = lenses * np.array([link.homography for link in links])
+        axes = lenses * np.array([link.matrix for link in links])
         axes /= np.linalg.norm(axes, axis=-2, keepdims=True)
         skews = np.linalg.norm(axes.swapaxes(-1, -2) @ axes - np.eye(3), axis=(-1, -2))
         # A long lens makes every turn small, so the skew is taken relative to the turn.

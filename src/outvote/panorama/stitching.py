@@ -13,7 +13,7 @@ from outvote.panorama.alignment import MOTIONS, align
 from outvote.panorama.blending import draw
 from outvote.panorama.canvas import Canvas
 from outvote.panorama.cropping import largest_rectangle
-from outvote.panorama.links import find_links, group_labels
+from outvote.panorama.links import find_links
 from outvote.panorama.loading import load_photos
 from outvote.panorama.photos import Photo, to_units
 
@@ -86,20 +86,19 @@ def stitch(images: Any, *, kind: str | None = None, scale: float = 1.0, crop: bo
 def _stitch(
     loaded: dict[str, tuple[Photo, np.ndarray]], left_out: dict[str, str], kind: str | None, pool: Executor
 ) -> Panorama:
-    links = find_links([photo for photo, _ in loaded.values()], pool)
-    labels = group_labels(len(loaded), links)
+    graph = find_links([photo for photo, _ in loaded.values()], pool)
+    labels = graph.groups()
     groups = np.bincount(labels)
     kept = (labels == groups.argmax()) & (groups.max() > 1)
     for name, label in zip(np.array(list(loaded))[~kept].tolist(), labels[~kept], strict=True):
         apart = f"It belongs to a separate group of {groups[label]} photos."
         left_out[name] = apart if groups[label] > 1 else "It overlaps no other photo."
-    if not links:
+    if not graph.links:
         return Panorama(f"No panorama: no two of the {len(loaded)} photos overlap.", left_out)
-    used, number = tuple(name for name in loaded if name not in left_out), np.cumsum(kept) - 1
+    used = tuple(name for name in loaded if name not in left_out)
     photos, sizes = zip(*(loaded[name] for name in used), strict=True)
-    links = [link._replace(first=number[link.first], second=number[link.second]) for link in links if kept[link.first]]
 
-    alignment, errors = align(len(photos), links, kind)
+    alignment, errors = align(graph.among(kept), kind)
     radius, motion = float(np.median([photo.radius for photo in photos])), alignment.motion
     errors = {name: error * radius for name, error in errors.items()}
     canvas = Canvas.around(photos, alignment)

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterator
 from concurrent.futures import Executor
 from typing import Any
 
@@ -14,11 +13,12 @@ from outvote.io import progress
 from outvote.io.files import PathLike
 from outvote.reconstruction.linking.key_frames import choose_key_frames
 from outvote.reconstruction.linking.links import link_pairs
-from outvote.reconstruction.linking.photos import Photo, Unusable, read_photos
+from outvote.reconstruction.linking.photos import read_photos
 from outvote.reconstruction.mapping.mapper import build_model
 from outvote.reconstruction.packing import pack, unpack
 from outvote.reconstruction.result import Reconstruction
 from outvote.reconstruction.store import Arrays, Store, digest
+from outvote.viewgraph.photos import require_two, set_aside
 
 
 def reconstruct(
@@ -59,22 +59,13 @@ def _sparse(
 ) -> tuple[str, Reconstruction]:
     """The sparse model, and its key in the store."""
     unusable: dict[str, str] = {}
-
-    def usable() -> Iterator[Photo]:
-        for photo in progress(read_photos(source, known, store, workers, executor), "Features", len(source.shots)):
-            if isinstance(photo, Unusable):
-                unusable[photo.name] = photo.reason
-            else:
-                yield photo
-
-    frames = list(choose_key_frames(usable(), len(source.shots)))
-    if len(frames) < 2:
-        raise ValueError(" ".join([f"A 3D model needs two images or more, not {len(frames)}.", *unusable.values()][:4]))
+    read = progress(read_photos(source, known, store, workers, executor), "Features", len(source.shots))
+    frames = list(choose_key_frames(set_aside(read, unusable), len(source.shots)))
+    require_two(len(frames), unusable, "A 3D model needs two images or more")
     photos, is_key = zip(*frames, strict=True)
     if known is not None and (odd := next((photo for photo in photos if photo.size != photos[0].size), None)):
         sizes = " and ".join("{} is {}×{}".format(photo.name, *photo.size) for photo in (photos[0], odd))
         raise ValueError(f"One camera cannot hold for all images: {sizes}. Without it, each size gets its own.")
-    is_key = (*is_key[:-1], True)  # so that every other frame lies between two key frames
 
     def sparse() -> Arrays:
         link = functools.partial(link_pairs, photos, store=store, workers=workers, executor=executor)

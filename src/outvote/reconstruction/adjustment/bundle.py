@@ -1,13 +1,15 @@
 """Robust sparse bundle adjustment: Levenberg-Marquardt on the cameras, with the points eliminated."""
 
+import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
+from outvote.numerics.levenberg_marquardt import LEAST_DAMPING, minimize
 from outvote.reconstruction.adjustment import schur
 from outvote.reconstruction.adjustment.schur import BLOCK, Layout, Sightings, Unknowns
 
-FIRST_DAMPING, LEAST_DAMPING, MOST_DAMPING = 1e-5, 1e-10, 1e3
 MOST_DENSE_BLOCKS = 120  # beyond this, few cameras share points, and a sparse solver is faster
 
 
@@ -39,18 +41,7 @@ def adjust(
         reach: The residual at which Cauchy's loss halves a sighting's weight.
         least_gain: It ends after a step that lowers the cost by a smaller share.
     """
-    problem, damping = _Problem(unknowns, seen, free_views, prior, reach), FIRST_DAMPING
-    cost = problem.cost(unknowns)
-    for _ in range(iterations):
-        moved = problem.step(unknowns, damping)
-        gain = cost - problem.cost(moved)
-        if gain > 0:
-            unknowns, cost, damping = moved, cost - gain, max(damping / 10, LEAST_DAMPING)
-        else:
-            damping *= 30
-        if abs(gain) <= least_gain * cost or damping > MOST_DAMPING:
-            break
-    return unknowns
+    return minimize(_Problem(unknowns, seen, free_views, prior, reach), unknowns, iterations, least_gain)
 
 
 def focal_variances(unknowns: Unknowns, seen: Sightings, prior: LensPrior, reach: float) -> np.ndarray:
@@ -101,6 +92,10 @@ class _Problem:
             matrices[diagonal] += weights[self.free]
             gradient += slopes[self.free]
         return matrices, gradient.ravel()
+
+    def linearize(self, unknowns: Unknowns) -> Callable[[float], Unknowns]:
+        """The points are eliminated under the damping, so no work is shared between two dampings."""
+        return functools.partial(self.step, unknowns)
 
     def step(self, unknowns: Unknowns, damping: float) -> Unknowns:
         steps, views = np.zeros((len(self.free), BLOCK)), len(unknowns.poses)

@@ -1,13 +1,16 @@
 """Key frames: the images that add a viewpoint (after Torr, Fitzgibbon and Zisserman 1998)."""
 
+import functools
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from outvote.features.pairs import RELATIONS, relate
 from outvote.features.records import Features
 from outvote.models.views.homography import Homography
-from outvote.reconstruction.linking.links import relate
+from outvote.reconstruction.linking.links import FEWEST_MATCHES
 from outvote.reconstruction.linking.photos import Photo
+from outvote.viewgraph.key_frames import mark_key_frames
 
 COMPARED = 800  # the strongest features of each image
 KEPT = 1500  # of a frame that is only to be placed
@@ -24,26 +27,20 @@ def choose_key_frames(photos: Iterable[Photo], count: int) -> Iterator[tuple[Pho
     `count` is how many there are, or 0 if that is not known.
     """
     parallax = LEAST_PARALLAX_OF_FEW if 0 < count <= FEW else LEAST_PARALLAX
-    last: Features | None = None
-    steps = 0
-    for photo in photos:
-        steps += 1
-        strongest = photo.keeping(slice(COMPARED)).features()
-        if last is not None and _repeats(last, strongest, photo.diagonal, steps, parallax):
-            yield photo.keeping(slice(KEPT)), False
-        else:
-            last, steps = strongest, 0
-            yield photo, True
+    marked = mark_key_frames(
+        photos, lambda photo: photo.keeping(slice(COMPARED)).features(), functools.partial(_repeats, parallax)
+    )
+    return ((photo if is_key else photo.keeping(slice(KEPT)), is_key) for photo, is_key in marked)
 
 
-def _repeats(key: Features, frame: Features, diagonal: float, steps: int, least_parallax: float) -> bool:
-    matches, choice = relate(key, frame)
-    if choice is None or len(matches) < LEAST_OVERLAP * len(key):
+def _repeats(least_parallax: float, key: Features, features: Features, frame: Photo, steps: int) -> bool:
+    pair = relate((key, features), RELATIONS, FEWEST_MATCHES)
+    if pair is None or pair.selection is None or len(matches := pair.inliers) < LEAST_OVERLAP * len(key):
         return False
     motion = np.quantile(np.linalg.norm(matches.x2 - matches.x1, axis=1), 0.9)
-    if motion > min(MOST_MOTION, steps * MOST_STEP) * diagonal:
+    if motion > min(MOST_MOTION, steps * MOST_STEP) * frame.diagonal:
         return False
-    if isinstance(choice.best.model, Homography):
+    if isinstance(pair.fit.model, Homography):
         return True
-    off_plane = choice.ranking[1].fit.residuals[choice.best.inliers]
-    return bool(np.sort(off_plane)[len(off_plane) * 3 // 4] < least_parallax * diagonal)
+    off_plane = pair.selection.ranking[1].fit.residuals[pair.fit.inliers]
+    return bool(np.sort(off_plane)[len(off_plane) * 3 // 4] < least_parallax * frame.diagonal)

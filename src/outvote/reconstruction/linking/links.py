@@ -1,54 +1,26 @@
 """Links: the matches between two images that a model of their geometry confirms."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
 from outvote.features.guided import match_guided
-from outvote.features.matching import match
-from outvote.features.records import Features, Matches
+from outvote.features.pairs import RELATIONS, relate
 from outvote.fitting.parallel import map_in_order
-from outvote.fitting.selection import Selection, select
 from outvote.io import progress
-from outvote.models.views.fundamental import Fundamental
 from outvote.models.views.homography import Homography
 from outvote.reconstruction.linking.photos import Photo
 from outvote.reconstruction.linking.tracks import Tracks, join_tracks
 from outvote.reconstruction.store import Arrays, Store, digest
+from outvote.viewgraph.graph import Link, Links, Pair
 
 FEWEST_MATCHES = 15  # fewer may be beyond chance, but add little and are often a repeated detail
-
-Pair = tuple[int, int]
-
-
-class Link(NamedTuple):
-    """Rows of matched features, and the matrix of the model that GRIC chose: a homography if `flat`, else F."""
-
-    matches: np.ndarray
-    matrix: np.ndarray
-    flat: bool
-
 
 Linker = Callable[[list[Pair]], dict[Pair, Link]]
 
 
-def relate(first: Features, second: Features) -> tuple[Matches, Selection | None]:
-    """The matches that agree with the chosen model, and the choice; None if the images are unrelated."""
-    found = match(first, second)
-    if len(found) >= FEWEST_MATCHES:
-        choice = select([Fundamental, Homography], found.x1, found.x2, quality=found.quality)
-        if choice and choice.best.inliers.sum() >= FEWEST_MATCHES:
-            return found[choice.best.inliers], choice
-    return found[:0], None
-
-
-def matched_points(photos: Sequence[Photo], pair: Pair, matches: np.ndarray) -> list[np.ndarray]:
-    """Where the matches are in each of the two photos."""
-    return [photos[view].points[rows] for view, rows in zip(pair, matches.T, strict=True)]
-
-
-def tracks_of(photos: Sequence[Photo], links: Mapping[Pair, Link]) -> Tracks:
+def tracks_of(photos: Sequence[Photo], links: Links) -> Tracks:
     return join_tracks([len(photo.points) for photo in photos], {pair: link.matches for pair, link in links.items()})
 
 
@@ -63,15 +35,18 @@ def link_pairs(
     for result, pair in zip(progress(results, "Matching", len(missing)), missing, strict=True):
         store.save("link", keys[pair], result)
         arrays[pair] = result
-    return {pair: Link(a["matches"], a["matrix"], bool(a["flat"])) for pair, a in arrays.items() if a}
+    return {
+        (a, b): Link((photos[a].points, photos[b].points), found["matches"], found["matrix"], bool(found["flat"]))
+        for (a, b), found in arrays.items()
+        if found
+    }
 
 
 def _link(photos: tuple[Photo, Photo]) -> Arrays:
-    first, second = (photo.features() for photo in photos)
-    inliers, choice = relate(first, second)
-    if choice is None:
+    pair = relate((photos[0].features(), photos[1].features()), RELATIONS, FEWEST_MATCHES)
+    if pair is None:
         return {}
-    model: Any = choice.best.model
-    matches = match_guided(first, second, inliers, model, choice.best.threshold)
+    model: Any = pair.fit.model
+    matches = match_guided(*pair.features, pair.inliers, model, pair.fit.threshold)
     flat = np.array(isinstance(model, Homography))
     return {"matches": matches.pairs.astype(np.int32), "matrix": model.matrix, "flat": flat}

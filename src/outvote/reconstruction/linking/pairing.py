@@ -1,14 +1,15 @@
 """Which pairs of images are worth matching."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from outvote._jit import kernel
-from outvote.reconstruction.linking.links import Link, Linker, Pair, tracks_of
+from outvote.reconstruction.linking.links import Linker, tracks_of
 from outvote.reconstruction.linking.photos import Photo
 from outvote.spatial.graphs import connected_groups
+from outvote.viewgraph.graph import Link, Links, Pair
 
 ALL_PAIRS_UP_TO = 8  # images
 NEXT_IN_ORDER, MOST_ALIKE, MOST_SHARED, BRIDGES = 2, 4, 3, 3  # partners for each image, by each rule
@@ -53,7 +54,7 @@ def neighbouring_key_frames(is_key: Sequence[bool]) -> list[Pair]:
     ]
 
 
-def _count_shared_tracks(photos: Sequence[Photo], keys: Sequence[int], links: Mapping[Pair, Link]) -> np.ndarray:
+def _count_shared_tracks(photos: Sequence[Photo], keys: Sequence[int], links: Links) -> np.ndarray:
     """For any two key frames."""
     tracks, shared = tracks_of(photos, links), np.zeros((len(keys), len(keys)), int)
     _count_pairs(tracks.track, np.searchsorted(keys, tracks.view), shared)

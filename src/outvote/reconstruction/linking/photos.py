@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from outvote.geometry import Camera
 from outvote.io.files import reading
 from outvote.reconstruction.linking.exif import read_lens
 from outvote.reconstruction.store import Arrays, Store, digest
+from outvote.viewgraph.photos import Unusable, load_or_explain
 
 MOST_FEATURES = 6000
 TOLERANCE = 0.002  # of the image's diagonal: the error up to which a sighting counts while the model is rough
@@ -71,11 +72,6 @@ class Photo:
         return dataclasses.replace(self, **arrays)
 
 
-class Unusable(NamedTuple):
-    name: str
-    reason: str
-
-
 def name_of(shot: Shot) -> str:
     """What the results call an image."""
     return Path(shot.path).name if shot.path else f"{shot.number:06}.jpg"
@@ -88,13 +84,15 @@ def read_photos(
     if repeated := [name for name, count in Counter(map(name_of, source.shots)).items() if count > 1]:
         raise ValueError(f"Two images are called {repeated[0]}, but the results tell them apart by name.")
 
+    def load(shot: Shot) -> tuple[str, Arrays | None, list[np.ndarray]]:
+        arrays = store.load("features", key := _checksum(shot))
+        return key, arrays, [] if arrays else [shot.read()]
+
     def read(shot: Shot) -> Photo | Unusable:
-        try:
-            key = _checksum(shot)
-            arrays = store.load("features", key)
-            images = [] if arrays else [shot.read()]
-        except (OSError, ValueError) as error:
-            return Unusable(name_of(shot), str(error))
+        loaded = load_or_explain(name_of(shot), lambda: load(shot))
+        if isinstance(loaded, Unusable):
+            return loaded
+        key, arrays, images = loaded
         if not arrays:
             (arrays,) = map_in_order(_detect, images, 1, executor)
             store.save("features", key, arrays)

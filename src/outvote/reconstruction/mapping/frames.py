@@ -1,23 +1,23 @@
 """Placing the images that do not shape the model, against the finished one."""
 
 from collections import deque
-from collections.abc import Container, Mapping
+from collections.abc import Container
 
 import numpy as np
 
 from outvote.fitting.fit import fit
 from outvote.io import progress
 from outvote.models.poses.rotation import Rotation
-from outvote.reconstruction.linking.links import Link, Pair, matched_points
 from outvote.reconstruction.mapping.growth import locate
 from outvote.reconstruction.mapping.scene import Scene
+from outvote.viewgraph.graph import Links, Pair
 
 TURNED_SHARE = 0.9  # of a link's matches, which a turn must explain for the camera to have stayed in its place
 
 Seen = dict[int, np.ndarray]  # for each placed view, rows of a feature and the track of its point
 
 
-def place_by_points(scene: Scene, of_keys: Seen, links: Mapping[Pair, Link]) -> Seen:
+def place_by_points(scene: Scene, of_keys: Seen, links: Links) -> Seen:
     """Place each frame by the points that its key frames see. `links` go from a key frame to a frame."""
     candidates: dict[int, list[np.ndarray]] = {}
     for (key, frame), link in links.items():
@@ -36,10 +36,10 @@ def place_by_points(scene: Scene, of_keys: Seen, links: Mapping[Pair, Link]) -> 
     return placed
 
 
-def place_by_turning(scene: Scene, placed: Container[int], links: Mapping[Pair, Link]) -> Seen:
+def place_by_turning(scene: Scene, placed: Container[int], links: Links) -> Seen:
     """Follow a pan that leaves the model's points behind: each view stands where the one before it stood."""
     partners: dict[int, list[tuple[int, Pair]]] = {}
-    for pair in sorted(links, key=lambda pair: -len(links[pair].matches)):
+    for pair in sorted(links, key=lambda pair: -links[pair].strength):
         for view, other in (pair, pair[::-1]):
             partners.setdefault(view, []).append((other, pair))
     turned: Seen = {}
@@ -49,10 +49,7 @@ def place_by_turning(scene: Scene, placed: Container[int], links: Mapping[Pair, 
         for other, pair in partners[view]:
             if other in placed or other in turned:
                 continue
-            family, points = (
-                Rotation.given(*map(scene.camera, pair)),
-                matched_points(scene.photos, pair, links[pair].matches),
-            )
+            family, points = Rotation.given(*map(scene.camera, pair)), links[pair].points()
             turn = fit(family, *points, threshold=scene.photos[other].tolerance / 2, max_iterations=64)
             if turn and turn.model and turn.inliers.mean() >= TURNED_SHARE:
                 pose = (turn.model.rotation if view == pair[0] else turn.model.rotation.T) @ scene.poses[view]

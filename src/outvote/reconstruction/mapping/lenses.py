@@ -2,14 +2,14 @@
 
 import copy
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from outvote.geometry import Camera
 from outvote.reconstruction.adjustment.bundle import LensPrior
-from outvote.reconstruction.linking.links import Link, Pair
 from outvote.reconstruction.linking.photos import Photo
+from outvote.viewgraph.graph import Links
 
 FOCALS = np.geomspace(0.25, 4, 57)  # in diagonals: from an action camera to a moderate telephoto
 USUAL_FOCAL, LONG_FOCAL = 0.8, 2.0
@@ -24,7 +24,7 @@ GUESSED_FOCAL, EXIF_FOCAL, ASPECT, PRINCIPAL_POINT, DISTORTION = 0.3, 0.02, 0.00
 class Lenses:
     """`of` is each photo's lens, and `start` holds each lens's six numbers, in the order of `schur`."""
 
-    def __init__(self, photos: Sequence[Photo], links: Mapping[Pair, Link], known: Camera | None) -> None:
+    def __init__(self, photos: Sequence[Photo], links: Links, known: Camera | None) -> None:
         groups: dict[object, int] = {}
         self.of = np.array([groups.setdefault(known or (photo.size, photo.lens), len(groups)) for photo in photos])
         self.known = known
@@ -60,15 +60,13 @@ class Lenses:
             deviations[:, 2:4] = PRINCIPAL_POINT * self.diagonals[:, None]
         return LensPrior(self.start, noise / deviations)
 
-    def _focal_from_geometry(self, links: Mapping[Pair, Link]) -> float:
+    def _focal_from_geometry(self, links: Links) -> float:
         """The one that best turns each F into an essential matrix, whose two singular values are equal."""
         lenses = np.repeat(self.start[None], len(FOCALS), axis=0)
         lenses[:, self.guessed, 0] = np.outer(FOCALS, self.diagonals[self.guessed])
         matrices = np.array([[as_camera(lens).matrix for lens in each] for each in lenses])
         costs = 0.05 * np.log(FOCALS / USUAL_FOCAL) ** 2  # decides where the motion says nothing
-        deep = sorted((pair for pair in links if not links[pair].flat), key=lambda pair: -len(links[pair].matches))[
-            :100
-        ]
+        deep = sorted((pair for pair in links if not links[pair].planar), key=lambda pair: -links[pair].strength)[:100]
         for a, b in deep:
             essentials = matrices[:, self.of[b]].swapaxes(1, 2) @ links[a, b].matrix @ matrices[:, self.of[a]]
             values = np.linalg.svd(essentials, compute_uv=False)

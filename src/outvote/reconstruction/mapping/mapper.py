@@ -1,12 +1,12 @@
 """From links to the sparse model, or to the reason why there is none."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Sequence
 
 import numpy as np
 
 from outvote.geometry import Camera
 from outvote.io import progress
-from outvote.reconstruction.linking.links import Link, Linker, Pair
+from outvote.reconstruction.linking.links import Linker
 from outvote.reconstruction.linking.pairing import link_key_frames, neighbouring_key_frames
 from outvote.reconstruction.linking.photos import Photo
 from outvote.reconstruction.mapping.frames import Seen, place_by_points, place_by_turning
@@ -15,6 +15,7 @@ from outvote.reconstruction.mapping.lenses import Lenses
 from outvote.reconstruction.mapping.scene import Observations, Scene
 from outvote.reconstruction.mapping.start import has_depth, start, starting_pairs
 from outvote.reconstruction.result import Cloud, Reconstruction, View
+from outvote.viewgraph.graph import Links
 
 MOST_STARTS = 6
 FIRM_POINTS = 50
@@ -74,7 +75,7 @@ def _views_and_cloud(scene: Scene, placed: Seen, keys: Container[int]) -> tuple[
     return tuple(views), Cloud(scene.points[scene.solid], np.rint(colors).astype(np.uint8))
 
 
-def _largest_scene(photos: Sequence[Photo], links: Mapping[Pair, Link], lenses: Lenses) -> Scene | None:
+def _largest_scene(photos: Sequence[Photo], links: Links, lenses: Lenses) -> Scene | None:
     """Start again among the views that are left, as long as they could make a larger model."""
     seen, pairs = Observations(photos, links), starting_pairs(photos, links, lenses)
     best, remaining = None, {view for pair in links for view in pair}
@@ -109,6 +110,6 @@ def _stand_upright(scene: Scene) -> None:
     scene.poses[:, :, :3] = scene.poses[:, :, :3] @ turn.T
 
 
-def _why_not(view: int, placed: Seen, links: Mapping[Pair, Link]) -> str:
+def _why_not(view: int, placed: Seen, links: Links) -> str:
     partners = {other for pair in links if view in pair for other in pair}
     return UNMATCHED if not partners else APART if partners.isdisjoint(placed) else UNPLACED

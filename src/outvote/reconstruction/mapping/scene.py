@@ -1,7 +1,7 @@
 """A sparse model in the making: poses, lenses and points, and which sightings agree with them."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,9 +9,10 @@ from outvote.geometry import Camera
 from outvote.reconstruction.adjustment import bundle, schur
 from outvote.reconstruction.adjustment.schur import Sightings, Unknowns
 from outvote.reconstruction.adjustment.triangulation import intersect_rays, measure_angles
-from outvote.reconstruction.linking.links import Link, Pair, tracks_of
+from outvote.reconstruction.linking.links import tracks_of
 from outvote.reconstruction.linking.photos import Photo
 from outvote.reconstruction.mapping.lenses import FIXED, Lenses, as_camera
+from outvote.viewgraph.graph import Links
 
 LEAST_ANGLE = math.radians(1.0)  # between a point's rays; below it, depth is mostly noise
 SHARP_SIZE = 0.003  # of the diagonal: a feature larger than this is placed less precisely
@@ -24,7 +25,7 @@ POINT_STEPS = 2
 class Observations:
     """The tracks' sightings, sorted by track. `precision` turns an error in pixels into a share of the tolerance."""
 
-    def __init__(self, photos: Sequence[Photo], links: Mapping[Pair, Link]) -> None:
+    def __init__(self, photos: Sequence[Photo], links: Links) -> None:
         tracks = tracks_of(photos, links)
         self.track, self.view, self.feature, self.count = tracks.track, tracks.view, tracks.feature, tracks.count
         rows = np.cumsum([0, *(len(photo.points) for photo in photos)])[self.view] + self.feature

@@ -1,7 +1,7 @@
 """The first two views, which must show depth."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,11 +10,11 @@ from outvote.fitting.fit import fit
 from outvote.geometry import poses_of_homography
 from outvote.models.poses.relative_pose import RelativePose
 from outvote.models.poses.rotation import Rotation
-from outvote.reconstruction.linking.links import Link, Pair, matched_points
 from outvote.reconstruction.linking.photos import Photo
 from outvote.reconstruction.mapping.growth import grow, settle
 from outvote.reconstruction.mapping.lenses import Lenses, as_camera
 from outvote.reconstruction.mapping.scene import Observations, Scene
+from outvote.viewgraph.graph import Link, Links, Pair
 
 LEAST_PARALLAX, AMPLE_PARALLAX = 1.5, 10.0  # in tolerances
 FLAT_PENALTY = 0.1  # a plane allows two motions, and says less about the lens
@@ -24,13 +24,13 @@ FEWEST_POINTS = 30
 LEAST_MEDIAN_ANGLE = 2.0  # degrees
 
 
-def starting_pairs(photos: Sequence[Photo], links: Mapping[Pair, Link], lenses: Lenses) -> list[Pair]:
+def starting_pairs(photos: Sequence[Photo], links: Links, lenses: Lenses) -> list[Pair]:
     """The pairs that no turn of the camera explains. First come those for which GRIC chose F, with many matches."""
     scores = {}
     for pair, link in links.items():
         parallax = _parallax(photos, pair, link, lenses)
         if parallax >= LEAST_PARALLAX:
-            scores[pair] = len(link.matches) * min(parallax, AMPLE_PARALLAX) * (FLAT_PENALTY if link.flat else 1)
+            scores[pair] = link.strength * min(parallax, AMPLE_PARALLAX) * (FLAT_PENALTY if link.planar else 1)
     return sorted(scores, key=lambda pair: -scores[pair])
 
 
@@ -47,7 +47,7 @@ def start(photos: Sequence[Photo], seen: Observations, lenses: Lenses, pair: Pai
         scene.extend(scene.tracks_in(pair[0]))
         settle(scene)
         list(itertools.islice(grow(scene), TRIAL_VIEWS))
-        if has_depth(scene) and (scene.placed.sum() > 2 or not link.flat):  # two views of a plane are ambiguous
+        if has_depth(scene) and (scene.placed.sum() > 2 or not link.planar):  # two views of a plane are ambiguous
             scenes.append(scene)
     noise = min((np.median(scene.residuals()) for scene in scenes), default=0) + 1e-9
     return max(scenes, key=lambda scene: np.sum(1 / (1 + (scene.residuals() / noise) ** 2)), default=None)
@@ -65,17 +65,14 @@ def _parallax(photos: Sequence[Photo], pair: Pair, link: Link, lenses: Lenses) -
         family = Rotation.given(principal_point=photos[pair[0]].middle)
     else:
         family = Rotation.given(as_camera(lenses.start[first]), as_camera(lenses.start[second]))
-    tolerance, sample = photos[pair[0]].tolerance, link.matches[:: len(link.matches) // SAMPLE + 1]
-    turn = fit(family, *matched_points(photos, pair, sample), threshold=AMPLE_PARALLAX * tolerance, max_iterations=64)
+    tolerance, sample = photos[pair[0]].tolerance, slice(None, None, link.strength // SAMPLE + 1)
+    turn = fit(family, *link.points(sample), threshold=AMPLE_PARALLAX * tolerance, max_iterations=64)
     return float(np.median(turn.residuals)) / tolerance
 
 
 def _motions(photos: Sequence[Photo], pair: Pair, link: Link, lenses: Lenses) -> list[Any]:
-    cameras, (x1, x2) = (
-        [as_camera(lenses.start[lenses.of[view]]) for view in pair],
-        matched_points(photos, pair, link.matches),
-    )
-    if link.flat:
+    cameras, (x1, x2) = ([as_camera(lenses.start[lenses.of[view]]) for view in pair], link.points())
+    if link.planar:
         return [pose for pose in poses_of_homography(link.matrix, *cameras, points=x1) if pose.translation.any()]
     motion = fit(RelativePose.given(*cameras), x1, x2, threshold=photos[pair[0]].tolerance / 2)
     return [motion.model] if motion else []
