@@ -62,3 +62,28 @@ def test_grainy_frames_lose_no_inliers():
         *(images + np.random.default_rng(0).normal(0, 12, images.shape)), features="corners"
     )
     assert pair.counts["final"] >= pair.counts["inliers"] > 100
+
+
+@pytest.mark.parametrize("features", ["sift", "corners"])
+@pytest.mark.parametrize("distortion", [None, (-0.25, 0, 0, 0)])
+def test_a_calibrated_relation_guides_matching(features, distortion):
+    views = ov.synthetic.render_views(2, size=(400, 300), step=9)
+    pinhole, camera = ov.Camera(views[0].K), ov.Camera(views[0].K * [[1.2, 1, 1], [1, 1.2, 1], [1, 1, 1]], distortion)
+    sources = pinhole.project(camera.rays(np.dstack(np.meshgrid(np.arange(400.0), np.arange(300.0)))))
+    images = [ndimage.map_coordinates(view.image[..., 1], sources.transpose(2, 0, 1)[::-1], order=1) for view in views]
+    pair = ov.features.match_images(
+        *images, [ov.RelativePose.given(camera), ov.Rotation.given(camera)], features=features
+    )
+    assert isinstance(pair.fit.model, ov.RelativePose) and pair.counts["final"] > 1.03 * pair.counts["inliers"]
+    x1, x2 = (pinhole.project(camera.rays(points)) for points in pair.inliers.points)
+    assert np.mean(np.linalg.norm(views[1].project(views[0].unproject(x1)) - x2, axis=1) < 2) > 0.93
+
+
+def test_a_rotation_guides_matching_with_a_given_or_a_fitted_focal_length():
+    (start,) = ov.synthetic.render_views(1, size=(400, 300))
+    turn = Rotation.from_euler("yz", (12, 3), degrees=True).as_matrix()
+    (end,) = ov.synthetic.render_views(size=(400, 300), poses=[(turn @ start.rotation, turn @ start.translation)])
+    for family in ov.Rotation.given(start.K), ov.Rotation.given(principal_point=start.K[:2, 2]):
+        pair = ov.features.match_images(start.image, end.image, family, features="corners")
+        assert pair.counts["final"] > pair.counts["inliers"]
+        np.testing.assert_allclose(pair.fit.model.rotation, turn, atol=2e-3)

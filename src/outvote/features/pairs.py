@@ -8,14 +8,17 @@ from threadpoolctl import threadpool_limits
 
 from outvote.features.alignment import align
 from outvote.features.blobs.detector import sift
-from outvote.features.guided import expected_matches, match_guided
+from outvote.features.guided import CalibratedRelation, expected_matches, match_guided
 from outvote.features.harris import corners
 from outvote.features.matching import match
 from outvote.features.records import Features, Matches
+from outvote.fitting.arguments import as_family
 from outvote.fitting.fit import fit
 from outvote.fitting.result import Fit
 from outvote.fitting.selection import Selection, select
+from outvote.geometry.cameras import Camera
 from outvote.imaging.gray import as_gray
+from outvote.models.poses.calibrated import CalibratedFamily
 from outvote.models.views.fundamental import Fundamental
 from outvote.models.views.homography import Homography
 
@@ -101,16 +104,17 @@ def match_images(
     with ThreadPoolExecutor(2) as pool, threadpool_limits(1, "blas"):  # on small products, its threads mostly wait
         first, second = pool.map(DETECTORS[features], grays)
         putative = match(first, second, ratio=RATIO)
-    pair = verify_matches((first, second), putative, RELATIONS if model is None else model, seed=seed)
+    model = RELATIONS if model is None else model
+    pair = verify_matches((first, second), putative, model, seed=seed)
     if not (pair and guided):
         return pair
-    rough = pair.fit
-    more = match_guided(first, second, pair.inliers, rough.model, rough.threshold)
+    rough, family = pair.fit, _chosen_family(pair, model)
+    guide = _in_pixels(rough.model, family)
+    more = match_guided(first, second, pair.inliers, guide, rough.threshold)
     if features == "corners":
         more = align(*grays, more)
-        more += align(*grays, expected_matches(first, more, rough.model))
+        more += align(*grays, expected_matches(first, more, guide))
     # Guided matches were chosen for their small residuals, so they cannot tell where inliers end.
-    family = type(rough.model) if pair.selection else model
     refit = fit(family, *more.points, quality=more.quality, threshold=rough.threshold, seed=seed)
     if not refit or refit.inliers.sum() < rough.inliers.sum():  # in grainy frames, few patches align
         return pair
@@ -118,3 +122,20 @@ def match_images(
     reason = f"{rough.reason.rstrip('.')}; after guided matching it fits {refit.inliers.sum():,}."
     final = replace(refit, reason=reason, iterations=rough.iterations, confidence=rough.confidence)
     return replace(pair, matches=more, fit=final)
+
+
+def _chosen_family(pair: ImagePair, model: Any) -> Any:
+    if pair.selection is None:
+        return as_family(model)
+    families = (as_family(each).for_widths((2, 2)) for each in model)
+    return next(family for family in families if family.name == pair.selection.ranking[0].name)
+
+
+def _in_pixels(model: Any, family: Any) -> Any:
+    """A relation between rays gets its cameras, with the focal length that was fitted if there is one."""
+    if not isinstance(family, CalibratedFamily):
+        return model
+    first, second = family.cameras
+    if hasattr(model, "focal_length"):
+        first, second = (Camera.pinhole(model.focal_length, camera.matrix[:2, 2]) for camera in (first, second))
+    return CalibratedRelation(model, (first, second))

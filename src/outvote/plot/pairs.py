@@ -11,6 +11,8 @@ from scipy.spatial import KDTree
 
 from outvote.features.pairs import ImagePair
 from outvote.io.files import PathLike
+from outvote.models.poses.pose import Pose
+from outvote.models.poses.rotation import Rotation
 from outvote.plot.canvas import OUTLIER, axes, figure
 
 GAP = 0.015  # between the images, of their joint width
@@ -64,7 +66,8 @@ def image_pair(path: PathLike, image1: Any, image2: Any, pair: ImagePair) -> Non
     """Write a picture of the result of `match_images`: the matches, and below them the geometry, if there is any."""
     fit, putative = pair.fit.simpler or pair.fit, pair.putative
     kept, rejected = pair.matches[fit.inliers], putative[~(pair.first_fit.simpler or pair.first_fit).inliers]
-    has_geometry = bool(fit) and (callable(fit.model) or hasattr(fit.model, "epipolar_lines"))
+    in_pixels = not isinstance(fit.model, (Pose, Rotation))  # those relate rays, and do not hold their cameras
+    has_geometry = bool(fit) and in_pixels and (callable(fit.model) or hasattr(fit.model, "epipolar_lines"))
     heights, widths = zip(np.shape(image1)[:2], np.shape(image2)[:2], strict=True)
     rows, row_height = 1 + has_geometry, WIDTH * min(max(heights) / sum(widths), 0.8) + 0.35
     with figure(path, (WIDTH, rows * row_height)) as canvas:
