@@ -1,7 +1,5 @@
 import dataclasses
 import itertools
-import shutil
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -9,31 +7,10 @@ import pytest
 import trimesh
 from matplotlib.figure import Figure
 from PIL import Image
-from scipy.spatial.transform import Rotation
+from small_model import K, make_model
 
 import outvote as ov
 from outvote.export import folder
-from outvote.reconstruction import Cloud, Patch, Reconstruction, View
-
-K = [[500, 0, 319.5], [0, 510, 239.5], [0, 0, 1]]
-MARKUP = "</script><b>é.jpg"
-
-
-def make_model(camera=None):
-    """Points behind a square whose texture is red at the top and blue below."""
-    camera, points = camera or ov.Camera(K), np.random.default_rng(0).uniform([-1, -1, -1], [1, 1, -0.1], (50, 3))
-    views = []
-    for index, name in enumerate(["a b.jpg", MARKUP, "c.jpg"]):
-        rotation = Rotation.from_euler("xy", [180, 10 * index - 10], degrees=True).as_matrix()
-        rows = np.arange(50)[::-1][: 50 - 10 * index]
-        view = View(name, (640, 480), camera, rotation, np.array([0, 0, 4.0]), None, rows)
-        views.append(dataclasses.replace(view, pixels=view.project(points[rows])))
-    uv = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32)
-    texture = np.repeat(np.array([[[255, 0, 0]] * 32, [[0, 0, 255]] * 32], np.uint8), 16, axis=0)
-    patch = Patch(np.column_stack([2 * uv - 1, np.zeros(4)]), np.array([[0, 1, 2], [0, 2, 3]]), uv, texture)
-    cloud = Cloud(points, np.arange(150, dtype=np.uint8).reshape(50, 3))
-    return Reconstruction("ok", "Placed.", tuple(views), {"blurred.jpg": "Why."}, cloud, cloud, (patch,))
-
 
 MODEL = make_model()
 
@@ -103,18 +80,6 @@ def test_vtk_reads_the_vrml(out):
     assert surface.GetPointData().GetTCoords().GetTuple(2) == (1, 1)
     assert 'url "mesh-0.jpg"' in (out / "vrml" / "mesh.wrl").read_text()
     assert Image.open(out / "vrml" / "mesh-0.jpg").size == (32, 32)
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
-def test_the_viewer_draws_the_model_and_keeps_names_as_text(out):
-    options = "--headless --no-sandbox --enable-unsafe-swiftshader --disable-background-networking --dump-dom"
-    options += " --window-size=900,600 --virtual-time-budget=5000"
-    paths = [f"--user-data-dir={out / 'profile'}", f"--screenshot={out / 'shot.png'}", (out / "index.html").as_uri()]
-    page = subprocess.run(["chromium", *options.split(), *paths], capture_output=True, timeout=120, check=True).stdout
-    assert "<td>&lt;/script&gt;&lt;b&gt;é.jpg</td>" in page.decode() and b"<td>blurred.jpg</td><td>Why.</td>" in page
-    shot = np.asarray(Image.open(out / "shot.png").convert("RGB")).astype(int)
-    red, blue = (np.nonzero(abs(shot - color).max(axis=2) < 20)[0] for color in ([255, 0, 0], [0, 0, 255]))
-    assert min(len(red), len(blue)) > 5000 and red.mean() < blue.mean()
 
 
 def test_the_plan_shows_every_camera_and_point():
