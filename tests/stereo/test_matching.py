@@ -157,7 +157,7 @@ def test_cleaning_is_a_median_without_small_patches():
     medians = ndimage.median_filter(levels, 3, mode="nearest").astype(float)
     for level in 0, 10:
         labels = ndimage.label(medians == level)[0]
-        medians[(labels > 0) & (np.bincount(labels.ravel())[labels] < cleaning.LEAST_PATCH)] = np.nan
+        medians[(labels > 0) & (np.bincount(labels.ravel())[labels] < cleaning.SPECKLE_SIZE)] = np.nan
     medians[:, 1:][np.isnan(medians[:, :-1])] = np.nan
     wide = np.pad(levels, ((0, 0), (200, 0)), constant_values=500).astype(np.float32)  # no match leaves the image
     cleaning.clean(wide)

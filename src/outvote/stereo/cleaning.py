@@ -1,29 +1,33 @@
-"""Removing from a disparity map what no surface would produce."""
+"""The median filter and the speckle filter, which remove from a disparity map what no surface would produce."""
 
 import numpy as np
 
 from outvote._jit import count_bits, kernel, subkernel
 from outvote._jit.registers import LANES, as_bits, load
+from outvote._jit.signatures import F32_1D, F32_2D, I32_1D, I64_2D
+from outvote.spatial.components import flatten, unite
 from outvote.stereo.cost import difference
 from outvote.stereo.layout import whole_registers
 
-LEAST_PATCH = 100  # pixels: a few times the area that one matching cost sees, over which chance is coherent
-MOST_RISE = 2  # pixels from one row to the next within a surface: a floor seen at a grazing angle is that steep
+# Pixels: a few times the area that one matching cost sees, over which chance is coherent.
+SPECKLE_SIZE = 100
+# Pixels of disparity from one row to the next within a surface. A floor seen at a grazing angle is that steep.
+MOST_RISE = 2
 UNKNOWN = np.float32(-1e9)  # unlike NaN, it sorts and equals itself
 
 
 def clean(disparity: np.ndarray) -> None:
-    """In place: take medians of 3×3 neighbourhoods, and forget small islands and matches beyond the image."""
+    """Take medians of 3×3 neighbourhoods in place, and forget speckles and matches beyond the image."""
     width = disparity.shape[1]
     _take_medians(disparity, np.empty((3, width + 2), np.float32))
     starts, parents = np.empty((2, disparity.size + 1), np.int32)  # memory that is never written costs nothing
     rows = np.full((2, whole_registers(width) + 1), np.nan, np.float32)
     count = _unite_runs(disparity, rows, np.zeros((2, rows.shape[1] // LANES), np.int64), starts, parents)
-    _forget_islands(disparity.reshape(-1), width, starts[: count + 1], parents)
+    _remove_speckles(disparity.reshape(-1), width, starts[: count + 1], parents[:count], np.zeros(count, np.int32))
 
 
 @kernel
-def _take_medians(disparity: np.ndarray, ring: np.ndarray) -> None:
+def _take_medians(disparity: F32_2D, ring: F32_2D) -> None:
     height, width = disparity.shape
     for y in range(-2, height):
         values, below = disparity[min(max(y + 1, 0), height - 1)], ring[(y + 1) % 3]
@@ -46,13 +50,11 @@ def _in_order(a: float, b: float, c: float) -> tuple[float, float, float]:
 
 
 @kernel
-def _unite_runs(
-    disparity: np.ndarray, rows: np.ndarray, words: np.ndarray, starts: np.ndarray, parents: np.ndarray
-) -> int:
+def _unite_runs(disparity: F32_2D, rows: F32_2D, words: I64_2D, starts: I32_1D, parents: I32_1D) -> int:
     """List the runs of values that change by a pixel at most, unite those that touch, and return their number.
 
-    `parents` count from 1; a root has none. `words` holds, for each register of the row above,
-    the bits of the runs that start in it, and the number of runs before those.
+    For each register of the row above, `words` holds the bits of the runs that start in it, and the number of runs
+    before those.
     """
     (height, width), count = disparity.shape, 0
     for y in range(height):
@@ -64,7 +66,7 @@ def _unite_runs(
             inside = (1 << (width - x)) - 1 if width - x < LANES else -1
             begins = left = ~as_bits(difference(load(here, x + 1), load(here, x)) <= 1) & inside
             while left:
-                starts[count], parents[count] = y * width + x + count_bits(~left & (left - 1)), 0
+                starts[count], parents[count] = y * width + x + count_bits(~left & (left - 1)), count
                 count, left = count + 1, left & (left - 1)
             touches = as_bits(difference(load(here, x + 1), load(above, x + 1)) <= MOST_RISE)
             begins_above, first_above = words[0, word], words[1, word]
@@ -72,7 +74,7 @@ def _unite_runs(
             while links:
                 so_far = links ^ (links - 1)
                 upper = first_above + count_bits(begins_above & so_far) - 1
-                _unite(parents, first + count_bits(begins & so_far) - 1, upper)
+                unite(parents, first + count_bits(begins & so_far) - 1, upper)
                 links &= links - 1
             words[0, word], words[1, word] = begins, first
     starts[count] = height * width
@@ -80,30 +82,14 @@ def _unite_runs(
 
 
 @kernel
-def _forget_islands(disparity: np.ndarray, width: int, starts: np.ndarray, parents: np.ndarray) -> None:
-    """Roots count their pixels downwards. The pixel after a hole goes too: it is described with the hidden ones."""
-    for run in range(len(starts) - 1):
-        parents[_root(parents, run)] -= starts[run + 1] - starts[run]
-    for run in range(len(starts) - 2, -1, -1):
+def _remove_speckles(disparity: F32_1D, width: int, starts: I32_1D, parents: I32_1D, sizes: I32_1D) -> None:
+    """Forget the small components. The pixel after a hole goes too, since its census includes hidden pixels."""
+    flatten(parents)
+    for run in range(len(parents)):
+        sizes[parents[run]] += starts[run + 1] - starts[run]
+    for run in range(len(parents) - 1, -1, -1):
         start, stop = starts[run], starts[run + 1]
-        if disparity[start] == UNKNOWN or parents[_root(parents, run)] > -LEAST_PATCH:
+        if disparity[start] == UNKNOWN or sizes[parents[run]] < SPECKLE_SIZE:
             hole = disparity[start : stop + (stop % width > 0)]
             for place in range(len(hole)):
                 hole[place] = np.nan
-
-
-@subkernel
-def _unite(parents: np.ndarray, first: int, second: int) -> None:
-    first, second = _root(parents, first), _root(parents, second)
-    if first != second:
-        parents[max(first, second)] = min(first, second) + 1
-
-
-@subkernel
-def _root(parents: np.ndarray, run: int) -> int:
-    root = run
-    while parents[root] > 0:
-        root = parents[root] - 1
-    if root != run:
-        parents[run] = root + 1
-    return root

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from outvote._jit import kernel
+from outvote._jit.signatures import BOOL_2D, F32_1D, F32_2D
 from outvote.imaging.gray import as_gray
 from outvote.imaging.sampling import in_strips, sample
 from outvote.numerics import unit
@@ -15,7 +16,7 @@ from outvote.stereo.rectification import Rectification, angles_of, as_matches, d
 
 STRAY_SHARE = 0.005  # of the matches at either end, which may be wrong and yet lie on their epipolar lines
 RANGE_MARGIN = 0.2  # of the matches' range on either side, for surfaces that have no features
-LEAST_MARGIN = 4  # pixels
+LEAST_MARGIN = 4  # pixels, so that a flat scene's range still holds its noise
 LEAST_PARALLAX = 1.0  # pixels; with less, as at the epipole and the horizon, a depth could be off by any factor
 
 
@@ -31,7 +32,7 @@ def depth(
     depths: tuple[float, float] | None = None,
     method: str = "semi-global",
 ) -> np.ndarray:
-    """The z of each pixel of `image1` in its camera's frame, as float32 in the unit of `translation`; NaN if unknown.
+    """Return the z of each pixel of `image1` in its camera's frame, in the unit of `translation`; NaN if unknown.
 
     Args:
         image1, image2: Gray or RGB images.
@@ -60,9 +61,7 @@ def depth(
 
 
 @kernel
-def _triangulate(
-    rays: np.ndarray, stretch: np.ndarray, forward: np.ndarray, least: np.float32, values: np.ndarray
-) -> None:
+def _triangulate(rays: F32_2D, stretch: F32_1D, forward: F32_1D, least: np.float32, values: F32_1D) -> None:
     """Turn the tangents of the second rays' longitudes into depths, where the rays meet at over the `least` angle."""
     (a, b, c), (forward_x, forward_y, forward_z) = stretch, forward
     for index in range(len(values)):
@@ -78,7 +77,7 @@ def _triangulate(
 def parallax(
     image1: Any, image2: Any, fundamental: Any, *, matches: Any = None, method: str = "semi-global"
 ) -> np.ndarray:
-    """Without cameras: how many pixels each one of `image1` stands out from a plane of the scene; NaN if unknown.
+    """Return by how many pixels each one of `image1` stands out from a plane of the scene; NaN if unknown.
 
     It is like inverse depth, larger where nearer, up to a scale and a tilt that two uncalibrated views leave open.
     The arguments are those of `Rectification.from_fundamental` and `disparity`.
@@ -92,7 +91,7 @@ def parallax(
 
 
 def _side_of_second_camera(pair: Rectification, shifts: np.ndarray) -> float:
-    """1 or -1 along the baseline: whichever puts most of the scene in front of two typical cameras."""
+    """Return 1 or -1 along the baseline, whichever puts most of the scene in front of two typical cameras."""
     (y, x), second = np.mgrid[: pair.shape[0] : 8, : pair.shape[1] : 8], pair.views[1]
     rays = second.camera.rays(second.pixels(direction_of(*pair.angles(x - shifts[y, x], y, 1))))
     baseline = unit(np.linalg.inv(second.matrix)[:, 0])
@@ -100,7 +99,7 @@ def _side_of_second_camera(pair: Rectification, shifts: np.ndarray) -> float:
 
 
 def _match(pair: Rectification, grays: Any, limits: tuple[int, int], method: str, preview: bool) -> np.ndarray:
-    """The disparities of the rectified pair."""
+    """Rectify both images, and return their disparities."""
     (left, _), (right, unseen) = (_as_bytes(pair.warp(gray, image)) for image, gray in enumerate(grays))
     least, most = occupied_range(left, right, *limits) if preview else limits
     if least >= most:
@@ -111,7 +110,7 @@ def _match(pair: Rectification, grays: Any, limits: tuple[int, int], method: str
 
 
 def _as_bytes(warped: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The image, which is used up, and where it has no value."""
+    """Return the image in bytes, and where it has no value. The argument is overwritten."""
     unseen = np.isnan(warped)
     warped[unseen] = 0
     return np.rint(warped, out=warped).astype(np.uint8), unseen
@@ -120,7 +119,7 @@ def _as_bytes(warped: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _seen_from_first(
     pair: Rectification, shifts: np.ndarray
 ) -> Iterator[tuple[slice, np.ndarray, np.ndarray, np.ndarray]]:
-    """Strips of the first image: their rays in the baseline's frame, their longitudes, and their angles of parallax."""
+    """Yield strips of the first image, with their rays in the baseline's frame, longitudes and angles of parallax."""
     for rows, rays in in_strips(pair.views[0].directions, pair.views[0].shape):
         longitude, tilt = angles_of(*rays)
         shift = sample(shifts, *pair.place(longitude, tilt, 0), cliff=1.0)
@@ -128,7 +127,7 @@ def _seen_from_first(
 
 
 @kernel
-def _forget_unseen(shifts: np.ndarray, unseen: np.ndarray) -> None:
+def _forget_unseen(shifts: F32_2D, unseen: BOOL_2D) -> None:
     """Drop the matches that lie where the second image does not reach."""
     for y in range(len(shifts)):
         for x in range(shifts.shape[1]):

@@ -7,6 +7,7 @@ import numpy as np
 
 from outvote._jit import kernel, subkernel
 from outvote._jit.registers import LANES, add_lanes, load, where
+from outvote._jit.signatures import F32_2D, F64_3D, I64_1D, U8_3D, U32_1D
 from outvote.hough.edgels.gradients import NORMAL_X, NORMAL_Y, X, Y
 from outvote.hough.edgels.points import edges
 from outvote.stereo.cost import RADIUS, describe, description, mismatch
@@ -14,27 +15,29 @@ from outvote.stereo.layout import pad
 
 LEAST_CROSSING = 0.5  # the sine of an edge's angle to the rows; a flatter one has no clear place along them
 LEAST_AGREEMENT = math.cos(math.radians(30))  # between the two views of an edge
-REACH = 2  # pixels on each side over which costs are summed
-SIDE = 2 * REACH + 1
+WINDOW_RADIUS = 2  # pixels on each side over which costs are summed
+SIDE = 2 * WINDOW_RADIUS + 1
 IN_WINDOW = (np.arange(LANES) < SIDE**2).astype(np.uint8)
-MOST_MEAN_COST = 8  # of a pixel there
+MOST_MEAN_COST = 8  # census bits for each pixel of a window; unrelated ones cost about 12
 NO_MATCH = 2**20  # a cost
-RATIO = 0.8  # of the best candidate's cost to the second best's
+RATIO = 0.8  # of the best candidate's cost to the second best's, as in Lowe's ratio test
 
 
 class Crossings(NamedTuple):
     """Where an image's edges cross the middles of its rows."""
 
-    table: np.ndarray  # an edge table, in reading order
-    starts: np.ndarray  # of each row in it
-    planes: np.ndarray  # the image's description, with a margin of `RADIUS`
+    table: F32_2D  # an edge table, in reading order
+    starts: I64_1D  # of each row in it
+    planes: U8_3D  # the image's description, with a margin of `RADIUS`
 
 
 def matched_edges(left: np.ndarray, right: np.ndarray, least: int, most: int) -> tuple[np.ndarray, np.ndarray]:
-    """Edge points that are each other's clear best match, and whose edge goes on alike in the next row."""
+    """Return the edge points that are each other's clear best match, and whose edge goes on alike in the next row."""
     ours, theirs = _crossings(left), _crossings(right)
     partners, offers = np.full(len(ours.table), -1), np.full(len(theirs.table), NO_MATCH << 32)
-    _propose(ours, theirs, least, most, np.zeros((3, 2, SIDE * left.shape[1] + LANES), np.uint8), partners, offers)
+    _find_best_matches(
+        ours, theirs, least, most, np.zeros((3, 2, SIDE * left.shape[1] + LANES), np.uint8), partners, offers
+    )
     matches, shifts = np.empty((2, len(partners), 2)), np.full(left.shape, np.nan, np.float32)
     count = _keep_continued(ours.table, theirs.table, partners, offers.astype(np.uint32), shifts, matches)
     return matches[0, :count], matches[1, :count]
@@ -51,13 +54,15 @@ def _crossings(image: np.ndarray) -> Crossings:
 
 
 @kernel
-def _move_onto_rows(table: np.ndarray, width: int, starts: np.ndarray) -> None:
-    """In place, which keeps the reading order, since a point lies within half a pixel of its row."""
+def _move_onto_rows(table: F32_2D, width: int, starts: I64_1D) -> None:
+    """Slide each point along its edge onto a row. That keeps the reading order, since the nearest row is taken."""
     count, last_x, last_row = 0, 0.0, 0
     for index in range(len(table)):
         normal_x, normal_y, row = table[index, NORMAL_X], table[index, NORMAL_Y], math.ceil(table[index, Y] - 0.5)
         x = table[index, X] - (row - table[index, Y]) * normal_y / normal_x
-        inside = (min(x, row) >= REACH) & (x <= width - REACH - 1) & (row < len(starts) - REACH - 1)
+        inside = (
+            (min(x, row) >= WINDOW_RADIUS) & (x <= width - WINDOW_RADIUS - 1) & (row < len(starts) - WINDOW_RADIUS - 1)
+        )
         if inside & (abs(normal_x) >= LEAST_CROSSING) & ((row > last_row) | ((row == last_row) & (x > last_x + 1))):
             table[count, X], table[count, Y] = x, row
             table[count, NORMAL_X], table[count, NORMAL_Y] = normal_x, normal_y
@@ -68,31 +73,31 @@ def _move_onto_rows(table: np.ndarray, width: int, starts: np.ndarray) -> None:
 
 
 @kernel
-def _propose(
+def _find_best_matches(
     left: Crossings,
     right: Crossings,
     least: int,
     most: int,
-    windows: np.ndarray,
-    partners: np.ndarray,
-    offers: np.ndarray,
+    windows: U8_3D,
+    partners: I64_1D,
+    offers: I64_1D,
 ) -> None:
     """Note each left point's clear best match, and each right point's best offer: a cost, and below it whose it is."""
     ours, theirs, in_window = left.table, right.table, load(IN_WINDOW, 0) > 0
-    for y in range(-REACH, len(left.starts) - 1 - REACH):
-        _weave_in(left.planes, y + REACH, windows, 0)
-        _weave_in(right.planes, y + REACH, windows, 1)
+    for y in range(-WINDOW_RADIUS, len(left.starts) - 1 - WINDOW_RADIUS):
+        _interleave_row(left.planes, y + WINDOW_RADIUS, windows, 0)
+        _interleave_row(right.planes, y + WINDOW_RADIUS, windows, 1)
         first, stop = right.starts[max(y, 0)], right.starts[max(y + 1, 0)]
         for index in range(left.starts[max(y, 0)], left.starts[max(y + 1, 0)]):
             x, normal_x, normal_y = ours[index, X], ours[index, NORMAL_X], ours[index, NORMAL_Y]
-            window = description(windows, 0, SIDE * (int(x + 0.5) - REACH))
+            window = description(windows, 0, SIDE * (int(x + 0.5) - WINDOW_RADIUS))
             best, second, partner = NO_MATCH, NO_MATCH, -1
             while first < stop and x - theirs[first, X] >= most + 1:
                 first += 1
             for other in range(first, stop):
                 if x - theirs[other, X] <= least - 1:
                     break
-                costs = mismatch(window, description(windows, 1, SIDE * (int(theirs[other, X] + 0.5) - REACH)))
+                costs = mismatch(window, description(windows, 1, SIDE * (int(theirs[other, X] + 0.5) - WINDOW_RADIUS)))
                 turned = normal_x * theirs[other, NORMAL_X] + normal_y * theirs[other, NORMAL_Y] < LEAST_AGREEMENT
                 cost = add_lanes(where(in_window, costs, 0)) + turned * NO_MATCH
                 offers[other], partner = min(offers[other], cost << 32 | index), other if cost < best else partner
@@ -102,32 +107,32 @@ def _propose(
 
 
 @subkernel
-def _weave_in(planes: np.ndarray, y: int, windows: np.ndarray, image: int) -> None:
+def _interleave_row(planes: np.ndarray, y: int, windows: np.ndarray, image: int) -> None:
     """`windows` holds the last rows column by column, so that the window about a pixel is one run of bytes."""
     for plane in range(3):
-        row, woven = planes[plane, y + RADIUS, RADIUS:], windows[plane, image, y % SIDE :]
+        row, interleaved = planes[plane, y + RADIUS, RADIUS:], windows[plane, image, y % SIDE :]
         for x in range((windows.shape[2] - LANES) // SIDE):
-            woven[np.uint64(SIDE * x)] = row[x]
+            interleaved[np.uint64(SIDE * x)] = row[x]
 
 
 @kernel
 def _keep_continued(
-    ours: np.ndarray,
-    theirs: np.ndarray,
-    partners: np.ndarray,
-    suitors: np.ndarray,
-    shifts: np.ndarray,
-    matches: np.ndarray,
+    ours: F32_2D,
+    theirs: F32_2D,
+    partners: I64_1D,
+    reverse: U32_1D,
+    shifts: F32_2D,
+    matches: F64_3D,
 ) -> int:
     """List the mutual matches that have one with a like shift in a neighbouring row. Returns their number."""
     for index, partner in enumerate(partners):
-        if partner >= 0 and suitors[partner] == index:
+        if partner >= 0 and reverse[partner] == index:
             shifts[int(ours[index, Y]), int(ours[index, X] + 0.5)] = ours[index, X] - theirs[partner, X]
     count = 0
     for index, partner in enumerate(partners):
-        if partner >= 0 and suitors[partner] == index:
+        if partner >= 0 and reverse[partner] == index:
             y, x, continued = int(ours[index, Y]), int(ours[index, X] + 0.5), False
-            for near in range(x - REACH, x + REACH + 1):
+            for near in range(x - WINDOW_RADIUS, x + WINDOW_RADIUS + 1):
                 for row in (y - 1, y + 1):
                     continued |= abs(shifts[row, near] - shifts[y, x]) <= 1
             matches[0, count, X], matches[1, count, X] = ours[index, X], theirs[partner, X]

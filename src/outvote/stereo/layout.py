@@ -5,17 +5,18 @@ from itertools import accumulate
 
 import numpy as np
 
-from outvote._jit import kernel
+from outvote._jit import kernel, subkernel
 from outvote._jit.registers import LANES, interleave, load, store
+from outvote._jit.signatures import F32_1D, F32_2D, F32_3D, U8_1D, U8_2D, U8_3D, ReadOnly
 
 
 def whole_registers(count: int) -> int:
-    """`count`, rounded up to a multiple of `LANES`."""
+    """Round `count` up to a multiple of `LANES`."""
     return -(-count // LANES) * LANES
 
 
 def aligned(*layouts: tuple[tuple[int, ...], type]) -> list[np.ndarray]:
-    """Zeros of each shape and dtype, starting on a cache line, since a register that straddles two loads slowly.
+    """Return zeros of each shape and dtype, starting on a cache line, since a register that straddles two loads slowly.
 
     They share one block, which the allocator keeps for the next call. Many small ones it would give back to the system,
     and mapping their pages anew can take as long as the matching.
@@ -27,13 +28,13 @@ def aligned(*layouts: tuple[tuple[int, ...], type]) -> list[np.ndarray]:
 
 
 @kernel
-def _address(memory: np.ndarray) -> int:
-    """NumPy takes ten times as long to say."""
+def _address(memory: U8_1D) -> int:
+    """Return an array's address, for which NumPy takes ten times as long."""
     return np.int64(memory.ctypes.data)  # type: ignore[return-value]
 
 
 @kernel
-def pad(image: np.ndarray, margin: int, padded: np.ndarray) -> None:
+def pad(image: ReadOnly[U8_2D], margin: int, padded: U8_2D) -> None:
     """Copy an image to `margin` pixels from the corner of `padded`, and repeat its border over the rest."""
     height, width = image.shape
     for y in range(len(padded)):
@@ -50,10 +51,20 @@ def pad(image: np.ndarray, margin: int, padded: np.ndarray) -> None:
 def transpose(flat: np.ndarray, step: int, result: np.ndarray) -> None:
     """Set `result[row, column]` to `flat[column * step + row]`. Both its sides are whole registers."""
     (tiles,) = aligned(((2, LANES, LANES), flat.dtype.type))
+    (_transpose_bytes if flat.dtype == np.uint8 else _transpose_floats)(flat, step, tiles, result)
+
+
+@kernel
+def _transpose_bytes(flat: U8_1D, step: int, tiles: U8_3D, result: U8_2D) -> None:
     _transpose(flat, step, tiles, result)
 
 
 @kernel
+def _transpose_floats(flat: F32_1D, step: int, tiles: F32_3D, result: F32_2D) -> None:
+    _transpose(flat, step, tiles, result)
+
+
+@subkernel
 def _transpose(flat: np.ndarray, step: int, tiles: np.ndarray, result: np.ndarray) -> None:
     """Each shuffle of a tile's halves turns the bits of an element's place by one, and six swap row and column."""
     for column in range(0, result.shape[1], LANES):

@@ -6,10 +6,10 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from outvote.fitting.parallel import map_in_order
 from outvote.imaging.gray import as_gray
+from outvote.imaging.pyramids import reduce
 from outvote.stereo.cleaning import clean
 from outvote.stereo.edge_matching import matched_edges
 from outvote.stereo.scanline import scanline
@@ -17,9 +17,10 @@ from outvote.stereo.semi_global import RUN_IN, semi_global
 
 METHODS = {"semi-global": semi_global, "scanline": scanline}
 
-# Rows matched at a time at most, so that each core has some; fewer with many disparities, to stay in its cache.
-BAND, NARROW_BAND, MANY_DISPARITIES = 600, 284, 150
-PREVIEW_WIDTH = 320  # of the shrunken pair that shows the range of disparities
+BAND = 600  # rows matched at a time at most, so that each core has some
+NARROW_BAND = 284  # rows, which with both run-ins fill five registers
+MANY_DISPARITIES = 150  # from so many on, only a narrow band's costs stay in the second-level cache
+PREVIEW_WIDTH = 320  # pixels of the shrunken pair that shows the range of disparities; it takes about 5 ms
 
 
 def disparity(
@@ -31,7 +32,7 @@ def disparity(
     method: str = "semi-global",
     workers: int | None = None,
 ) -> np.ndarray:
-    """The float32 map `d` for which `left[y, x]` shows the same as `right[y, x - d]`; NaN where that is unknown.
+    """Return the float32 map `d` for which `left[y, x]` shows the same as `right[y, x - d]`; NaN if unknown.
 
     Args:
         left, right: Gray or RGB images of one size, in which matching pixels are in the same row.
@@ -61,7 +62,7 @@ def disparity(
 def match_edges(
     left: Any, right: Any, *, max_disparity: int | None = None, min_disparity: int = 0
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Sub-pixel edge points (N, 2) of a rectified pair's left image, and where they are in the right one.
+    """Return sub-pixel edge points (N, 2) of a rectified pair's left image, and where they are in the right one.
 
     Only edges that cross the rows, and that have one clear match, are returned. The arguments are as for `disparity`.
     """
@@ -69,11 +70,11 @@ def match_edges(
 
 
 def occupied_range(left: np.ndarray, right: np.ndarray, least: int, most: int) -> tuple[int, int]:
-    """The part of a range of disparities in which a shrunken pair shows any surface. It is empty if there is none."""
+    """Return the part of a range of disparities in which a shrunken pair shows any surface. It may be empty."""
     factor = math.ceil(left.shape[1] / PREVIEW_WIDTH)
     if factor == 1:
         return least, most
-    small = [np.asarray(Image.fromarray(image).reduce(factor)) for image in (left, right)]
+    small = [reduce(image, factor) for image in (left, right)]
     found = disparity(*small, min_disparity=least // factor, max_disparity=most // factor + 1) * factor
     if np.isnan(found).all():
         return least, least

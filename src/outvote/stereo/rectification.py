@@ -18,7 +18,8 @@ from outvote.imaging.sampling import SPACING, in_strips, sample
 from outvote.models.views.fundamental import Fundamental
 
 PROBES = 65  # at most, along each side of the grid of pixels that shows what an image covers
-LEAST_MATCHES, MOST_STRETCH = 20, 2.0  # with fewer, or more, their plane says little about the scene
+LEAST_MATCHES = 20  # with fewer, their plane says little about the scene
+MOST_STRETCH = 2.0  # a factor along the rows; a plane that needs more is seen edge on, or is wrong
 MOST_GROWTH = 8  # of the number of pixels; forward motion takes about four
 
 
@@ -31,15 +32,15 @@ class View:
     matrix: np.ndarray
 
     def directions(self, pixels: Any) -> np.ndarray:
-        """What pixels (..., 2) see, in the baseline's frame."""
+        """Return what pixels (..., 2) see, in the baseline's frame."""
         return self.camera.rays(pixels) @ self.matrix.T
 
     def pixels(self, directions: np.ndarray) -> np.ndarray:
-        """The inverse of `directions`."""
+        """Return the pixels that see these `directions`."""
         return self.camera.project(directions @ np.linalg.inv(self.matrix).T)
 
     def covered_angles(self) -> tuple[np.ndarray, np.ndarray]:
-        """Longitudes and tilts that span those of all pixels."""
+        """Return longitudes and tilts that span those of all pixels."""
         angles = np.stack(angles_of(*self.directions(probes(self.shape)).T))
         poles = self.pixels(np.array([[-1.0, 0, 0], [1.0, 0, 0]]))
         for longitude, pole in zip((-math.pi / 2, math.pi / 2), poles, strict=True):
@@ -71,7 +72,7 @@ class Rectification:
     def from_poses(
         cls, shape1: Sequence[int], shape2: Sequence[int], camera1: Any, camera2: Any, rotation: Any, translation: Any
     ) -> "Rectification":
-        """For images with these array shapes and cameras, and the pose `X2 = rotation @ X1 + translation`."""
+        """Rectify images with these array shapes and cameras, given the pose `X2 = rotation @ X1 + translation`."""
         rotation, translation = np.asarray(rotation, dtype=float), np.asarray(translation, dtype=float).ravel()
         if rotation.shape != (3, 3) or not np.allclose(rotation @ rotation.T, np.eye(3), atol=1e-3):
             raise ValueError("rotation must be a 3×3 rotation matrix.")
@@ -88,7 +89,7 @@ class Rectification:
     def from_fundamental(
         cls, shape1: Sequence[int], shape2: Sequence[int], fundamental: Any, matches: Any = None
     ) -> "Rectification":
-        """For images with these array shapes and no calibration, from a `Fundamental` or its matrix.
+        """Rectify images with these array shapes and no calibration, from a `Fundamental` or its matrix.
 
         Right `matches=(x1, x2)` line up the columns. Without them, the images must be roughly alike in layout.
         """
@@ -104,7 +105,7 @@ class Rectification:
         return cls(View(tuple(shape1), camera1, frame), View(tuple(shape2), camera2, frame @ homography))
 
     def lined_up(self, matches: Any) -> "Rectification":
-        """With image 1 stretched along the rows so that the plane nearest to right `matches` has no disparity.
+        """Stretch image 1 along the rows so that the plane nearest to right `matches` has no disparity.
 
         Slanted surfaces then look alike in both images, and fewer disparities need to be searched.
         """
@@ -115,16 +116,16 @@ class Rectification:
         return Rectification(first, View(second.shape, second.camera, stretch / stretch[1, 1] @ second.matrix))
 
     def to_rectified(self, points: Any, image: int) -> np.ndarray:
-        """Where pixels (..., 2) of an image are in its rectified one."""
+        """Return where pixels (..., 2) of an image are in its rectified one."""
         return np.stack(self.place(*angles_of(*np.moveaxis(self.views[image].directions(points), -1, 0)), image), -1)
 
     def to_image(self, points: Any, image: int) -> np.ndarray:
-        """The inverse of `to_rectified`."""
+        """Return where points (..., 2) of a rectified image are in the original."""
         x, y = np.moveaxis(as_points(points, 2), -1, 0)
         return self.views[image].pixels(direction_of(*self.angles(x, y, image)))
 
     def warp(self, pixels: Any, image: int) -> np.ndarray:
-        """The rectified image as float32, with NaN where the original `pixels` do not reach."""
+        """Return the rectified image as float32, with NaN where the original `pixels` do not reach."""
         pixels, expected = np.asarray(pixels), self.views[image].shape[:2]
         if pixels.shape[:2] != expected:
             raise ValueError(f"Image {image} must have the height and width {expected}, not {pixels.shape[:2]}.")
@@ -136,38 +137,38 @@ class Rectification:
         return result.reshape(*self.shape, *pixels.shape[2:])
 
     def place(self, longitude: np.ndarray, tilt: np.ndarray, image: int) -> tuple[np.ndarray, np.ndarray]:
-        """The column and the row of these angles."""
+        """Return the column and the row of these angles."""
         return (longitude - self.starts[image]) / self.step, (tilt - self.top) / self.row_step
 
     def angles(self, x: np.ndarray, y: np.ndarray, image: int) -> tuple[np.ndarray, np.ndarray]:
-        """The inverse of `place`."""
+        """Return the longitude and the tilt of these columns and rows."""
         return self.starts[image] + x * self.step, self.top + y * self.row_step
 
 
 def angles_of(x: np.ndarray, y: np.ndarray, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The longitude and the tilt of directions in the baseline's frame."""
+    """Return the longitude and the tilt of directions in the baseline's frame."""
     return np.arctan2(x, np.sqrt(y * y + z * z)), np.arctan2(y, z)
 
 
 def direction_of(longitude: np.ndarray, tilt: np.ndarray) -> np.ndarray:
-    """The unit vectors (..., 3) that have these `angles_of`."""
+    """Return the unit vectors (..., 3) that have these `angles_of`."""
     radius = np.cos(longitude)
     return np.stack([np.sin(longitude), radius * np.sin(tilt), radius * np.cos(tilt)], axis=-1)
 
 
 def probes(shape: Sequence[int]) -> np.ndarray:
-    """Pixels (N, 2) all over an image, out to its corners."""
+    """Return pixels (N, 2) all over an image, out to its corners."""
     grid = np.meshgrid(*(np.linspace(0, size - 1, min(size // SPACING + 3, PROBES)) for size in (shape[1], shape[0])))
     return np.stack(grid, axis=-1).reshape(-1, 2)
 
 
 def typical_camera(shape: Sequence[int]) -> Camera:
-    """A normal lens for an image of this shape."""
+    """Return a normal lens for an image of this shape."""
     return Camera.pinhole(max(shape[:2]), ((shape[1] - 1) / 2, (shape[0] - 1) / 2))
 
 
 def as_matches(matches: Any, least: int) -> tuple[np.ndarray, np.ndarray]:
-    """The finite rows of a pair `(x1, x2)`."""
+    """Return the finite rows of a pair `(x1, x2)`."""
     if len(matches) != 2 or np.shape(matches[0]) != np.shape(matches[1]):
         raise ValueError("matches must be a pair (x1, x2) of arrays with the same shape (N, 2).")
     rows = np.hstack([as_points(points, 2).reshape(-1, 2) for points in matches])
@@ -178,7 +179,7 @@ def as_matches(matches: Any, least: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _baseline_frame(baseline: np.ndarray) -> np.ndarray:
-    """As near to the first camera's frame as can be, so that a sideways pair stays upright."""
+    """Return axes with x along the baseline. They are near the first camera's, so a sideways pair stays upright."""
     along = baseline / np.linalg.norm(baseline) * (1 if baseline[0] >= 0 else -1)
     x, z, up = triad(along, np.array([0.0, 0, 1] if abs(along[2]) < 1 - 1e-9 else [0.0, 1, 0])).astype(float)
     return np.array([x, -up, z])
@@ -187,7 +188,7 @@ def _baseline_frame(baseline: np.ndarray) -> np.ndarray:
 def _compatible_homography(
     relation: np.ndarray, epipole: np.ndarray, rays: np.ndarray, targets: np.ndarray
 ) -> np.ndarray:
-    """Of all maps that respect the epipolar lines, the one that takes `rays` nearest to `targets`, and not behind."""
+    """Return the map that respects the epipolar lines and takes `rays` nearest to `targets`, and not behind."""
     across = cross_matrix(epipole) @ relation
     misses, slides = np.cross(targets, rays @ across.T), np.cross(targets, epipole)
     system = (slides[:, :, None] * rays[:, None]).reshape(-1, 3)

@@ -1,4 +1,4 @@
-"""Each row by itself: the cheapest order-keeping match of its pixels, in which some may be hidden from one view.
+"""Dynamic programming along each row: the cheapest match of its pixels under the ordering constraint, with occlusions.
 
 Matched edges anchor the path, as the ground control points of Bobick and Intille (1999) do. Each lane of a register
 follows one row.
@@ -8,6 +8,7 @@ import numpy as np
 
 from outvote._jit import kernel, subkernel
 from outvote._jit.registers import LANES, Register, convert, load, store, where
+from outvote._jit.signatures import F32_2D, I64_1D, U8_2D, U8_3D, U16_2D, U16_3D
 from outvote.stereo.cost import BLANK, CONTRAST, RADIUS, UNSEEN_COST, describe, description, difference, mismatch
 from outvote.stereo.edge_matching import matched_edges
 from outvote.stereo.layout import aligned, pad, transpose, whole_registers
@@ -18,9 +19,11 @@ MATCHED, SKIPPING_LEFT, SKIPPING_RIGHT = range(3)
 FROM_BELOW, FROM_ABOVE, FROM_LEFT_SKIP, FROM_RIGHT_SKIP, LEFT_SKIP_GOES_ON, RIGHT_SKIP_GOES_ON = 1, 2, 4, 8, 16, 32
 
 ROWS = 5  # over which matching costs are summed, since nothing else ties the rows together
+# These costs are in census bits.
 SLANT_COST = 10 * ROWS  # of a change by one pixel within a surface
 OCCLUSION_COST = 20 * ROWS  # of beginning to skip
-LEFT_SKIP_COST, RIGHT_SKIP_COST = 7 * ROWS, 1 * ROWS  # of each pixel. A skipped left one spares its matching cost.
+LEFT_SKIP_COST = 7 * ROWS  # of each pixel, which spares its matching cost: between a right and a wrong match's
+RIGHT_SKIP_COST = 1 * ROWS  # of each pixel, which spares nothing
 ANCHOR_COST = 30 * ROWS  # of passing a matched edge at another disparity
 IMPOSSIBLE = 2**16 - 1
 FINISHED = LANES - ROWS + 1  # rows of a register that have all their neighbours in it
@@ -28,7 +31,7 @@ MARGIN = RADIUS + ROWS // 2
 
 
 def scanline(left: np.ndarray, right: np.ndarray, least: int, most: int) -> np.ndarray:
-    """The whole disparities of two gray images, with NaN where the right one does not see a pixel."""
+    """Return the whole disparities of two gray images, with NaN where the right one does not see a pixel."""
     (height, width), count = left.shape, most - least + 1
     x1, x2 = matched_edges(left, right, least, most)
     rows, columns = whole_registers(height + LANES + MARGIN), whole_registers(width + 2 * MARGIN)
@@ -58,16 +61,16 @@ def scanline(left: np.ndarray, right: np.ndarray, least: int, most: int) -> np.n
 
 @kernel
 def _find_moves(
-    left: np.ndarray,
-    right: np.ndarray,
+    left: U8_3D,
+    right: U8_3D,
     top: int,
     least: int,
-    anchors: np.ndarray,
-    costs: np.ndarray,
-    totals: np.ndarray,
-    moves: np.ndarray,
+    anchors: U16_2D,
+    costs: U8_2D,
+    totals: U16_3D,
+    moves: U8_3D,
 ) -> None:
-    """For the rows from `top` on. `anchors` count levels from 2, and are 0 where there is none."""
+    """Run the forward pass for the rows from `top` on. `anchors` count levels from 2, and are 0 where there is none."""
     floor = convert(0, np.uint16)
     for x in range(len(moves)):
         ours = description(left, x + MARGIN, top + RADIUS)
@@ -81,7 +84,7 @@ def _find_moves(
 
 @subkernel
 def _extend(costs: np.ndarray, anchor: Register, floor: Register, totals: np.ndarray, moves: np.ndarray) -> Register:
-    """From the totals at one left pixel to those at the next, less the old `floor`. Returns the new one.
+    """Advance the totals from one left pixel to the next, less the old `floor`, and return the new one.
 
     Totals have a margin of one level on each side.
     """
@@ -118,13 +121,13 @@ def _cheaper(best: Register, move: Register, offer: Register, bit: int) -> tuple
 
 @kernel
 def _trace_back(
-    moves: np.ndarray,
-    levels: np.ndarray,
-    states: np.ndarray,
-    contrast: np.ndarray,
+    moves: U8_3D,
+    levels: I64_1D,
+    states: I64_1D,
+    contrast: U8_2D,
     top: int,
     least: int,
-    disparity: np.ndarray,
+    disparity: F32_2D,
 ) -> None:
     """Follow all rows together from their last `levels`, so that none waits for memory."""
     for x in range(len(moves) - 1, -1, -1):

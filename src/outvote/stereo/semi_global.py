@@ -5,12 +5,13 @@ pixels of a front are independent, and fill whole registers. Lane `y` of front `
 flattened image: a front wraps around the sides. The spare bit of a description tells odd rows from even ones.
 """
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from outvote._jit import kernel, subkernel
 from outvote._jit.registers import LANES, Register, convert, load, store, where
+from outvote._jit.signatures import F32_2D, U8_1D, U8_2D, U8_3D, U16_2D, Array
 from outvote.stereo.cost import (
     BLANK,
     CONTRAST,
@@ -25,55 +26,57 @@ from outvote.stereo.cost import (
 )
 from outvote.stereo.layout import aligned, pad, transpose, whole_registers
 
-STEP_PENALTY = 16  # for a change of one pixel in disparity, as on a slanted surface
-JUMP_PENALTY = 60  # for any larger change. Totals stop at 255, which only hopeless ones reach.
+U8_4D = Annotated[np.ndarray, Array(np.uint8, 4)]
+
+STEP_PENALTY = 16  # P1, in census bits, for a change of one pixel in disparity, as on a slanted surface
+JUMP_PENALTY = 60  # P2, for any larger change. Totals stop at 255, which only hopeless ones reach.
 STEPPING_PATHS = 3  # of the four, as a rule
 RUN_IN = 16  # pixels, after which a path has forgotten where it began
 MARGIN = RUN_IN + 2 * RADIUS + 1  # fronts before and after those of the image
-STRETCH = 48  # fronts whose totals are held at a time
+STRETCH = 48  # fronts whose totals are held at a time: three times the run-in, and still within the cache
 ALONG, ACROSS, MEAN = range(3)  # planes of `paths`: costs along the rows and across, and a mean of matching costs
 
 
 class Views(NamedTuple):
     """Both images' descriptions by plane, front and lane, and the left one's brightness."""
 
-    left: np.ndarray
-    right: np.ndarray
-    gray: np.ndarray  # flat
+    left: U8_3D
+    right: U8_3D
+    gray: U8_1D  # flat
     first: int  # the index of front 0
     most: int  # the largest disparity. Tables of disparities run down from it.
 
 
-class Choices(NamedTuple):
-    """By front and lane: each left pixel's best place in the table, and each right pixel's best so far."""
+class Winners(NamedTuple):
+    """Each left pixel's best place in the table and each right pixel's best so far, by front and lane."""
 
-    disparities: np.ndarray
-    left_indices: np.ndarray
-    right_indices: np.ndarray  # modulo 256, which is enough to compare them
-    right_totals: np.ndarray
+    disparities: F32_2D
+    left_indices: U16_2D
+    right_indices: U8_2D  # modulo 256, which is enough to compare them
+    right_totals: U8_2D
 
 
 def semi_global(left: np.ndarray, right: np.ndarray, least: int, most: int) -> np.ndarray:
-    """The sub-pixel disparities of two gray images, with NaN where the right image prefers another match."""
+    """Return the sub-pixel disparities of two gray images, with NaN where the right image prefers another match."""
     (height, width), count = (side + 2 * RADIUS for side in left.shape), most - least + 1
     length, lanes = width - 1, whole_registers(height * width // (width - 1) + 1)
     first, table = MARGIN + max(most, 0), (whole_registers(length) + count, lanes)
     fronts = whole_registers(first + width + MARGIN - min(least, 0))
     planes, paths, totals, rows, *tables = aligned(
         ((10, fronts, lanes), np.uint8),
-        # By direction, plane, disparity and lane. Past the disparities come a bar and the lowest cost.
+        # By direction, plane, disparity and lane. Past the disparities come a sentinel and the lowest cost.
         ((2, 3, count + 2, LANES + lanes + LANES), np.uint8),
         ((STRETCH + 1, lanes // LANES, count, LANES), np.uint8),
         ((lanes, whole_registers(length)), np.float32),
         *((table, kind) for kind in (np.float32, np.uint16, np.uint8, np.uint8)),
     )
-    views, choices = _as_views(left, right, (height, width), first, most, planes), Choices(*tables)
-    choices.right_totals[:] = paths[:, :, count] = 255
+    views, winners = _as_views(left, right, (height, width), first, most, planes), Winners(*tables)
+    winners.right_totals[:] = paths[:, :, count] = 255
     for start in range(0, length, STRETCH):
         paths[1, :, :count] = paths[1, :, -1] = 0
-        _match_stretch(views, paths, start, min(start + STRETCH, length), totals, choices)
-    _keep_mutual(choices, length, count)
-    transpose(choices.disparities.reshape(-1), lanes, rows)
+        _aggregate(views, paths, start, min(start + STRETCH, length), totals, winners)
+    _check_left_right(winners, length, count)
+    transpose(winners.disparities.reshape(-1), lanes, rows)
     return rows[:, :length].reshape(-1)[: height * width].reshape(height, width)[RADIUS:-RADIUS, RADIUS:-RADIUS]
 
 
@@ -95,9 +98,7 @@ def _as_views(
 
 
 @kernel
-def _match_stretch(
-    views: Views, paths: np.ndarray, start: int, stop: int, totals: np.ndarray, choices: Choices
-) -> None:
+def _aggregate(views: Views, paths: U8_4D, start: int, stop: int, totals: U8_4D, winners: Winners) -> None:
     """Sum all four paths for some fronts, and choose from the sums. Those of a run-in go to the spare last place."""
     blocks, spare = totals.shape[1], len(totals) - 1
     # Blocks come in the order in which each still finds its neighbour's old costs.
@@ -110,7 +111,7 @@ def _match_stretch(
             sums = totals[front - start if front >= 0 else spare, block]
             _advance(views, paths[0], views.first + front, block * LANES, 1, sums)
             if front >= 0:
-                _choose(views, sums, front, block * LANES, choices)
+                _winner_takes_all(views, sums, front, block * LANES, winners)
 
 
 @subkernel
@@ -151,12 +152,12 @@ def _jump_penalty(gray: np.ndarray, place: int, step: int) -> Register:
 
 @subkernel
 def _cheapest(before: Register, same: Register, after: Register, floor: Register, jump: Register) -> Register:
-    """The least cost of arriving at a disparity, above the `floor` of the pixel that the path comes from."""
+    """Return the least cost of arriving at a disparity, above the `floor` of the pixel that the path comes from."""
     return min(min(same, min(before, after) + STEP_PENALTY) - floor, jump)
 
 
 @subkernel
-def _choose(views: Views, totals: np.ndarray, front: int, lane: int, choices: Choices) -> None:
+def _winner_takes_all(views: Views, totals: np.ndarray, front: int, lane: int, winners: Winners) -> None:
     """Offer each total to both its pixels. They meet disparities in opposite orders, and so break ties differently."""
     best, winner, last = convert(255, np.uint8), convert(0, np.uint16), len(totals) - 1
     before, after, ours = best, best, load(views.left, (SLOPE, views.first + front, lane))
@@ -167,16 +168,16 @@ def _choose(views: Views, totals: np.ndarray, front: int, lane: int, choices: Ch
         before = where(wins, load(totals, (abs(index - 1), 0)), before)
         after = where(wins, load(totals, (last - abs(last - 1 - index), 0)), after)
         theirs = load(views.right, (SLOPE, views.first + front - views.most + index, lane))
-        total, rival = where(may_match(ours, theirs), total, 255), load(choices.right_totals, other)
-        store(choices.right_indices, other, where(total <= rival, index, load(choices.right_indices, other)))
-        store(choices.right_totals, other, min(total, rival))
+        total, so_far = where(may_match(ours, theirs), total, 255), load(winners.right_totals, other)
+        store(winners.right_indices, other, where(total <= so_far, index, load(winners.right_indices, other)))
+        store(winners.right_totals, other, min(total, so_far))
     # The minimum lies between whole disparities, at the tip of a symmetric V.
     fall, rise = _without_penalties(before - best), _without_penalties(after - best)
     fraction = (rise - fall) / max(max(fall, rise), 1) * 0.5
     disparity = fraction + views.most - convert(winner, np.float32)
     blank = load(views.left, (CONTRAST, views.first + front, lane)) <= BLANK
-    store(choices.disparities, (front, lane), where(blank, np.nan, disparity))
-    store(choices.left_indices, (front, lane), winner)
+    store(winners.disparities, (front, lane), where(blank, np.nan, disparity))
+    store(winners.left_indices, (front, lane), winner)
 
 
 @subkernel
@@ -186,9 +187,9 @@ def _without_penalties(excess: Register) -> Register:
 
 
 @kernel
-def _keep_mutual(choices: Choices, length: int, count: int) -> None:
+def _check_left_right(winners: Winners, length: int, count: int) -> None:
     """Keep each disparity that the pixel it leads to agrees with."""
-    indices, totals, lanes = choices.right_indices, choices.right_totals, choices.disparities.shape[1]
+    indices, totals, lanes = winners.right_indices, winners.right_totals, winners.disparities.shape[1]
     # The right pixels past the last front are the first ones of the next lane.
     for front in range(count):
         ends, end_totals = indices[length + front], totals[length + front]
@@ -198,8 +199,8 @@ def _keep_mutual(choices: Choices, length: int, count: int) -> None:
             ends[lane] = starts[lane + 1] = end if end_totals[lane] < start_totals[lane + 1] else start
     for front in range(length):
         for lane in range(0, lanes, LANES):
-            winner, answer = load(choices.left_indices, (front, lane)), convert(0, np.uint8)
+            winner, answer = load(winners.left_indices, (front, lane)), convert(0, np.uint8)
             for index in range(count):
                 answer = where(winner == index, load(indices, (front + index, lane)), answer)
             agrees = ((convert(answer, np.uint16) + 257 - (winner & 255)) & 255) <= 2  # within one, modulo 256
-            store(choices.disparities, (front, lane), where(agrees, load(choices.disparities, (front, lane)), np.nan))
+            store(winners.disparities, (front, lane), where(agrees, load(winners.disparities, (front, lane)), np.nan))
