@@ -4,7 +4,7 @@ from scipy.optimize import least_squares
 from scipy.spatial.transform import Rotation
 
 from outvote.reconstruction.adjustment import bundle
-from outvote.reconstruction.adjustment.schur import Sightings, Unknowns
+from outvote.reconstruction.adjustment.schur import Observations, Unknowns
 from outvote.reconstruction.adjustment.triangulation import intersect_rays
 from outvote.reconstruction.mapping.lenses import as_camera
 
@@ -26,7 +26,7 @@ def problem(view_count, point_count, noise):
     views = np.concatenate([np.sort(rng.choice(view_count, 4, replace=False)) for _ in range(point_count)])
     points = np.repeat(np.arange(point_count), 4)
     pixels = pixels_of(truth, views, points) + rng.normal(0, noise, (len(views), 2))
-    return truth, Sightings(np.arange(point_count + 1) * 4, views, views % 2, pixels, np.ones(len(views))), points
+    return truth, Observations(np.arange(point_count + 1) * 4, views, views % 2, pixels, np.ones(len(views))), points
 
 
 def moved(unknowns, steps):
@@ -49,7 +49,7 @@ def test_the_minimum_is_that_of_a_general_solver():
 
     def residuals(unknowns):
         errors = pixels_of(unknowns, seen.views, points) - seen.pixels
-        return np.append(errors, (unknowns.lenses - prior.mean) * prior.stiffness)
+        return np.append(errors, (unknowns.lenses - prior.mean) * prior.weight)
 
     reference = moved(truth, least_squares(lambda steps: residuals(moved(truth, steps)), np.zeros(126)).x)
     found = bundle.adjust(disturbed(truth), seen, np.arange(6) > 1, prior, 1e4, iterations=8, least_gain=1e-12)
@@ -58,7 +58,7 @@ def test_the_minimum_is_that_of_a_general_solver():
 
 
 @pytest.mark.parametrize("view_count", [8, bundle.MOST_DENSE_BLOCKS + 10])
-def test_wrong_sightings_do_not_move_the_cameras(view_count):
+def test_wrong_observations_do_not_move_the_cameras(view_count):
     truth, seen, _ = problem(view_count, 30 * view_count, noise=0)
     seen.pixels[::41] += 40
     start = disturbed(truth)._replace(lenses=LENSES)
@@ -67,7 +67,7 @@ def test_wrong_sightings_do_not_move_the_cameras(view_count):
     np.testing.assert_array_equal(found.lenses, LENSES)
 
 
-def test_triangulation_outvotes_a_wrong_sighting():
+def test_triangulation_outvotes_a_wrong_observation():
     truth, seen, _ = problem(8, 100, noise=0)
     seen.pixels[::5] += 40
     rays = [

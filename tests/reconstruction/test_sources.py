@@ -37,5 +37,5 @@ def test_bad_sources_are_named(tmp_path):
         Image.new("RGB", (40, 30)).save(tmp_path / folder / "1.jpg")
     with pytest.raises(ValueError, match="Two images are called 1.jpg"):
         reconstruct([tmp_path / "a", tmp_path / "b"])
-    with pytest.raises(ValueError, match=r"images\[1\] must have shape"):
+    with pytest.raises(ValueError, match=r"images\[1\] must have the shape"):
         reconstruct([np.zeros((9, 9), np.uint8), np.zeros(9)])

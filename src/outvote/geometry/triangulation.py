@@ -7,13 +7,16 @@ from typing import Any
 import numpy as np
 
 from outvote._jit import kernel, subkernel
+from outvote._jit.signatures import F64_1D, F64_2D, F64_3D
 from outvote.geometry.cameras import Camera, as_camera
 from outvote.geometry.points import as_points
 
 Triple = tuple[float, float, float]
 
+# Gauss-Newton steps. The start is within the noise, so a third would change little.
 REFINEMENTS = 2
-PARALLEL = 1e-15  # about the squared angle between rays below which rounding hides where they meet
+# About the squared angle between rays, in radians, below which rounding hides where they meet.
+PARALLEL = 1e-15
 
 
 def triangulate(cameras: Any, poses: Sequence[Any], pixels: Sequence[Any]) -> np.ndarray:
@@ -38,9 +41,9 @@ def triangulate(cameras: Any, poses: Sequence[Any], pixels: Sequence[Any]) -> np
     rotations, translations = zip(*map(_as_pose, poses), strict=True)
     centers = np.array([-t @ rotation for rotation, t in zip(rotations, translations, strict=True)])
     rays = [c.rays(x).reshape(-1, 3) @ rotation for c, rotation, x in zip(cameras, rotations, pixels, strict=True)]
-    sharpness = np.array([camera.intrinsics[0] * camera.intrinsics[3] for camera in cameras], dtype=float)
+    weights = np.array([camera.intrinsics[0] * camera.intrinsics[3] for camera in cameras], dtype=float)
     points = np.empty((len(rays[0]), 3))
-    _meet(centers - centers[0], np.array(rays), sharpness, points)
+    _meet(centers - centers[0], np.array(rays), weights, points)
     return (points + centers[0]).reshape(*pixels[0].shape[:-1], 3)
 
 
@@ -54,8 +57,8 @@ def _as_pose(pose: Any) -> tuple[np.ndarray, np.ndarray]:
 
 
 @kernel
-def _meet(centers: Any, rays: Any, sharpness: Any, points: Any) -> None:
-    """From the point nearest to all rays (views, N, 3), Gauss-Newton steps on the angles to them."""
+def _meet(centers: F64_2D, rays: F64_3D, weights: F64_1D, points: F64_2D) -> None:
+    """Start at the point nearest to all rays (views, N, 3), and take Gauss-Newton steps on the angles to them."""
     for index in range(len(points)):
         point, valid = (0.0, 0.0, 0.0), True
         for stage in range(1 + REFINEMENTS):
@@ -67,10 +70,10 @@ def _meet(centers: Any, rays: Any, sharpness: Any, points: Any) -> None:
                 offset = _plus(point, -1.0, (centers[view, 0], centers[view, 1], centers[view, 2]))
                 along, squared = _dot(offset, ray), _dot(offset, offset)
                 if stage == 0:
-                    weight, (x, y, z), miss = sharpness[view], ray, _plus(offset, -along, ray)
+                    weight, (x, y, z), miss = weights[view], ray, _plus(offset, -along, ray)
                 else:
                     distance, valid = math.sqrt(squared), valid and along > 0
-                    weight, (x, y, z) = sharpness[view] / squared, _plus((0.0, 0.0, 0.0), 1 / distance, offset)
+                    weight, (x, y, z) = weights[view] / squared, _plus((0.0, 0.0, 0.0), 1 / distance, offset)
                     miss = _plus((along * x, along * y, along * z), -distance, ray)
                 diagonal = _plus(diagonal, weight, (1 - x * x, 1 - y * y, 1 - z * z))
                 off_diagonal = _plus(off_diagonal, -weight, (y * z, x * z, x * y))
@@ -82,7 +85,7 @@ def _meet(centers: Any, rays: Any, sharpness: Any, points: Any) -> None:
 
 @subkernel
 def _solve(diagonal: Triple, off_diagonal: Triple, right: Triple) -> Triple:
-    """A symmetric system, by Cramer's rule; NaN if it is singular."""
+    """Solve a symmetric system by Cramer's rule; NaN if it is singular. Cholesky's three roots are slower."""
     (xx, yy, zz), (yz, xz, xy) = diagonal, off_diagonal
     first = yy * zz - yz * yz, xz * yz - xy * zz, xy * yz - xz * yy
     second = first[1], xx * zz - xz * xz, xy * xz - xx * yz

@@ -10,73 +10,83 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from outvote._jit import kernel, subkernel
+from outvote._jit.signatures import F64_1D, F64_2D, F64_3D, I32_2D, I64_1D
+from outvote.numerics import cholesky
 
 BLOCK = 6
-BEHIND = 1e4  # the error, in pixels, of a point behind its camera
+# The error of a point behind its camera, in pixels: beyond any tolerance, but finite, so that costs can be compared.
+BEHIND = 1e4
+# A point is damped alike in all directions, by this share of its matrix's trace for each unit of damping. Its depth
+# is far less certain than its direction, and more would keep that from moving.
+POINT_DAMPING = 1e-2
 
 Rows = tuple[Any, Any]  # of the Jacobian, for the two coordinates of a pixel
 
 
 class Unknowns(NamedTuple):
-    poses: np.ndarray  # (views, 3, 4): camera from world
-    lenses: np.ndarray  # (lenses, 6)
-    points: np.ndarray  # (points, 3)
+    """All that bundle adjustment moves."""
+
+    poses: F64_3D  # (views, 3, 4): camera from world
+    lenses: F64_2D  # (lenses, 6)
+    points: F64_2D  # (points, 3)
 
 
-class Sightings(NamedTuple):
+class Observations(NamedTuple):
     """Where each point was seen. Those of point `p` are the rows `starts[p]:starts[p + 1]`."""
 
-    starts: np.ndarray
-    views: np.ndarray
-    lenses: np.ndarray
-    pixels: np.ndarray
-    precisions: np.ndarray  # a residual is the error in pixels times this
+    starts: I64_1D
+    views: I64_1D
+    lenses: I64_1D
+    pixels: F64_2D
+    precisions: F64_1D  # a residual is the error in pixels times this
 
 
 class Layout(NamedTuple):
     """Where unknowns stand in the reduced system; -1 for those that stay fixed."""
 
-    pose_blocks: np.ndarray
-    lens_blocks: np.ndarray
-    slots: np.ndarray  # for two blocks a <= b, which of the stored 6×6 matrices joins them
+    pose_blocks: I64_1D
+    lens_blocks: I64_1D
+    slots: I32_2D  # for two blocks a <= b, which of the stored 6×6 matrices joins them
 
 
 @subkernel
 def project(pose: Any, lens: Any, point: Any) -> tuple[float, float, float, float, float]:
     """The pixel, the undistorted position at unit depth, and the inverse depth."""
-    nearness = 1 / (pose[2, 0] * point[0] + pose[2, 1] * point[1] + pose[2, 2] * point[2] + pose[2, 3])
-    x = (pose[0, 0] * point[0] + pose[0, 1] * point[1] + pose[0, 2] * point[2] + pose[0, 3]) * nearness
-    y = (pose[1, 0] * point[0] + pose[1, 1] * point[1] + pose[1, 2] * point[2] + pose[1, 3]) * nearness
+    inverse_depth = 1 / (pose[2, 0] * point[0] + pose[2, 1] * point[1] + pose[2, 2] * point[2] + pose[2, 3])
+    x = (pose[0, 0] * point[0] + pose[0, 1] * point[1] + pose[0, 2] * point[2] + pose[0, 3]) * inverse_depth
+    y = (pose[1, 0] * point[0] + pose[1, 1] * point[1] + pose[1, 2] * point[2] + pose[1, 3]) * inverse_depth
     squared = x * x + y * y
     zoom = lens[0] * (1 + squared * (lens[4] + squared * lens[5]))
-    return zoom * x + lens[2], zoom * lens[1] * y + lens[3], x, y, nearness
+    return zoom * x + lens[2], zoom * lens[1] * y + lens[3], x, y, inverse_depth
 
 
 @kernel
-def measure(unknowns: Unknowns, seen: Sightings, errors: Any) -> None:
-    """The reprojection error of each sighting, in pixels."""
+def measure(unknowns: Unknowns, seen: Observations, errors: F64_1D) -> None:
+    """The reprojection error of each observation, in pixels."""
     for point in range(len(unknowns.points)):
         for row in range(seen.starts[point], seen.starts[point + 1]):
             pose, lens = unknowns.poses[seen.views[row]], unknowns.lenses[seen.lenses[row]]
-            u, v, _, _, nearness = project(pose, lens, unknowns.points[point])
+            u, v, _, _, inverse_depth = project(pose, lens, unknowns.points[point])
             error = math.sqrt((u - seen.pixels[row, 0]) ** 2 + (v - seen.pixels[row, 1]) ** 2)
-            errors[row] = error if nearness > 0 and error < BEHIND else BEHIND
+            errors[row] = error if inverse_depth > 0 and error < BEHIND else BEHIND
 
 
 @subkernel
-def _linearize(unknowns: Unknowns, seen: Sightings, point: int, row: int, reach: float) -> tuple[Rows, Rows, Rows]:
-    """The derivatives by the pose, by the lens, and by the point, weighted for Cauchy's loss of scale `reach`.
+def _linearize(
+    unknowns: Unknowns, seen: Observations, point: int, row: int, loss_scale: float
+) -> tuple[Rows, Rows, Rows]:
+    """The derivatives by the pose, by the lens, and by the point, weighted for Cauchy's loss of scale `loss_scale`.
 
     Those by the point end with the residual. They are tuples, whose fixed lengths let loops over them unroll.
     """
     pose, lens = unknowns.poses[seen.views[row]], unknowns.lenses[seen.lenses[row]]
-    u, v, x, y, nearness = project(pose, lens, unknowns.points[point])
+    u, v, x, y, inverse_depth = project(pose, lens, unknowns.points[point])
     precision, error_u, error_v = seen.precisions[row], u - seen.pixels[row, 0], v - seen.pixels[row, 1]
-    weight = precision / math.sqrt(1 + (error_u**2 + error_v**2) * (precision / reach) ** 2)
-    weight = weight if nearness > 0 else 0.0
+    weight = precision / math.sqrt(1 + (error_u**2 + error_v**2) * (precision / loss_scale) ** 2)
+    weight = weight if inverse_depth > 0 else 0.0
     squared = x * x + y * y
     radial, slope = 1 + squared * (lens[4] + squared * lens[5]), 2 * lens[4] + 4 * squared * lens[5]
-    fu, fv, place = weight * lens[0], weight * lens[0] * lens[1], (x, y, nearness)
+    fu, fv, place = weight * lens[0], weight * lens[0] * lens[1], (x, y, inverse_depth)
     pose_u, point_u = _chain(pose, place, fu * (slope * x * x + radial), fu * slope * x * y, weight * error_u)
     pose_v, point_v = _chain(pose, place, fv * slope * x * y, fv * (slope * y * y + radial), weight * error_v)
     lens_u = weight * radial * x, 0.0, weight, 0.0, fu * x * squared, fu * x * squared**2
@@ -87,9 +97,9 @@ def _linearize(unknowns: Unknowns, seen: Sightings, point: int, row: int, reach:
 @subkernel
 def _chain(pose: Any, place: Any, by_x: float, by_y: float, residual: float) -> Rows:
     """From the derivatives by the position at unit depth, to those by the pose and by the point."""
-    x, y, nearness = place
+    x, y, inverse_depth = place
     by_z = -(by_x * x + by_y * y)
-    a, b, c = by_x * nearness, by_y * nearness, by_z * nearness
+    a, b, c = by_x * inverse_depth, by_y * inverse_depth, by_z * inverse_depth
     return (y * by_z - by_y, by_x - x * by_z, x * by_y - y * by_x, a, b, c), (
         a * pose[0, 0] + b * pose[1, 0] + c * pose[2, 0],
         a * pose[0, 1] + b * pose[1, 1] + c * pose[2, 1],
@@ -107,26 +117,14 @@ def _add_product(target: Any, left: Rows, right: Rows) -> None:
 
 
 @subkernel
-def _factor(normal: Any, damping: float) -> None:
-    """Replace the lower triangle of a point's 3×3 normal matrix by its damped Cholesky factor, with 1 / diagonal."""
-    extra = damping * (normal[0, 0] + normal[1, 1] + normal[2, 2]) * 1e-2 + 1e-30
-    for i in range(3):
-        for j in range(i + 1):
-            rest = normal[i, j]
-            for k in range(j):
-                rest -= normal[i, k] * normal[j, k]
-            normal[i, j] = 1 / math.sqrt(max(rest, 0.0) + extra) if i == j else rest * normal[j, j]
-
-
-@subkernel
-def _forward(factor: Any, a: float, b: float, c: float) -> tuple[float, float, float]:
-    a = a * factor[0, 0]
-    b = (b - factor[1, 0] * a) * factor[1, 1]
-    return a, b, (c - factor[2, 0] * a - factor[2, 1] * b) * factor[2, 2]
+def _factorize(normal: Any, damping: float) -> None:
+    """Replace a point's 3×3 normal matrix by its damped Cholesky factor."""
+    ridge = damping * (normal[0, 0] + normal[1, 1] + normal[2, 2]) * POINT_DAMPING + 1e-30
+    cholesky.factorize(normal, 3, 0.0, ridge, ridge)
 
 
 @kernel
-def mark_joined(seen: Sightings, layout: Layout) -> None:
+def mark_joined(seen: Observations, layout: Layout) -> None:
     """Set the slots of blocks that share a point to 1."""
     for point in range(len(seen.starts) - 1):
         for row in range(seen.starts[point], seen.starts[point + 1]):
@@ -138,34 +136,34 @@ def mark_joined(seen: Sightings, layout: Layout) -> None:
 
 
 def eliminate_points(
-    unknowns: Unknowns, seen: Sightings, layout: Layout, reach: float, damping: float, count: int
+    unknowns: Unknowns, seen: Observations, layout: Layout, loss_scale: float, damping: float, count: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The cameras' normal equations, with the points eliminated: `count` matrices, and each block's gradient."""
     blocks = len(layout.slots)
     matrices, gradient = np.zeros((count, BLOCK, BLOCK)), np.zeros((blocks, BLOCK))
     work = np.empty((4, 4)), np.zeros((blocks, 4, BLOCK)), np.empty(blocks, int), np.full(blocks, -1)
-    _eliminate(unknowns, seen, layout, reach, damping, work, matrices, gradient)
+    _eliminate(unknowns, seen, layout, loss_scale, damping, work, matrices, gradient)
     return matrices, gradient
 
 
 @kernel
 def _eliminate(
     unknowns: Unknowns,
-    seen: Sightings,
+    seen: Observations,
     layout: Layout,
-    reach: float,
+    loss_scale: float,
     damping: float,
-    work: Any,
-    matrices: Any,
-    gradient: Any,
+    work: tuple[F64_2D, F64_3D, I64_1D, I64_1D],
+    matrices: F64_3D,
+    gradient: F64_2D,
 ) -> None:
-    """For the current point, `normal` and each block's `couplings` have the gradient as their fourth row."""
+    """The current point's `normal` matrix, and its `couplings` with each block, have the gradient as a fourth row."""
     normal, couplings, touched, last_point = work
     for point in range(len(unknowns.points)):
         count = 0
         normal.fill(0.0)
         for row in range(seen.starts[point], seen.starts[point + 1]):
-            by_pose, by_lens, by_point = _linearize(unknowns, seen, point, row, reach)
+            by_pose, by_lens, by_point = _linearize(unknowns, seen, point, row, loss_scale)
             _add_product(normal, by_point, by_point)
             pose, lens = layout.pose_blocks[seen.views[row]], layout.lens_blocks[seen.lenses[row]]
             if min(pose, lens) >= 0:
@@ -178,18 +176,19 @@ def _eliminate(
                     count += 1
                 _add_product(matrices[layout.slots[block, block]], by_block, by_block)
                 _add_product(couplings[block], by_point, by_block)
-        _factor(normal, damping)
+        _factorize(normal, damping)
         _subtract_point(normal, couplings, touched[:count], layout.slots, matrices, gradient)
 
 
 @subkernel
 def _subtract_point(factor: Any, couplings: Any, touched: Any, slots: Any, matrices: Any, gradient: Any) -> None:
     """This leaves the couplings at zero, for the next point."""
-    pull = _forward(factor, factor[3, 0], factor[3, 1], factor[3, 2])
+    pull = factor[3]
+    cholesky.forward_substitute(factor, 3, pull)
     for block in touched:
         w = couplings[block]
         for j in range(BLOCK):
-            w[0, j], w[1, j], w[2, j] = _forward(factor, w[0, j], w[1, j], w[2, j])
+            cholesky.forward_substitute(factor, 3, w[:, j])
             gradient[block, j] += w[3, j] - w[0, j] * pull[0] - w[1, j] * pull[1] - w[2, j] * pull[2]
     for index, first in enumerate(touched):
         for second in touched[index:]:
@@ -205,40 +204,36 @@ def _subtract_point(factor: Any, couplings: Any, touched: Any, slots: Any, matri
 
 
 def move_points(
-    unknowns: Unknowns, seen: Sightings, pose_steps: Any, lens_steps: Any, reach: float, damping: float
+    unknowns: Unknowns, seen: Observations, pose_steps: Any, lens_steps: Any, loss_scale: float, damping: float
 ) -> np.ndarray:
     """Where the points go when the cameras take their steps."""
-    _move(unknowns, seen, pose_steps, lens_steps, reach, damping, np.empty((4, 4)), moved := unknowns.points.copy())
+    _move(
+        unknowns, seen, pose_steps, lens_steps, loss_scale, damping, np.empty((4, 4)), moved := unknowns.points.copy()
+    )
     return moved
 
 
 @kernel
 def _move(
     unknowns: Unknowns,
-    seen: Sightings,
-    pose_steps: Any,
-    lens_steps: Any,
-    reach: float,
+    seen: Observations,
+    pose_steps: F64_2D,
+    lens_steps: F64_2D,
+    loss_scale: float,
     damping: float,
-    normal: Any,
-    moved: Any,
+    normal: F64_2D,
+    moved: F64_2D,
 ) -> None:
     for point in range(len(moved)):
         normal.fill(0.0)
         for row in range(seen.starts[point], seen.starts[point + 1]):
-            by_pose, by_lens, (by_u, by_v) = _linearize(unknowns, seen, point, row, reach)
+            by_pose, by_lens, (by_u, by_v) = _linearize(unknowns, seen, point, row, loss_scale)
             pose_step, lens_step, u, v = pose_steps[seen.views[row]], lens_steps[seen.lenses[row]], by_u[3], by_v[3]
             for k in range(BLOCK):
                 u += by_pose[0][k] * pose_step[k] + by_lens[0][k] * lens_step[k]
                 v += by_pose[1][k] * pose_step[k] + by_lens[1][k] * lens_step[k]
             _add_product(normal, ((*by_u[:3], u), (*by_v[:3], v)), (by_u[:3], by_v[:3]))
-        _factor(normal, damping)
-        x, y, z = _forward(normal, normal[3, 0], normal[3, 1], normal[3, 2])
-        z = z * normal[2, 2]
-        y = (y - normal[2, 1] * z) * normal[1, 1]
-        x = (x - normal[1, 0] * y - normal[2, 0] * z) * normal[0, 0]
-        moved[point, 0], moved[point, 1], moved[point, 2] = (
-            moved[point, 0] - x,
-            moved[point, 1] - y,
-            moved[point, 2] - z,
-        )
+        _factorize(normal, damping)
+        cholesky.substitute(normal, 3, normal[3])
+        for axis in range(3):
+            moved[point, axis] -= normal[3, axis]

@@ -1,38 +1,40 @@
-"""Points from tracks that may hold wrong sightings."""
+"""Points from tracks that may hold wrong observations."""
 
 from typing import Any
 
 import numpy as np
 
 from outvote._jit import kernel, subkernel
-from outvote.reconstruction.adjustment.schur import Sightings, Unknowns, project
+from outvote._jit.signatures import BOOL_1D, F64_1D, F64_2D
+from outvote.reconstruction.adjustment.schur import Observations, Unknowns, project
 
-MOST_TRIES = 24  # pairs of sightings for one point
+# Pairs of observations that are tried for one point. If half are wrong, all 24 fail once in 1,000 times.
+MOST_TRIES = 24
 
 
 @kernel
-def intersect_rays(unknowns: Unknowns, seen: Sightings, centers: Any, rays: Any, tolerance: float) -> None:
-    """Set each point to where two of its unit `rays` meet, choosing the two that most other sightings agree with."""
+def intersect_rays(unknowns: Unknowns, seen: Observations, centers: F64_2D, rays: F64_2D, tolerance: float) -> None:
+    """Set each point to where two of its unit `rays` meet, choosing the two that most other observations agree with."""
     for point in range(len(unknowns.points)):
         start, count = seen.starts[point], seen.starts[point + 1] - seen.starts[point]
         lowest = np.inf
         for attempt in range(min(count * (count - 1) // 2, MOST_TRIES)):
-            # Sightings far apart in the list come first, since their baseline tends to be long.
+            # Observations far apart in the list come first, since their baseline tends to be long.
             first = start + attempt % count
             second = start + (attempt + count // 2 - attempt // count) % count
             candidate = _midpoint(centers[seen.views[first]], rays[first], centers[seen.views[second]], rays[second])
             cost = 0.0
             for row in range(start, start + count):
                 pose, lens = unknowns.poses[seen.views[row]], unknowns.lenses[seen.lenses[row]]
-                u, v, _, _, nearness = project(pose, lens, candidate)
+                u, v, _, _, inverse_depth = project(pose, lens, candidate)
                 squared = (u - seen.pixels[row, 0]) ** 2 + (v - seen.pixels[row, 1]) ** 2
                 squared *= (seen.precisions[row] / tolerance) ** 2
-                cost += squared if nearness > 0 and squared < 1 else 1.0
+                cost += squared if inverse_depth > 0 and squared < 1 else 1.0
             if cost < lowest:
                 lowest = cost
                 for k in range(3):
                     unknowns.points[point, k] = candidate[k]
-            if lowest < 1:  # no sighting disagrees
+            if lowest < 1:  # no observation disagrees
                 break
 
 
@@ -53,8 +55,8 @@ def _midpoint(origin1: Any, ray1: Any, origin2: Any, ray2: Any) -> tuple[float, 
 
 
 @kernel
-def measure_angles(points: Any, seen: Sightings, centers: Any, usable: Any, cosines: Any) -> None:
-    """For each point, the cosine of the widest angle between its first usable sighting and another."""
+def measure_angles(points: F64_2D, seen: Observations, centers: F64_2D, usable: BOOL_1D, cosines: F64_1D) -> None:
+    """Give each point the cosine of the widest angle between its first usable observation and another."""
     for point in range(len(points)):
         cosines[point], first = 1.0, -1
         for row in range(seen.starts[point], seen.starts[point + 1]):

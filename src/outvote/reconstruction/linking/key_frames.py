@@ -12,13 +12,22 @@ from outvote.reconstruction.linking.links import FEWEST_MATCHES
 from outvote.reconstruction.linking.photos import Photo
 from outvote.viewgraph.key_frames import mark_key_frames
 
-COMPARED = 800  # the strongest features of each image
-KEPT = 1500  # of a frame that is only to be placed
-LEAST_OVERLAP = 0.25  # of those compared: with fewer matches, tracks would break before the next key frame
-MOST_MOTION = 0.06  # of the diagonal, for the same reason
-MOST_STEP = 0.02  # from one frame to the next: a larger step is that between photos, where every one counts
-LEAST_PARALLAX = 0.008  # of the diagonal: GRIC sees a fraction of a pixel, which is too little to measure depth
-FEW, LEAST_PARALLAX_OF_FEW = 30, 0.002  # so few images are cheap to adjust together, which is more accurate
+# The strongest features of each image that are compared. They show the motion, in a fiftieth of the time of all.
+COMPARED = 800
+# Features that a frame keeps if it is only to be placed. More would not move its pose, and a video has many frames.
+KEPT = 1500
+# The share of the compared features that must match. With fewer, tracks would break before the next key frame.
+LEAST_OVERLAP = 0.25
+# The motion since the last key frame, as a share of the diagonal, beyond which they would break too.
+MOST_MOTION = 0.06
+# The same for one step. A larger step is that between photos, where every one counts.
+MOST_STEP = 0.02
+# The parallax that makes a key frame, as a share of the diagonal. GRIC sees less, but that does not measure depth.
+LEAST_PARALLAX = 0.008
+# So few images are cheap to adjust together, which is more accurate.
+FEW = 30
+# Among few, this share of the diagonal is therefore enough.
+LEAST_PARALLAX_OF_FEW = 0.002
 
 
 def choose_key_frames(photos: Iterable[Photo], count: int) -> Iterator[tuple[Photo, bool]]:

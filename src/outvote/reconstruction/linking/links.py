@@ -15,7 +15,8 @@ from outvote.reconstruction.linking.tracks import Tracks, join_tracks
 from outvote.reconstruction.store import Arrays, Store, digest
 from outvote.viewgraph.graph import Link, Links, Pair
 
-FEWEST_MATCHES = 15  # fewer may be beyond chance, but add little and are often a repeated detail
+# Fewer matches may be beyond chance, but add little and are often a repeated detail.
+FEWEST_MATCHES = 15
 
 Linker = Callable[[list[Pair]], dict[Pair, Link]]
 

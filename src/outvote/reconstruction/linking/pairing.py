@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from outvote._jit import kernel
+from outvote._jit.signatures import I64_1D, I64_2D
 from outvote.reconstruction.linking.links import Linker, tracks_of
 from outvote.reconstruction.linking.photos import Photo
 from outvote.spatial.graphs import connected_groups
@@ -21,7 +22,7 @@ def link_key_frames(photos: Sequence[Photo], keys: Sequence[int], link: Linker) 
     """Try images that follow each other or look alike; then those that tracks connect, and bridges between groups."""
     if len(keys) <= ALL_PAIRS_UP_TO:
         return link(list(itertools.combinations(keys, 2)))
-    likeness, tried = _likeness([photos[key] for key in keys]), np.eye(len(keys), dtype=bool)
+    similarity, tried = _similarity([photos[key] for key in keys]), np.eye(len(keys), dtype=bool)
 
     def attempt(chosen: np.ndarray) -> dict[Pair, Link]:
         chosen = (chosen | chosen.T) & ~tried
@@ -34,12 +35,12 @@ def link_key_frames(photos: Sequence[Photo], keys: Sequence[int], link: Linker) 
         return chosen & (scores > 0)
 
     links = attempt(
-        (np.abs(np.subtract.outer(*[np.arange(len(keys))] * 2)) <= NEXT_IN_ORDER) | best(likeness, MOST_ALIKE)
+        (np.abs(np.subtract.outer(*[np.arange(len(keys))] * 2)) <= NEXT_IN_ORDER) | best(similarity, MOST_ALIKE)
     )
     shared = _count_shared_tracks(photos, keys, links)
     links |= attempt(best(shared * (shared >= FEWEST_SHARED), MOST_SHARED))
     group = connected_groups(shared >= FEWEST_SHARED)
-    return links | attempt(best(likeness * (group[:, None] != group), BRIDGES))
+    return links | attempt(best(similarity * (group[:, None] != group), BRIDGES))
 
 
 def neighbouring_key_frames(is_key: Sequence[bool]) -> list[Pair]:
@@ -55,14 +56,14 @@ def neighbouring_key_frames(is_key: Sequence[bool]) -> list[Pair]:
 
 
 def _count_shared_tracks(photos: Sequence[Photo], keys: Sequence[int], links: Links) -> np.ndarray:
-    """For any two key frames."""
+    """Count the tracks that any two key frames share."""
     tracks, shared = tracks_of(photos, links), np.zeros((len(keys), len(keys)), int)
     _count_pairs(tracks.track, np.searchsorted(keys, tracks.view), shared)
     return shared + shared.T
 
 
 @kernel
-def _count_pairs(track: np.ndarray, view: np.ndarray, counts: np.ndarray) -> None:
+def _count_pairs(track: I64_1D, view: I64_1D, counts: I64_2D) -> None:
     for row in range(len(track)):
         other = row + 1
         while other < len(track) and track[other] == track[row]:
@@ -70,7 +71,7 @@ def _count_pairs(track: np.ndarray, view: np.ndarray, counts: np.ndarray) -> Non
             other += 1
 
 
-def _likeness(photos: Sequence[Photo]) -> np.ndarray:
+def _similarity(photos: Sequence[Photo]) -> np.ndarray:
     """Positive similarities of VLAD vectors (Arandjelović and Zisserman 2013), with words learnt from these photos."""
     rows = np.concatenate(
         [photo.keeping(slice(TRAINING_ROWS // len(photos) + 1)).features().descriptors for photo in photos]

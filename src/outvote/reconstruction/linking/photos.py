@@ -21,8 +21,10 @@ from outvote.reconstruction.linking.exif import read_lens
 from outvote.reconstruction.store import Arrays, Store, digest
 from outvote.viewgraph.photos import Unusable, load_or_explain
 
+# Features for each image. Matching takes time by the square of it, and weaker ones are seldom found again.
 MOST_FEATURES = 6000
-TOLERANCE = 0.002  # of the image's diagonal: the error up to which a sighting counts while the model is rough
+# The error up to which an observation counts while the model is rough, as a share of the image's diagonal.
+TOLERANCE = 0.002
 
 
 @dataclass(frozen=True, eq=False)

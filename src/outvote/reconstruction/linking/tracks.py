@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from outvote._jit import kernel
+from outvote._jit import kernel, subkernel
+from outvote._jit.signatures import I64_1D, I64_2D
 
 Matches = Mapping[tuple[int, int], np.ndarray]  # for two views, rows of their features' indices
 
 
 @dataclass(frozen=True)
 class Tracks:
-    """One row for each sighting, sorted by track. No track has two sightings in one view."""
+    """One row for each observation, sorted by track. No track has two observations in one view."""
 
     track: np.ndarray
     view: np.ndarray
@@ -37,7 +38,7 @@ def join_tracks(feature_counts: Sequence[int], matches: Matches) -> Tracks:
 
 
 @kernel
-def _join(links: Any, view: Any, owner: Any, ring: Any, marks: Any) -> None:
+def _join(links: I64_2D, view: I64_1D, owner: I64_1D, ring: I64_1D, marks: I64_1D) -> None:
     """Each track is a ring of features that all name one `owner`; exchanging two successors fuses two rings."""
     for link in range(len(links)):
         first, second = owner[links[link, 0]], owner[links[link, 1]]
@@ -49,7 +50,7 @@ def _join(links: Any, view: Any, owner: Any, ring: Any, marks: Any) -> None:
         ring[first], ring[second] = ring[second], ring[first]
 
 
-@kernel
+@subkernel
 def _share_a_view(first: int, second: int, view: Any, ring: Any, marks: Any) -> bool:
     # Tracks only grow, so an older mark of `first` is still true.
     marks[view[first]], member = first, ring[first]

@@ -8,7 +8,7 @@ import numpy as np
 from outvote.fitting.fit import fit
 from outvote.io import progress
 from outvote.models.poses.rotation import Rotation
-from outvote.reconstruction.mapping.growth import locate
+from outvote.reconstruction.mapping.growth import resect
 from outvote.reconstruction.mapping.scene import Scene
 from outvote.viewgraph.graph import Links, Pair
 
@@ -29,7 +29,7 @@ def place_by_points(scene: Scene, of_keys: Seen, links: Links) -> Seen:
         photo, rows = scene.photos[frame], np.concatenate(candidates[frame])
         for column in range(2):
             rows = rows[np.unique(rows[:, column], return_index=True)[1]]
-        found = locate(photo, scene.camera(frame), photo.points[rows[:, 0]], scene.points[rows[:, 1]])
+        found = resect(photo, scene.camera(frame), photo.points[rows[:, 0]], scene.points[rows[:, 1]])
         if found and found.model:
             scene.place(frame, found.model.rotation, found.model.translation)
             placed[frame] = rows[found.inliers]

@@ -16,7 +16,7 @@ USUAL_FOCAL, LONG_FOCAL = 0.8, 2.0
 DISTINCT_FOCALS = 1.5  # the ratio within which adjustment finds its way from one to the other
 FIXED = 1e-9
 
-# Standard deviations of the beliefs. Those of focal length and principal point are shares of the focal length and
+# Standard deviations of the priors. Those of focal length and principal point are shares of the focal length and
 # of the diagonal.
 GUESSED_FOCAL, EXIF_FOCAL, ASPECT, PRINCIPAL_POINT, DISTORTION = 0.3, 0.02, 0.001, 0.005, (0.1, 0.03)
 
@@ -39,7 +39,7 @@ class Lenses:
             self.start[self.guessed, 0] = self._focal_from_geometry(links) * self.diagonals[self.guessed]
 
     def alternatives(self) -> list["Lenses"]:
-        """These beliefs, then others. Two views of a plane or a turntable say nothing of the focal length."""
+        """These priors, then others. Two views of a plane or a turntable say nothing of the focal length."""
         options = [self]
         for focal in (USUAL_FOCAL, LONG_FOCAL):
             other = copy.deepcopy(self)

@@ -10,9 +10,9 @@ from outvote.reconstruction.linking.links import Linker
 from outvote.reconstruction.linking.pairing import link_key_frames, neighbouring_key_frames
 from outvote.reconstruction.linking.photos import Photo
 from outvote.reconstruction.mapping.frames import Seen, place_by_points, place_by_turning
-from outvote.reconstruction.mapping.growth import grow, polish
+from outvote.reconstruction.mapping.growth import grow, refine_finally
 from outvote.reconstruction.mapping.lenses import Lenses
-from outvote.reconstruction.mapping.scene import Observations, Scene
+from outvote.reconstruction.mapping.scene import Scene, TrackTable
 from outvote.reconstruction.mapping.start import has_depth, start, starting_pairs
 from outvote.reconstruction.result import Cloud, Reconstruction, View
 from outvote.viewgraph.graph import Links
@@ -50,7 +50,7 @@ def build_model(photos: Sequence[Photo], is_key: Sequence[bool], link: Linker, c
         remark = UNSURE_FOCAL if scene.focal_doubt() > MOST_FOCAL_DOUBT else ""
     else:
         remark = WRONG_FOCAL if scene.focal_misfit() > MOST_FOCAL_DOUBT else ""
-    good = (rows[scene.good[rows]] for rows in scene.seen.of_view)
+    good = (rows[scene.inlier[rows]] for rows in scene.seen.of_view)
     table = np.column_stack([scene.seen.feature, scene.seen.track])
     of_keys = {view: table[rows] for view, rows in enumerate(good) if len(rows)}
     to_frames = link(neighbouring_key_frames(is_key))
@@ -65,19 +65,19 @@ def build_model(photos: Sequence[Photo], is_key: Sequence[bool], link: Linker, c
 
 
 def _views_and_cloud(scene: Scene, placed: Seen, keys: Container[int]) -> tuple[tuple[View, ...], Cloud]:
-    views, numbers, colors = [], np.cumsum(scene.solid) - 1, np.zeros((scene.solid.sum(), 3))
+    views, numbers, colors = [], np.cumsum(scene.triangulated) - 1, np.zeros((scene.triangulated.sum(), 3))
     for view, rows in sorted(placed.items()):
         photo, pose, features, points = scene.photos[view], scene.poses[view], rows[:, 0], numbers[rows[:, 1]]
-        camera, pixels = scene.beliefs.known or scene.camera(view), photo.pixels[features]
+        camera, pixels = scene.priors.known or scene.camera(view), photo.pixels[features]
         views.append(View(photo.name, photo.size, camera, pose[:, :3], pose[:, 3], pixels, points, view in keys))
         colors[points] += photo.colors[features]
     colors /= np.bincount(np.concatenate([view.points for view in views]))[:, None]
-    return tuple(views), Cloud(scene.points[scene.solid], np.rint(colors).astype(np.uint8))
+    return tuple(views), Cloud(scene.points[scene.triangulated], np.rint(colors).astype(np.uint8))
 
 
 def _largest_scene(photos: Sequence[Photo], links: Links, lenses: Lenses) -> Scene | None:
     """Start again among the views that are left, as long as they could make a larger model."""
-    seen, pairs = Observations(photos, links), starting_pairs(photos, links, lenses)
+    seen, pairs = TrackTable(photos, links), starting_pairs(photos, links, lenses)
     best, remaining = None, {view for pair in links for view in pair}
     for _ in range(MOST_STARTS):
         pairs = [pair for pair in pairs if remaining.issuperset(pair)]
@@ -88,7 +88,7 @@ def _largest_scene(photos: Sequence[Photo], links: Links, lenses: Lenses) -> Sce
             continue
         list(progress(grow(scene), "Placing images", len(remaining) - int(scene.placed.sum())))
         if best is None or scene.placed.sum() > best.placed.sum():
-            polish(scene)
+            refine_finally(scene)
             best = scene if has_depth(scene) else best
         remaining -= set(np.flatnonzero(scene.placed).tolist())
     return best
@@ -102,8 +102,8 @@ def _stand_upright(scene: Scene) -> None:
     up /= np.linalg.norm(up)
     back = np.cross(rights[len(poses) // 2] + 1e-6 * downs[0], up)
     back /= np.linalg.norm(back)
-    turn, origin = np.array([np.cross(up, back), up, back]), np.median(scene.points[scene.solid], axis=0)
-    views, tracks = scene.seen.view[scene.good], scene.seen.track[scene.good]
+    turn, origin = np.array([np.cross(up, back), up, back]), np.median(scene.points[scene.triangulated], axis=0)
+    views, tracks = scene.seen.view[scene.inlier], scene.seen.track[scene.inlier]
     scale = np.median(np.einsum("ni,ni->n", scene.poses[views, 2, :3], scene.points[tracks]) + scene.poses[views, 2, 3])
     scene.points = (scene.points - origin) @ turn.T / scale
     scene.poses[:, :, 3] = (scene.poses[:, :, 3] + scene.poses[:, :, :3] @ origin) / scale

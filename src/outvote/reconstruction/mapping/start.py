@@ -11,9 +11,9 @@ from outvote.geometry import poses_of_homography
 from outvote.models.poses.relative_pose import RelativePose
 from outvote.models.poses.rotation import Rotation
 from outvote.reconstruction.linking.photos import Photo
-from outvote.reconstruction.mapping.growth import grow, settle
+from outvote.reconstruction.mapping.growth import adjust_globally, grow
 from outvote.reconstruction.mapping.lenses import Lenses, as_camera
-from outvote.reconstruction.mapping.scene import Observations, Scene
+from outvote.reconstruction.mapping.scene import Scene, TrackTable
 from outvote.viewgraph.graph import Link, Links, Pair
 
 LEAST_PARALLAX, AMPLE_PARALLAX = 1.5, 10.0  # in tolerances
@@ -34,18 +34,16 @@ def starting_pairs(photos: Sequence[Photo], links: Links, lenses: Lenses) -> lis
     return sorted(scores, key=lambda pair: -scores[pair])
 
 
-def start(photos: Sequence[Photo], seen: Observations, lenses: Lenses, pair: Pair, link: Link) -> Scene | None:
+def start(photos: Sequence[Photo], seen: TrackTable, lenses: Lenses, pair: Pair, link: Link) -> Scene | None:
     """A model of the pair and of a few more views, unless its depth proves to be an illusion."""
     scenes = []
-    trials = [
-        (beliefs, motion) for beliefs in lenses.alternatives() for motion in _motions(photos, pair, link, beliefs)
-    ]
-    for beliefs, motion in trials:
-        scene = Scene(photos, seen, beliefs)
+    trials = [(priors, motion) for priors in lenses.alternatives() for motion in _motions(photos, pair, link, priors)]
+    for priors, motion in trials:
+        scene = Scene(photos, seen, priors)
         scene.place(pair[0], np.eye(3), np.zeros(3))
         scene.place(pair[1], motion.rotation, motion.translation / np.linalg.norm(motion.translation))
-        scene.extend(scene.tracks_in(pair[0]))
-        settle(scene)
+        scene.triangulate(scene.tracks_in(pair[0]))
+        adjust_globally(scene)
         list(itertools.islice(grow(scene), TRIAL_VIEWS))
         if has_depth(scene) and (scene.placed.sum() > 2 or not link.planar):  # two views of a plane are ambiguous
             scenes.append(scene)
@@ -55,7 +53,7 @@ def start(photos: Sequence[Photo], seen: Observations, lenses: Lenses, pair: Pai
 
 def has_depth(scene: Scene) -> bool:
     """Whether enough points are seen from clearly different directions."""
-    return bool(scene.solid.sum() >= FEWEST_POINTS and np.median(scene.angles()) >= LEAST_MEDIAN_ANGLE)
+    return bool(scene.triangulated.sum() >= FEWEST_POINTS and np.median(scene.angles()) >= LEAST_MEDIAN_ANGLE)
 
 
 def _parallax(photos: Sequence[Photo], pair: Pair, link: Link, lenses: Lenses) -> float:
