@@ -5,7 +5,7 @@ from scipy.spatial.distance import cdist
 
 import outvote as ov
 from outvote.features import harris
-from outvote.features.blobs import detector, scale_space
+from outvote.features.sift import detector, scale_space
 
 DETECTORS = [ov.features.sift, ov.features.corners]
 

@@ -1,5 +1,4 @@
 from .alignment import align as align
-from .blobs.detector import sift as sift
 from .coarse_to_fine import impsac as impsac
 from .guided import match_guided as match_guided
 from .harris import corners as corners
@@ -8,4 +7,5 @@ from .pairs import ImagePair as ImagePair
 from .pairs import match_images as match_images
 from .records import Features as Features
 from .records import Matches as Matches
+from .sift.detector import sift as sift
 from .tracking import track as track

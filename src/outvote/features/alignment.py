@@ -6,15 +6,24 @@ from typing import Any
 import numpy as np
 
 from outvote._jit import kernel, subkernel
-from outvote.features.patches import SIDE, Cutter, center, cut_patch, dot, smoothed, warps_at
+from outvote._jit.signatures import F32_2D, F32_3D, F64_2D
+from outvote.features.patches import SIDE, PatchSampler, center, dot, sample_patch, smoothed, warps_at
 from outvote.features.records import Matches
+from outvote.numerics.cholesky import UNBOUNDED, factorize, substitute
 
 FREEDOMS = 6  # of a warp, in the order of its entries
-MOST_STEPS, SETTLED = 6, 0.02  # a step that moves no entry of the patch by this many pixels is the last
-STIFFNESS = 0.05  # damps the change of shape, which a patch's texture often leaves open
-LEAST_CORRELATION = 0.93  # below this, an aligned patch spans an occlusion or shows something else
-BLANK = 0.01 / SIDE**2  # a half with a hundredth of the patch's variance is blank, and agrees with another such
-LONGEST_SHIFT = 2.5  # pixels; a patch that slides farther has left its feature
+# Gauss-Newton steps. A patch that starts within a pixel needs two or three.
+MOST_STEPS = 6
+# Pixels. A step that moves no entry of the patch this far is the last.
+CONVERGED = 0.02
+# Added to the normal matrix for the change of shape, which a patch's texture often leaves open.
+SHAPE_DAMPING = 0.05
+# Below this, an aligned patch spans an occlusion or shows something else.
+LEAST_CORRELATION = 0.93
+# A half with a hundredth of the patch's variance is blank, and agrees with another such.
+BLANK = 0.01 / SIDE**2
+# Pixels. A patch that slides farther has left its feature.
+LONGEST_SHIFT = 2.5
 
 
 def align(image1: Any, image2: Any, matches: Matches) -> Matches:
@@ -28,9 +37,9 @@ def align(image1: Any, image2: Any, matches: Matches) -> Matches:
 
 def find_patches(first: np.ndarray, second: np.ndarray, points: np.ndarray, guesses: np.ndarray) -> np.ndarray:
     """Where the second smoothed image shows the patches at `points` of the first; NaN unless near the `guesses`."""
-    wanted, warps = Cutter.of(first).cut(warps_at(points)), warps_at(guesses)
+    wanted, warps = PatchSampler.of(first).sample(warps_at(points)), warps_at(guesses)
     patches, jacobian = np.empty_like(wanted), np.empty((FREEDOMS, SIDE**2), np.float32)
-    _align_all(Cutter.of(second), wanted, warps, patches, jacobian, np.empty((FREEDOMS + 1, FREEDOMS)))
+    _align_all(PatchSampler.of(second), wanted, warps, patches, jacobian, np.empty((FREEDOMS + 1, FREEDOMS)))
     found = warps[:, :, 2].astype(float)
     stayed = np.linalg.norm(found - guesses, axis=1) <= LONGEST_SHIFT
     return np.where((stayed & (_weakest_half(patches, wanted) >= LEAST_CORRELATION))[:, None], found, np.nan)
@@ -53,7 +62,7 @@ def _weakest_half(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 @kernel
 def _align_all(
-    image: Cutter, wanted: np.ndarray, warps: np.ndarray, patches: np.ndarray, jacobian: np.ndarray, work: np.ndarray
+    image: PatchSampler, wanted: F32_2D, warps: F32_3D, patches: F32_2D, jacobian: F32_2D, work: F64_2D
 ) -> None:
     """Inverse compositional steps (Baker and Matthews 2004), to first order. `patches` gets what each warp shows."""
     factor, step = work[:FREEDOMS], work[FREEDOMS]
@@ -62,22 +71,22 @@ def _align_all(
         _differentiate(wanted[index], image.offsets, jacobian)
         _factor_normal_matrix(jacobian, factor)
         for _ in range(MOST_STEPS):
-            cut_patch(image, warp, patch)
+            sample_patch(image, warp, patch)
             for k in range(FREEDOMS):
                 step[k] = dot(jacobian[k], patch)  # the wanted patch itself is normal to the Jacobian
-            _solve(factor, step)
+            substitute(factor, FREEDOMS, step)
             for axis in range(2):
                 along_x, along_y = warp[axis, 0], warp[axis, 1]
                 for k in range(3):
                     warp[axis, k] -= along_x * step[k] + along_y * step[3 + k]
             stretch = max(abs(step[0]), abs(step[1]), abs(step[3]), abs(step[4]))
-            if max(abs(step[2]), abs(step[5]), stretch * (SIDE // 2)) < SETTLED:
+            if max(abs(step[2]), abs(step[5]), stretch * (SIDE // 2)) < CONVERGED:
                 break
 
 
 @subkernel
 def _differentiate(patch: np.ndarray, offsets: np.ndarray, jacobian: np.ndarray) -> None:
-    """How the patch changes with each entry of its warp. On its rim, slopes are one-sided."""
+    """How the patch changes with each entry of its warp. On its rim, gradients are one-sided."""
     across, down, half, last = jacobian[2], jacobian[5], np.float32(0.5), SIDE * (SIDE - 1)
     for entry in range(SIDE * SIDE - 2):
         across[entry + 1] = half * (patch[entry + 2] - patch[entry])
@@ -87,11 +96,11 @@ def _differentiate(patch: np.ndarray, offsets: np.ndarray, jacobian: np.ndarray)
         left, right = k * SIDE, k * SIDE + SIDE - 1
         across[left], across[right] = patch[left + 1] - patch[left], patch[right] - patch[right - 1]
         down[k], down[last + k] = patch[SIDE + k] - patch[k], patch[last + k] - patch[last - SIDE + k]
-    for slope in (2, 5):
+    for shift in (2, 5):
         for axis in range(2):
-            row, slopes = jacobian[slope - 2 + axis], jacobian[slope]
+            row, gradients = jacobian[shift - 2 + axis], jacobian[shift]
             for entry in range(len(patch)):
-                row[entry] = slopes[entry] * offsets[axis, entry]
+                row[entry] = gradients[entry] * offsets[axis, entry]
     # Normalizing a patch undoes any change of its brightness or contrast.
     for row in jacobian:
         center(row)
@@ -102,22 +111,9 @@ def _differentiate(patch: np.ndarray, offsets: np.ndarray, jacobian: np.ndarray)
 
 @subkernel
 def _factor_normal_matrix(jacobian: np.ndarray, factor: np.ndarray) -> None:
-    """Cholesky's lower triangle, with the reciprocals on its diagonal."""
+    """Form the damped normal matrix, and factorize it."""
     for i in range(FREEDOMS):
         for j in range(i + 1):
-            rest = np.float64(dot(jacobian[i], jacobian[j]))
-            for k in range(j):
-                rest -= factor[i, k] * factor[j, k]
-            factor[i, j] = rest * factor[j, j] if j < i else 1 / np.sqrt(rest + (1e-6 if i % 3 == 2 else STIFFNESS))
-
-
-@subkernel
-def _solve(factor: np.ndarray, values: np.ndarray) -> None:
-    for i in range(FREEDOMS):
-        for k in range(i):
-            values[i] -= factor[i, k] * values[k]
-        values[i] *= factor[i, i]
-    for i in range(FREEDOMS - 1, -1, -1):
-        for k in range(i + 1, FREEDOMS):
-            values[i] -= factor[k, i] * values[k]
-        values[i] *= factor[i, i]
+            factor[i, j] = dot(jacobian[i], jacobian[j])
+        factor[i, i] += 1e-6 if i % 3 == 2 else SHAPE_DAMPING
+    factorize(factor, FREEDOMS, 0.0, 0.0, UNBOUNDED)

@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from outvote._jit import count_bits, subkernel
+from outvote._jit.signatures import I64_1D, U8_1D
 
 
 class Flags(NamedTuple):
-    raised: np.ndarray  # a byte for each place, 0 or 1
-    words: np.ndarray  # the same memory, eight places at a time
-    places: np.ndarray  # room for the result
+    raised: U8_1D  # a byte for each place, 0 or 1
+    words: I64_1D  # the same memory, eight places at a time
+    places: I64_1D  # room for the result
 
     @classmethod
     def of(cls, count: int) -> "Flags":

@@ -5,18 +5,27 @@ from typing import Any
 import numpy as np
 
 from outvote._jit import kernel, subkernel
+from outvote._jit.signatures import F32_1D, F32_2D, F32_3D, F64_2D
 from outvote.features.flags import Flags, list_flagged
-from outvote.features.patches import SIDE, Cutter, smoothed, warps_at
+from outvote.features.patches import SIDE, PatchSampler, smoothed, warps_at
 from outvote.features.records import Features, check_count
 from outvote.imaging.gradients import central_differences
 from outvote.imaging.smoothing import bands, blur
 
-WINDOW_BLUR = 2.0  # pixels over which slopes are pooled; under twice their own blur, a crossing peaks off its center
-EDGE_PENALTY = np.float32(0.04)  # Harris's k
-MARGIN = SIDE // 2 + 1  # keeps the patch inside the image
-SPACING = 2  # a corner is the strongest within this many pixels
-WEAKEST = np.float32(0.5)  # the response to slopes of one gray level a pixel, which rounding and compression make
-BAND, HALO = 128, 9  # rows at a time, which stay in the cache, and on either side for slopes, pooling and spacing
+# Pixels over which gradients are pooled. Under twice their own blur, a crossing peaks off its center.
+WINDOW_BLUR = 2.0
+# Harris's k, at its usual value.
+EDGE_PENALTY = np.float32(0.04)
+# Pixels, which keep the patch inside the image.
+MARGIN = SIDE // 2 + 1
+# Pixels: the radius of non-maximum suppression, as wide as the pooling.
+SPACING = 2
+# The response to gradients of one gray level a pixel, which rounding and compression make.
+WEAKEST = np.float32(0.5)
+# Rows at a time, which stay in the cache.
+BAND = 128
+# Rows on either side of a band, for gradients, pooling and spacing.
+HALO = 9
 
 
 def corners(image: Any, max_features: int = 3000) -> Features:
@@ -30,24 +39,24 @@ def corners(image: Any, max_features: int = 3000) -> Features:
 
 
 def find_corners(smooth: np.ndarray, count: int) -> Features:
-    """The same, in an image that is `smoothed` already."""
+    """Find the `count` strongest corners of an image that is `smoothed` already."""
     height, width = smooth.shape
     products, pooled = np.zeros((2, 3, min(height, BAND + 2 * HALO), width), np.float32)
     found, peaks = [], np.empty((BAND * width // (SPACING + 1) + 1, 3))
     for rows, own in bands(height, BAND, HALO):
         band, length = smooth[rows], rows.stop - rows.start
-        _multiply_slopes(band, products)
+        _multiply_gradients(band, products)
         xx, xy, yy = (blur(products[k, :length], WINDOW_BLUR, pooled[k, :length]) for k in range(3))
         _respond(xx.ravel(), xy.ravel(), yy.ravel())
         top, bottom = max(own.start, MARGIN), min(own.stop, length - MARGIN)
-        found.append(peaks[: _find_peaks(xx, top, bottom, Flags.of(width), peaks)] + (0, rows.start, 0))
+        found.append(peaks[: _suppress_non_maxima(xx, top, bottom, Flags.of(width), peaks)] + (0, rows.start, 0))
     peaks = np.concatenate(found)
     points = peaks[np.argsort(-peaks[:, 2], kind="stable")[:count], :2]
-    return Features(points, Cutter.of(smooth).cut(warps_at(points)), np.full(len(points), float(SIDE)))
+    return Features(points, PatchSampler.of(smooth).sample(warps_at(points)), np.full(len(points), float(SIDE)))
 
 
 @kernel
-def _multiply_slopes(image: np.ndarray, products: np.ndarray) -> None:
+def _multiply_gradients(image: F32_2D, products: F32_3D) -> None:
     half = np.float32(0.5)
     for y in range(len(image)):
         above, row, below = image[max(y - 1, 0)], image[y], image[min(y + 1, len(image) - 1)]
@@ -60,7 +69,7 @@ def _multiply_slopes(image: np.ndarray, products: np.ndarray) -> None:
 
 
 @kernel
-def _respond(xx: np.ndarray, xy: np.ndarray, yy: np.ndarray) -> None:
+def _respond(xx: F32_1D, xy: F32_1D, yy: F32_1D) -> None:
     """Harris's response, in place of `xx`."""
     for index in range(len(xx)):
         trace = xx[index] + yy[index]
@@ -68,7 +77,7 @@ def _respond(xx: np.ndarray, xy: np.ndarray, yy: np.ndarray) -> None:
 
 
 @kernel
-def _find_peaks(response: np.ndarray, first: int, last: int, flags: Flags, peaks: np.ndarray) -> int:
+def _suppress_non_maxima(response: F32_2D, first: int, last: int, flags: Flags, peaks: F64_2D) -> int:
     """Write (x, y, response) for each local maximum in some rows, at the top of a quadric through its neighbours."""
     count = 0
     for y in range(first, last):
@@ -96,7 +105,7 @@ def _find_peaks(response: np.ndarray, first: int, last: int, flags: Flags, peaks
 
 @subkernel
 def _is_peak(response: np.ndarray, x: int, y: int) -> bool:
-    """Of equal neighbours, as on a drawn checkerboard, the first one wins."""
+    """Whether no neighbour is higher. Among equal ones, as on a drawn checkerboard, the first one wins."""
     for v in range(y - SPACING, y + SPACING + 1):
         for u in range(x - SPACING, x + SPACING + 1):
             if response[v, u] > response[y, x] or (response[v, u] == response[y, x] and (v, u) < (y, x)):

@@ -5,18 +5,25 @@ from typing import Any
 import numpy as np
 
 from outvote._jit import kernel, subkernel
+from outvote._jit.signatures import F32_1D, F32_2D, I32_1D, I32_2D, I64_1D, I64_2D, ReadOnly
 from outvote.features.flags import Flags, list_flagged
 from outvote.features.records import Features, Matches
 from outvote.features.shortlist import shortlist
 
-TILE = 384, 512  # rows and columns of dot products at a time: they stay in the second-level cache
-MANY = 500  # features in each image, from which a shortlist saves time
-BLOCK = 64  # numbers that SIMD takes at once
+# Rows and columns of dot products at a time, which stay in the second-level cache.
+TILE = 384, 512
+# Features in each image, from which a shortlist saves time.
+MANY = 500
+# Numbers that SIMD takes at once.
+BLOCK = 64
 ACROSS = np.array([1.0, 0.0])  # the direction of a window that has none of its own
+
+# Both sets of descriptors, and the partner, best, second and best_back of a `Ranking`.
+State = tuple[ReadOnly[F32_2D], ReadOnly[F32_2D], I32_1D, F32_1D, F32_1D, F32_1D]
 
 
 class Ranking:
-    """For each feature of image 1, its best candidate and the two best likenesses; for image 2, the best likeness."""
+    """Keeps each feature's best candidate and two best similarities in image 1, and its best similarity in image 2."""
 
     def __init__(self, features1: Features, features2: Features) -> None:
         widths = features1.descriptors.shape[1], features2.descriptors.shape[1]
@@ -27,7 +34,8 @@ class Ranking:
         self.partner = np.full(len(features1), -1, np.int32)
         self.best, self.second = np.zeros((2, len(features1)), np.float32)
         self.best_back = np.zeros(len(features2), np.float32)
-        self.state = *self.descriptors, self.partner, self.best, self.second, self.best_back
+        first, second = self.descriptors
+        self.state = first, second, self.partner, self.best, self.second, self.best_back
 
     def compare_all(self) -> None:
         """Every pair is a candidate."""
@@ -60,12 +68,12 @@ class Ranking:
         runs = np.searchsorted(points[order, 0], np.column_stack([x - reach, x + reach + 1]))
         _rank_windows(windows, runs, places, order, Flags.of(len(order) + BLOCK), self.state)
 
-    def winners(self, ratio: float, least_likeness: float = 0.0) -> Matches:
+    def winners(self, ratio: float, least_similarity: float = 0.0) -> Matches:
         """The pairs that prefer each other, and are nearer than `ratio` times the runner-up."""
-        rows = np.flatnonzero((self.partner >= 0) & (self.best >= least_likeness))
+        rows = np.flatnonzero((self.partner >= 0) & (self.best >= least_similarity))
         rows = rows[self.best[rows] == self.best_back[self.partner[rows]]]
         # Unit vectors are sqrt(2 - 2 dot) apart. Rounding blurs distances near zero, so there all are equal.
-        nearest, next_nearest = (np.maximum(1 - likeness[rows], 1e-6) for likeness in (self.best, self.second))
+        nearest, next_nearest = (np.maximum(1 - similarity[rows], 1e-6) for similarity in (self.best, self.second))
         ratios = np.sqrt(nearest / next_nearest, dtype=float)
         rows, ratios = rows[ratios < ratio], ratios[ratios < ratio]
         partners, counts = self.partner[rows], np.bincount(self.partner[rows])
@@ -104,36 +112,32 @@ def match(
 
 
 def _padded(descriptors: np.ndarray) -> np.ndarray:
-    """With zeros up to a whole block, since the rest of a block takes longer than the block."""
+    """Pad with zeros up to a whole block, since the rest of a block takes longer than the block."""
     lack = -descriptors.shape[1] % BLOCK
     return np.ascontiguousarray(np.pad(descriptors, [(0, 0), (0, lack)]) if lack else descriptors, np.float32)
 
 
 @kernel
-def _rank_tile(
-    tile: np.ndarray, top: int, partner: np.ndarray, best: np.ndarray, second: np.ndarray, best_back: np.ndarray
-) -> None:
+def _rank_tile(tile: I32_2D, top: int, partner: I32_1D, best: I32_1D, second: I32_1D, best_back: I32_1D) -> None:
     for row in range(len(tile)):
-        likenesses, most, candidate = tile[row], best_back[top + row], np.int32(top + row)
-        for column in range(len(likenesses)):
-            likeness, leader = likenesses[column], best[column]
-            most = max(most, likeness)
-            second[column] = max(second[column], min(likeness, leader))
-            partner[column] = max(partner[column], candidate if likeness > leader else np.int32(-1))
-            best[column] = max(leader, likeness)
+        similarities, most, candidate = tile[row], best_back[top + row], np.int32(top + row)
+        for column in range(len(similarities)):
+            similarity, leader = similarities[column], best[column]
+            most = max(most, similarity)
+            second[column] = max(second[column], min(similarity, leader))
+            partner[column] = max(partner[column], candidate if similarity > leader else np.int32(-1))
+            best[column] = max(leader, similarity)
         best_back[top + row] = most
 
 
 @kernel
-def _rank_listed(candidates: np.ndarray, state: tuple) -> None:
+def _rank_listed(candidates: I64_2D, state: State) -> None:
     for row in range(len(candidates)):
         _consider(row, candidates[row], state)
 
 
 @kernel
-def _rank_windows(
-    windows: np.ndarray, runs: np.ndarray, places: np.ndarray, order: np.ndarray, flags: Flags, state: tuple
-) -> None:
+def _rank_windows(windows: F32_2D, runs: I64_2D, places: F32_2D, order: I64_1D, flags: Flags, state: State) -> None:
     """A window is two affine functions of a place, both within ±1 inside it."""
     for row in range(len(windows)):
         (a, b, c, d, e, f), (start, stop) = windows[row], runs[row]
@@ -148,13 +152,13 @@ def _rank_windows(
 
 
 @subkernel
-def _consider(row: int, candidates: np.ndarray, state: tuple) -> None:
+def _consider(row: int, candidates: np.ndarray, state: State) -> None:
     descriptors1, descriptors2, partner, best, second, best_back = state
     for candidate in candidates:
-        likeness = np.float32(0)
+        similarity = np.float32(0)
         for entry in range(descriptors1.shape[1]):
-            likeness += descriptors1[row, entry] * descriptors2[candidate, entry]
-        best_back[candidate] = max(best_back[candidate], likeness)
-        second[row] = max(second[row], min(likeness, best[row]))
-        if likeness > best[row]:
-            best[row], partner[row] = likeness, candidate
+            similarity += descriptors1[row, entry] * descriptors2[candidate, entry]
+        best_back[candidate] = max(best_back[candidate], similarity)
+        second[row] = max(second[row], min(similarity, best[row]))
+        if similarity > best[row]:
+            best[row], partner[row] = similarity, candidate

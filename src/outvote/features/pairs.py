@@ -7,11 +7,11 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from outvote.features.alignment import align
-from outvote.features.blobs.detector import sift
 from outvote.features.guided import CalibratedRelation, expected_matches, match_guided
 from outvote.features.harris import corners
 from outvote.features.matching import match
 from outvote.features.records import Features, Matches
+from outvote.features.sift.detector import sift
 from outvote.fitting.arguments import as_family
 from outvote.fitting.fit import fit
 from outvote.fitting.result import Fit

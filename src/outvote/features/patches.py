@@ -6,37 +6,40 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from outvote._jit import kernel, subkernel
+from outvote._jit.signatures import F32_1D, F32_2D, F32_3D, U32_1D
 from outvote.imaging.gray import as_gray
 from outvote.imaging.sampling import bilinear, corners_at, locate
 from outvote.imaging.smoothing import blur
 
-SIDE = 11  # of the patches that are compared by correlation
-IMAGE_BLUR = 0.8  # pixels: enough for slopes and interpolation to be smooth
+# Pixels across the patches that are compared by correlation. Their 121 values nearly fill whole SIMD registers.
+SIDE = 11
+# Pixels: enough for gradients and interpolation to be smooth.
+IMAGE_BLUR = 0.8
 
 
 def smoothed(image: Any) -> np.ndarray:
-    """The float32 brightness that such patches are cut from."""
+    """The float32 brightness that such patches are sampled from."""
     return blur(as_gray(image), IMAGE_BLUR)
 
 
-class Cutter(NamedTuple):
-    """A float32 image, and what `cut_patch` needs to cut patches of one size from it."""
+class PatchSampler(NamedTuple):
+    """A float32 image, and what `sample_patch` needs to take patches of one size from it."""
 
-    pixels: np.ndarray  # flat
+    pixels: F32_1D  # flat
     width: int
-    offsets: np.ndarray  # the x and the y of each entry of a patch, from its middle
-    places: np.ndarray  # room for each entry's index in `pixels`
-    shares: np.ndarray  # and for how far right and down from there it lies
+    offsets: F32_2D  # the x and the y of each entry of a patch, from its middle
+    places: U32_1D  # room for each entry's index in `pixels`
+    shares: F32_2D  # and for how far right and down from there it lies
 
     @classmethod
-    def of(cls, image: np.ndarray, side: int = SIDE) -> "Cutter":
+    def of(cls, image: np.ndarray, side: int = SIDE) -> "PatchSampler":
         offsets = _offsets(side)
         return cls(image.ravel(), image.shape[1], offsets, np.empty(side * side, np.uint32), np.empty_like(offsets))
 
-    def cut(self, warps: np.ndarray) -> np.ndarray:
+    def sample(self, warps: np.ndarray) -> np.ndarray:
         """A row of zero mean and unit length for each warp."""
         patches = np.empty((len(warps), len(self.places)), np.float32)
-        _cut_all(self, warps, patches)
+        _sample_all(self, warps, patches)
         return patches
 
 
@@ -53,15 +56,15 @@ def _offsets(side: int) -> np.ndarray:
 
 
 @kernel
-def _cut_all(cutter: Cutter, warps: np.ndarray, patches: np.ndarray) -> None:
+def _sample_all(sampler: PatchSampler, warps: F32_3D, patches: F32_2D) -> None:
     for index in range(len(warps)):
-        cut_patch(cutter, warps[index], patches[index])
+        sample_patch(sampler, warps[index], patches[index])
 
 
 @subkernel
-def cut_patch(cutter: Cutter, warp: np.ndarray, patch: np.ndarray) -> None:
+def sample_patch(sampler: PatchSampler, warp: np.ndarray, patch: np.ndarray) -> None:
     """Bilinear, with the border repeated, and normalized. The first loop stands apart so that it is vectorized."""
-    pixels, width, offsets, places, shares = cutter
+    pixels, width, offsets, places, shares = sampler
     (a, b, center_x), (c, d, center_y), height = warp[0], warp[1], len(pixels) // width
     for entry in range(len(patch)):
         u, v = offsets[0, entry], offsets[1, entry]

@@ -28,7 +28,7 @@ class Features(Rows):
 
     Attributes:
         points: Pixels (x, y), with (0, 0) at the centre of the top-left pixel.
-        descriptors: float32 rows of unit length, so that a dot product measures likeness.
+        descriptors: float32 rows of unit length, so that a dot product measures similarity.
         sizes: Each feature's diameter in pixels.
     """
 

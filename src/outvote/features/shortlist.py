@@ -5,11 +5,16 @@ from statistics import NormalDist
 import numpy as np
 
 from outvote._jit import count_bits, kernel
+from outvote._jit.signatures import I64_2D, I64_3D
 
+# Bits of a sketch: two for each entry of a SIFT descriptor.
 BITS = 256
-SAMPLE = 500  # descriptors from which the thresholds are set
-GROUPS = 32  # of candidates; each puts one on the shortlist
-BLOCK = 32  # candidates that SIMD takes at once
+# Descriptors from which the thresholds are set, to a twentieth of their deviation.
+SAMPLE = 500
+# Groups of candidates. Each puts one on the shortlist.
+GROUPS = 32
+# Candidates that SIMD takes at once.
+BLOCK = 32
 
 
 def shortlist(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -40,7 +45,7 @@ def _sketch(descriptors: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _find_nearest(queries: np.ndarray, groups: np.ndarray, winners: np.ndarray) -> None:
+def _find_nearest(queries: I64_2D, groups: I64_3D, winners: I64_2D) -> None:
     """A member's index rides in the low half of its distance, so one minimum finds both."""
     for group in range(len(groups)):
         first, second, third, fourth = groups[group, 0], groups[group, 1], groups[group, 2], groups[group, 3]

@@ -13,11 +13,16 @@ from outvote.features.records import Matches, check_count
 from outvote.imaging.gray import as_gray
 from outvote.spatial.sweep import nearest_points
 
-FASTEST = 0.1  # of the image's longer side, in one frame
-SPARE_CORNERS = 2  # detected for each track, to show how the image moves
-SPACING = 5.0  # pixels from a new track to the living ones
-SHORTEST = 3  # frames; a shorter track is as a rule a passing likeness
-MOST_POSITIONS = 10**8  # tracks times frames, which is 800 MB
+# The share of the image's longer side that a corner moves in one frame, as in a quick pan.
+FASTEST = 0.1
+# Corners detected for each track, to show how the image moves.
+SPARE_CORNERS = 2
+# Pixels from a new track to the living ones: half a patch.
+SPACING = 5.0
+# Frames. A shorter track is as a rule a chance resemblance.
+SHORTEST = 3
+# Tracks times frames, which is 800 MB.
+MOST_POSITIONS = 10**8
 
 
 def track(frames: Iterable[Any], max_features: int = 1000) -> np.ndarray:

@@ -6,8 +6,12 @@ from typing import Any, Literal
 from outvote.hough.edgels.points import Edges
 
 Voting = Literal["gradient", "full"]
-STROKE_WIDTH = 5.0  # pixels: two edges that are closer look like one drawn line
-SMALLEST_RADIUS, USUAL_SMALLEST_RADIUS = 2.0, 5.0  # pixels
+# Pixels. Two edges that are closer look like one drawn line.
+STROKE_WIDTH = 5.0
+# Pixels. A smaller dot has too few edge points to fit.
+SMALLEST_RADIUS = 2.0
+# Pixels. Smaller rings abound in texture.
+USUAL_SMALLEST_RADIUS = 5.0
 
 
 def uses_gradients(edges: Edges, voting: Voting | None) -> bool:

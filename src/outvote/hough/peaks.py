@@ -1,4 +1,4 @@
-"""The local maxima of a plane of votes."""
+"""Non-maximum suppression in a plane of votes."""
 
 import math
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from outvote._jit import kernel, subkernel
+from outvote._jit.signatures import I32_2D, U8_1D
 
 
 def find_peaks(votes: np.ndarray, least: float, radius: int = 1, wraps: bool = False) -> np.ndarray:
@@ -16,16 +17,16 @@ def find_peaks(votes: np.ndarray, least: float, radius: int = 1, wraps: bool = F
 
 
 def local_maxima(votes: np.ndarray, least: float, radius: int = 1, wraps: bool = False) -> np.ndarray:
-    """The same, in reading order."""
+    """The peaks of `find_peaks`, in reading order."""
     # No two peaks touch. Memory that is never written costs nothing.
     peaks = np.empty(((len(votes) + 1) // 2 * ((votes.shape[1] + 1) // 2), 3), np.int32)
     marks, least = np.zeros(-(-votes.shape[1] // 8) * 8, np.uint8), min(max(math.ceil(least), 1), 2**31 - 1)
-    return peaks[: _keep_maxima(votes, least, radius, wraps, marks, peaks)]
+    return peaks[: _suppress_non_maxima(np.require(votes, np.int32, ["C", "W"]), least, radius, wraps, marks, peaks)]
 
 
 @subkernel
 def mean_around(votes: Any, row: int, column: int, step: int) -> float:
-    """Of the eight cells that lie `step` rows and columns away."""
+    """The mean of the eight cells that lie `step` rows and columns away."""
     (rows, columns), total = votes.shape, -votes[row, column]
     for down in (-step, 0, step):
         for right in (-step, 0, step):
@@ -34,7 +35,7 @@ def mean_around(votes: Any, row: int, column: int, step: int) -> float:
 
 
 @kernel
-def _keep_maxima(votes: Any, least: int, radius: int, wraps: bool, marks: Any, peaks: Any) -> int:
+def _suppress_non_maxima(votes: I32_2D, least: int, radius: int, wraps: bool, marks: U8_1D, peaks: I32_2D) -> int:
     count, words = 0, marks.view(np.uint64)
     for row in range(len(votes)):
         above, here, below = votes[max(row - 1, 0)], votes[row], votes[min(row + 1, len(votes) - 1)]
@@ -53,7 +54,7 @@ def _keep_maxima(votes: Any, least: int, radius: int, wraps: bool, marks: Any, p
 
 @subkernel
 def _tops_neighbours(votes: Any, row: int, column: int, radius: int, wraps: bool) -> bool:
-    """Of equal cells, the first one wins."""
+    """Whether no cell within `radius` is higher. Among equal cells, the first one wins."""
     rows, columns = votes.shape
     for near_row in range(row - radius, row + radius + 1):
         inside = 0 <= near_row < rows

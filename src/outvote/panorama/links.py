@@ -8,10 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from outvote.features.blobs.detector import sift
 from outvote.features.harris import corners
 from outvote.features.pairs import relate
 from outvote.features.records import Features
+from outvote.features.sift.detector import sift
 from outvote.io import progress
 from outvote.models.views.homography import Homography
 from outvote.panorama.photos import Photo, to_units

@@ -8,8 +8,8 @@ import numpy as np
 from outvote._jit import kernel, subkernel
 from outvote._jit.registers import LANES, add_lanes, load, where
 from outvote._jit.signatures import F32_2D, F64_3D, I64_1D, U8_3D, U32_1D
-from outvote.hough.edgels.gradients import NORMAL_X, NORMAL_Y, X, Y
 from outvote.hough.edgels.points import edges
+from outvote.hough.edgels.suppression import NORMAL_X, NORMAL_Y, X, Y
 from outvote.stereo.cost import RADIUS, describe, description, mismatch
 from outvote.stereo.layout import pad
 

@@ -1,4 +1,4 @@
-"""How edge points count as evidence, for the test against chance that `fit` uses."""
+"""How edge points count as evidence, by the number of false alarms (NFA) that `fit` uses too."""
 
 import math
 
@@ -10,10 +10,16 @@ from outvote.hough.edgels.grid import ACROSS, FACING, WEIGHT, Grid
 
 # An edge point agrees with a curve if their normals are this close. Jagged lines and faint edges need that much.
 TOLERANCE = math.radians(20)
-AGREEMENT, CHANCE_OF_AGREEMENT = math.cos(TOLERANCE), 2 * TOLERANCE / math.pi
-BAND = 1.25  # pixels on each side: a jagged or slightly bent edge stays within it, and a stroke's other edge does not
-REACH, BLIND_REACH = 5.0, 24.0  # of the background on each side; without gradients, position is all the evidence
-PARTNER_SHARE = 0.6  # of an edge's points, that the other edge of its stroke must have
+AGREEMENT = math.cos(TOLERANCE)
+CHANCE_OF_AGREEMENT = 2 * TOLERANCE / math.pi
+# Pixels on each side. A jagged or slightly bent edge stays within it, and a stroke's other edge does not.
+BAND = 1.25
+# Pixels on each side, in which the background is counted: four bands, so that it is still local.
+REACH = 5.0
+# The same without gradients, where position is all the evidence.
+BLIND_REACH = 24.0
+# The share of an edge's points that the other edge of its stroke must have: a clear majority.
+PARTNER_SHARE = 0.6
 
 
 @stage
@@ -31,8 +37,8 @@ def weigh(grid: Grid, count: int, offset: float, band: float, polarity: int) -> 
 
 
 @subkernel
-def significance(grid: Grid, count: int, band: float, reach: float, sample_size: int, places: int) -> float:
-    """Minus the log of the false alarms, if the near points that have weight support a curve within `band`.
+def minus_log_nfa(grid: Grid, count: int, band: float, reach: float, sample_size: int, places: int) -> float:
+    """Minus the log NFA, if the near points that have weight support a curve within `band`.
 
     Chance would scatter all `count` near points evenly over `reach` on both sides, and turn them any way. So the
     background is local, and texture needs more support than a plain wall. `places` such surroundings could be tried.
@@ -44,13 +50,13 @@ def significance(grid: Grid, count: int, band: float, reach: float, sample_size:
         left += across[place] < -band
         right += across[place] > band
     if grid.oriented:
-        return oriented_significance(grid, support, count, band / reach, sample_size, places)
+        return oriented_minus_log_nfa(grid, support, count, band / reach, sample_size, places)
     # One side may lie beyond the border of the points, so the fuller one stands for both.
     return -log_false_alarms(float(support), float(count + abs(left - right)), band / reach, sample_size, places)
 
 
 @subkernel
-def oriented_significance(grid: Grid, support: int, count: int, share: float, sample_size: int, places: int) -> float:
-    """The same for points with normals, each of which fixes two numbers. The band has this `share` of the area."""
+def oriented_minus_log_nfa(grid: Grid, support: int, count: int, share: float, sample_size: int, places: int) -> float:
+    """Minus the log NFA for points with normals, which fix two numbers each. The band has `share` of the area."""
     chance, alike = share * CHANCE_OF_AGREEMENT, grid.correlation
     return -log_false_alarms(support / alike, count / alike, chance, (sample_size + 1) // 2, places)

@@ -5,29 +5,32 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from outvote._jit import kernel, subkernel
-from outvote.hough.edgels.gradients import STRENGTH, X, Y
+from outvote._jit.signatures import F32_2D, F64_2D, U32_1D, ReadOnly
 from outvote.hough.edgels.points import Edges
+from outvote.hough.edgels.suppression import STRENGTH, X, Y
 from outvote.imaging.sampling import clamp
 
-CELL = 4  # pixels, as a rule
-BATCH = 16  # points that are listed whether or not they are wanted
+# Pixels, as a rule: a little more than a band's width.
+CELL = 4
+# Points that are listed whether or not they are wanted: one SIMD register of indices.
+BATCH = 16
 ACROSS, ALONG, FACING, WEIGHT = range(4)  # rows of `Grid.measures`
 
 
 class Grid(NamedTuple):
     """A search's own copy of the edge points, and its room for those near the hypothesis in hand."""
 
-    points: np.ndarray  # an edge table, cell after cell; a point that a detection has claimed has no strength
-    starts: np.ndarray  # the first point of each cell, row after row
+    points: F32_2D  # an edge table, cell after cell; a point that a detection has claimed has no strength
+    starts: U32_1D  # the first point of each cell, row after row
     cell: int
     columns: int
     rows: int
     oriented: bool
     correlation: float  # as of `Edges`
-    listed: np.ndarray  # indices of the points in some cells,
-    near: np.ndarray  # and of those among them that are near
-    measures: np.ndarray  # for each of those: its distance, its place on the curve, the cosine of the normals
-    claimed: np.ndarray  # indices of points, detection after detection
+    listed: U32_1D  # indices of the points in some cells,
+    near: U32_1D  # and of those among them that are near
+    measures: F32_2D  # for each of those: its distance, its place on the curve, the cosine of the normals
+    claimed: U32_1D  # indices of points, detection after detection
 
 
 def grid_of(edges: Edges, oriented: bool, cell: int = CELL) -> Grid:
@@ -39,7 +42,7 @@ def grid_of(edges: Edges, oriented: bool, cell: int = CELL) -> Grid:
 
 
 @kernel
-def _sort_into_cells(table: Any, scale: Any, columns: int, points: Any, starts: Any) -> None:
+def _sort_into_cells(table: ReadOnly[F32_2D], scale: np.float32, columns: int, points: F32_2D, starts: U32_1D) -> None:
     for index in range(len(table)):
         starts[np.uint64(int(table[index, Y] * scale) * columns + int(table[index, X] * scale) + 2)] += 1
     total = 0
@@ -86,7 +89,7 @@ def list_points(grid: Grid, first: int, stop: int, count: int) -> int:
 
 @subkernel
 def mean_strength(grid: Grid, count: int) -> float:
-    """Of the near points, by their weights."""
+    """The weighted mean of the near points' gradients."""
     strength = total = np.float32(1e-30)
     for place in range(count):
         weight = grid.measures[WEIGHT, place]
@@ -114,6 +117,6 @@ def claimed_points(edges: Edges, grid: Grid, start: int, stop: int) -> np.ndarra
 
 
 @kernel
-def _copy_positions(table: Any, indices: Any, unit: float, x: float, y: float, points: Any) -> None:
+def _copy_positions(table: F32_2D, indices: U32_1D, unit: float, x: float, y: float, points: F64_2D) -> None:
     for place in range(len(indices)):
         points[place, 0], points[place, 1] = table[indices[place], X] * unit + x, table[indices[place], Y] * unit + y

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from outvote.hough.edgels.gradients import (
+from outvote.hough.edgels.suppression import (
     BLOCK,
     NORMAL_X,
     NORMAL_Y,
@@ -14,26 +14,41 @@ from outvote.hough.edgels.gradients import (
     Rows,
     X,
     Y,
-    drop_echoes,
+    drop_ringing,
     rows_for,
     sample_energy,
     trace_edges,
 )
 from outvote.imaging.gray import as_numbers, as_planes
 
-NOISE_MULTIPLE = 3.7  # noise alone passes this many deviations at one pixel in a thousand
-# In heavy noise that would hide plain edges, which have this share of the image's range per pixel. So more noise is
-# let through, down to this multiple, and the votes sort it out.
-PLAIN_CONTRAST, LEAST_NOISE_MULTIPLE = 0.03, 2.4
-WHITENESS = 2.5  # neighbours differ by 4.6 times the gradient's deviation in a sensor's noise, and by less in texture
-QUIET_SHARE = 0.25  # of an image is taken to show nothing but noise
-LEAST_CONTRAST = 1 / 200  # of the image's range, per pixel: fainter edges are banding and compression
+# Standard deviations of the gradient's noise, which noise alone passes at one pixel in a thousand.
+NOISE_MULTIPLE = 3.7
+# The share of the image's range per pixel that a plain edge has. Heavy noise must not hide such edges.
+PLAIN_CONTRAST = 0.03
+# Standard deviations, down to which the threshold then goes. The votes sort out the noise that passes.
+LEAST_NOISE_MULTIPLE = 2.4
+# Standard deviations of the gradient. Neighbours differ by 4.6 in a sensor's noise, and by less in texture.
+WHITENESS = 2.5
+# The share of an image that is taken to show nothing but noise.
+QUIET_SHARE = 0.25
+# The share of the image's range per pixel below which edges are banding and compression.
+LEAST_CONTRAST = 1 / 200
+# A thousand samples give the noise to about 3%.
 SAMPLED_ROWS, SAMPLED_COLUMNS = 12, 96
-# An image with few edges may be a drawing, whose jagged lines have rough gradients, and it can afford more votes.
-SPREAD, DRAWING_SPREAD, NOISY_SPREAD, DRAWING_DENSITY = 3.0, 8.0, 14.0, 0.025
-SHARP_CORRELATION = 2.5  # pixels along an edge, which the operator alone ties together
-PIXEL_EXTENTS = (32, 8192)  # points that span this much are taken to be in pixels
-USUAL_EXTENT = 512  # others are scaled to this
+# Degrees by which the gradient of a photo's clear edge misses its normal.
+SPREAD = 3.0
+# Degrees. A drawing's jagged lines have rough gradients.
+DRAWING_SPREAD = 8.0
+# Degrees, for edges near the noise.
+NOISY_SPREAD = 14.0
+# Edge points per pixel. An image with fewer may be a drawing, and can afford more votes.
+DRAWING_DENSITY = 0.025
+# Pixels along an edge, which the operator alone ties together.
+SHARP_CORRELATION = 2.5
+# Points that span this much are taken to be in pixels, since images are of such sizes.
+PIXEL_EXTENTS = (32, 8192)
+# Pixels, to which other points are scaled: a band is then a two-hundredth of their extent.
+USUAL_EXTENT = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,7 +148,7 @@ def _from_image(image: np.ndarray, threshold: float | None, spacing: int) -> Edg
         table, full = np.empty((3 * len(table), 5), np.float32), table
         table[:count] = full[:count]
     if automatic:
-        count = drop_echoes(table[:count], np.zeros((2, height // BLOCK + 3, width // BLOCK + 3), np.float32))
+        count = drop_ringing(table[:count], np.zeros((2, height // BLOCK + 3, width // BLOCK + 3), np.float32))
     if level != 1:
         table[:count, STRENGTH] *= level
     blur = math.sqrt(sums[0] / sums[1]) if sums[1] > 0 else 0.0  # as for a Gaussian

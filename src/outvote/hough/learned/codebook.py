@@ -1,30 +1,39 @@
 """Patches of an image, described by their gradients, and the codebook of words that they are matched to."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from outvote._jit import kernel
+from outvote._jit.signatures import F32_2D, F32_3D, I32_2D
 from outvote.imaging.gradients import central_differences, half_turn_angle
 
-STRIDE = 2  # pixels between patches in an image
-CELL = 4  # pixels: a patch is a square of cells, and displacements are counted in them
+# Pixels between patches in an image: half a cell, so that one of them lies near each part.
+STRIDE = 2
+# Pixels. A patch is a square of cells, and displacements are counted in them.
+CELL = 4
+# Cells across a patch, as in SIFT.
 CELLS = 4
 PATCH = CELL * CELLS
-DIRECTIONS = 8  # in half a turn: an object may be lighter or darker than its background
+# Bins in half a turn: an object may be lighter or darker than its background.
+DIRECTIONS = 8
 LENGTH = CELLS * CELLS * DIRECTIONS
-MATCHES = 4  # words that each patch activates
-FLAT = 0.3  # a descriptor this short shows a flat patch, which votes little
-ROUNDS = 8  # of k-means
-STRIP = 64  # pixels
+# Words that each patch activates, since the nearest one is often a matter of chance.
+MATCHES = 4
+# A descriptor of this length shows a flat patch, which votes little.
+FLAT = 0.3
+# Rounds of k-means. The votes are learned afterwards, so the words need not converge.
+ROUNDS = 8
+# Rows that are described at a time, to bound the memory.
+STRIP = 64
+# The bits of a similarity that give way to a word's index.
 INDEX_BITS = 2**12 - 1
 
 
 def describe(gray: np.ndarray, stride: int) -> np.ndarray:
     """The descriptor of the patch at every `stride` pixels, as (rows, columns, LENGTH). None is longer than 1."""
     halves = np.zeros((gray.shape[0] // STRIDE + 2, gray.shape[1] // STRIDE + 2, DIRECTIONS), np.float32)
-    _add_gradients(np.pad(gray, 1, mode="edge"), halves)
+    _add_gradients(np.pad(np.ascontiguousarray(gray, np.float32), 1, mode="edge"), halves)
     # Cells overlap, so that a small shift changes them little.
     halves = halves[:-3] + halves[3:] + 3 * (halves[1:-2] + halves[2:-1])
     cells = np.sqrt((halves[:, :-3] + halves[:, 3:] + 3 * (halves[:, 1:-2] + halves[:, 2:-1])) / 64)
@@ -35,7 +44,7 @@ def describe(gray: np.ndarray, stride: int) -> np.ndarray:
 
 
 @kernel
-def _join_cells(cells: Any, step: int, patches: Any) -> None:
+def _join_cells(cells: F32_2D, step: int, patches: F32_3D) -> None:
     """Each patch takes every second cell, less their mean."""
     for y in range(len(patches)):
         for x in range(patches.shape[1]):
@@ -55,7 +64,7 @@ def _join_cells(cells: Any, step: int, patches: Any) -> None:
 
 
 @kernel
-def _add_gradients(padded: Any, halves: Any) -> None:
+def _add_gradients(padded: F32_2D, halves: F32_3D) -> None:
     for y in range((len(halves) - 2) * STRIDE):
         for x in range((halves.shape[1] - 2) * STRIDE):
             gx, gy = central_differences(padded[y], padded[y + 1], padded[y + 2], x)
@@ -75,7 +84,7 @@ def learn_words(patches: np.ndarray, count: int, random: np.random.Generator) ->
 
 
 def match(patches: np.ndarray, words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each descriptor, its nearest words, nearest first, and how strongly it activates each."""
+    """Find each descriptor's nearest words, nearest first, and how strongly it activates each."""
     flat = patches.reshape(-1, LENGTH)
     nearest, strengths = np.empty((len(flat), MATCHES), np.int32), np.empty((len(flat), MATCHES), np.float32)
     for start in range(0, len(flat), 512):
@@ -96,7 +105,7 @@ def match_image(gray: np.ndarray, words: np.ndarray) -> tuple[np.ndarray, np.nda
 
 
 @kernel
-def _take_nearest(similarities: Any, bits: Any, nearest: Any, strengths: Any) -> None:
+def _take_nearest(similarities: F32_2D, bits: I32_2D, nearest: I32_2D, strengths: F32_2D) -> None:
     """Positive floats sort as their bits do. With the word in the lowest bits, a vectorized maximum finds it."""
     for patch in range(len(bits)):
         keys = bits[patch]

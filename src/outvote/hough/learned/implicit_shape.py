@@ -9,6 +9,7 @@ import numpy as np
 import scipy
 
 from outvote._jit import kernel
+from outvote._jit.signatures import F32_2D, F32_3D, I32_3D, ReadOnly
 from outvote.hough.detection import Box, Detection
 from outvote.hough.learned.codebook import (
     CELL,
@@ -30,12 +31,18 @@ from outvote.io.files import PathLike, atomic_write
 from outvote.io.tables import read_arrays
 
 FORMAT_KEY, VERSION = "outvote_implicit_shape_model", 1
+# Words in the codebook. Matching takes time in proportion.
 WORDS = 512
+# Patches that k-means sees: about a hundred for each word.
 CLUSTERED_PATCHES = 60_000
-LARGEST_WINDOW = 6400  # pixels: larger examples are reduced to this
+# Pixels. Larger examples are reduced to this, which bounds the number of weights.
+LARGEST_WINDOW = 6400
+# The ratio of neighbouring scales. Training jitters its examples by half of it.
 SCALE_STEP = 1.12
-OVERHANG = 0.16  # of a box, that may lie outside the image
-SAME_OBJECT = 0.5  # of the smaller of two boxes: with more in common, they are one object
+# The share of a box that may lie outside the image, as for an object that the border cuts.
+OVERHANG = 0.16
+# Two boxes that share more of the smaller one are one object.
+SAME_OBJECT = 0.5
 
 
 class Hypothesis(NamedTuple):
@@ -127,7 +134,7 @@ class ImplicitShapeModel:
     def figure_ground(
         self, image: Any, *, scales: float | tuple[float, float] = (0.7, 2.5), min_score: float = 0.0
     ) -> np.ndarray:
-        """For each pixel, the probability that it belongs to an object that `detect` finds."""
+        """Give each pixel the probability that it belongs to an object that `detect` finds."""
         if not len(self.masks):
             raise ValueError("This model was trained without masks, so it has no figure-ground map.")
         gray = as_unit_gray(image)
@@ -226,7 +233,7 @@ def _as_figures(
 
 
 @kernel
-def _cast_votes(nearest: Any, strengths: Any, votes: Any, scores: Any) -> None:
+def _cast_votes(nearest: I32_3D, strengths: F32_3D, votes: ReadOnly[F32_3D], scores: F32_2D) -> None:
     """Every patch adds its words' weights to the corners of the boxes that it could lie in."""
     step = CELL // STRIDE
     for y in range(len(nearest)):

@@ -7,11 +7,19 @@ import scipy
 
 from outvote.hough.learned.codebook import CELL, describe, match
 
-MOST_COPIES = 12  # of an example, shifted and zoomed
-WANTED_WINDOWS = 4000  # of each kind; the fewer examples, the more copies
-JITTER, ZOOM_JITTER = 1.5, 0.06  # pixels and share: what the search's own steps leave
-SMOOTHING = 0.8  # cells: a part may sit a little off where it was seen
-PENALTY = 1.0  # on the squared weights
+# Shifted and zoomed copies of an example. More would add nothing new.
+MOST_COPIES = 12
+# Windows of each kind. The fewer examples, the more copies.
+WANTED_WINDOWS = 4000
+# Pixels of shift that the search's own steps leave.
+JITTER = 1.5
+# The share of the size that its steps of scale leave.
+ZOOM_JITTER = 0.06
+# Cells. A part may sit a little off where it was seen.
+SMOOTHING = 0.8
+# The factor on the squared weights: a prior of unit variance.
+PENALTY = 1.0
+# Steps of L-BFGS, which bound the time of training.
 ITERATIONS = 60
 
 

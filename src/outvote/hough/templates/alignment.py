@@ -9,10 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from outvote._jit import kernel, subkernel
-from outvote.hough.arithmetic import add_equation, clear, solve_in_place
-from outvote.hough.edgels.evidence import AGREEMENT, BAND, REACH, oriented_significance, weigh
+from outvote._jit.signatures import F64_1D, F64_2D, F64_3D
+from outvote.hough.edgels.evidence import AGREEMENT, BAND, REACH, oriented_minus_log_nfa, weigh
 from outvote.hough.edgels.grid import ACROSS, FACING, Grid, claim
-from outvote.hough.straight.bands import gather
+from outvote.hough.least_squares import add_equation, clear
+from outvote.hough.lines.bands import gather
+from outvote.numerics.cholesky import UNBOUNDED, determinant, factorize, solve
 
 ROUGH_SAMPLES, ROUGH_STEPS, FINE_STEPS = 64, 5, 4
 NARROWING = 0.7  # of the band, at each rough step
@@ -29,16 +31,16 @@ QUALITY = 4  # the column after a pose, in a table of them
 class Outline(NamedTuple):
     """A template as kernels see it."""
 
-    samples: np.ndarray  # rows of u, v and the unit normal; any first few cover it evenly
+    samples: F64_2D  # rows of u, v and the unit normal; any first few cover it evenly
     length: float
     signed: bool  # whether its normals, and the image's, tell dark from light
     min_coverage: float
-    system: np.ndarray  # scratch space
+    system: F64_3D  # scratch space
 
 
 @kernel
-def refine(grid: Grid, outline: Outline, poses: Any, radius: float, doubt: float, patience: int) -> None:
-    """Refine poses that may be off by `doubt` of their size, and give each its quality, or 0 if it fails.
+def refine(grid: Grid, outline: Outline, poses: F64_2D, radius: float, slack: float, patience: int) -> None:
+    """Refine poses that may be off by `slack` of their size, and give each its quality, or 0 if it fails.
 
     The rest are given up once `patience` in a row have failed.
     """
@@ -47,7 +49,7 @@ def refine(grid: Grid, outline: Outline, poses: Any, radius: float, doubt: float
         pose = poses[index]
         pose[QUALITY] = 0.0
         if failures <= patience:
-            band = math.hypot(pose[2], pose[3]) * radius * doubt + 2
+            band = math.hypot(pose[2], pose[3]) * radius * slack + 2
             for step in range(ROUGH_STEPS + FINE_STEPS):
                 count, band = (ROUGH_SAMPLES, band) if step < ROUGH_STEPS else (len(outline.samples), BAND)
                 coverage, pose[QUALITY] = _improve(grid, outline, count, pose, band)
@@ -58,20 +60,20 @@ def refine(grid: Grid, outline: Outline, poses: Any, radius: float, doubt: float
 
 
 @kernel
-def settle(grid: Grid, outline: Outline, pose: Any, places: int, claimed: int) -> tuple[float, int]:
+def validate_and_claim(grid: Grid, outline: Outline, pose: F64_1D, places: int, claimed: int) -> tuple[float, int]:
     """If a pose stands on the points that are still free, claim them after the `claimed` others.
 
-    Returns its significance, and the number now claimed.
+    Returns its minus log NFA, and the number now claimed.
     """
     samples = outline.samples
     if not _improve(grid, outline, len(samples), pose, BAND)[1] >= outline.min_coverage:
         return 0.0, claimed
     # Each sample stands for its own stretch of the outline.
-    half, support, crowd = math.hypot(pose[2], pose[3]) * outline.length / len(samples) / 2, 0, 0
+    half, support, background = math.hypot(pose[2], pose[3]) * outline.length / len(samples) / 2, 0, 0
     for sample in samples:
         count = gather(grid, _placed(sample, pose), -half, half, REACH)
-        support, crowd = support + weigh(grid, count, 0.0, BAND, 0), crowd + count
-    score = oriented_significance(grid, support, crowd, BAND / REACH, 4, places)
+        support, background = support + weigh(grid, count, 0.0, BAND, 0), background + count
+    score = oriented_minus_log_nfa(grid, support, background, BAND / REACH, 4, places)
     if score > 0:
         for sample in samples:
             count = gather(grid, _placed(sample, pose), -2 * half, 2 * half, BAND)
@@ -113,8 +115,10 @@ def _improve(grid: Grid, outline: Outline, count: int, pose: Any, band: float) -
     for entry in range(4):
         seen[entry, entry] += DAMPING * (shift if entry < 2 else turn)
         whole[entry, entry] += DAMPING * (shift if entry < 2 else turn)
-    information = solve_in_place(seen, 4) / solve_in_place(whole, 4)
+    solve(seen, 4, seen[4])
+    factorize(whole, 4, 0.0, 0.0, UNBOUNDED)
+    information = determinant(seen, 4) / determinant(whole, 4)
     for entry in range(4):
-        pose[entry] += seen[entry, 4]
+        pose[entry] += seen[4, entry]
     quality = (closeness - outline.signed * MIXED_DISCOUNT * (matched - abs(polarity))) / len(samples)
     return matched / len(samples), quality if information > LEAST_INFORMATION * outline.min_coverage else 0.0

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from outvote._jit import kernel
+from outvote._jit.signatures import F64_1D, I64_1D, Strided
 from outvote.hough.detection import Detection, Placement, best_first
-from outvote.hough.edgels.gradients import NORMAL_X, NORMAL_Y, STRENGTH
 from outvote.hough.edgels.grid import Grid, claimed_points
 from outvote.hough.edgels.points import Edges, edges
+from outvote.hough.edgels.suppression import NORMAL_X, NORMAL_Y, STRENGTH
 from outvote.hough.edgels.tangents import grid_with_normals
 from outvote.hough.options import as_arc, as_sizes
-from outvote.hough.templates.alignment import QUALITY, Outline, refine, settle
+from outvote.hough.templates.alignment import QUALITY, Outline, refine, validate_and_claim
 from outvote.hough.templates.voting import CELLS_PER_RADIUS, propose, r_table_of
 from outvote.imaging.gray import as_numbers
 
@@ -111,7 +112,7 @@ class ShapeTemplate:
         poses = poses[poses[:, QUALITY] >= min_coverage]
         detections, claimed = [], 0
         for pose in poses[np.argsort(-poses[:, QUALITY], kind="stable")]:
-            before, (score, claimed) = claimed, settle(grid, outline, pose, area * POSES_PER_PIXEL, claimed)
+            before, (score, claimed) = claimed, validate_and_claim(grid, outline, pose, area * POSES_PER_PIXEL, claimed)
             if claimed > before:
                 turn = complex(pose[2], pose[3])
                 position = complex(pose[0], pose[1]) - self._middle * turn
@@ -128,7 +129,7 @@ def _is_filled(mask: np.ndarray) -> bool:
 
 
 @kernel
-def _spread_out(xs: Any, ys: Any, distances: Any, order: Any) -> None:
+def _spread_out(xs: Strided[F64_1D], ys: Strided[F64_1D], distances: F64_1D, order: I64_1D) -> None:
     """Each point chosen is the farthest from those before it, so that any first few cover the outline evenly."""
     chosen = 0
     for place in range(len(order)):

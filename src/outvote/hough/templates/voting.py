@@ -1,17 +1,21 @@
 """A template's votes over position and rotation, at one scale."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from outvote._jit import kernel
-from outvote.hough.edgels.gradients import NORMAL_X, NORMAL_Y, X, Y
+from outvote._jit.signatures import F32_2D, F64_2D, I32_2D, I64_2D, U8_1D, U8_3D, U16_1D, U16_2D, Array
 from outvote.hough.edgels.grid import Grid
 from outvote.hough.edgels.points import Edges
+from outvote.hough.edgels.suppression import NORMAL_X, NORMAL_Y, X, Y
 from outvote.hough.peaks import local_maxima, mean_around
 from outvote.hough.templates.alignment import QUALITY
 from outvote.imaging.gradients import half_turn_angle
+
+C128_1D = Annotated[np.ndarray, Array(np.complex128, 1)]
+C128_2D = Annotated[np.ndarray, Array(np.complex128, 2)]
 
 ENTRIES = 40  # of the R-table
 CELLS_PER_RADIUS = 10
@@ -21,9 +25,9 @@ DIRECTIONS = 18  # of a normal, in half a turn
 class RTable(NamedTuple):
     """For each rotation, as a complex number, some points of the outline and the directions of their normals."""
 
-    rotations: np.ndarray
-    offsets: np.ndarray
-    directions: np.ndarray
+    rotations: C128_1D
+    offsets: C128_2D
+    directions: I64_2D
 
 
 def r_table_of(points: np.ndarray, normals: np.ndarray, turns: np.ndarray) -> RTable:
@@ -51,7 +55,7 @@ def propose(found: Edges, grid: Grid, r_table: RTable, size: float, radius: floa
 
 
 @kernel
-def _as_shifts(r_table: RTable, scale: float, rows: int, columns: int, shifts: Any) -> None:
+def _as_shifts(r_table: RTable, scale: float, rows: int, columns: int, shifts: I64_2D) -> None:
     for rotation in range(len(shifts)):
         for entry in range(shifts.shape[1]):
             offset, plane = r_table.offsets[rotation, entry], r_table.directions[rotation, entry]
@@ -61,7 +65,9 @@ def _as_shifts(r_table: RTable, scale: float, rows: int, columns: int, shifts: A
 
 
 @kernel
-def _as_poses(peaks: Any, votes: Any, best: Any, turns: Any, cell: float, margin: int, most: int, poses: Any) -> None:
+def _as_poses(
+    peaks: I32_2D, votes: I32_2D, best: U16_2D, turns: C128_1D, cell: float, margin: int, most: int, poses: F64_2D
+) -> None:
     """In dense clutter a coarse cell has every direction, and a high vote means little."""
     for index, (row, column, height) in enumerate(peaks):
         pose, turn, usual = poses[index], turns[best[row, column] & 255], mean_around(votes, row, column, margin // 2)
@@ -70,7 +76,7 @@ def _as_poses(peaks: Any, votes: Any, best: Any, turns: Any, cell: float, margin
 
 
 @kernel
-def _mark_directions(points: Any, scale: float, margin: int, seen: Any) -> None:
+def _mark_directions(points: F32_2D, scale: float, margin: int, seen: U8_3D) -> None:
     """Mark, for each edge point, the two nearest directions in the four nearest cells."""
     for point in points:
         if point[NORMAL_X] or point[NORMAL_Y]:
@@ -82,7 +88,7 @@ def _mark_directions(points: Any, scale: float, margin: int, seen: Any) -> None:
 
 
 @kernel
-def _count_votes(seen: Any, shifts: Any, margin: int, votes: Any, best: Any) -> None:
+def _count_votes(seen: U8_1D, shifts: I64_2D, margin: int, votes: U8_1D, best: U16_1D) -> None:
     """Keep in each cell of `best` its most votes over all rotations, times 256, plus that rotation.
 
     All the edges with one direction cast an entry's vote at once, as a shifted copy of their map. So the time does not

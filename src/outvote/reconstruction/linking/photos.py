@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from outvote.features.blobs.detector import sift
 from outvote.features.records import Features
+from outvote.features.sift.detector import sift
 from outvote.features.sources import Shot, Source
 from outvote.fitting.parallel import ASSUMED_WORKERS, map_in_order
 from outvote.geometry import Camera

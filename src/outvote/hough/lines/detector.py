@@ -6,41 +6,54 @@ from typing import Any
 import numpy as np
 
 from outvote._jit import kernel, subkernel
+from outvote._jit.signatures import F64_2D, I32_2D
 from outvote.hough.detection import Detection, in_bulk
-from outvote.hough.edgels.evidence import BAND, BLIND_REACH, REACH, oriented_significance, weigh
-from outvote.hough.edgels.gradients import NORMAL_X, NORMAL_Y
+from outvote.hough.edgels.evidence import BAND, BLIND_REACH, REACH, oriented_minus_log_nfa, weigh
 from outvote.hough.edgels.grid import ACROSS, ALONG, CELL, FACING, WEIGHT, Grid, grid_of
 from outvote.hough.edgels.points import Edges, as_edges
-from outvote.hough.options import STROKE_WIDTH, Voting, as_arc, as_pixels, uses_gradients
-from outvote.hough.peaks import find_peaks
-from outvote.hough.straight.accumulator import Ballot, cast_votes, vote
-from outvote.hough.straight.bands import (
+from outvote.hough.edgels.suppression import NORMAL_X, NORMAL_Y
+from outvote.hough.lines.accumulator import HoughSpace, cast_votes, vote
+from outvote.hough.lines.bands import (
     LAST_CLAIM,
     SCORE,
-    Straight,
+    LineFrame,
+    best_band,
     detections,
     extent,
+    fit_and_claim,
     gather,
-    judge,
     polarity_within,
     refit,
-    settle,
 )
+from outvote.hough.options import STROKE_WIDTH, Voting, as_arc, as_pixels, uses_gradients
+from outvote.hough.peaks import find_peaks
 from outvote.imaging.gray import as_numbers
 from outvote.models.flats.line import Line
 
-DISTANCE_STEP = 2.0  # pixels; a peak only has to lead to its line
-LEAST_SHARE = 0.04  # of the diagonal, that a line's edge points must cover by default
+# Pixels. A peak only has to lead to its line.
+DISTANCE_STEP = 2.0
+# The share of the diagonal that a line's edge points must cover by default. Shorter edges are segments.
+LEAST_SHARE = 0.04
+# Points on a line. Fewer cannot pass the test against chance.
 LEAST_POINTS = 5.0
-VOTING_SHARE = 0.5  # of a line's points vote for its peak, at the least
-ANGLE_SLACK = 0.25  # degrees by which noise may turn a line out of the range
-ENOUGH_VOTERS = 32  # on the shortest line; in a large image, a sample of the points gives as clear a peak
-SHORT_LINE = 60  # pixels: the votes of such a line share a cell even in rows two degrees apart
-SPACINGS = (96, 3), (32, 2)  # for lines of at least this length, the pixels between the points that are used
+# The share of a line's points that vote for its peak, even if it falls between two cells.
+VOTING_SHARE = 0.5
+# Degrees by which noise may turn a line out of the range.
+ANGLE_SLACK = 0.25
+# Voters on the shortest line. In a large image, a sample of the points gives as clear a peak.
+ENOUGH_VOTERS = 32
+# Pixels. The votes of such a line share a cell even in rows two degrees apart.
+SHORT_LINE = 60
+# For lines of at least this length, the pixels between the points that are used.
+SPACINGS = (96, 3), (32, 2)
+# Cells along a line that tell how dense its background is, to about 15%.
 PROBES = 48
-MOST_ROUNDS = 8  # of following a line from the stretch that voted for it
-STEADY_POINTS = 12  # chance explains about one point's share of a variance, and hardly ever that of so many
-MOST_TURN = math.radians(6)  # from end to end; a lens bends a line less, and the flank of a circle turns more
+# Refits that follow a line from the stretch that voted for it.
+MOST_ROUNDS = 8
+# Chance explains about one point's share of a variance, and hardly ever that of so many.
+STEADY_POINTS = 12
+# From end to end. A lens bends a line less, and the flank of a circle turns more.
+MOST_TURN = math.radians(6)
 
 
 def lines(
@@ -67,13 +80,13 @@ def lines(
     shortest = as_pixels("min_length", min_length, found, LEAST_SHARE * diagonal * grid.oriented)
     least = max(shortest / found.spacing, LEAST_POINTS)
     width = as_pixels("stroke_width", stroke_width, found)
-    turnout = min(ENOUGH_VOTERS / least, 1.0) if gradients else 1.0
+    sample_share = min(ENOUGH_VOTERS / least, 1.0) if gradients else 1.0
     angle_step = 2.0 if gradients and shortest <= SHORT_LINE and not found.noisy else 1.0
-    ballot = cast_votes(found, grid.points, gradients, start, span, angle_step, DISTANCE_STEP, turnout)
-    least_votes = max(VOTING_SHARE * least * turnout, 0 if gradients else _above_background(ballot.votes))
-    peaks = find_peaks(ballot.votes, least_votes, 1, len(ballot.votes) == ballot.period)
+    space = cast_votes(found, grid.points, gradients, start, span, angle_step, DISTANCE_STEP, sample_share)
+    least_votes = max(VOTING_SHARE * least * sample_share, 0 if gradients else _above_background(space.votes))
+    peaks = find_peaks(space.votes, least_votes, 1, len(space.votes) == space.period)
     results = np.empty((2 * len(peaks), 6))
-    results = results[: _follow_peaks(grid, ballot, gradients, peaks, least, least_votes, diagonal, width, results)]
+    results = results[: _follow_peaks(grid, space, gradients, peaks, least, least_votes, diagonal, width, results)]
     points, normals = found.from_canvas(results[:, :2]), results[:, 2:4]
     directions = normals[:, ::-1] * (1, -1)
     # As `fit` gives them: the point nearest the origin, and the direction's larger entry positive.
@@ -106,14 +119,14 @@ def _above_background(votes: np.ndarray) -> float:
 @kernel
 def _follow_peaks(
     grid: Grid,
-    ballot: Ballot,
+    space: HoughSpace,
     gradients: bool,
-    peaks: Any,
+    peaks: I32_2D,
     least: float,
     least_votes: float,
     diagonal: float,
     stroke_width: float,
-    results: Any,
+    results: F64_2D,
 ) -> int:
     reach = max(REACH, stroke_width + BAND) if grid.oriented else BLIND_REACH
     places, accepted, claimed = int(diagonal * diagonal / 100) + 1, 0, 0
@@ -122,18 +135,20 @@ def _follow_peaks(
         row, column = peaks[peak, 0], peaks[peak, 1]
         if again:
             # A close parallel may have shared the peak of the line just accepted.
-            for other in range(max(column - 1, 0), min(column + 2, ballot.votes.shape[1])):
-                column = other if ballot.votes[row, other] > ballot.votes[row, column] else column
+            for other in range(max(column - 1, 0), min(column + 2, space.votes.shape[1])):
+                column = other if space.votes[row, other] > space.votes[row, column] else column
         peak, again = peak + 1, False
-        if ballot.votes[row, column] < least_votes:
+        if space.votes[row, column] < least_votes:
             continue
-        normal_x, normal_y = ballot.normals[row, 0] * DISTANCE_STEP, ballot.normals[row, 1] * DISTANCE_STEP
-        distance = (column - ballot.votes.shape[1] // 2) * DISTANCE_STEP
+        normal_x, normal_y = space.normals[row, 0] * DISTANCE_STEP, space.normals[row, 1] * DISTANCE_STEP
+        distance = (column - space.votes.shape[1] // 2) * DISTANCE_STEP
         line = distance * normal_x, distance * normal_y, normal_x, normal_y
-        if gradients and _is_hopeless(grid, line, ballot.votes[row, column] * least / least_votes, reach, places):
+        if gradients and _cannot_be_significant(
+            grid, line, space.votes[row, column] * least / least_votes, reach, places
+        ):
             continue
         line, count = _follow(grid, line, diagonal, reach)
-        score, band = judge(grid, count, reach, places)
+        score, band = best_band(grid, count, reach, places)
         if (
             score <= 0
             or weigh(grid, count, 0.0, band, polarity_within(band)) < least
@@ -141,8 +156,8 @@ def _follow_peaks(
         ):
             continue
         before = claimed
-        line, claimed = settle(grid, count, line, band, stroke_width, claimed)
-        vote(ballot, grid.points, grid.claimed[before:claimed], -1)
+        line, claimed = fit_and_claim(grid, count, line, band, stroke_width, claimed)
+        vote(space, grid.points, grid.claimed[before:claimed], -1)
         for entry in range(4):
             results[accepted, entry] = line[entry]
         results[accepted, SCORE], results[accepted, LAST_CLAIM] = score, claimed
@@ -153,8 +168,8 @@ def _follow_peaks(
 
 
 @subkernel
-def _is_hopeless(grid: Grid, line: Straight, hope: float, reach: float, places: int) -> bool:
-    """Whether even `hope` points are too few for the texture that a line crosses, judging by some cells on it."""
+def _cannot_be_significant(grid: Grid, line: LineFrame, support: float, reach: float, places: int) -> bool:
+    """Whether even `support` points are too few for the texture that a line crosses, judging by some cells on it."""
     x, y, normal_x, normal_y = line
     upright = abs(normal_x) > abs(normal_y)
     extent = (grid.rows if upright else grid.columns) * grid.cell
@@ -166,12 +181,12 @@ def _is_hopeless(grid: Grid, line: Straight, hope: float, reach: float, places: 
         if 0 <= column < grid.columns and 0 <= row < grid.rows:
             cell = int(row) * grid.columns + int(column)
             points += grid.starts[cell + 1] - grid.starts[cell]
-    crowd = int(points / (PROBES * grid.cell**2) * extent / max(abs(normal_x), abs(normal_y)) * 2 * reach)
-    return oriented_significance(grid, int(hope), max(crowd, int(hope)), BAND / reach, 2, places) <= 0
+    background = int(points / (PROBES * grid.cell**2) * extent / max(abs(normal_x), abs(normal_y)) * 2 * reach)
+    return oriented_minus_log_nfa(grid, int(support), max(background, int(support)), BAND / reach, 2, places) <= 0
 
 
 @subkernel
-def _follow(grid: Grid, line: Straight, diagonal: float, reach: float) -> tuple[Straight, int]:
+def _follow(grid: Grid, line: LineFrame, diagonal: float, reach: float) -> tuple[LineFrame, int]:
     """Refit a line while it gains points. It keeps to one polarity, or it could settle across a stroke's two edges."""
     count = gather(grid, line, -diagonal, diagonal, reach)
     if weigh(grid, count, 0.0, BAND, -1) > weigh(grid, count, 0.0, BAND, 1):
@@ -198,7 +213,7 @@ def _flip(grid: Grid, count: int) -> None:
 
 
 @subkernel
-def _is_curved(grid: Grid, count: int, line: Straight, band: float) -> bool:
+def _is_curved(grid: Grid, count: int, line: LineFrame, band: float) -> bool:
     """Whether the line's points turn too far from end to end, by their places or by their normals."""
     total = second = fourth = mean = bend = twist = tilts = 1e-30
     weigh(grid, count, 0.0, band, 1)  # a curved stroke's other edge would fill in the bend

@@ -4,17 +4,26 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from outvote.features.blobs.extrema import find_extrema
+from outvote.features.sift.extrema import find_extrema
 from outvote.imaging.pyramids import double
 from outvote.imaging.smoothing import bands, blur
 
-STEPS = 3  # levels from one blur to twice as much
-LEVELS = STEPS + 3  # an extremum at each of the steps needs a difference of two levels on either side
-FIRST_BLUR = 1.6  # of each octave, in its own pixels
-CAMERA_BLUR = 1.0  # what an image has already, in doubled pixels
-SHORTEST_SIDE = 16  # of an octave
-DOUBLING_SHIFT = 0.25  # pixel u of the doubled image shows u / 2 - 1 / 4
-BAND, HALO = 256, 20  # rows at a time, and on either side: four times the last level's blur
+# Levels from one blur to twice as much, which Lowe found most repeatable.
+STEPS = 3
+# An extremum at each of the steps needs a difference of two levels on either side.
+LEVELS = STEPS + 3
+# The blur of each octave's first level, in its own pixels, as Lowe has.
+FIRST_BLUR = 1.6
+# The blur that an image has already, in doubled pixels.
+CAMERA_BLUR = 1.0
+# Pixels. A smaller octave is nearly all margin.
+SHORTEST_SIDE = 16
+# Pixel u of the doubled image shows u / 2 - 1 / 4.
+DOUBLING_SHIFT = 0.25
+# Rows at a time, to bound the memory.
+BAND = 256
+# Rows on either side of a band: four times the last level's blur.
+HALO = 20
 
 
 class Octave(NamedTuple):
@@ -25,12 +34,12 @@ class Octave(NamedTuple):
 
 
 def blur_at(level: Any) -> Any:
-    """In the pixels of the level's octave."""
+    """The blur of a level, in the pixels of its octave."""
     return FIRST_BLUR * 2 ** (level / STEPS)
 
 
 def search_octaves(gray: np.ndarray) -> list[Octave]:
-    """The first has twice the size of the image, for the finest blobs."""
+    """Find the extrema of every octave. The first has twice the size of the image, for the finest blobs."""
     buffer = np.empty(LEVELS * min(2 * gray.shape[0], BAND + 2 * HALO) * 2 * gray.shape[1], np.float32)
     octaves = [_search(gray, buffer, doubled=True)]
     while min(octaves[-1].images[-1].shape) >= SHORTEST_SIDE:
@@ -39,7 +48,7 @@ def search_octaves(gray: np.ndarray) -> list[Octave]:
 
 
 def _search(image: np.ndarray, buffer: np.ndarray, doubled: bool) -> Octave:
-    """Band by band, which spares most of the memory, and the time to fetch it."""
+    """Search one octave band by band, which spares most of the memory, and the time to fetch it."""
     height, width = np.multiply(image.shape, 2 if doubled else 1)
     extrema, images = [], np.empty((STEPS, (height + 1) // 2, (width + 1) // 2), np.float32)
     increments = np.sqrt(np.diff(blur_at(np.arange(LEVELS)) ** 2)).tolist()

@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from outvote.features.blobs.histograms import describe, main_directions
-from outvote.features.blobs.scale_space import DOUBLING_SHIFT, STEPS, blur_at, search_octaves
 from outvote.features.records import Features, check_count
+from outvote.features.sift.histograms import describe, main_directions
+from outvote.features.sift.scale_space import DOUBLING_SHIFT, STEPS, blur_at, search_octaves
 from outvote.imaging.gray import as_gray
 from outvote.imaging.pyramids import resize
 
-MOST_PIXELS = 3_200_000  # a larger image is reduced first: it has thousands of blobs without its finest ones
+# A larger image is reduced first: it has thousands of blobs without its finest ones.
+MOST_PIXELS = 3_200_000
 
 
 def sift(image: Any, max_features: int = 4000) -> Features:

@@ -1,26 +1,32 @@
-"""Blobs: where the difference between successive blurs peaks, in place and in scale."""
+"""Blobs: where the difference of Gaussians (DoG) peaks, in place and in scale."""
 
 import numpy as np
 
 from outvote._jit import kernel, subkernel
+from outvote._jit.signatures import F32_3D, F64_2D
 from outvote.features.flags import Flags, list_flagged
 
-LEAST_CONTRAST = 1.7  # gray levels. Low, so that dim images have features; the strongest are kept anyway
-MOST_ELONGATION = 10.0  # the ratio of the two curvatures: a longer blob is an edge, and slides along it
-MARGIN = 5  # pixels, where the repeated border bends the blur
-MOST_MOVES = 5  # a peak that no sample is nearest to after these is poorly placed
-DENSEST = 16  # pixels for each blob, at the least: blur leaves no room for more
+# Gray levels. It is low, so that dim images have features; the strongest are kept anyway.
+LEAST_CONTRAST = 1.7
+# The ratio of the two curvatures. A longer blob is an edge, and slides along it.
+MOST_ELONGATION = 10.0
+# Pixels, in which the repeated border bends the blur.
+MARGIN = 5
+# A peak that no sample is nearest to after so many moves is poorly placed.
+MOST_MOVES = 5
+# Pixels for each blob, at the least: blur leaves no room for more.
+DENSEST = 16
 
 
 def find_extrema(octave: np.ndarray, rows: slice) -> np.ndarray:
-    """Those that start from some `rows` of the levels. Each is x, y, level and contrast."""
+    """Find the extrema that start from some `rows` of the levels. Each is x, y, level and contrast."""
     found = np.empty((octave[0].size // DENSEST, 4))
     top, bottom = max(rows.start, MARGIN), min(rows.stop, octave.shape[1] - MARGIN)
     return found[: _search(octave, top, bottom, Flags.of(octave.shape[2]), found)]
 
 
 @kernel
-def _search(octave: np.ndarray, top: int, bottom: int, flags: Flags, found: np.ndarray) -> int:
+def _search(octave: F32_3D, top: int, bottom: int, flags: Flags, found: F64_2D) -> int:
     count = 0
     for y in range(top, bottom):
         for level in range(1, len(octave) - 2):
@@ -33,7 +39,7 @@ def _search(octave: np.ndarray, top: int, bottom: int, flags: Flags, found: np.n
 
 @subkernel
 def _flag_candidates(octave: np.ndarray, level: int, y: int, flags: np.ndarray) -> None:
-    """Those that stand out from their six nearest neighbours. This has no branch, and leaves very few."""
+    """Flag the samples that stand out from their six nearest neighbours. This has no branch, and leaves very few."""
     finer, fine, coarse, coarser = octave[level - 1], octave[level], octave[level + 1], octave[level + 2]
     least = np.float32(0.8 * LEAST_CONTRAST)  # the peak between the samples is a little higher
     for index in range(octave.shape[2] - 2 * MARGIN):

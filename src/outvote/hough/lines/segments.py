@@ -6,27 +6,51 @@ from typing import Any
 import numpy as np
 
 from outvote._jit import kernel, subkernel
+from outvote._jit.signatures import F32_1D, F32_2D, F64_2D, I16_1D, I64_1D
 from outvote.hough.detection import Detection, Segment, in_bulk
-from outvote.hough.edgels.evidence import BAND, BLIND_REACH, REACH, oriented_significance, weigh
-from outvote.hough.edgels.gradients import NORMAL_X, NORMAL_Y, STRENGTH, X, Y
+from outvote.hough.edgels.evidence import BAND, BLIND_REACH, REACH, oriented_minus_log_nfa, weigh
 from outvote.hough.edgels.grid import ALONG, WEIGHT, Grid, grid_of
 from outvote.hough.edgels.points import edges
+from outvote.hough.edgels.suppression import NORMAL_X, NORMAL_Y, STRENGTH, X, Y
+from outvote.hough.lines.accumulator import HoughSpace, cast_votes, cell_of
+from outvote.hough.lines.bands import (
+    LAST_CLAIM,
+    SCORE,
+    LineFrame,
+    best_band,
+    detections,
+    fit_and_claim,
+    gather,
+    move,
+    regress,
+)
+from outvote.hough.lines.detector import DISTANCE_STEP
 from outvote.hough.options import STROKE_WIDTH, as_pixels
-from outvote.hough.straight.accumulator import Ballot, cast_votes, cell_of
-from outvote.hough.straight.bands import LAST_CLAIM, SCORE, Straight, detections, gather, judge, move, regress, settle
-from outvote.hough.straight.lines import DISTANCE_STEP
 
-MAX_GAP = 8.0  # pixels: where another stroke crosses, an edge is lost for about this far
-WIDEST_GAP = 32.0  # by default, between sparse points
-GAP_COST = 4.0  # points that must follow the longest gap to be worth bridging it
+# Pixels. Where another stroke crosses, an edge is lost for about this far.
+MAX_GAP = 8.0
+# Pixels, by default, between sparse points.
+WIDEST_GAP = 32.0
+# Points that must follow the longest gap to be worth bridging it.
+GAP_COST = 4.0
+# Points on a segment. Fewer cannot pass the test against chance.
 LEAST_POINTS = 6
-LEAST_AT_SEED, LEAST_GROWN = 8, 13  # of an edge; most seeds lie in texture, and are given up at once
-FIRST_REACH = 7.0  # pixels on each side of a seed
-SPACING = 1.5  # pixels between the points of an unbroken diagonal edge
-MOST_ROUNDS = 16  # each can double the length
-OVERHANG = 1.25  # pixels past the last point: nearer to an end, the operator turns the gradient away
+# Points of an edge about its seed. Most seeds lie in texture, and are given up at once.
+LEAST_AT_SEED = 8
+# Points of an edge once it has grown. A photo's shorter edges do not pass the test.
+LEAST_GROWN = 13
+# Pixels on each side of a seed: about the shortest segment.
+FIRST_REACH = 7.0
+# Pixels between the points of an unbroken diagonal edge.
+SPACING = 1.5
+# Rounds of growth. Each can double the length.
+MOST_ROUNDS = 16
+# Pixels past the last point. Nearer to an end, the operator turns the gradient away.
+OVERHANG = 1.25
+# Points from one seed to the next. Neighbours lead to the same segment.
 SEED_STRIDE = 5
-SEED_AREA = 40  # pixels for each seed of a busy photo, and so for each segment that is tried
+# Pixels for each seed of a busy photo, and so for each segment that is tried.
+SEED_AREA = 40
 
 
 def segments(
@@ -48,43 +72,42 @@ def segments(
         "max_gap", max_gap, found, MAX_GAP if grid.oriented else min(max(free_path / 3, MAX_GAP), WIDEST_GAP)
     )
     shortest, width = as_pixels("min_length", min_length, found), as_pixels("stroke_width", stroke_width, found)
-    ballot = cast_votes(found, grid.points, grid.oriented, 0.0, 180.0, 2.0 if grid.oriented else 1.0, DISTANCE_STEP)
-    # Neighbours lead to the same segment, so a few seeds are enough where points are dense.
+    space = cast_votes(found, grid.points, grid.oriented, 0.0, 180.0, 2.0 if grid.oriented else 1.0, DISTANCE_STEP)
     seeds = np.arange(0, len(found), SEED_STRIDE if grid.oriented else 1)
     turns, votes = np.empty(len(found), np.int16), np.empty(len(seeds), np.int16)
-    _favourite_lines(grid.points, ballot, seeds, turns, votes)
+    _best_cells(grid.points, space, seeds, turns, votes)
     seeds = seeds[np.argsort(-votes, kind="stable")[: np.count_nonzero(votes >= LEAST_POINTS)]]
     results = np.empty((len(found) // LEAST_POINTS + 1, 6))
     slots = np.empty(int(8 * (math.hypot(*found.shape) + gap)) + 64, np.float32)
     places = area // SEED_AREA + 1 if grid.oriented else area
-    count = _grow_seeds(grid, ballot.normals, seeds, turns, slots, gap, shortest, width, places, results)
+    count = _grow_seeds(grid, space.normals, seeds, turns, slots, gap, shortest, width, places, results)
     starts, ends = found.from_canvas(results[:count, :2]), found.from_canvas(results[:count, 2:4])
     return detections(found, grid, results[:count], in_bulk(Segment, start=starts, end=ends))
 
 
 @kernel
-def _favourite_lines(points: Any, ballot: Ballot, seeds: Any, turns: Any, votes: Any) -> None:
-    """For each seed, the turn and the votes of the fullest cell that it voted for."""
+def _best_cells(points: F32_2D, space: HoughSpace, seeds: I64_1D, turns: I16_1D, votes: I16_1D) -> None:
+    """Find the turn and the votes of the fullest cell that each seed voted for."""
     for place, seed in enumerate(seeds):
         x, y, best = points[seed, X], points[seed, Y], 0
-        for step in range(ballot.width):
-            turn = np.uint64(ballot.firsts[seed] + step)
-            best = max(best, ballot.cells[cell_of(ballot.normals, ballot.middles, turn, x, y)] * 256 + np.int64(turn))
+        for step in range(space.width):
+            turn = np.uint64(space.firsts[seed] + step)
+            best = max(best, space.cells[cell_of(space.normals, space.middles, turn, x, y)] * 256 + np.int64(turn))
         votes[place], turns[seed] = min(best >> 8, 2**15 - 1), best & 255
 
 
 @kernel
 def _grow_seeds(
     grid: Grid,
-    normals: Any,
-    seeds: Any,
-    turns: Any,
-    slots: Any,
+    normals: F64_2D,
+    seeds: I64_1D,
+    turns: I16_1D,
+    slots: F32_1D,
     gap: float,
     shortest: float,
     stroke_width: float,
     places: int,
-    results: Any,
+    results: F64_2D,
 ) -> int:
     points, accepted, claimed = grid.points, 0, 0
     reach = max(REACH, stroke_width + BAND) if grid.oriented else BLIND_REACH
@@ -93,20 +116,20 @@ def _grow_seeds(
             continue
         normal_x, normal_y = normals[turns[seed], 0] * DISTANCE_STEP, normals[turns[seed], 1] * DISTANCE_STEP
         sign = -1.0 if normal_x * points[seed, NORMAL_X] + normal_y * points[seed, NORMAL_Y] < 0 else 1.0
-        line = np.float64(points[seed, X]), np.float64(points[seed, Y]), sign * normal_x, sign * normal_y
-        line, low, high, count, support = _grow(grid, line, slots, gap)
+        tangent = np.float64(points[seed, X]), np.float64(points[seed, Y]), sign * normal_x, sign * normal_y
+        line, low, high, count, support = _grow(grid, tangent, slots, gap)
         for place in range(count):
             if grid.measures[WEIGHT, place] > 0:
                 turns[grid.near[place]] = -1  # as a seed, it would lead here again
         if support < LEAST_POINTS or high - low + 1 < shortest:
             continue
-        if grid.oriented and oriented_significance(grid, support + 1, support + 1, BAND / reach, 2, places) <= 0:
+        if grid.oriented and oriented_minus_log_nfa(grid, support + 1, support + 1, BAND / reach, 2, places) <= 0:
             continue  # not even on a bare background
         count = gather(grid, line, low - 0.5, high + 0.5, reach)
-        score, band = judge(grid, count, reach, places)
+        score, band = best_band(grid, count, reach, places)
         if score > 0:
             start_x, start_y = line[0] - low * line[3], line[1] + low * line[2]
-            line, claimed = settle(grid, count, line, band, stroke_width, claimed)
+            line, claimed = fit_and_claim(grid, count, line, band, stroke_width, claimed)
             x, y, normal_x, normal_y = line
             start = (start_y - y) * normal_x - (start_x - x) * normal_y
             overhang = OVERHANG if grid.oriented else 0.5
@@ -118,7 +141,7 @@ def _grow_seeds(
 
 
 @subkernel
-def _grow(grid: Grid, line: Straight, slots: Any, gap: float) -> Any:
+def _grow(grid: Grid, line: LineFrame, slots: Any, gap: float) -> Any:
     """Extend and refit in turns. Returns the line, its ends, the number of near points, and that of its supporters."""
     low = high = 0.0
     ahead = behind = max(FIRST_REACH, gap - 1) if grid.oriented else 2 * gap

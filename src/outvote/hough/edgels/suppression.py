@@ -1,4 +1,4 @@
-"""Kernels that stream an image, a row at a time, through the 5×5 Sobel operator and thinning, into an edge table."""
+"""Non-maximum suppression of the gradient (Canny 1986), a row at a time, into a table of sub-pixel edge points."""
 
 import math
 from typing import Any, NamedTuple
@@ -11,15 +11,18 @@ from outvote._jit.signatures import F32_2D, F32_3D, F64_1D, U8_1D, U32_1D
 from outvote.imaging.gradients import GAIN, ONE, TWO, Sobel, sobel_of, sobel_row
 
 X, Y, NORMAL_X, NORMAL_Y, STRENGTH = range(5)  # columns of an edge table
-BLOCK, ECHO_STRENGTH = 8, np.float32(0.07)  # JPEG rings over a block, with up to this share of an edge
+# Pixels. JPEG's ringing stays within a block.
+BLOCK = 8
+# The share of an edge's gradient that its ringing can reach.
+RINGING_STRENGTH = np.float32(0.07)
 
 
 class Rows(NamedTuple):
     """Room for the rows in hand."""
 
     sobel: Sobel
-    searched: U8_1D  # 1 for the columns to search for crests that run across them
-    crests: U32_1D  # columns
+    searched: U8_1D  # 1 for the columns to search for maxima that run across them
+    maxima: U32_1D  # columns
 
 
 def rows_for(planes: np.ndarray, spacing: int) -> Rows:
@@ -40,31 +43,31 @@ def sample_energy(rows: Rows, samples: F32_2D) -> None:
 
 
 @subkernel
-def _list_crests(rows: Rows, y: int, floor: float, row_searched: bool) -> int:
+def _list_maxima(rows: Rows, y: int, floor: float, row_searched: bool) -> int:
     """List and count the columns where the energy peaks along the axis nearer to the gradient (Devernay 1995)."""
     energies = rows.sobel.energies
     above, energy, below = energies[(y - 1) % 3], energies[y % 3], energies[(y + 1) % 3]
     last, count = rows.sobel.along_x.shape[1] - 1, 0
     for x in range(1, last, LANES):
         value, sideways = load(energy, x), as_bits(load(rows.sobel.sideways, (y % 3, x)) > 0)
-        crests = as_bits(value > load(above, x)) & as_bits(value >= load(below, x)) & ~sideways
-        crests &= as_bits(load(rows.searched, x) > 0)
+        maxima = as_bits(value > load(above, x)) & as_bits(value >= load(below, x)) & ~sideways
+        maxima &= as_bits(load(rows.searched, x) > 0)
         if row_searched:
-            crests |= as_bits(value > load(energy, x - 1)) & as_bits(value >= load(energy, x + 1)) & sideways
-        crests &= as_bits(value > floor) & ((1 << (last - x)) - 1 if last - x < LANES else -1)
-        place, count = np.uint64(count), count + count_bits(crests)
+            maxima |= as_bits(value > load(energy, x - 1)) & as_bits(value >= load(energy, x + 1)) & sideways
+        maxima &= as_bits(value > floor) & ((1 << (last - x)) - 1 if last - x < LANES else -1)
+        place, count = np.uint64(count), count + count_bits(maxima)
         while True:  # four at a time, wanted or not, since a loop of just their number would be mispredicted
             for _ in range(4):
-                rows.crests[place] = x + count_bits(~crests & (crests - 1))
-                place, crests = place + np.uint64(1), crests & (crests - 1)
-            if not crests:
+                rows.maxima[place] = x + count_bits(~maxima & (maxima - 1))
+                place, maxima = place + np.uint64(1), maxima & (maxima - 1)
+            if not maxima:
                 break
     return count
 
 
 @subkernel
 def _write_edges(rows: Rows, y: int, columns: Any, table: Any, sums: Any) -> None:
-    """A crest lies at the top of the parabola through three magnitudes. `sums` adds up its height and its bend."""
+    """A maximum lies at the top of the parabola through three magnitudes. `sums` adds up its height and its bend."""
     energies = rows.sobel.energies
     above, energy, below = energies[(y - 1) % 3], energies[y % 3], energies[(y + 1) % 3]
     along_x, along_y, heights, bends = (
@@ -96,14 +99,14 @@ def trace_edges(rows: Rows, threshold: float, spacing: int, first: int, table: F
             return count, y
         sobel_row(rows.sobel, y + 1)
         if y >= first:
-            marked = _list_crests(rows, y, (GAIN * threshold) ** 2, y % spacing == 0)
-            _write_edges(rows, y, rows.crests[:marked], table[count:], sums)
+            marked = _list_maxima(rows, y, (GAIN * threshold) ** 2, y % spacing == 0)
+            _write_edges(rows, y, rows.maxima[:marked], table[count:], sums)
             count += marked
     return count, height
 
 
 @kernel
-def drop_echoes(table: F32_2D, strongest: F32_3D) -> int:
+def drop_ringing(table: F32_2D, strongest: F32_3D) -> int:
     """Remove the points that are far fainter than one in their own or a neighbouring block. Returns how many stay.
 
     Compression and sharpening leave such copies beside an edge. `strongest` is two planes of zeros, with a border.
@@ -116,7 +119,7 @@ def drop_echoes(table: F32_2D, strongest: F32_3D) -> int:
         above, here, below, around = strongest[0, row - 1], strongest[0, row], strongest[0, row + 1], strongest[1, row]
         for column in range(width - 2):
             sides = max(here[column], here[column + 1], here[column + 2])
-            around[column + 1] = ECHO_STRENGTH * max(sides, above[column + 1], below[column + 1])
+            around[column + 1] = RINGING_STRENGTH * max(sides, above[column + 1], below[column + 1])
     count = np.uint64(0)
     for index in range(len(table)):
         stays = table[index, STRENGTH] > near[_block_of(table[index, X], table[index, Y], width)]

@@ -4,15 +4,19 @@ import math
 from typing import Any
 
 from outvote._jit import subkernel
-from outvote.hough.arithmetic import clear
-from outvote.hough.edgels.gradients import NORMAL_X, NORMAL_Y, X, Y
 from outvote.hough.edgels.grid import WEIGHT, Grid
+from outvote.hough.edgels.suppression import NORMAL_X, NORMAL_Y, X, Y
+from outvote.hough.least_squares import clear
 from outvote.imaging.gradients import half_turn_angle
 
-SECTORS = 32  # of a turn, in which coverage is counted; half as many for sparse points
-FULL_CREDIT = 1.5  # times its weight: a point at the rim of the band covers less, so a crisp ring beats a loose one
-EVENNESS = 0.7  # of their mean number, that sparse points must reach to cover a sector
-LEAST_ARC = 0.2  # of the whole outline
+# Parts of a turn in which coverage is counted, so that a polygon's normals miss most. Sparse points get half.
+SECTORS = 32
+# A point counts this times its weight, up to 1. So a crisp ring beats a loose one.
+FULL_CREDIT = 1.5
+# The share of their mean number that sparse points must reach to cover a sector.
+EVENNESS = 0.7
+# The share of the whole outline that must show. A shorter arc does not fix the radius.
+LEAST_ARC = 0.2
 
 
 @subkernel
@@ -22,12 +26,12 @@ def _sector_of(x: float, y: float, sectors: int) -> int:
 
 
 @subkernel
-def coverage(grid: Grid, count: int, support: int, oval: Any, width: float, height: float, scratch: Any) -> float:
+def coverage(grid: Grid, count: int, support: int, conic: Any, width: float, height: float, scratch: Any) -> float:
     """The share of the visible outline that the weighted points cover, both by their places and by their normals.
 
     A polygon's sides may follow a circle for much of the way, but their normals take only a few directions.
     """
-    x, y, xx, xy, yy = oval
+    x, y, xx, xy, yy = conic
     by_place, by_normal, lengths = scratch[0], scratch[1], scratch[2]
     on_curves = 0
     for place in range(count):
@@ -35,7 +39,7 @@ def coverage(grid: Grid, count: int, support: int, oval: Any, width: float, heig
         on_curves += grid.measures[WEIGHT, place] > 0 and (point[NORMAL_X] != 0 or point[NORMAL_Y] != 0)
     sparse = 2 * on_curves < support
     sectors = SECTORS // 2 if sparse else SECTORS
-    # The map [[a, b], [0, c]] takes the oval to the unit circle, where sectors are even.
+    # The map [[a, b], [0, c]] takes the conic to the unit circle, where sectors are even.
     a = math.sqrt(xx)
     b, c = xy / a, math.sqrt(yy - xy * xy / xx)
     clear(scratch)

@@ -8,14 +8,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from outvote._jit import kernel, subkernel
-from outvote.hough.edgels.gradients import NORMAL_X, NORMAL_Y, X, Y
+from outvote._jit.signatures import F32_2D, F64_2D, I32_1D, I32_2D, I64_1D, U32_1D, ReadOnly
 from outvote.hough.edgels.points import Edges, edges
+from outvote.hough.edgels.suppression import NORMAL_X, NORMAL_Y, X, Y
 from outvote.hough.options import Voting, as_arc, uses_gradients
 from outvote.hough.peaks import find_peaks
 from outvote.imaging.gradients import half_turn_angle
 
-CHUNK = 1024  # points whose votes for one angle are worked out together
-GOLDEN = 2654435769  # 2³² over the golden ratio, whose multiples spread evenly and follow no pattern of an image
+# Points whose votes for one angle are worked out together, in the first-level cache.
+CHUNK = 1024
+# 2³² over the golden ratio, whose multiples spread evenly and follow no pattern of an image.
+GOLDEN = 2654435769
+# Cells of an accumulator: one gigabyte.
 MOST_CELLS = 2**28
 
 
@@ -27,14 +31,14 @@ class Peak(NamedTuple):
     votes: int
 
 
-class Ballot(NamedTuple):
+class HoughSpace(NamedTuple):
     """An accumulator as kernels see it. A point votes at `width` turns in a row, which run on past the wrap."""
 
-    votes: np.ndarray
-    cells: np.ndarray  # the same, flat, with a spare row for the angles out of range
-    normals: np.ndarray  # for each turn, cos θ and sin θ over the step of ρ,
-    middles: np.ndarray  # and its cell for ρ = 0
-    firsts: np.ndarray  # for each point, its first turn, or -1 if it does not vote
+    votes: I32_2D
+    cells: I32_1D  # the same, flat, with a spare row for the angles out of range
+    normals: F64_2D  # for each turn, cos θ and sin θ over the step of ρ,
+    middles: I64_1D  # and its cell for ρ = 0
+    firsts: I32_1D  # for each point, its first turn, or -1 if it does not vote
     width: int
     period: int  # rows in half a turn, of which `votes` may have only the first
 
@@ -80,10 +84,10 @@ def accumulate(
     if not (0 < angle_step <= 180 and 0 < step < math.inf):
         raise ValueError(f"angle_step must be in (0, 180] and distance_step positive, not {angle_step} and {step}.")
     start, span = as_arc(angles, 180)
-    ballot = cast_votes(found, found.table, uses_gradients(found, voting), start, span, angle_step, step / found.unit)
-    rows, columns = ballot.votes.shape
+    space = cast_votes(found, found.table, uses_gradients(found, voting), start, span, angle_step, step / found.unit)
+    rows, columns = space.votes.shape
     distances = (np.arange(columns) - columns // 2) * float(step)
-    return Accumulator(ballot.votes, start + np.arange(rows) * (180 / ballot.period), distances, rows == ballot.period)
+    return Accumulator(space.votes, start + np.arange(rows) * (180 / space.period), distances, rows == space.period)
 
 
 def cast_votes(
@@ -94,9 +98,9 @@ def cast_votes(
     span: float,
     angle_step: float,
     distance_step: float,
-    turnout: float = 1.0,
-) -> Ballot:
-    """Let the points of `table` vote: with gradients, only an even sample that is `turnout` of them."""
+    sample_share: float = 1.0,
+) -> HoughSpace:
+    """Let the points of `table` vote: with gradients, only an even sample that is `sample_share` of them."""
     period = round(180 / angle_step)
     rows = min(math.ceil(span * period / 180 - 1e-9) + 1, period)
     columns = 2 * math.ceil(math.hypot(*found.shape) / distance_step) + 1
@@ -105,14 +109,16 @@ def cast_votes(
     spread = min(round(found.spread / angle_step), (period - 1) // 2)
     cells, firsts = np.zeros((rows + 1) * columns, np.int32), np.zeros(len(table), np.int32)
     votes, turns = cells.reshape(-1, columns)[:rows], _turns(start, rows, columns, period, spread, distance_step)
-    ballot = Ballot(votes, cells, *turns, firsts, 2 * spread + 1 if oriented else rows, period)
+    space = HoughSpace(votes, cells, *turns, firsts, 2 * spread + 1 if oriented else rows, period)
     if oriented:
         voters = np.empty(len(table), np.uint32)
-        count = _register(table, math.radians(start % 180), period, spread, int(turnout * 2**32), firsts, voters)
-        vote(ballot, table, voters[:count], 1)
+        count = _sample_voters(
+            table, math.radians(start % 180), period, spread, int(sample_share * 2**32), firsts, voters
+        )
+        vote(space, table, voters[:count], 1)
     else:
-        _vote_fully(votes, ballot.normals, np.array(table[:, :2].T, float, order="C"), np.empty(CHUNK, np.uint32))
-    return ballot
+        _vote_fully(votes, space.normals, np.array(table[:, :2].T, float, order="C"), np.empty(CHUNK, np.uint32))
+    return space
 
 
 @functools.lru_cache(maxsize=8)
@@ -126,7 +132,7 @@ def _turns(
 
 
 @kernel
-def _vote_fully(votes: Any, normals: Any, points: Any, columns: Any) -> None:
+def _vote_fully(votes: I32_2D, normals: F64_2D, points: F64_2D, columns: U32_1D) -> None:
     middle = np.int32(votes.shape[1] // 2)
     for first in range(0, points.shape[1], CHUNK):
         xs, ys = points[0][first : first + CHUNK], points[1][first : first + CHUNK]
@@ -144,7 +150,9 @@ def _vote_fully(votes: Any, normals: Any, points: Any, columns: Any) -> None:
 
 
 @kernel
-def _register(table: Any, start: float, period: int, spread: int, quota: int, firsts: Any, voters: Any) -> int:
+def _sample_voters(
+    table: ReadOnly[F32_2D], start: float, period: int, spread: int, quota: int, firsts: I32_1D, voters: U32_1D
+) -> int:
     """List the voters, and find the first turn of each. Returns their number."""
     count = 0
     for index in range(len(table)):
@@ -163,10 +171,10 @@ def cell_of(normals: Any, middles: Any, turn: Any, x: float, y: float) -> Any:
 
 
 @kernel
-def vote(ballot: Ballot, table: Any, indices: Any, amount: int) -> None:
+def vote(space: HoughSpace, table: ReadOnly[F32_2D], indices: U32_1D, amount: int) -> None:
     """Cast some points' votes, or with a negative `amount` take them back."""
-    cells, normals, middles = ballot.cells, ballot.normals, ballot.middles
+    cells, normals, middles = space.cells, space.normals, space.middles
     for index in indices:
-        x, y, first = table[index, X], table[index, Y], np.uint64(ballot.firsts[index])
-        for step in range(ballot.width if ballot.firsts[index] >= 0 else 0):
+        x, y, first = table[index, X], table[index, Y], np.uint64(space.firsts[index])
+        for step in range(space.width if space.firsts[index] >= 0 else 0):
             cells[cell_of(normals, middles, first + np.uint64(step), x, y)] += amount

@@ -4,14 +4,12 @@ A line is (x, y, normal x, normal y). Places along it are measured from (x, y), 
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
 from outvote._jit import stage, subkernel
 from outvote.hough.detection import Detection, M, in_bulk
-from outvote.hough.edgels.evidence import AGREEMENT, BAND, PARTNER_SHARE, significance, weigh
-from outvote.hough.edgels.gradients import NORMAL_X, NORMAL_Y, STRENGTH, X, Y
+from outvote.hough.edgels.evidence import AGREEMENT, BAND, PARTNER_SHARE, minus_log_nfa, weigh
 from outvote.hough.edgels.grid import (
     ACROSS,
     ALONG,
@@ -26,20 +24,26 @@ from outvote.hough.edgels.grid import (
     rows_between,
 )
 from outvote.hough.edgels.points import Edges
+from outvote.hough.edgels.suppression import NORMAL_X, NORMAL_Y, STRENGTH, X, Y
 
-Straight = tuple[Any, Any, Any, Any]  # floats of either width
+LineFrame = tuple[float, float, float, float]
 
-SOFT_BAND = 2.5  # for blurred edges, which noise moves further
-WIDEST_BAND = 5.0  # for scattered points and thick strokes in edge maps
-LEAST_BALANCE = 0.7  # of their strengths: a stroke has one background, unlike a slim face between two others
-STRAY_DISTANCE = 2.5  # times the mean; an even line ends at twice
-STIFFNESS = 2.0  # px²: keeps a line from spinning about a few points
+# Pixels on each side, for blurred edges, which noise moves further.
+SOFT_BAND = 2.5
+# Pixels on each side, for scattered points and thick strokes in edge maps.
+WIDEST_BAND = 5.0
+# The ratio of its edges' strengths. A stroke has one background, unlike a slim face between two others.
+LEAST_BALANCE = 0.7
+# Times the mean distance from the middle. An even line ends at twice.
+OUTLIER_DISTANCE = 2.5
+# Square pixels. It keeps a line from spinning about a few points.
+STIFFNESS = 2.0
 ZERO, ONE = np.float32(0), np.float32(1)
 SCORE, LAST_CLAIM = 4, 5  # columns of a table of results, after four for the model
 
 
 @stage
-def gather(grid: Grid, line: Straight, low: float, high: float, reach: float) -> int:
+def gather(grid: Grid, line: LineFrame, low: float, high: float, reach: float) -> int:
     """List and measure the points within `reach` of the line, between the places `low` and `high`."""
     x, y, normal_x, normal_y = line
     points, near, measures, count = grid.points, grid.near, grid.measures, np.uint64(0)
@@ -53,11 +57,11 @@ def gather(grid: Grid, line: Straight, low: float, high: float, reach: float) ->
         left, right = max(crossing - slack, center_x - half_width), min(crossing + slack, center_x + half_width)
         first, stop = points_between(grid, row, left, right)
         listed = list_points(grid, first, stop, listed)
-    x, y, normal_x, normal_y = np.float32(x), np.float32(y), np.float32(normal_x), np.float32(normal_y)
+    x32, y32, nx, ny = np.float32(x), np.float32(y), np.float32(normal_x), np.float32(normal_y)
     for index in grid.listed[:listed]:
-        dx, dy = points[index, X] - x, points[index, Y] - y
-        across, along = dx * normal_x + dy * normal_y, dy * normal_x - dx * normal_y
-        facing = points[index, NORMAL_X] * normal_x + points[index, NORMAL_Y] * normal_y if grid.oriented else ONE
+        dx, dy = points[index, X] - x32, points[index, Y] - y32
+        across, along = dx * nx + dy * ny, dy * nx - dx * ny
+        facing = points[index, NORMAL_X] * nx + points[index, NORMAL_Y] * ny if grid.oriented else ONE
         near[count], measures[ACROSS, count], measures[ALONG, count] = index, across, along
         measures[FACING, count] = facing if points[index, STRENGTH] > 0 else ZERO
         count += np.uint64((abs(across) <= np.float32(reach)) & (abs(along - np.float32(middle)) <= np.float32(half)))
@@ -82,7 +86,7 @@ def regress(grid: Grid, count: int) -> tuple[float, float, float]:
 
 
 @subkernel
-def move(grid: Grid, count: int, line: Straight, center: float, offset: float, slope: float) -> Straight:
+def move(grid: Grid, count: int, line: LineFrame, center: float, offset: float, slope: float) -> LineFrame:
     """The line that `regress` describes. The near points are measured from it anew."""
     x, y, normal_x, normal_y = line
     cosine = 1 / math.sqrt(1 + slope * slope)
@@ -96,19 +100,19 @@ def move(grid: Grid, count: int, line: Straight, center: float, offset: float, s
 
 
 @subkernel
-def refit(grid: Grid, count: int, line: Straight) -> Straight:
+def refit(grid: Grid, count: int, line: LineFrame) -> LineFrame:
     """Move the line onto the weighted points."""
     center, offset, slope = regress(grid, count)
     return move(grid, count, line, center, offset, slope)
 
 
 @subkernel
-def judge(grid: Grid, count: int, reach: float, places: int) -> tuple[float, float]:
-    """The line's significance, and the band that gives it."""
+def best_band(grid: Grid, count: int, reach: float, places: int) -> tuple[float, float]:
+    """The line's highest minus log NFA, and the band that gives it."""
     best, best_band, band = -math.inf, BAND, BAND
     while band <= (SOFT_BAND if grid.oriented else WIDEST_BAND):
         weigh(grid, count, 0.0, band, polarity_within(band))
-        score = significance(grid, count, band, reach, 2, places)
+        score = minus_log_nfa(grid, count, band, reach, 2, places)
         if score > best:
             best, best_band = score, band
         band *= 2
@@ -150,17 +154,19 @@ def other_edge(grid: Grid, count: int, stroke_width: float) -> float:
 
 
 @stage
-def settle(grid: Grid, count: int, line: Straight, band: float, stroke_width: float, total: int) -> Any:
+def fit_and_claim(
+    grid: Grid, count: int, line: LineFrame, band: float, stroke_width: float, total: int
+) -> tuple[LineFrame, int]:
     """Fit an accepted line for the last time and claim its points. Returns it, and the number claimed so far."""
     partner = other_edge(grid, count, stroke_width) if grid.oriented and stroke_width > 0 else 0.0
     for _ in range(1 if grid.oriented and band == BAND else 3):
         weigh(grid, count, 0.0, band, 1 if partner else polarity_within(band))
-        favour_strong(grid, count)
+        weigh_by_strength(grid, count)
         line = refit(grid, count, line)
     total = claim(grid, count, total)
     if partner:
         weigh(grid, count, partner, band, -1)
-        favour_strong(grid, count)
+        weigh_by_strength(grid, count)
         center, offset, slope = regress(grid, count)
         return move(grid, 0, line, 0.0, (offset - slope * center) / 2, slope / 2), claim(grid, count, total)
     # The fringe of scattered points would otherwise make lines of its own.
@@ -170,16 +176,16 @@ def settle(grid: Grid, count: int, line: Straight, band: float, stroke_width: fl
 
 @subkernel
 def extent(grid: Grid, count: int) -> float:
-    """How far from their middle the weighted points reach, but for strays, which would have great leverage."""
+    """How far from their middle the weighted points reach, but for outliers, which would have great leverage."""
     along, weights = grid.measures[ALONG], grid.measures[WEIGHT]
     total = support = np.float32(1e-30)
     for place in range(count):
         total, support = total + weights[place] * abs(along[place]), support + weights[place]
-    return STRAY_DISTANCE * float(total / support)
+    return OUTLIER_DISTANCE * float(total / support)
 
 
 @subkernel
-def favour_strong(grid: Grid, count: int) -> None:
+def weigh_by_strength(grid: Grid, count: int) -> None:
     """Noise moves an edge point the less, the stronger its gradient is."""
     scale, weights = np.float32(1 / mean_strength(grid, count)), grid.measures[WEIGHT]
     for place in range(count):

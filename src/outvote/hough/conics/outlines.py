@@ -1,4 +1,4 @@
-"""From proposed ovals to objects: each point belongs to one, and a stroke's two edges are one outline."""
+"""From proposed conics to objects: each point belongs to one, and a stroke's two edges are one outline."""
 
 import math
 from collections.abc import Iterator
@@ -7,15 +7,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from outvote._jit import kernel, subkernel
+from outvote._jit.signatures import F64_2D, I64_1D
+from outvote.hough.conics.rings import CIRCLE, COVERAGE, ELLIPSE, POLARITY, SCORE, Limits, conic_in, refine_and_validate
 from outvote.hough.edgels.evidence import PARTNER_SHARE
 from outvote.hough.edgels.grid import Grid, claim, claimed_points
 from outvote.hough.edgels.points import Edges
-from outvote.hough.ovals.rings import CIRCLE, COVERAGE, ELLIPSE, POLARITY, SCORE, Rules, examine, oval_in
 from outvote.imaging.gradients import BLUR_VARIANCE
 
-DIRECTIONS = 12  # in which outlines are compared
-STROKE_POLARITY = 0.7  # of each of a stroke's edges: nearly all their gradients point one way
-ALONE, DROPPED = -1, -2  # in place of the index of an oval's other edge
+# Directions in which outlines are compared. An ellipse's extent changes little in 30 degrees.
+DIRECTIONS = 12
+# The mean sign of the gradients on each of a stroke's edges: nearly all point one way.
+STROKE_POLARITY = 0.7
+ALONE, DROPPED = -1, -2  # in place of the index of a conic's other edge
 
 
 class Outline(NamedTuple):
@@ -29,12 +32,12 @@ class Outline(NamedTuple):
     support: np.ndarray
 
 
-def outlines(edges: Edges, grid: Grid, rules: Rules, proposals: np.ndarray, stroke_width: float) -> Iterator[Outline]:
-    """Let the proposed ovals claim their points, best first, and give those that still stand on what is left."""
-    ovals = proposals.take(np.argsort(-proposals[:, COVERAGE] * np.sqrt(proposals[:, SCORE]), kind="stable"), axis=0)
-    ranks = np.zeros((2, len(ovals) + 1), np.int64)
-    _award(grid, rules, ovals, stroke_width, np.empty((len(ovals), DIRECTIONS)), ranks[0], ranks[1])
-    (starts, partners), rows = ranks.tolist(), ovals.tolist()
+def outlines(edges: Edges, grid: Grid, limits: Limits, proposals: np.ndarray, stroke_width: float) -> Iterator[Outline]:
+    """Let the proposed conics claim their points, best first, and give those that still stand on what is left."""
+    conics = proposals.take(np.argsort(-proposals[:, COVERAGE] * np.sqrt(proposals[:, SCORE]), kind="stable"), axis=0)
+    ranks = np.zeros((2, len(conics) + 1), np.int64)
+    _claim_in_order(grid, limits, conics, stroke_width, np.empty((len(conics), DIRECTIONS)), ranks[0], ranks[1])
+    (starts, partners), rows = ranks.tolist(), conics.tolist()
     points, blur = claimed_points(edges, grid, 0, starts[-1]), edges.has_gradients * BLUR_VARIANCE
     for index, (row, partner) in enumerate(zip(rows, partners, strict=False)):
         if partner != DROPPED:
@@ -58,25 +61,27 @@ def _stretch(x: float, y: float, xx: float, xy: float, yy: float) -> list[float]
 
 
 @kernel
-def _award(grid: Grid, rules: Rules, ovals: Any, stroke_width: float, extents: Any, starts: Any, partners: Any) -> None:
-    """Pair the two edges of each stroke, and drop the echoes that shadows and bevels leave beside a better ring."""
-    for index in range(len(ovals)):
-        row = ovals[index]  # iterating would give it another type, and compile `examine` again
-        count = examine(grid, rules, oval_in(row), CIRCLE if row[2] == row[4] else ELLIPSE, 0, 0.0, row)
+def _claim_in_order(
+    grid: Grid, limits: Limits, conics: F64_2D, stroke_width: float, extents: F64_2D, starts: I64_1D, partners: I64_1D
+) -> None:
+    """Pair the two edges of each stroke, and drop the copies that shadows and bevels leave beside a better ring."""
+    for index in range(len(conics)):
+        row = conics[index]  # iterating would give a strided array
+        count = refine_and_validate(grid, limits, conic_in(row), CIRCLE if row[2] == row[4] else ELLIPSE, 0, 0.0, row)
         starts[index + 1], partners[index] = claim(grid, count, starts[index]), DROPPED
         if count:
             _measure_extents(row, extents[index])
             nearest = _nearest(extents, partners, index, stroke_width + 0.5)
             if nearest == index:
                 partners[index] = ALONE
-            elif partners[nearest] == ALONE and _same_stroke(ovals[nearest], row):
+            elif partners[nearest] == ALONE and _same_stroke(conics[nearest], row):
                 partners[nearest] = index
 
 
 @subkernel
 def _measure_extents(row: Any, extents: Any) -> None:
     """How far the outline extends in each direction."""
-    x, y, xx, xy, yy = oval_in(row)
+    x, y, xx, xy, yy = conic_in(row)
     for direction in range(DIRECTIONS):
         u, v = math.cos(2 * math.pi * direction / DIRECTIONS), math.sin(2 * math.pi * direction / DIRECTIONS)
         extents[direction] = x * u + y * v + math.sqrt((yy * u * u - 2 * xy * u * v + xx * v * v) / (xx * yy - xy * xy))

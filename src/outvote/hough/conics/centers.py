@@ -2,27 +2,41 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from outvote._jit import kernel
-from outvote.hough.edgels.gradients import NORMAL_X, NORMAL_Y, X, Y
+from outvote._jit.signatures import F32_2D, F64_1D, I32_1D, I32_2D, I64_1D
 from outvote.hough.edgels.grid import Grid
 from outvote.hough.edgels.points import SPREAD
+from outvote.hough.edgels.suppression import NORMAL_X, NORMAL_Y, X, Y
 from outvote.hough.peaks import local_maxima, mean_around
 
-# Shares of a circumference. A peak that sharp gradients build holds the first; noisy ones scatter their votes, so a few
-# of the highest peaks are followed even if they hold only the second.
-CLEAR_SHARE, FAINT_SHARE = 0.25, 0.08
-CLEAR_LEAD = 0.7  # of a clear peak's votes, above its background, to which its own rays add
-FAINT_PEAKS = 8  # in a shell, for each quarter of a megapixel
-SAMPLED_RADIUS, LONGEST_STRIDE = 16, 3  # a large circle has points to spare, so only every second or third votes
-SCATTERED_RADIUS = 12  # the votes for a smaller circle stay in their cells
+# The share of a circumference that a peak holds when sharp gradients build it.
+CLEAR_SHARE = 0.25
+# Noisy gradients scatter their votes, so a few of the highest peaks are followed even with only this share.
+FAINT_SHARE = 0.08
+# The share of a clear peak's votes that lies above its background, to which its own rays add.
+CLEAR_PROMINENCE = 0.7
+# Faint peaks followed in a shell, for each quarter of a megapixel. Each costs a pass over its disc.
+FAINT_PEAKS = 8
+# Pixels of radius for each step from one voter to the next: a large circle has points to spare.
+SAMPLED_RADIUS = 16
+# Points from one voter to the next, at the most.
+LONGEST_STRIDE = 3
+# Pixels. The votes for a smaller circle stay in their cells.
+SCATTERED_RADIUS = 12
+# Points on a circle. Fewer cannot pass the test against chance.
 LEAST_POINTS = 8
-BACKGROUND_CELLS = 3  # how far from a peak its background is measured
-CELL_FACTOR, LEAST_CELL_SHARE = 0.45, 0.05  # of the radius's root, as a longer arc is smoother, and of the radius
-CELL_PER_DEGREE = 0.009  # a further share, where gradients are rough
+# Cells from a peak to where its background is measured: just beyond its own votes.
+BACKGROUND_CELLS = 3
+# A cell is this times the root of the radius, in pixels, as a longer arc is smoother.
+CELL_FACTOR = 0.45
+# It is at least this share of the radius: the error of a gradient, three degrees.
+LEAST_CELL_SHARE = 0.05
+# A further share for each degree by which gradients are rougher.
+CELL_PER_DEGREE = 0.009
 
 
 class Shell(NamedTuple):
@@ -70,7 +84,7 @@ def _ring_offsets(radius: float, columns: int) -> np.ndarray:
 
 @kernel
 def _vote_along_gradients(
-    points: Any, stride: int, low: float, high: float, scale: float, margin: float, votes: Any
+    points: F32_2D, stride: int, low: float, high: float, scale: float, margin: float, votes: I32_2D
 ) -> None:
     """Positions advance in fixed point, with 16 bits of fraction."""
     steps = int(high - low) + 2
@@ -85,7 +99,7 @@ def _vote_along_gradients(
 
 
 @kernel
-def _vote_fully(points: Any, offsets: Any, scale: float, margin: float, votes: Any, columns: int) -> None:
+def _vote_fully(points: F32_2D, offsets: I64_1D, scale: float, margin: float, votes: I32_1D, columns: int) -> None:
     for index in range(len(points)):
         cell = int((points[index, Y] + margin) * scale) * columns + int((points[index, X] + margin) * scale)
         for offset in offsets:
@@ -93,7 +107,7 @@ def _vote_fully(points: Any, offsets: Any, scale: float, margin: float, votes: A
 
 
 @kernel
-def _sum_squares(votes: Any) -> None:
+def _sum_squares(votes: I32_2D) -> None:
     """Give each cell the votes of the four that meet at its far corner, since a centre may fall between cells."""
     for row in range(len(votes)):
         here = votes[row]
@@ -108,18 +122,20 @@ def _sum_squares(votes: Any) -> None:
 def _prominent_peaks(votes: np.ndarray, clear: float, faint_peaks: float) -> np.ndarray:
     """The peaks that stand out from their surroundings, as those of straight edges do not."""
     peaks = local_maxima(votes, clear * FAINT_SHARE / CLEAR_SHARE if faint_peaks else clear)
-    lags = np.empty(len(peaks))
-    count = _measure_leads(votes, peaks, CLEAR_LEAD * clear, int(faint_peaks), lags)
-    return peaks.take(lags.argsort(kind="stable")[:count], axis=0)
+    keys = np.empty(len(peaks))
+    count = _measure_prominence(votes, peaks, CLEAR_PROMINENCE * clear, int(faint_peaks), keys)
+    return peaks.take(keys.argsort(kind="stable")[:count], axis=0)
 
 
 @kernel
-def _measure_leads(votes: Any, peaks: Any, clear: float, faint_peaks: int, lags: Any) -> int:
-    """Fill in minus each peak's lead over its background. Returns how many to follow."""
-    leading = beyond_doubt = 0
+def _measure_prominence(votes: I32_2D, peaks: I32_2D, clear: float, faint_peaks: int, keys: F64_1D) -> int:
+    """Fill in minus each peak's prominence over its background. Returns how many to follow."""
+    prominent_peaks = clear_peaks = 0
     for index, (row, column, height) in enumerate(peaks):
         background = mean_around(votes, row, column, BACKGROUND_CELLS)
-        lead = height - background
-        leads = lead > math.sqrt(18 * background)  # three deviations, where votes come in twos
-        lags[index], leading, beyond_doubt = -lead * leads, leading + leads, beyond_doubt + (lead * leads >= clear)
-    return min(beyond_doubt + faint_peaks, leading)
+        prominence = height - background
+        prominent = prominence > math.sqrt(18 * background)  # three deviations, where votes come in twos
+        keys[index] = -prominence * prominent
+        prominent_peaks += prominent
+        clear_peaks += prominence * prominent >= clear
+    return min(clear_peaks + faint_peaks, prominent_peaks)

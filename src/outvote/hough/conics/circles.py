@@ -6,36 +6,45 @@ from typing import Any
 import numpy as np
 
 from outvote._jit import kernel, subkernel
-from outvote.hough.arithmetic import clear
-from outvote.hough.detection import Detection, best_first
-from outvote.hough.edgels.evidence import AGREEMENT
-from outvote.hough.edgels.gradients import NORMAL_X, NORMAL_Y, X, Y
-from outvote.hough.edgels.grid import Grid, points_between, rows_between
-from outvote.hough.edgels.points import edges
-from outvote.hough.edgels.tangents import grid_with_normals
-from outvote.hough.options import STROKE_WIDTH, Voting, as_pixels, as_radii, uses_gradients
-from outvote.hough.ovals.centers import LEAST_POINTS, Shell, likely_centers, shells
-from outvote.hough.ovals.outlines import outlines
-from outvote.hough.ovals.rings import (
+from outvote._jit.signatures import F64_2D, I32_2D
+from outvote.hough.conics.centers import LEAST_POINTS, Shell, likely_centers, shells
+from outvote.hough.conics.outlines import outlines
+from outvote.hough.conics.rings import (
     CIRCLE,
     COLUMNS,
     COVERAGE,
     ELLIPSE,
     POLARITY,
-    Rules,
-    examine,
-    oval_in,
-    rules_for,
+    Limits,
+    conic_in,
+    limits_for,
+    refine_and_validate,
     semi_axes,
 )
+from outvote.hough.detection import Detection, best_first
+from outvote.hough.edgels.evidence import AGREEMENT
+from outvote.hough.edgels.grid import Grid, points_between, rows_between
+from outvote.hough.edgels.points import edges
+from outvote.hough.edgels.suppression import NORMAL_X, NORMAL_Y, X, Y
+from outvote.hough.edgels.tangents import grid_with_normals
+from outvote.hough.least_squares import clear
+from outvote.hough.options import STROKE_WIDTH, Voting, as_pixels, as_radii, uses_gradients
 from outvote.models.curved.circle import Circle
 
-RADIUS_SHARE = 0.2  # of a circumference, that must lie at one distance from a centre
-NARROW_WINDOW = 7  # pixels
-ROUNDNESS = math.cos(math.radians(30))  # the ratio of the axes of a circle that is tilted by so much
-# Coverages: of a circle that may be part of an ellipse, what that ellipse must add, and what it must reach.
-LEAST_PART, LEAST_GAIN, OVAL_COVERAGE = 0.25, 0.2, 0.5
-OVAL_DOUBT = 0.1  # of the radius, by which that ellipse may stray from the circle
+# The share of a circumference that must lie at one distance from a centre: the least arc that may show.
+RADIUS_SHARE = 0.2
+# Pixels. Texture by itself fills a wider window of distances.
+NARROW_WINDOW = 7
+# The ratio of the axes of a circle that is tilted by so much.
+ROUNDNESS = math.cos(math.radians(30))
+# The coverage from which a circle may be part of an ellipse.
+LEAST_PART = 0.25
+# The coverage that this ellipse must add, since it has two more parameters.
+LEAST_GAIN = 0.2
+# The coverage that it must reach. A shorter arc does not fix an ellipse.
+ELLIPSE_COVERAGE = 0.5
+# The share of the radius by which it may stray from the circle, as a tilt of 30 degrees does.
+ELLIPSE_SLACK = 0.1
 
 
 def circles(
@@ -56,24 +65,24 @@ def circles(
     found = edges(image)
     gradients, (smallest, largest) = uses_gradients(found, voting), as_radii(radii, found)
     width = as_pixels("stroke_width", stroke_width, found)
-    grid, rules = grid_with_normals(found, found.has_gradients), rules_for(found, smallest, largest)
-    proposals = [_propose(grid, rules, shell) for shell in shells(smallest, largest, gradients, found.spread)]
+    grid, limits = grid_with_normals(found, found.has_gradients), limits_for(found, smallest, largest)
+    proposals = [_propose(grid, limits, shell) for shell in shells(smallest, largest, gradients, found.spread)]
     return best_first(
         Detection(Circle(np.array(one.center), (one.longer + one.shorter) / 2), one.score, one.support)
-        for one in outlines(found, grid, rules, np.concatenate([np.empty((0, COLUMNS)), *proposals]), width)
+        for one in outlines(found, grid, limits, np.concatenate([np.empty((0, COLUMNS)), *proposals]), width)
     )
 
 
-def _propose(grid: Grid, rules: Rules, shell: Shell) -> np.ndarray:
-    """The ovals that stand on their own, from one shell."""
-    peaks = likely_centers(grid, (rules.height, rules.width), shell)
+def _propose(grid: Grid, limits: Limits, shell: Shell) -> np.ndarray:
+    """The conics that stand on their own, from one shell."""
+    peaks = likely_centers(grid, (limits.height, limits.width), shell)
     counts = np.empty((2, int(shell.high + 4 * shell.cell) + 8), np.int32)
-    ovals = np.empty((2 * len(peaks) + 64, COLUMNS))
-    return ovals[: _follow_peaks(grid, rules, shell, peaks, counts, ovals)]
+    conics = np.empty((2 * len(peaks) + 64, COLUMNS))
+    return conics[: _follow_peaks(grid, limits, shell, peaks, counts, conics)]
 
 
 @kernel
-def _follow_peaks(grid: Grid, rules: Rules, shell: Shell, peaks: Any, counts: Any, ovals: Any) -> int:
+def _follow_peaks(grid: Grid, limits: Limits, shell: Shell, peaks: I32_2D, counts: I32_2D, conics: F64_2D) -> int:
     low, high, cell, margin, _, stride = shell
     found, window = 0, int(cell / 2 + 1)
     for row, column, _ in peaks:
@@ -84,33 +93,41 @@ def _follow_peaks(grid: Grid, rules: Rules, shell: Shell, peaks: Any, counts: An
             for radius in radii:
                 usual += counts[side, radius] / len(radii)
             for radius in radii:
-                total = _crest(counts[side], radius, window)
-                # Texture fills a wide window by itself.
+                total = _peak_support(counts[side], radius, window)
                 least = RADIUS_SHARE * 2 * math.pi * radius + usual * max(2 * window + 1 - NARROW_WINDOW, 0)
                 enough = total >= max(LEAST_POINTS, grid.oriented * least)
-                if enough and found + 1 < len(ovals) and not _is_known(ovals[:found], x, y, radius, 1 - 2 * side, cell):
-                    found += _try_circle(grid, rules, x, y, radius, 1 - 2 * side, cell / 2, ovals[found:])
+                if (
+                    enough
+                    and found + 1 < len(conics)
+                    and not _is_known(conics[:found], x, y, radius, 1 - 2 * side, cell)
+                ):
+                    found += _try_circle(grid, limits, x, y, radius, 1 - 2 * side, cell / 2, conics[found:])
     return found
 
 
 @subkernel
 def _try_circle(
-    grid: Grid, rules: Rules, x: float, y: float, radius: int, polarity: int, doubt: float, ovals: Any
+    grid: Grid, limits: Limits, x: float, y: float, radius: int, polarity: int, slack: float, conics: Any
 ) -> bool:
-    """Whether a proposal stands, and fills the first row of `ovals`.
+    """Whether a proposal stands, and fills the first row of `conics`.
 
     A circle fits only a part of an outline that is a little tilted or out of round, and lies off its middle. So where
     a nearly round ellipse covers clearly more, that stands for the circle.
     """
-    circle, ellipse = ovals[0], ovals[1]
-    stands = examine(grid, rules, (x, y, 1 / radius**2, 0.0, 1 / radius**2), CIRCLE, polarity, doubt, circle) > 0
+    circle, ellipse = conics[0], conics[1]
+    stands = (
+        refine_and_validate(grid, limits, (x, y, 1 / radius**2, 0.0, 1 / radius**2), CIRCLE, polarity, slack, circle)
+        > 0
+    )
     if LEAST_PART < circle[COVERAGE] < 1 - LEAST_GAIN:
-        fits = examine(grid, rules, oval_in(circle), ELLIPSE, polarity, OVAL_DOUBT * radius, ellipse) > 0
-        longer, shorter = semi_axes(oval_in(ellipse))
+        fits = (
+            refine_and_validate(grid, limits, conic_in(circle), ELLIPSE, polarity, ELLIPSE_SLACK * radius, ellipse) > 0
+        )
+        longer, shorter = semi_axes(conic_in(ellipse))
         if (
             fits
             and shorter > ROUNDNESS * longer
-            and ellipse[COVERAGE] > max(circle[COVERAGE] + LEAST_GAIN, OVAL_COVERAGE)
+            and ellipse[COVERAGE] > max(circle[COVERAGE] + LEAST_GAIN, ELLIPSE_COVERAGE)
         ):
             for column in range(COLUMNS):
                 circle[column] = ellipse[column]
@@ -119,11 +136,15 @@ def _try_circle(
 
 
 @subkernel
-def _is_known(ovals: Any, x: float, y: float, radius: float, polarity: int, cell: float) -> bool:
-    """Whether a proposal would only lead to one of these circles again."""
-    for oval in ovals:
-        near = abs(oval[0] - x) < cell and abs(oval[1] - y) < cell
-        if near and abs(math.sqrt(2 / (oval[2] + oval[4])) - radius) < cell / 2 + 0.5 and oval[POLARITY] * polarity > 0:
+def _is_known(conics: Any, x: float, y: float, radius: float, polarity: int, cell: float) -> bool:
+    """Whether a proposal would only prominence to one of these circles again."""
+    for conic in conics:
+        near = abs(conic[0] - x) < cell and abs(conic[1] - y) < cell
+        if (
+            near
+            and abs(math.sqrt(2 / (conic[2] + conic[4])) - radius) < cell / 2 + 0.5
+            and conic[POLARITY] * polarity > 0
+        ):
             return True
     return False
 
@@ -145,7 +166,7 @@ def _count_distances(grid: Grid, x: float, y: float, reach: float, stride: int, 
 
 
 @subkernel
-def _crest(counts: Any, radius: int, window: int) -> float:
+def _peak_support(counts: Any, radius: int, window: int) -> float:
     """The points within `window` of a radius, if no radius among them has more; otherwise 0."""
     total = 0.0
     for other in range(radius - window, radius + window + 1):

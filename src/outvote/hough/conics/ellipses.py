@@ -6,40 +6,52 @@ from typing import Any
 import numpy as np
 
 from outvote._jit import kernel, subkernel
-from outvote.hough.arithmetic import clear
-from outvote.hough.detection import Detection, best_first
-from outvote.hough.edgels.gradients import NORMAL_X, NORMAL_Y, X, Y
-from outvote.hough.edgels.grid import WEIGHT, Grid, points_between, rows_between
-from outvote.hough.edgels.points import edges
-from outvote.hough.edgels.tangents import grid_with_normals
-from outvote.hough.options import STROKE_WIDTH, as_pixels, as_radii
-from outvote.hough.ovals.outlines import outlines
-from outvote.hough.ovals.rings import (
+from outvote._jit.signatures import BOOL_1D, F32_2D, F64_2D, I64_1D, I64_2D
+from outvote.hough.conics.outlines import outlines
+from outvote.hough.conics.rings import (
     COLUMNS,
     COVERAGE,
     ELLIPSE,
-    Rules,
+    Limits,
     add_point,
-    examine,
+    limits_for,
     measure,
-    rules_for,
+    refine_and_validate,
     semi_axes,
-    solve_oval,
+    solve_conic,
 )
+from outvote.hough.detection import Detection, best_first
+from outvote.hough.edgels.grid import WEIGHT, Grid, points_between, rows_between
+from outvote.hough.edgels.points import edges
+from outvote.hough.edgels.suppression import NORMAL_X, NORMAL_Y, X, Y
+from outvote.hough.edgels.tangents import grid_with_normals
+from outvote.hough.least_squares import clear
+from outvote.hough.options import STROKE_WIDTH, as_pixels, as_radii
 from outvote.models.curved.ellipse import Ellipse
+from outvote.spatial.components import flatten, unite
 
-LINK_DISTANCE = 2.3  # pixels: an arc survives one missing point
-LINK_AGREEMENT = math.cos(math.radians(20))  # neighbours that turn more are at a corner
+# Pixels. An arc survives one missing point.
+LINK_DISTANCE = 2.3
+# Neighbours that turn more are at a corner.
+LINK_AGREEMENT = math.cos(math.radians(20))
+# Points of an arc. Fewer do not show how it bends.
 LEAST_POINTS = 8
-LEAST_TURN = math.radians(20)  # of an arc that proposes
-MOST_ARCS = 3000  # the longest; every pair is looked at
-FARTHEST = 2.5  # times their lengths together, that two arcs of one ellipse lie apart
-SAMPLES = 12  # points that stand for an arc
+# The turn of an arc that proposes. A flatter one may be a straight edge.
+LEAST_TURN = math.radians(20)
+# The longest arcs. Every pair is looked at.
+MOST_ARCS = 3000
+# Two arcs of one ellipse lie at most this times their lengths together apart.
+FARTHEST = 2.5
+# Points that stand for an arc: twice what a conic needs.
+SAMPLES = 12
 MIDDLE = SAMPLES // 2
-LARGEST_MISFIT = 1.1  # pixels, as a root mean square
+# Pixels, as a root mean square. The samples must lie about within the band.
+LARGEST_MISFIT = 1.1
+# The samples' normals must on average be well within the tolerance.
 MEAN_AGREEMENT = math.cos(math.radians(12))
+# The coverage of an ellipse whose arcs need not propose again.
+CLEAR_COVERAGE = 0.7
 SIZE, COSINES, SINES, ARC = range(4)  # what is noted of each chain
-BEYOND_DOUBT = 0.7  # coverage of an ellipse whose arcs need not propose again
 
 
 def ellipses(
@@ -53,23 +65,23 @@ def ellipses(
         stroke_width: Two opposite edges up to this far apart give one ellipse between them; 0 keeps them apart.
     """
     found = edges(image)
-    rules, width = rules_for(found, *as_radii(radii, found)), as_pixels("stroke_width", stroke_width, found)
+    limits, width = limits_for(found, *as_radii(radii, found)), as_pixels("stroke_width", stroke_width, found)
     grid = grid_with_normals(found, found.has_gradients)
     arcs = _arcs(grid)
-    ovals = np.empty((4 * len(arcs) + 1, COLUMNS))
-    proposals = ovals[: _propose(grid, rules, arcs, np.zeros(len(found), bool), ovals)]
+    conics = np.empty((4 * len(arcs) + 1, COLUMNS))
+    proposals = conics[: _propose(grid, limits, arcs, np.zeros(len(found), bool), conics)]
     return best_first(
         Detection(Ellipse(np.array(one.center), np.array([one.longer, one.shorter]), one.angle), one.score, one.support)
-        for one in outlines(found, grid, rules, proposals, width)
+        for one in outlines(found, grid, limits, proposals, width)
     )
 
 
 def _arcs(grid: Grid) -> np.ndarray:
-    """For each smooth, bent chain of points, longest first: the indices of its samples, and then its length.
+    """List the smooth, bent chains of points, longest first: the indices of their samples, and then their length.
 
     Whole curves come first. Their quarters help where a curve runs on smoothly into something else.
     """
-    labels, parts = np.empty((2, len(grid.points)), np.uint32), []
+    labels, parts = np.empty((2, len(grid.points)), np.int64), []
     _link(grid, labels[0], labels[1])
     for chains in labels:
         arcs = np.empty((len(chains) // LEAST_POINTS, SAMPLES + 1), np.int64)
@@ -79,7 +91,7 @@ def _arcs(grid: Grid) -> np.ndarray:
 
 
 @kernel
-def _sample_bent_chains(points: Any, labels: Any, sums: Any, arcs: Any) -> int:
+def _sample_bent_chains(points: F32_2D, labels: I64_1D, sums: F32_2D, arcs: I64_2D) -> int:
     """Normals spread evenly over a turn t have doubled angles whose mean has the length sin(t) / t."""
     for index, label in enumerate(labels):
         normal_x, normal_y = points[index, NORMAL_X], points[index, NORMAL_Y]
@@ -103,16 +115,8 @@ def _sample_bent_chains(points: Any, labels: Any, sums: Any, arcs: Any) -> int:
     return count
 
 
-@subkernel
-def _root(labels: Any, index: int) -> int:
-    while labels[index] != index:
-        labels[index] = labels[labels[index]]
-        index = labels[index]
-    return index
-
-
 @kernel
-def _link(grid: Grid, curves: Any, quarters: Any) -> None:
+def _link(grid: Grid, curves: I64_1D, quarters: I64_1D) -> None:
     """Give one label to neighbours with like normals; in `quarters`, only within a quarter of a turn."""
     points = grid.points
     for index in range(len(points)):
@@ -125,50 +129,50 @@ def _link(grid: Grid, curves: Any, quarters: Any) -> None:
                 near = (points[other, X] - x) ** 2 + (points[other, Y] - y) ** 2 < LINK_DISTANCE**2
                 facing = normal_x * other_x + normal_y * other_y
                 if near & ((facing if grid.oriented else abs(facing)) > LINK_AGREEMENT):
-                    curves[_root(curves, other)] = _root(curves, index)
+                    unite(curves, index, other)
                     if (normal_x * normal_y > 0) == (other_x * other_y > 0):
-                        quarters[_root(quarters, other)] = _root(quarters, index)
-    for index in range(len(points)):
-        curves[index], quarters[index] = _root(curves, index), _root(quarters, index)
+                        unite(quarters, index, other)
+    flatten(curves)
+    flatten(quarters)
 
 
 @kernel
-def _propose(grid: Grid, rules: Rules, arcs: Any, explained: Any, ovals: Any) -> int:
+def _propose(grid: Grid, limits: Limits, arcs: I64_2D, explained: BOOL_1D, conics: F64_2D) -> int:
     """Try each arc alone, and then each pair, unless an ellipse has explained them already."""
     found = 0
     for paired in (False, True):
         for first in range(len(arcs)):
             for second in range(first + 1 if paired else first, len(arcs) if paired else first + 1):
-                if found < len(ovals) and not (explained[arcs[first, MIDDLE]] or explained[arcs[second, MIDDLE]]):
-                    found += _try_arcs(grid, rules, arcs[first], arcs[second], explained, ovals[found])
+                if found < len(conics) and not (explained[arcs[first, MIDDLE]] or explained[arcs[second, MIDDLE]]):
+                    found += _try_arcs(grid, limits, arcs[first], arcs[second], explained, conics[found])
     return found
 
 
 @subkernel
-def _try_arcs(grid: Grid, rules: Rules, first: Any, second: Any, explained: Any, result: Any) -> bool:
+def _try_arcs(grid: Grid, limits: Limits, first: Any, second: Any, explained: Any, result: Any) -> bool:
     """Whether the ellipse through two arcs stands, and fills `result`."""
     points, size = grid.points, float(first[-1] + second[-1])
     x, y = np.float64(points[first[MIDDLE], X]), np.float64(points[first[MIDDLE], Y])
     if (points[second[MIDDLE], X] - x) ** 2 + (points[second[MIDDLE], Y] - y) ** 2 > (FARTHEST * size) ** 2:
         return False
-    clear(rules.system)
+    clear(limits.system)
     for arc in (first, second):
         for index in arc[:SAMPLES]:
-            add_point(rules.system, (points[index, X] - x) / size, (points[index, Y] - y) / size, 1.0, ELLIPSE)
-    oval = solve_oval(rules.system, ELLIPSE, x, y, size)
-    if not (semi_axes(oval)[0] < size and _follows(points, first, oval) and _follows(points, second, oval)):
+            add_point(limits.system, (points[index, X] - x) / size, (points[index, Y] - y) / size, 1.0, ELLIPSE)
+    conic = solve_conic(limits.system, ELLIPSE, x, y, size)
+    if not (semi_axes(conic)[0] < size and _follows(points, first, conic) and _follows(points, second, conic)):
         return False
-    count = examine(grid, rules, oval, ELLIPSE, 0, 1.0, result)
-    for place in range(count if result[COVERAGE] > BEYOND_DOUBT else 0):
+    count = refine_and_validate(grid, limits, conic, ELLIPSE, 0, 1.0, result)
+    for place in range(count if result[COVERAGE] > CLEAR_COVERAGE else 0):
         explained[grid.near[place]] |= grid.measures[WEIGHT, place] > 0
     return count > 0
 
 
 @subkernel
-def _follows(points: Any, arc: Any, oval: Any) -> bool:
-    """Whether an arc's samples lie on the oval and run along it."""
+def _follows(points: Any, arc: Any, conic: Any) -> bool:
+    """Whether an arc's samples lie on the conic and run along it."""
     squares = agreement = 0.0
     for index in arc[:SAMPLES]:
-        across, facing = measure(points, index, oval)
+        across, facing = measure(points, index, conic)
         squares, agreement = squares + across * across, agreement + abs(facing)
     return squares < SAMPLES * LARGEST_MISFIT**2 and agreement > SAMPLES * MEAN_AGREEMENT
