@@ -22,7 +22,7 @@ results = options.bundle(options.json, options.plot)
 def read(path: Path, edge_map: bool = False) -> Any:
     """The image, or with `edge_map` its edge pixels."""
     if not edge_map:
-        return ov.io.read_image(path)
+        return ov.io.read_image(path, full_depth=True)
     gray = ov.io.read_image(path, gray=True)
     light = gray > (int(gray.min()) + int(gray.max())) / 2
     return light if light.mean() <= 0.5 else ~light

@@ -1,8 +1,6 @@
 """A video with its tracks painted in, each in the colour of its motion."""
 
 import itertools
-import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -11,15 +9,14 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from outvote.imaging.gray import as_gray
-from outvote.io.extras import require
 from outvote.io.files import PathLike, atomic_write
+from outvote.io.images import video
 
 # Bright enough to stand out on a photo. The first six are Okabe and Ito's, which colour-blind readers can tell apart.
 COLORS: tuple[str, ...] = ("#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#f0e442")
 COLORS += ("#7b4fe0", "#e6194b", "#8fd400", "#00d5c8", "#8c564b", "#0040c0")
 OUTLIER_COLOR = "#909090"
-CODECS = {".mp4": "mp4v", ".avi": "MJPG"}
-CLIP_ENDINGS = (".gif", *CODECS)
+CLIP_ENDINGS = (".gif", ".mp4", ".avi")
 TRAIL = 6  # frames
 GIF_SIDE = 640  # pixels; its writer holds every frame in memory
 
@@ -45,18 +42,8 @@ def write_clip(path: PathLike, frames: Iterable[Any], tracks: Any, labels: Any, 
     with atomic_write(path) as stream:
         if ending == ".gif":
             first.save(stream, "GIF", save_all=True, append_images=painted, duration=round(1000 / rate), loop=0)
-            return
-        cv2 = require("cv2", "photos")
-        with tempfile.TemporaryDirectory() as folder:  # OpenCV writes only to a name
-            draft = Path(folder, "clip" + ending)
-            video = cv2.VideoWriter(str(draft), cv2.VideoWriter_fourcc(*CODECS[ending]), rate, first.size)
-            if not video.isOpened():
-                raise OSError(f"Cannot write {path}: this OpenCV has no encoder for {ending}. A .gif needs none.")
-            for image in itertools.chain([first], painted):
-                video.write(cv2.cvtColor(np.asarray(image), cv2.COLOR_RGB2BGR))
-            video.release()
-            with draft.open("rb") as source:
-                shutil.copyfileobj(source, stream)
+        else:
+            video.encode(stream, ending[1:], map(np.asarray, itertools.chain([first], painted)), rate)
 
 
 def _painted(frames: Iterable[Any], tracks: np.ndarray, labels: np.ndarray, side: int | None) -> Iterator[Image.Image]:

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from outvote.imaging.gray import as_bytes
 from outvote.io import image_paths, read_frames, read_image
 from outvote.io.files import PathLike
-from outvote.io.images import ENDINGS
+from outvote.io.images import is_sequence
 
 
 class Shot(NamedTuple):
@@ -57,4 +56,4 @@ def _is_path(item: Any) -> bool:
 
 
 def _is_video(item: Any) -> bool:
-    return _is_path(item) and os.path.isfile(item) and Path(item).suffix.lower() not in ENDINGS
+    return _is_path(item) and os.path.isfile(item) and is_sequence(item)

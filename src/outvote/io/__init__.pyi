@@ -1,7 +1,9 @@
 from .extras import require as require
+from .files import InputWarning as InputWarning
 from .files import atomic_write as atomic_write
 from .files import protecting_inputs as protecting_inputs
 from .images import image_paths as image_paths
+from .images import read_frames as read_frames
 from .images import read_image as read_image
 from .images import write_image as write_image
 from .table import Table as Table
@@ -9,4 +11,3 @@ from .tables import read_arrays as read_arrays
 from .tables import read_table as read_table
 from .tables import write_table as write_table
 from .terminal import progress as progress
-from .video import read_frames as read_frames

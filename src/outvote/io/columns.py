@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from outvote.io.files import listed
+
 if TYPE_CHECKING:
     from outvote.io.table import Table
 
@@ -28,7 +30,6 @@ NOT_DATA |= {"quality", "score", "confidence", "weight", "residual", "label"}
 COORDINATE = re.compile(r"[xyzuv]\d?|easting|northing|quality")
 UNIT = r"\(.*\)|\[.*\]"
 EMPTY = "it is empty"  # the one fault for which a column is passed over
-MOST_LISTED = 12
 LONGEST_IDENTIFIER = 32  # as in LAS
 
 
@@ -46,10 +47,6 @@ def identifiers(names: Iterable[str]) -> list[str]:
         plain = plain if plain[:1].isalpha() else f"c{plain}"
         result.append(f"{plain}_{len(result)}" if plain in result else plain)
     return result
-
-
-def listed(names: Sequence[str]) -> str:
-    return ", ".join(names[:MOST_LISTED]) + (", ..." if len(names) > MOST_LISTED else "")
 
 
 def find(table: Table, name: str) -> str | None:

@@ -4,9 +4,10 @@ import importlib
 from typing import Any
 
 
-def require(module: str, extra: str) -> Any:
-    """Import `module`, or say how to install the extra that supplies it."""
+def require(module: str, extra: str, subject: str = "This") -> Any:
+    """Import `module`, or say that `subject` needs it and how to install the extra that supplies it."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise ImportError(f'This needs the {extra} extra ({error}). Run: pip install "outvote[{extra}]"') from None
+        message = f'{subject} needs the {extra} extra ({error}). Run: pip install "outvote[{extra}]"'
+        raise ImportError(message) from None

@@ -2,9 +2,10 @@
 
 import io
 import os
+import stat
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -13,36 +14,57 @@ from outvote.io.limits import MOST_BYTES, check_limit
 PathLike = str | os.PathLike[str]
 
 STANDARD_STREAM = "-"
+# Names in one message. More would not fit in two lines of a terminal.
+MOST_LISTED = 12
 
 _protected: list[set[tuple[int, int]]] = []  # for each `protecting_inputs`, the device and inode of what was read
 
 
+class InputWarning(UserWarning):
+    """A part of an input was left out or is damaged, and the rest was read."""
+
+
 def name_of(path: PathLike) -> str:
-    """What messages call an input."""
+    """Give the name by which messages call an input."""
     return "standard input" if str(path) == STANDARD_STREAM else str(path)
+
+
+def listed(names: Sequence[str]) -> str:
+    """Join the first few names for a message."""
+    return ", ".join(names[:MOST_LISTED]) + (", ..." if len(names) > MOST_LISTED else "")
 
 
 @contextmanager
 def reading(path: PathLike) -> Iterator[IO[bytes]]:
-    """A seekable stream of a file, or of standard input for "-". What goes wrong in the block names the file."""
+    """Open a file, or standard input for "-", as a seekable stream. What goes wrong in the block names the file."""
+    is_standard = str(path) == STANDARD_STREAM
     try:
-        source = sys.stdin.buffer if str(path) == STANDARD_STREAM else open(path, "rb")  # noqa: SIM115
+        source = sys.stdin.buffer if is_standard else open(path, "rb")  # noqa: SIM115
     except OSError as error:
         raise type(error)(f"Cannot read {path}: {error.strerror}.") from None
     try:
-        with nullcontext() if str(path) == STANDARD_STREAM else source:
-            protect(0 if str(path) == STANDARD_STREAM else path)
-            stream = source if source.seekable() else _buffered(source)
+        with nullcontext() if is_standard else source:
+            protect(0 if is_standard else path)
+            stream = source if _is_whole_file(source) else _buffered(source)
             size = stream.seek(0, os.SEEK_END)
             if not size:
                 raise ValueError("it is empty")
             check_limit(size, MOST_BYTES, "bytes")
             stream.seek(0)
             yield stream
-    except ImportError:
+    except ImportError as error:
+        raise ImportError(f"Cannot read {name_of(path)}. {error}") from None
+    except InputWarning:  # which the caller has made an error
         raise
     except Exception as error:  # on a damaged file, parsers raise nearly anything
         raise ValueError(f"Cannot read {name_of(path)}: {str(error).rstrip('.') or type(error).__name__}.") from error
+
+
+def _is_whole_file(stream: IO[bytes]) -> bool:
+    """On Windows a pipe claims to be seekable, and anywhere a caller may have read some of standard input."""
+    with suppress(io.UnsupportedOperation):
+        return stat.S_ISREG(os.fstat(stream.fileno()).st_mode) and not stream.tell()
+    return False
 
 
 def _buffered(pipe: IO[bytes]) -> IO[bytes]:
@@ -83,20 +105,53 @@ def protecting_inputs() -> Iterator[None]:
         _protected.pop()
 
 
+class _CheckedFile(io.FileIO):
+    """A file that remembers a failed write, which a library may swallow or reword."""
+
+    failure: OSError | None = None
+
+    def write(self, data: Any, /) -> int:
+        try:
+            return super().write(data)
+        except OSError as error:
+            self.failure = error
+            raise
+
+    def fileno(self) -> int:
+        """Pillow and NumPy would write to the descriptor themselves, and miss a write that a full disk cuts short."""
+        raise io.UnsupportedOperation("fileno")
+
+
+@contextmanager
+def _checked(path: PathLike, mode: str, durable: bool = False) -> Iterator[IO[Any]]:
+    file = _CheckedFile(os.fspath(path), mode.strip("bt"))
+    binary = io.BufferedWriter(file)
+    try:
+        with binary if "b" in mode else io.TextIOWrapper(binary, "utf-8", newline="") as stream:
+            yield stream
+            if durable and not stream.closed:
+                stream.flush()
+                os.fsync(io.FileIO.fileno(file))
+    except Exception:
+        if not file.failure:
+            raise
+    if file.failure:
+        raise file.failure
+
+
 @contextmanager
 def atomic_write(path: PathLike, mode: str = "wb") -> Iterator[IO[Any]]:
-    """A file that takes the place of `path` only once the block has ended well. Text, with mode "w", is UTF-8."""
-    text: dict[str, Any] = {} if "b" in mode else {"encoding": "utf-8", "newline": ""}
+    """Open a file that takes the place of `path` only once all of it is written. Text, with mode "w", is UTF-8."""
     check_output(path)
-    before = os.stat(path) if os.path.exists(path) else None
-    if before and not os.path.isfile(path):  # a device or a pipe must not be replaced
-        with open(path, mode, **text) as stream:
-            yield stream
-        return
-    target = Path(path).resolve()
+    before, target = os.stat(path) if os.path.exists(path) else None, Path(path).resolve()
     partial = target.with_name(f".{os.urandom(8).hex()}.partial")
     try:
-        with open(partial, mode.replace("w", "x"), **text) as stream:
+        if before and not stat.S_ISREG(before.st_mode):  # a device or a pipe must not be replaced
+            with _checked(path, mode) as stream:
+                yield stream
+            return
+        # An old file gives way only once the new one is on the disk.
+        with _checked(partial, mode.replace("w", "x"), durable=bool(before)) as stream:
             if before:
                 partial.chmod(before.st_mode)
             yield stream
@@ -106,4 +161,5 @@ def atomic_write(path: PathLike, mode: str = "wb") -> Iterator[IO[Any]]:
             raise
         raise type(error)(f"Cannot write {path}: {error.strerror}.") from None
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            partial.unlink()

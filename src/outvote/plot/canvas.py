@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from outvote.io.files import PathLike, atomic_write
+from outvote.io.images.levels import shown
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 INLIER, OUTLIER, MODEL = "#0072b2", "#b0b0b0", "#d55e00"
@@ -53,5 +54,7 @@ def wide_figure(figure: Any = None) -> Any:
 
 def show_image(ax: Any, image: np.ndarray) -> None:
     """Draw a grey or colour image, in pixel coordinates and without ticks."""
-    ax.imshow(image, cmap="gray")
+    image = np.asarray(image)
+    deep = image.ndim == 3 and image.dtype not in (np.uint8, bool)  # Matplotlib would clip its values
+    ax.imshow(shown(image, gray=False, full_depth=False) if deep else image, cmap="gray")
     ax.set_axis_off()

@@ -19,7 +19,7 @@ def load_or_explain(name: str, load: Callable[[], Loaded]) -> Loaded | Unusable:
     """Return what `load` gives. One damaged file must not end a run on many."""
     try:
         return load()
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, ImportError) as error:
         return Unusable(name, str(error))
 
 

@@ -2,9 +2,10 @@
 
 import math
 
-from PIL import ExifTags, Image
+from PIL import ExifTags
 
 from outvote.io.files import PathLike
+from outvote.io.images import open_image
 
 FULL_FRAME_DIAGONAL = math.hypot(36, 24)  # mm
 MILLIMETRES = {2: 25.4, 3: 10.0, 4: 1.0}  # in each of EXIF's units of resolution
@@ -15,7 +16,7 @@ def read_lens(path: PathLike) -> tuple[str, float]:
     """From EXIF: a name that photos with one lens setting share, and the focal length in image diagonals, or NaN."""
     tag = ExifTags.Base
     try:
-        with Image.open(path) as image:
+        with open_image(path) as image:
             exif, size = image.getexif(), image.size
             tags = {**exif, **exif.get_ifd(ExifTags.IFD.Exif)}
         settings = tag.Make, tag.Model, tag.LensModel, tag.FocalLength, tag.FocalLengthIn35mmFilm, tag.DigitalZoomRatio
@@ -27,6 +28,6 @@ def read_lens(path: PathLike) -> tuple[str, float]:
             # The density is that of the photo as it was taken, before any resizing.
             taken = tags.get(tag.ExifImageWidth, size[0]), tags.get(tag.ExifImageHeight, size[1])
             focal = float(tags.get(tag.FocalLength, 0)) * density / math.hypot(*taken)
-    except (OSError, ValueError, TypeError, SyntaxError, ArithmeticError):  # damaged tags are as good as none
+    except (OSError, ValueError, TypeError, ImportError, ArithmeticError):  # damaged tags are as good as none
         return "", math.nan
     return name, focal if PLAUSIBLE_FOCALS[0] < focal < PLAUSIBLE_FOCALS[1] else math.nan

@@ -1,0 +1,164 @@
+"""Decoding still images. Pillow reads those of eight bits, and other libraries read those whose depth it would lose."""
+
+import re
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import IO, Any
+
+import numpy as np
+from PIL import ExifTags, Image, UnidentifiedImageError
+
+from outvote.io.extras import require
+from outvote.io.files import InputWarning, PathLike, name_of, reading
+from outvote.io.images.levels import filled, shown, upright
+from outvote.io.limits import MOST_BYTES, MOST_PIXELS, check_length, check_limit
+
+PILLOW_FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "GIF", "WEBP", "PPM")
+TIFF = re.compile(rb"II[*+]\0|MM\0[*+]")
+HEIF = re.compile(rb"....ftyp(?:hei[cxms]|mif1)", re.DOTALL)
+DEEP_PNG = re.compile(rb"\x89PNG.{20}\x10", re.DOTALL)
+BINARY_PNM = re.compile(rb"P([56])(?:(?:\s|#.*\n)+(\d+)){3}\s")  # the last number is the largest value
+TRANSPOSES = {2: "FLIP_LEFT_RIGHT", 3: "ROTATE_180", 4: "FLIP_TOP_BOTTOM", 5: "TRANSPOSE", 6: "ROTATE_270"}
+TRANSPOSES |= {7: "TRANSVERSE", 8: "ROTATE_90"}
+# Pixels that are copied out of Pillow at once. So few stay in the processor's cache.
+STRIP_PIXELS = 2**17
+
+# Decodes one image of a file into (height, width, channels). Its argument says that gray will do.
+Page = Callable[[bool], np.ndarray]
+
+# Our own limit on pixels is checked instead.
+warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+
+
+def read_image(path: PathLike, gray: bool = False, full_depth: bool = False) -> np.ndarray:
+    """Read an image, turned upright by its EXIF tag: (height, width, 3) in RGB, or (height, width) if `gray`.
+
+    The result is uint8. With `full_depth` it has the file's own type and values, such as uint16 or float32.
+    """
+    with reading(path) as stream:
+        if not (found := pages(stream)):
+            raise ValueError(f"it is damaged, or not an image in one of {', '.join(PILLOW_FORMATS)}, HEIC")
+        pixels = shown(found[0](gray), gray, full_depth)
+    if len(found) > 1:
+        warnings.warn(f"{name_of(path)}: using the first of its {len(found):,} images.", InputWarning, stacklevel=2)
+    return pixels
+
+
+@contextmanager
+def open_image(path: PathLike) -> Iterator[Image.Image]:
+    """Open an image with Pillow, for its metadata. No pixel is decoded."""
+    with reading(path) as stream:
+        is_heif = HEIF.match(stream.read(12))
+        stream.seek(0)
+        yield _heif().as_plugin.HeifImageFile(stream) if is_heif else Image.open(stream, formats=PILLOW_FORMATS)
+
+
+def pages(stream: IO[bytes]) -> list[Page]:
+    """List the images in a file: one, those of a stack or an animation, or none if it is of another format."""
+    head = stream.read(1024)
+    stream.seek(0)
+    if TIFF.match(head):
+        return _tiff_pages(stream)
+    if HEIF.match(head):
+        return [lambda _: _decode_heif(stream)]
+    try:
+        image = Image.open(stream, formats=PILLOW_FORMATS)
+    except UnidentifiedImageError:
+        return []
+    check_limit(image.width * image.height, MOST_PIXELS, "pixels")
+    if DEEP_PNG.match(head):
+        return [lambda _: _decode_png(stream, image)]
+    if (header := BINARY_PNM.match(head)) and int(header[2]) > 255:
+        shape = image.height, image.width, 1 if header[1] == b"5" else 3
+        return [lambda _: _decode_pnm(stream, header.end(), shape)]
+    count = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)  # a JPEG's further images are previews
+    return [partial(_decode, image, index) for index in range(count)]
+
+
+def _decode(image: Image.Image, index: int, gray: bool) -> np.ndarray:
+    image.seek(index)
+    if gray:
+        image.draft("L", None)  # a JPEG then decodes its brightness alone
+    image.load()
+    if transpose := TRANSPOSES.get(_orientation(image)):
+        image = image.transpose(Image.Transpose[transpose])
+    if image.mode[0] in "IF":
+        return np.asarray(image)[..., None]
+    mode = "RGBA" if image.has_transparency_data else "L" if gray else "RGB"
+    image = image if image.mode == mode else image.convert(mode)
+    pixels, rows = np.empty((image.height, image.width, len(mode)), np.uint8), STRIP_PIXELS // image.width + 1
+    for top in range(0, image.height, rows):
+        strip = image.crop((0, top, image.width, min(top + rows, image.height)))
+        pixels[top : top + rows] = np.atleast_3d(np.asarray(strip))
+    return pixels
+
+
+def _orientation(image: Image.Image) -> Any:
+    try:
+        return image.getexif().get(ExifTags.Base.Orientation)
+    except (SyntaxError, ValueError):  # viewers show a photo whose tags are damaged
+        return None
+
+
+def _decode_png(stream: IO[bytes], image: Image.Image) -> np.ndarray:
+    import imagecodecs
+
+    stream.seek(0)
+    content = stream.read()
+    orientation = _orientation(image) if b"eXIf" in content else None  # to find that chunk, Pillow decodes the pixels
+    return upright(np.atleast_3d(imagecodecs.png_decode(content)), orientation)
+
+
+def _decode_pnm(stream: IO[bytes], start: int, shape: tuple[int, int, int]) -> np.ndarray:
+    stream.seek(start)
+    check_length(stream, size := 2 * int(np.prod(shape)))
+    return np.frombuffer(stream.read(size), ">u2").reshape(shape).astype(np.uint16)
+
+
+def _heif() -> Any:
+    return require("pillow_heif", "heic", "A HEIC photo")
+
+
+def _decode_heif(stream: IO[bytes]) -> np.ndarray:
+    """The library turns the image upright."""
+    image = _heif().open_heif(stream, convert_hdr_to_8bit=False)
+    check_limit(image.size[0] * image.size[1], MOST_PIXELS, "pixels")
+    return np.atleast_3d(np.array(image))
+
+
+def _tiff_pages(stream: IO[bytes]) -> list[Page]:
+    import tifffile
+
+    file = tifffile.TiffFile(stream, name="image")  # a stream's own name may be a number
+    found = [page.aspage() for page in file.pages]
+    full = [page for page in found if not page.is_reduced and not page.is_mask] or found[:1]
+    return [partial(_decode_tiff, stream, page) for page in full]
+
+
+def _decode_tiff(stream: IO[bytes], page: Any, gray: bool) -> np.ndarray:
+    from tifffile import EXTRASAMPLE, PHOTOMETRIC
+
+    check_limit(page.imagedepth * page.imagelength * page.imagewidth, MOST_PIXELS, "pixels")
+    check_limit(page.nbytes, MOST_BYTES, "bytes when unpacked")
+    stream.seek(0)
+    check_length(stream, max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))))
+    if page.photometric not in (PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB):
+        return _decode(Image.open(stream, formats=["TIFF"]), page.index, gray)  # Pillow converts palettes and inks
+    planes = page.asarray(squeeze=False, maxworkers=1)[:, 0]
+    if planes.dtype.kind not in "buif":
+        raise ValueError("its pixels are complex numbers")
+    pixels = np.concatenate(planes, axis=2) if len(planes) > 1 else planes[0]
+    # Bands without a stated meaning are shown as GIS programs show them: the first three as colours.
+    has_alpha = bool(page.extrasamples) and page.extrasamples[-1] != EXTRASAMPLE.UNSPECIFIED
+    colors = pixels[..., : 3 if pixels.shape[2] - has_alpha >= 3 else 1]
+    colors = colors.astype(np.float32) if colors.dtype == np.float16 else colors
+    if page.bitspersample in range(1, 8):
+        colors = colors * np.uint8(255 // (2**page.bitspersample - 1))
+    if "GDAL_NODATA" in page.tags and colors.dtype != np.uint8:
+        colors = filled(colors, float(page.tags.valueof("GDAL_NODATA")))
+    if page.photometric == PHOTOMETRIC.MINISWHITE:
+        colors = -colors if colors.dtype.kind == "f" else ~colors
+    pixels = np.dstack([colors, pixels[..., -1]]) if has_alpha else colors
+    return upright(pixels, page.tags.valueof("Orientation"))
