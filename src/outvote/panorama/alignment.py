@@ -1,4 +1,4 @@
-"""Placing all photos at once, so that errors do not add up along a chain or around a loop."""
+"""Bundle adjustment: all photos are placed at once, so that errors do not add up along a chain or around a loop."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -14,11 +14,13 @@ from outvote.viewgraph.graph import Link, SpanningTree, ViewGraph
 MOTIONS = {motion.kind: motion for motion in (RotatingCamera(), FlatScene(), AffineScan())}
 POINTS = 96  # taken from each link; more would not change the alignment
 NOISE = 0.001  # units; beyond it, the loss grows only linearly
-MOST_STEPS, SETTLED = 60, 0.003  # a step that gains less than this share of the loss is the last
+MOST_STEPS = 60  # several times what a full sphere needs
+LEAST_GAIN = 0.003  # share of the loss; a step that gains less moves no match visibly, and is the last
 LENS_STIFFNESS = 0.05  # holds the distortion at zero where the matches leave it open
-# Homographies also absorb parallax, so they always fit best. Another kind will do unless its error is this many
-# times theirs, plus a little that nobody could see.
-AFFINE_ALLOWANCE, ROTATION_ALLOWANCE, INVISIBLE = 1.25, 2.0, 0.0002
+# Homographies also absorb parallax, so they always fit best. Another kind will do within so many times their error.
+AFFINE_ALLOWANCE = 1.25  # a scan has no parallax to absorb
+ROTATION_ALLOWANCE = 2.0  # a camera in the hand always has some
+INVISIBLE = 0.0002  # units; nobody could see so small a further error
 STEEPEST_PLANE = 5.0  # how much larger one photo may come out on a plane than another
 
 Placed = tuple[np.ndarray, float]  # the placements, and the distortion
@@ -38,7 +40,7 @@ class Alignment(NamedTuple):
 
 
 def align(graph: ViewGraph, kind: str | None) -> tuple[Alignment, dict[str, float]]:
-    """The alignment of the given or else of the simplest sufficient kind, and the error of each kind that was tried."""
+    """Return the alignment of the given or else the simplest sufficient kind, and the error of each kind tried."""
     flat, graph = _without_false_links(graph)
     if kind is not None:
         chosen = flat if kind == "flat" else adjust(MOTIONS[kind], graph)
@@ -67,7 +69,7 @@ def _without_false_links(graph: ViewGraph) -> tuple[Alignment, ViewGraph]:
 def adjust(motion: FlatScene, graph: ViewGraph) -> Alignment:
     """Minimize the transfer errors of all links, in both directions."""
     tree, problem = graph.spanning_tree(), _Transfers(motion, graph)
-    placements, distortion = minimize(problem, (_chain(motion, graph, tree), 0.0), MOST_STEPS, SETTLED)
+    placements, distortion = minimize(problem, (_chain(motion, graph, tree), 0.0), MOST_STEPS, LEAST_GAIN)
     errors = np.sqrt(problem.squared_errors(placements, distortion)).reshape(2, len(graph.links), -1)
     if not isinstance(motion, RotatingCamera):
         placements = np.linalg.solve(placements[tree.root], placements)
@@ -75,7 +77,7 @@ def adjust(motion: FlatScene, graph: ViewGraph) -> Alignment:
 
 
 def _chain(motion: FlatScene, graph: ViewGraph, tree: SpanningTree) -> np.ndarray:
-    """First placements, link by link along the tree."""
+    """Return first placements, by chaining the links of the spanning tree."""
     placements = np.tile(motion.anchor(graph.links.values()), (graph.size, 1, 1))
     for photo, parent in tree.parents.items():
         link = graph.links[min(photo, parent), max(photo, parent)]
@@ -129,7 +131,7 @@ class _Transfers:
     def _normal_equations(
         self, placements: np.ndarray, distortion: float, generators: np.ndarray
     ) -> tuple[np.ndarray, ...]:
-        """The normal matrix and the gradient, for every photo's step and then the distortion's."""
+        """Return the normal matrix and the gradient, for every photo's step and then the distortion's."""
         residuals, maps, rays, carried, ideal, bend = self._carry(placements, distortion)
         count, freedoms = generators.shape[:2]
         # How the carried point moves with each unknown: (links, unknowns, 3, points).

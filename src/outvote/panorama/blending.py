@@ -1,6 +1,6 @@
-"""Drawing the panorama in two bands: detail changes photo sharply at a seam, and brightness slowly.
+"""Two-band blending (Brown and Lowe 2003): detail changes photo sharply at a seam, and brightness slowly.
 
-The slow band is worked out on small layers, and the canvas is drawn tile by tile, so little else takes memory.
+The low band is worked out on small layers, and the canvas is drawn tile by tile, so little else takes memory.
 """
 
 import itertools
@@ -11,21 +11,23 @@ from concurrent.futures import Executor
 import numpy as np
 
 from outvote._jit import kernel
+from outvote._jit.signatures import F32_1D, F32_2D, F32_3D, U8_3D
 from outvote.io import progress, require
 from outvote.panorama.canvas import Canvas
 from outvote.panorama.layers import Layer, exposure_gains
 from outvote.panorama.photos import Photo
-from outvote.panorama.seams import owners
+from outvote.panorama.seams import seam_labels
 
-LAYER_CELLS, SMALLEST_CELL = 60_000, 4  # of a photo at most; pixels across
+LAYER_CELLS = 60_000  # the most cells of one photo, so that seams take the same time at any resolution
+SMALLEST_CELL = 4  # pixels across; a seam need not be placed more finely
 FADE = 0.15  # of a photo's radius: the distance over which brightness passes to the next photo
-SLOW_BAND = 5  # cells that are averaged for it
+LOW_BAND = 5  # cells that are averaged for the low frequencies
 LARGEST_CORRECTION = 24  # gray levels; a larger difference is an object that moved, and must leave no halo
-TILE = 256
+TILE = 256  # pixels across; a tile and its maps stay in the second-level cache
 
 
 def draw(photos: Sequence[Photo], canvas: Canvas, pool: Executor) -> tuple[np.ndarray, np.ndarray]:
-    """The RGB image, and the mask of the pixels that a photo covers."""
+    """Return the RGB image, and the mask of the pixels that a photo covers."""
     cv2 = require("cv2", "photos")
     cell = max(SMALLEST_CELL, math.ceil(math.sqrt(np.median([photo.size.prod() for photo in photos]) / LAYER_CELLS)))
     layers = list(pool.map(lambda index: Layer.of(canvas, index, photos[index], cell), range(len(photos))))
@@ -58,8 +60,8 @@ def draw(photos: Sequence[Photo], canvas: Canvas, pool: Executor) -> tuple[np.nd
 
 
 def _fields(layers: Sequence[Layer], fade: int) -> list[np.ndarray]:
-    """For each layer, four numbers a cell: what to add to red, green and blue, and the weight of its detail."""
-    cv2, owner = require("cv2", "photos"), owners(layers)
+    """Return for each layer four numbers a cell: what to add to red, green and blue, and the weight of its detail."""
+    cv2, owner = require("cv2", "photos"), seam_labels(layers)
 
     def smooth(values: np.ndarray, cells: int) -> np.ndarray:
         return cv2.blur(cv2.blur(values, (cells | 1, cells | 1)), (cells | 1, cells | 1))
@@ -79,19 +81,19 @@ def _fields(layers: Sequence[Layer], fade: int) -> list[np.ndarray]:
     for layer, own in zip(layers, owned, strict=True):
         difference = np.clip(faded[layer.window] - layer.colors, -LARGEST_CORRECTION, LARGEST_CORRECTION)
         covered = ((layer.inside > 0) & (sums[layer.window][..., 3] > 1e-6)).astype(np.float32)
-        fields.append(cv2.merge([mean(smooth(weighted(difference, covered), SLOW_BAND)), cv2.blur(own, (3, 3)) ** 3]))
+        fields.append(cv2.merge([mean(smooth(weighted(difference, covered), LOW_BAND)), cv2.blur(own, (3, 3)) ** 3]))
     return fields
 
 
 @kernel
 def _blend(
-    colors: np.ndarray,
-    inside: np.ndarray,
-    gains: np.ndarray,
-    field: np.ndarray,
+    colors: U8_3D,
+    inside: F32_2D,
+    gains: F32_1D,
+    field: F32_3D,
     left: int,
-    rows: np.ndarray,
-    totals: np.ndarray,
+    rows: U8_3D,
+    totals: F32_2D,
 ) -> None:
     """Add a photo to the running weighted mean of a tile. At the rim, a photo fills what its owner just misses."""
     for y in range(inside.shape[0]):

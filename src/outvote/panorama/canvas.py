@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from outvote._jit import kernel
+from outvote._jit.signatures import F32_3D, F64_1D, F64_2D
 from outvote.io import require
 from outvote.panorama.alignment import Alignment
 from outvote.panorama.motions import RotatingCamera
@@ -28,7 +29,7 @@ class Canvas:
 
     @classmethod
     def around(cls, photos: Sequence[Photo], alignment: Alignment) -> "Canvas":
-        """The smallest canvas that holds all photos, at the resolution of a typical one."""
+        """Return the smallest canvas that holds all photos, at the resolution of a typical one."""
         spherical, placements = isinstance(alignment.motion, RotatingCamera), alignment.placements
         if spherical:
             placements = _leveling(placements) @ placements
@@ -48,12 +49,12 @@ class Canvas:
         return np.maximum(np.rint(self.boxes[:, 1].max(axis=0)), 1)
 
     def locate(self, index: int, points: np.ndarray) -> np.ndarray:
-        """The pixels that show points of a photo, which are in units."""
+        """Return the pixels that show points of a photo, which are in units."""
         rays = undistort(points, self.distortion) @ self.placements[index].T
         return (_places(rays, self.spherical) - self.origin) * self.zoom
 
     def warp(self, index: int, photo: Photo, xs: Any, ys: Any, sharp: bool) -> tuple[np.ndarray, np.ndarray]:
-        """A photo at a grid of the canvas's pixels, and how far inside it each is: 1 in the middle, 0 outside."""
+        """Return a photo at a grid of canvas pixels, and how far inside it each is: 1 in the middle, 0 outside."""
         cv2, x, y = require("cv2", "photos"), self.origin[0] + xs / self.zoom, self.origin[1] + ys / self.zoom
         columns, rows = (
             [np.sin(each), np.cos(each)] if self.spherical else [each, np.ones_like(each)] for each in (x, y)
@@ -66,7 +67,7 @@ class Canvas:
 
 
 def _leveling(placements: np.ndarray) -> np.ndarray:
-    """The rotation that straightens the horizon: people seldom tilt a camera sideways (Brown and Lowe 2007)."""
+    """Return the rotation that straightens the horizon: cameras seldom roll (Brown and Lowe 2007)."""
     right, down, forward = (placements / np.linalg.norm(placements, axis=1, keepdims=True)).transpose(2, 0, 1)
     typical = down[np.argmax(down @ down.sum(axis=0))]
     right = np.where(abs(right @ typical)[:, None] > np.sqrt(0.5), down, right)  # a photo that lies on its side
@@ -97,9 +98,7 @@ def _box(photo: Photo, placement: np.ndarray, distortion: float, spherical: bool
 
 
 @kernel
-def _map_into_photo(
-    matrix: np.ndarray, lens: np.ndarray, columns: np.ndarray, rows: np.ndarray, maps: np.ndarray
-) -> None:
+def _map_into_photo(matrix: F64_2D, lens: F64_1D, columns: F64_2D, rows: F64_2D, maps: F32_3D) -> None:
     """`columns` and `rows` hold sines and cosines on a sphere, and coordinates and ones on a plane."""
     distortion, radius, width, height = lens
     (a, b, c), (d, e, f), (g, h, i) = matrix[0], matrix[1], matrix[2]

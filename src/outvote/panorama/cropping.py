@@ -3,16 +3,17 @@
 import numpy as np
 
 from outvote._jit import kernel
+from outvote._jit.signatures import BOOL_2D, I64_1D
 
 
 def largest_rectangle(mask: np.ndarray) -> tuple[slice, slice]:
-    """The rows and columns of the largest upright rectangle in which `mask` is true."""
+    """Return the rows and columns of the largest upright rectangle in which `mask` is true."""
     top, bottom, left, right = _search(mask, *np.zeros((2, mask.shape[1] + 1), np.int64))
     return slice(top, bottom), slice(left, right)
 
 
 @kernel
-def _search(mask: np.ndarray, heights: np.ndarray, stack: np.ndarray) -> tuple[int, int, int, int]:
+def _search(mask: BOOL_2D, heights: I64_1D, stack: I64_1D) -> tuple[int, int, int, int]:
     """Row by row, the columns form a histogram. The stack holds those whose heights rise."""
     best, largest = (0, 0, 0, 0), 0
     for row in range(len(mask)):

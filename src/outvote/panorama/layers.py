@@ -10,7 +10,7 @@ from outvote.panorama.canvas import Canvas
 from outvote.panorama.photos import Photo
 
 CLIPPED = 250  # a level that says nothing about exposure
-LEAST_OVERLAP = 20  # cells
+LEAST_OVERLAP = 20  # cells; the mean of fewer is mostly misalignment
 
 
 @dataclass(eq=False)
@@ -33,16 +33,16 @@ class Layer:
 
     @property
     def window(self) -> tuple[slice, ...]:
-        """Its place in the whole grid."""
+        """Return its place in the whole grid."""
         return tuple(map(slice, self.start, self.stop))
 
     def part(self, start: np.ndarray, stop: np.ndarray) -> tuple[slice, ...]:
-        """Its own indices for a box of the grid."""
+        """Return its own indices for a box of the grid."""
         return tuple(map(slice, np.maximum(start - self.start, 0), np.maximum(stop - self.start, 0)))
 
 
 def exposure_gains(layers: Sequence[Layer]) -> np.ndarray:
-    """For each photo and channel, the factor that makes overlaps equally bright. Their geometric mean is 1."""
+    """Return the gain of each photo and channel that makes overlaps equally bright. Their geometric mean is 1."""
     laplacian, sums = np.eye(len(layers)) * 1e-3, np.zeros((len(layers), 3))
     usable = [(layer.inside > 0) & np.all([plane < CLIPPED for plane in layer.colors.T], axis=0).T for layer in layers]
     for (i, first), (j, second) in itertools.combinations(enumerate(layers), 2):

@@ -19,13 +19,15 @@ from outvote.viewgraph.graph import Link, Links, Pair, ViewGraph
 
 # A detector, the pixels that it looks at, and the features that it keeps. Corners link most panoramas, in far
 # less time; SIFT links what is turned, zoomed or seen from elsewhere.
-QUICK, THOROUGH = (corners, 200_000, 1000), (sift, 600_000, 2500)
-RATIO = 0.8
+QUICK = corners, 200_000, 1000
+THOROUGH = sift, 600_000, 2500
+RATIO = 0.8  # Lowe's, of descriptor distances
 TOLERANCE = 0.008  # units: room for the lens distortion and slight parallax that one homography leaves
 SAMPLES = 2000  # enough for the share of inliers below, and most pairs have nothing to find
 # Of the matches where the photos overlap, this many plus this share must agree (Brown and Lowe 2007). One object that
 # appears in two unrelated photos is beyond chance, but no overlap.
-LEAST_INLIERS, LEAST_SHARE = 8, 0.3
+LEAST_INLIERS = 8
+LEAST_SHARE = 0.3
 
 
 def find_links(photos: Sequence[Photo], pool: Executor) -> ViewGraph:
@@ -42,7 +44,7 @@ def find_links(photos: Sequence[Photo], pool: Executor) -> ViewGraph:
 
 
 def describe(photo: Photo, detect: Callable[[np.ndarray, int], Features], pixels: int, count: int) -> Features:
-    """The features of a reduced copy, with their points in units."""
+    """Return the features of a reduced copy, with their points in units."""
     small = photo.reduced(math.sqrt(pixels / photo.size.prod()))
     found = detect(small.pixels, count)
     return replace(found, points=to_units(found.points, small.size) * (photo.extent / small.extent))

@@ -23,7 +23,7 @@ LEAST_MATCHED = 0.15  # of the corners; with fewer, as after a jerk, the next fr
 def load_photos(
     images: Any, scale: float, pool: Executor
 ) -> tuple[dict[str, tuple[Photo, np.ndarray]], dict[str, str]]:
-    """Each readable photo with its size before scaling, and why the others are not."""
+    """Return each readable photo with its size before scaling, and why the others are not."""
     source = Source(images)
     if source.video:
         shots = {f"frame {shot.number}": shot for shot in _key_frames(progress(source, "Watching"))}
@@ -44,7 +44,7 @@ def load_photos(
 
 
 def _key_frames(frames: Iterable[Shot]) -> Iterator[Shot]:
-    """The first and the last frame, and one whenever the view has moved on."""
+    """Yield the first and the last frame, and one whenever the view has moved on."""
     marked = mark_key_frames(frames, lambda frame: describe(Photo(frame.read()), *QUICK), _repeats)
     return (frame for frame, is_key in marked if is_key)
 

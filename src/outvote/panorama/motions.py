@@ -20,15 +20,15 @@ class FlatScene:
     kind, description = "flat", "a flat scene"
 
     def anchor(self, links: Iterable[Link]) -> np.ndarray:
-        """The first guess for the placement of the photo in the middle."""
+        """Return the first guess for the placement of the photo in the middle."""
         return np.eye(3)
 
     def generators(self, placements: np.ndarray) -> np.ndarray:
-        """Shape (photos, freedoms, 3, 3)."""
+        """Return the directions in which placements can change, with shape (photos, freedoms, 3, 3)."""
         return np.tile(ENTRIES[:8], (len(placements), 1, 1, 1))
 
     def nearest(self, placement: np.ndarray, points: np.ndarray) -> np.ndarray:
-        """A placement of this kind that is close to any other, at least around the `points`."""
+        """Return a placement of this kind that is close to any other, at least around the `points`."""
         return placement
 
 

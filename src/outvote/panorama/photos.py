@@ -33,12 +33,12 @@ class Photo:
         return self.size / (2 * self.radius)
 
     def outline(self) -> np.ndarray:
-        """Points around the border, in units."""
+        """Return points around the border, in units."""
         side = np.column_stack([np.linspace(-1, 1, 33), np.ones(33)])
         return np.vstack([side, -side, side[:, ::-1], -side[:, ::-1]]) * self.extent
 
     def reduced(self, factor: float) -> "Photo":
-        """With `factor` times the width and height, if that is less."""
+        """Return the photo at `factor` times the width and height, if that is less."""
         cv2, pixels = require("cv2", "photos"), self.pixels
         if factor >= 1:
             return self
@@ -50,10 +50,10 @@ class Photo:
 
 
 def to_units(pixels: Any, size: np.ndarray) -> np.ndarray:
-    """The units of pixels in a photo of this width and height."""
+    """Convert to units the pixels of a photo of this width and height."""
     return (2 * np.asarray(pixels) - (size - 1)) / np.hypot(*size)
 
 
 def undistort(points: np.ndarray, distortion: float) -> np.ndarray:
-    """Homogeneous points of an ideal lens, by the division model (Fitzgibbon 2001)."""
+    """Return the homogeneous points of an ideal lens, by the division model (Fitzgibbon 2001)."""
     return np.concatenate([points, 1 + distortion * np.sum(points * points, axis=-1, keepdims=True)], axis=-1)

@@ -4,18 +4,19 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from outvote._jit import kernel
+from outvote._jit import kernel, subkernel
+from outvote._jit.signatures import I64_1D, I64_2D, U8_1D
 from outvote.imaging.smoothing import blur
 from outvote.panorama.layers import Layer
 
-LEVELS = 256  # of cost
-BORDER_COST = 30  # of a seam at the very edge of a photo, in gray levels; it fades towards the middle
+LEVELS = 256  # steps of cost, each half a gray level; the watershed has a queue for each
+BORDER_COST = 30  # gray levels at a photo's very edge, where it is aligned worst; it fades towards the middle
 SPREAD = 1.5  # cells: a seam keeps this far from a difference
 OPEN, OLD, NEW, OUTSIDE = range(4)
 
 
-def owners(layers: Sequence[Layer]) -> np.ndarray:
-    """For each cell of the grid, the index of its photo, or -1. The photos are cut into the mosaic one by one."""
+def seam_labels(layers: Sequence[Layer]) -> np.ndarray:
+    """Return the index of each cell's photo, or -1. The photos are cut into the mosaic one by one."""
     shape = np.max([layer.stop for layer in layers], axis=0)
     owner, colors, inside = np.full(shape, -1), np.zeros((*shape, 3), np.float32), np.zeros(shape, np.float32)
     for index, layer in enumerate(layers):
@@ -27,7 +28,7 @@ def owners(layers: Sequence[Layer]) -> np.ndarray:
             costs = blur(difference, SPREAD) + BORDER_COST * (1 - np.minimum(inside[window], layer.inside)) ** 4
             costs = np.minimum(2 * costs, LEVELS - 1).astype(np.uint8)
             queues = np.full((2, LEVELS), -1), np.empty(costs.size, np.int64)
-            _flood(costs.ravel(), sides.ravel(), costs.shape[1], *queues)
+            _watershed(costs.ravel(), sides.ravel(), costs.shape[1], *queues)
         taken = sides == NEW
         owner[window][taken] = index
         np.copyto(colors[window], layer.colors, where=taken[..., None])
@@ -36,7 +37,7 @@ def owners(layers: Sequence[Layer]) -> np.ndarray:
 
 
 @kernel
-def _flood(costs: np.ndarray, sides: np.ndarray, width: int, ends: np.ndarray, following: np.ndarray) -> None:
+def _watershed(costs: U8_1D, sides: U8_1D, width: int, ends: I64_2D, following: I64_1D) -> None:
     """A watershed (Gracias et al. 2009): both sides claim the costliest open cells first, and meet in the valleys.
 
     Each cost has a queue: `ends` holds its first and last cell, and `following` the next one of each cell.
@@ -59,7 +60,7 @@ def _flood(costs: np.ndarray, sides: np.ndarray, width: int, ends: np.ndarray, f
                 level = max(level, costs[neighbour])
 
 
-@kernel
+@subkernel
 def _enqueue(cell: int, level: int, ends: np.ndarray, following: np.ndarray) -> None:
     if ends[0, level] < 0:
         ends[0, level] = cell

@@ -17,8 +17,9 @@ from outvote.panorama.links import find_links
 from outvote.panorama.loading import load_photos
 from outvote.panorama.photos import Photo, to_units
 
-MOST_GROWTH = 25  # of the canvas over all its photos together
-MOST_PIXELS, LONGEST_SIDE = 500_000_000, 65_500  # of the canvas; JPEG stores no longer side
+MOST_GROWTH = 25  # times the photos' pixels; a larger canvas is nearly all stretched or empty
+MOST_PIXELS = 500_000_000  # two gigabytes of canvas
+LONGEST_SIDE = 65_500  # pixels; JPEG stores no longer side
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +53,7 @@ class Panorama:
         return f"<Panorama: {self.reason}>"
 
     def locate(self, name: Any, pixels: Any) -> np.ndarray:
-        """Where `image` shows these (n, 2) pixels of the photo with this name."""
+        """Return where `image` shows these (n, 2) pixels of the photo with this name."""
         if self._canvas is None or str(name) not in self.used:
             raise ValueError(f"{name} is not in the panorama.")
         index = self.used.index(str(name))
@@ -109,7 +110,7 @@ def _stitch(
 
 
 def _objection(size: np.ndarray, photo_pixels: int) -> str | None:
-    """Why a canvas must not be allocated."""
+    """Say why a canvas must not be allocated, if so."""
     if not np.isfinite(size).all():
         return "the photos reach its horizon, so the canvas would be endless"
     needed = f"the canvas would be {size[0]:,.0f} × {size[1]:,.0f} pixels"
