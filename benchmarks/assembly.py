@@ -28,7 +28,7 @@ def main():
 
     import outvote as ov
     from outvote._jit import Formula, formula
-    from outvote.consensus.formulas import compiled
+    from outvote.consensus.formulas.registry import compiled
 
     for expression in sys.argv[1:] or ["ov.fit(ov.Fundamental, *ov.synthetic.fundamental(10_000).data)"]:
         eval(expression, {"ov": ov, "np": np})

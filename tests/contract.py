@@ -6,10 +6,9 @@ import numpy as np
 import pytest
 
 import outvote as ov
-from outvote.consensus.formulas import compiled
-from outvote.consensus.pool import Workspaces
-from outvote.fitting.arguments import Options, as_arrays, as_family
-from outvote.fitting.estimation import Estimation
+from outvote.consensus.estimator import Estimator
+from outvote.consensus.formulas.registry import compiled
+from outvote.fitting.arguments import as_arrays, as_family
 
 
 class Truth:
@@ -17,9 +16,8 @@ class Truth:
 
     def __init__(self, scene):
         self.family, arrays = as_arrays(as_family(scene.family), scene.data)
-        with Workspaces() as pool:
-            estimation = Estimation(self.family, arrays, None, Options(), pool)
-        self.frame, self.unit = estimation.frame, estimation.unit
+        with Estimator(self.family, arrays) as estimator:
+            self.frame, self.unit = estimator.frame, estimator.unit
         self.points = (np.hstack(self.family.columns(arrays)) - self.frame.center) / self.frame.scale
         self.known = self.family.known(self.frame)
         self.model = self.family.from_model(scene.model, self.frame)

@@ -6,9 +6,8 @@ import peers
 from harness import Case, averaged
 
 import outvote as ov
-from outvote.consensus.pool import Workspaces
-from outvote.fitting.arguments import Options, as_arrays, as_family
-from outvote.fitting.estimation import Estimation
+from outvote.consensus.estimator import Estimator
+from outvote.fitting.arguments import as_arrays, as_family
 
 SIZES = 100, 1_000, 10_000
 VERDICT = "Outvote also estimates the noise, refines and tests against chance, which takes 0.03 ms at any size."
@@ -61,9 +60,8 @@ OTHER_OUTLIERS = {"Regression on 10 columns": 0.2}
 
 def distance(scene, model):
     family, arrays = as_arrays(as_family(scene.family), [array[:2000] for array in scene.exact])
-    with Workspaces() as pool:
-        exact = Estimation(family, arrays, None, Options(), pool)
-        return exact.residuals_of(family.from_model(model, exact.frame)).mean()
+    with Estimator(family, arrays) as exact:
+        return exact.residuals(family.from_model(model, exact.frame)).mean()
 
 
 def fit_case(job, size, scene, rivals, reason=VERDICT, **options):

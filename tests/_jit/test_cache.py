@@ -21,12 +21,12 @@ from outvote._jit import Formula, Variables, kernel
 from callee import inner
 
 @kernel
-def outer(x):
+def outer(x: int):
     return inner(x) + 1
 
 def multiplier(factor):
     @kernel
-    def multiply(x):
+    def multiply(x: int):
         return factor * x
     return multiply
 
@@ -95,15 +95,15 @@ STAGES = """
 from outvote._jit import stage
 
 @stage
-def double(x):
+def double(x: int):
     return 2 * x
 
 @stage
-def quadruple(x):
+def quadruple(x: int):
     return double(double(x))
 
 @stage
-def sextuple(x):
+def sextuple(x: int):
     return quadruple(x) + double(x)
 """
 
@@ -146,14 +146,15 @@ def test_a_remembered_formula_is_traced_once_and_again_if_its_code_is_lost(tmp_p
 GIVEN = """
 import sys
 import numpy as np
-from outvote._jit import Given, kernel, stage
+from outvote._jit import kernel, stage
+from outvote._jit.signatures import F64_1D, Given
 
 @stage
-def first(values: Given):
+def first(values: Given[F64_1D]):
     return values[0]
 
 @kernel
-def twice(values: Given):
+def twice(values: Given[F64_1D]):
     return 2 * first(values)
 
 values = np.arange(1.0, 7.0)

@@ -46,4 +46,8 @@ def test_branching_is_refused_with_advice():
 
 
 def test_kernels_can_test_for_nan():
-    assert kernel(lambda x: x != x)(np.nan)
+    @kernel
+    def is_nan(x: float):
+        return x != x
+
+    assert is_nan(np.nan)

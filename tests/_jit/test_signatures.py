@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from outvote._jit import kernel, stage
-from outvote._jit.signatures import F32_1D, F64_1D, F64_2D, U8_1D, Given, ReadOnly, UndeclaredError, signatures_of
+from outvote._jit.signatures import F32_1D, F64_1D, F64_2D, U8_1D, Given, ReadOnly, signatures_of
 
 
 class Scaled(NamedTuple):
@@ -47,5 +47,5 @@ def test_a_given_array_may_have_any_layout():
 def test_a_bare_array_declares_nothing():
     def vague(values: np.ndarray) -> None: ...
 
-    with pytest.raises(UndeclaredError, match="vague"):
+    with pytest.raises(TypeError, match="vague"):
         signatures_of(vague)

@@ -5,7 +5,7 @@ import pytest
 
 import outvote as ov
 from outvote.cli.app import run
-from outvote.fitting.classical.methods import METHODS
+from outvote.consensus.estimator import METHODS
 
 (POINTS,) = ov.synthetic.line(outliers=0.6).data
 

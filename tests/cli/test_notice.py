@@ -9,7 +9,7 @@ import pytest
 def test_a_terminal_is_told_of_compiling_once_and_a_pipe_never(tmp_path):
     script = tmp_path / "script.py"
     script.write_text(
-        "from outvote._jit import kernel\n@kernel\ndef double(x):\n    return 2 * x\ndouble(1), double(1.0)"
+        "from outvote._jit import kernel\n@kernel\ndef double(x: float | int):\n    return 2 * x\ndouble(1)"
     )
 
     def remarks(cache, channel):

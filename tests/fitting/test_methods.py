@@ -4,8 +4,8 @@ from scipy import optimize, spatial, special, stats
 from situations import GENERATORS
 
 import outvote as ov
-from outvote.consensus.named import criteria
-from outvote.consensus.named.samplers import SAMPLERS
+from outvote.consensus.strategies import criteria
+from outvote.consensus.strategies.samplers import SAMPLERS
 
 BASELINES = ["least_squares", "total_least_squares", "l1", "huber", "tukey", "cauchy"]
 

@@ -3,18 +3,17 @@ import pytest
 from scipy.special import logsumexp
 
 import outvote as ov
-from outvote.consensus.pool import Workspaces
+from outvote.consensus.estimator import Estimator
 from outvote.fitting.arguments import Options
 from outvote.fitting.bayes.posterior import sample_posterior
-from outvote.fitting.estimation import Estimation
 
 EXTENT = 500.0
 
 
 def posterior_of(kind, arrays, sigma, seed=0):
     model = ov.fit(kind, *arrays).model
-    with Workspaces() as pool:
-        return sample_posterior(Estimation(kind.family, arrays, None, Options(seed=seed), pool), model, sigma, EXTENT)
+    with Estimator(kind.family, arrays, None, Options(seed=seed)) as estimator:
+        return sample_posterior(estimator, model, sigma, EXTENT)
 
 
 def quadrature(points, inliers, sigma):

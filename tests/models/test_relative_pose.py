@@ -4,7 +4,7 @@ from contract import Contract
 from lenses import LENSES, LONG, K, direction_error, turn_error
 
 import outvote as ov
-from outvote.consensus.formulas import compiled
+from outvote.consensus.formulas.registry import compiled
 
 
 class TestContract(Contract):

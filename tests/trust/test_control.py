@@ -1,3 +1,4 @@
+import contextlib
 import multiprocessing
 import signal
 import subprocess
@@ -11,7 +12,10 @@ import pytest
 from situations import GENERATORS, structureless
 
 import outvote as ov
+from outvote._jit import Struct
 from outvote.consensus import pool
+from outvote.consensus.estimator import Estimator
+from outvote.consensus.state import FamilyCode
 
 
 def solve(index):
@@ -63,21 +67,49 @@ def test_importing_and_help_leave_numba_alone():
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
+def soil(state, filler):
+    """Overwrite all that a fit is expected to set before it reads it."""
+    for name, kind in type(state).__annotations__.items():
+        value = getattr(state, name)
+        if isinstance(value, np.ndarray):
+            value.view(np.uint8)[...] = filler
+        elif isinstance(value, Struct) and kind is not FamilyCode:
+            soil(value, filler)
+        elif isinstance(value, (int, float)) and name != "needs_known":
+            setattr(state, name, np.frombuffer(bytes([filler]) * 8, kind)[0].item())
+
+
 @pytest.mark.parametrize("filler", [0x3F, 0x40, 0xFF])
-def test_what_a_workspace_held_before_changes_no_bit(filler):
+def test_what_a_workspace_held_before_changes_no_bit(filler, monkeypatch):
     def results():
         for index in range(24):
-            for space in pool.idle:
-                space.handle.view(np.uint8)[:] = filler if dirty else 0
             make = [*GENERATORS, ov.synthetic.relative_pose, ov.synthetic.regression][index % 6]
             scene = make(30 + 20 * index, outliers=[0.3, 0.7, 1.0, 0.0][index // 6], seed=index)
             fit = ov.fit(scene.family, *scene.data)
             yield fit.reason, fit.residuals.tobytes(), fit.confidence, np.asarray(fit.covariance, float).tobytes()
 
-    dirty = False
+    def borrow_soiled(*arguments, borrow=pool.borrow):
+        workspace, shelf = borrow(*arguments)
+        soil(workspace, filler)
+        return workspace, shelf
+
     clean = list(results())
-    dirty = True
+    monkeypatch.setattr(pool, "borrow", borrow_soiled)
     assert list(results()) == clean
+
+
+def test_few_workspaces_outlive_many_fits_at_once():
+    data = ov.synthetic.plane(3000).data
+    ov.fit(ov.Plane, *data)
+    tracemalloc.start()
+    with contextlib.ExitStack() as stack:
+        for _ in range(pool.SHELF_LENGTH + 40):
+            stack.enter_context(Estimator(ov.Plane.family, data))
+        during = tracemalloc.get_traced_memory()[0]
+    after = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    each = during / (pool.SHELF_LENGTH + 39)
+    assert each < 8e6 and after < (pool.SHELF_LENGTH + 1) * each
 
 
 def test_the_first_fits_of_a_process_may_come_from_many_threads():

@@ -6,11 +6,12 @@ Loops are `kernel`s, which Numba compiles. Arithmetic that is the same for every
 
 from outvote._jit.formula import Formula, Variables
 from outvote._jit.intrinsics import count_bits, evaluate, float_bits, float_from_bits
-from outvote._jit.kernels import Given, kernel, stage, subkernel
+from outvote._jit.kernels import kernel, stage, subkernel
+from outvote._jit.structs import Struct, struct
 
 __all__ = [
     "Formula",
-    "Given",
+    "Struct",
     "Variables",
     "count_bits",
     "evaluate",
@@ -18,5 +19,6 @@ __all__ = [
     "float_from_bits",
     "kernel",
     "stage",
+    "struct",
     "subkernel",
 ]

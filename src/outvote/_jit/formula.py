@@ -14,6 +14,7 @@ from outvote._jit.intrinsics import evaluate
 from outvote._jit.kernels import kernel
 from outvote._jit.libraries import Packed
 from outvote._jit.lowering import SYMBOL, lower
+from outvote._jit.signatures import F64_1D, F64_2D, U8_2D
 
 _libraries: dict[str, Any] = {}
 
@@ -52,7 +53,7 @@ class Formula:
     `known`, `vectors` and `sums` are float64; the table and the output have `dtype`. Each further vector
     writes one row lower in both. Columns are taken 64 bytes at a time, so both tables need room up to a multiple
     of 16 columns. Kernels run it by `evaluate(formula.address, ...)`; Python calls the object.
-    With `narrowing`, a float32 formula reads a float64 table.
+    With `narrowing`, a float32 formula reads float64 tables.
     """
 
     def __init__(
@@ -83,16 +84,18 @@ class Formula:
             self.address,
             np.array(known, dtype=float),
             vectors,
-            padded,
-            outputs,
+            padded.view(np.uint8),
+            padded.shape[1],
+            outputs.view(np.uint8),
             np.empty(self.sum_count + len(vectors)),
         )
         return outputs[:, :count]
 
 
 @kernel
-def _run(address: int, known: Any, vectors: Any, table: Any, outputs: Any, sums: Any) -> None:
-    evaluate(address, known, vectors, len(vectors), table, table.shape[1], outputs, sums)
+def _run(address: int, known: F64_1D, vectors: F64_2D, table: U8_2D, count: int, outputs: U8_2D, sums: F64_1D) -> None:
+    """The tables come as bytes, since only the formula knows their type."""
+    evaluate(address, known, vectors, len(vectors), table, count, outputs, sums)
 
 
 @global_compiler_lock

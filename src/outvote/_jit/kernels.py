@@ -3,10 +3,9 @@
 import functools
 import importlib
 from collections.abc import Callable
-from typing import Annotated, Any, NamedTuple, TypeVar, overload
+from typing import Any, NamedTuple, TypeVar, overload
 
 import numba
-import numpy as np
 from llvmlite import binding
 from numba.core import caching, codegen, compiler, types
 from numba.core.compiler_lock import global_compiler_lock
@@ -14,10 +13,9 @@ from numba.core.compiler_lock import global_compiler_lock
 from outvote._jit import store
 from outvote._jit.fingerprint import fingerprint
 from outvote._jit.libraries import Packed
-from outvote._jit.signatures import UndeclaredError, signatures_of
+from outvote._jit.signatures import signatures_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-Given = Annotated[np.ndarray, "a caller's float64 array of any layout, which the kernel only reads"]
 
 # Enough freedom to vectorize sums and fuse multiply-adds; NaN and infinity keep their meaning.
 FAST_MATH = {"contract", "reassoc", "nsz"}
@@ -37,13 +35,7 @@ def kernel(function: Any = None, /, *, allocates: bool = False) -> Any:
         return functools.partial(kernel, allocates=allocates)
     dispatcher = _compile_lazily(function, _nrt=allocates, no_cpython_wrapper=False)
     dispatcher._cache = _Cache(dispatcher)
-    try:
-        signatures_of(function)
-    except UndeclaredError:
-        if any(given := [kind is Given for name, kind in function.__annotations__.items() if name != "return"]):
-            _compile_once(dispatcher, given)
-    else:
-        _compile_as_declared(dispatcher)
+    _compile_as_declared(dispatcher)
     return dispatcher
 
 
@@ -91,23 +83,6 @@ def _compile_as_declared(dispatcher: Any) -> None:
     dispatcher._compile_for_args, dispatcher.get_call_template = compile_declared, compiled_call_template
 
 
-def _compile_once(dispatcher: Any, given: list[bool]) -> None:
-    """In place of once for each layout of the `given` arguments."""
-
-    def kind_of(value: Any, is_given: bool) -> Any:
-        kind = dispatcher.typeof_pyval(value)
-        return types.Array(types.float64, kind.ndim, "A", readonly=True, aligned=False) if is_given else kind
-
-    @global_compiler_lock
-    def compile_for(*arguments: Any) -> Any:
-        if not dispatcher.overloads:  # another thread may have come first
-            dispatcher.compile(tuple(map(kind_of, arguments, given)))
-        dispatcher.disable_compile()
-        return dispatcher
-
-    dispatcher._compile_for_args = compile_for
-
-
 class _Link(NamedTuple):
     """A call to a stage. Its symbol is the one in the process that compiled the caller."""
 
@@ -117,9 +92,7 @@ class _Link(NamedTuple):
     symbol: str
 
     def resolve(self) -> None:
-        dispatcher = getattr(importlib.import_module(self.module), self.name)
-        if self.arguments not in dispatcher.overloads:
-            dispatcher.compile(self.arguments)
+        dispatcher = getattr(importlib.import_module(self.module), self.name)._compile_for_args()
         result = dispatcher.overloads[self.arguments]
         binding.add_symbol(self.symbol, result.library.get_pointer_to_function(result.fndesc.mangled_name))
 
@@ -133,7 +106,7 @@ def _links_of(library: Any) -> list[_Link]:
 def _compile_lazily(function: Any, **flags: Any) -> Any:
     options: dict[str, Any] = {"fastmath": FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True, **flags}
     dispatcher = numba.njit(nogil=True, **options)(function)
-    # Numba would compile a callee again for each constant that it is passed.
+    # Numba would compile a subkernel again for each constant that it is passed.
     specialize = dispatcher.get_call_template
     dispatcher.get_call_template = lambda args, keywords: specialize(tuple(map(types.unliteral, args)), keywords)
     return dispatcher

@@ -75,7 +75,7 @@ declare {element} @llvm.vector.reduce.fadd.{suffix}({element}, {T})
 
 
 def lower(rows: Mapping[int, Scalar], sums: Sequence[Scalar], dtype: type, narrowing: bool) -> str:
-    """The text of a function that writes `rows` and adds up `sums`. If `narrowing`, its table holds doubles."""
+    """The text of a function that writes `rows` and adds up `sums`. If `narrowing`, what it reads is doubles."""
     return _Writer(dtype, narrowing).function(rows, sums)
 
 
@@ -151,9 +151,10 @@ class _Writer:
         if node.operation in ("known", "vector"):
             address = self.emit("prepare", f"getelementptr double, ptr %{node.operation}, i64 {node.detail}")
             self.shared[node] = self.emit("prepare", f"load double, ptr {address}")
-        elif node.operation == "table" and self.narrowing:
+        elif node.operation in ("table", "output") and self.narrowing:
             doubles = f"<{self.lanes} x double>"
-            wide = self.emit("columns", f"load {doubles}, ptr {self.cell('table', node.detail, 'double')}, align 8")
+            cell = self.cell(node.operation, node.detail, "double")
+            wide = self.emit("columns", f"load {doubles}, ptr {cell}, align 8")
             self.varying[node] = self.emit("columns", f"fptrunc {doubles} {wide} to {self.register}")
         elif node.operation in ("table", "output"):
             self.varying[node] = self.load("columns", self.cell(node.operation, node.detail, self.element))

@@ -1,9 +1,10 @@
 """The annotations with which a kernel declares its signature.
 
-A parameter is an `int`, a `float`, a `bool`, a NumPy scalar type, an array named here, a tuple of fixed length, or a
-`NamedTuple` of such fields. A union compiles the kernel once for each member. A call converts numbers to the declared
-type, and raises `TypeError` for an array that does not match. The fields of a `NamedTuple` are never converted, so
-they must match exactly.
+A parameter is an `int`, a `float`, a `bool`, a NumPy scalar type, an array named here, a `Struct`, a tuple of fixed
+length, or a `NamedTuple` of such fields.
+
+A union compiles the kernel once for each member. A call converts numbers to the declared type, and raises `TypeError`
+for an array that does not match. The fields of a `NamedTuple` are never converted, so they must match exactly.
 """
 
 import itertools
@@ -65,36 +66,35 @@ Given = ReadOnly[Strided[Unaligned[T]]]
 SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
 
 
-class UndeclaredError(TypeError):
-    """An annotation does not say what the machine code should take."""
-
-
 def signatures_of(function: Callable[..., Any]) -> list[tuple[Any, ...]]:
     """The Numba types of the arguments, for each combination that the annotations allow."""
     code, annotations = function.__code__, function.__annotations__
     try:
         return list(
-            itertools.product(*(_types(annotations.get(name)) for name in code.co_varnames[: code.co_argcount]))
+            itertools.product(*(types_of(annotations.get(name)) for name in code.co_varnames[: code.co_argcount]))
         )
-    except UndeclaredError as error:
-        raise UndeclaredError(f"The kernel {function.__name__} must declare its signature: {error}") from None
+    except TypeError as error:
+        raise TypeError(f"The kernel {function.__name__} must declare its signature: {error}") from None
 
 
-def _types(annotation: Any) -> list[Any]:
+def types_of(annotation: Any) -> list[Any]:
+    """The Numba types that one annotation allows."""
+    if hasattr(annotation, "_numba_type_"):
+        return [annotation._numba_type_]
     origin, members = typing.get_origin(annotation), typing.get_args(annotation)
     if origin in (typing.Union, UnionType):
-        return [kind for member in members for kind in _types(member)]
+        return [kind for member in members for kind in types_of(member)]
     if origin is Annotated and isinstance(array := members[1], Array):
         element, read_only = numba.from_dtype(np.dtype(array.dtype)), "read-only" in members
         layout: Any = "A" if "strided" in members else "C"
         return [types.Array(element, array.ndim, layout, readonly=read_only, aligned="unaligned" not in members)]
     if origin is tuple:
-        return [types.BaseTuple.from_types(fields) for fields in itertools.product(*map(_types, members))]
+        return [types.BaseTuple.from_types(fields) for fields in itertools.product(*map(types_of, members))]
     if isinstance(annotation, type) and issubclass(annotation, tuple) and hasattr(annotation, "_fields"):
-        combinations = itertools.product(*map(_types, annotation.__annotations__.values()))
+        combinations = itertools.product(*map(types_of, annotation.__annotations__.values()))
         return [types.BaseTuple.from_types(fields, annotation) for fields in combinations]
     if isinstance(annotation, type) and issubclass(annotation, np.generic):
         return [numba.from_dtype(np.dtype(annotation))]
     if annotation in SCALARS:
         return [SCALARS[annotation]]
-    raise UndeclaredError(f"{annotation} is not a type that it can be compiled for.")
+    raise TypeError(f"{annotation} is not a type that it can be compiled for.")

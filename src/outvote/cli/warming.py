@@ -9,8 +9,7 @@ import numpy as np
 
 import outvote as ov
 from outvote.cli.given import model_names
-from outvote.consensus.formulas import compiled
-from outvote.consensus.workspace import CAPACITY
+from outvote.consensus.estimator import CAPACITY, compile_ahead
 from outvote.fitting.arguments import as_arrays, as_family
 
 PINHOLE = [[900, 0, 512], [0, 900, 384], [0, 0, 1]]
@@ -55,8 +54,4 @@ def _generators() -> Iterator[Callable[..., Any]]:
 def _warm(model: Any, data: Any) -> None:
     """A fit, and the formulas that only degenerate data would call for."""
     _ = ov.fit(model, *data, quality=np.arange(len(data[0]))).covariance
-    family: Any = as_arrays(as_family(model), data)[0]
-    while family is not None:
-        code = compiled(family)
-        _ = code.records, code.plain_errors, code.linearization
-        family = family.simpler
+    compile_ahead(as_arrays(as_family(model), data)[0])

@@ -1,1 +1,1 @@
-"""The engine. It knows no geometry: a `Family` supplies that, in the terms of `contract`."""
+"""The engine. It knows no geometry. Other layers import `contract`, which a model fulfils, and `estimator` alone."""

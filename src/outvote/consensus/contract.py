@@ -1,4 +1,4 @@
-"""What a kind of model tells the engine."""
+"""The contract is what a kind of model tells the engine."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
@@ -14,7 +14,7 @@ ModelType = TypeVar("ModelType", covariant=True)
 
 
 class Frame(NamedTuple):
-    """How the engine normalized the data: it works on `(column - center) / scale`."""
+    """The engine normalizes the data, and works on `(column - center) / scale`."""
 
     center: np.ndarray
     scale: np.ndarray
@@ -38,9 +38,10 @@ class Family(ABC, Generic[ModelType]):
     freedoms: int  # numbers in a `step`
     codimension: int  # residuals for each point
     budget = 20_000  # samples drawn at most, by default
-    search: Any = None  # a subclass of `Search`, for data that need another strategy
+    has_response = False  # whether only the last column is noisy, as in a regression
+    has_limits = False  # whether `step` holds numbers that have run into a limit; see `release`
     traces_to_model = False  # whether `to_model` is plain arithmetic too, and so may be compiled
-    code: Any = None  # what `formulas.compiled` has made of it
+    code: Any = None  # what the engine has made of it
 
     # The family that the data determine when they leave this one open, how many points off such a model
     # settle this one, and what it means for the user when they are missing.
@@ -53,50 +54,54 @@ class Family(ABC, Generic[ModelType]):
 
     @abstractmethod
     def solve(self, sample: Vector, known: Vector) -> Sequence[Vector]:
-        """The models through the rows of `sample`: always as many, with NaN for those that do not exist."""
+        """Return the models through the rows of `sample`: always as many, with NaN for those that do not exist."""
 
     @abstractmethod
     def residuals(self, model: Vector, point: Vector, known: Vector) -> Sequence[Scalar]:
-        """`codimension` signed numbers, whose length is the distance from `point` to `model`."""
+        """Return `codimension` signed numbers, whose length is the distance from `point` to `model`."""
 
     @abstractmethod
     def step(self, model: Vector, delta: Vector, known: Vector) -> Vector:
-        """The valid model that lies `delta` away from `model`; `model` itself for a zero `delta`."""
+        """Return the valid model that lies `delta` away from `model`; `model` itself for a zero `delta`."""
 
     @abstractmethod
     def to_model(self, model: np.ndarray, frame: Frame) -> ModelType:
-        """The model as users see it, in the data's units. It has a flat vector `parameters`."""
+        """Return the model as users see it, in the data's units. It has a flat vector `parameters`."""
 
     @abstractmethod
     def from_model(self, model: Any, frame: Frame) -> np.ndarray:
-        """The inverse of `to_model`."""
+        """Undo `to_model`."""
 
     def complete(self, simpler: Vector, sample: Vector, known: Vector) -> Sequence[Vector]:
-        """Optional: the models that contain `simpler` and pass through `completion_size` points off it."""
+        """Optionally return the models that contain `simpler` and pass through `completion_size` points off it."""
         return []
 
     def twins(self, model: Vector, sample: Vector, known: Vector) -> Sequence[Vector]:
-        """Optional: separate models that might fit too, were all inliers like these `twin_size`."""
+        """Optionally return separate models that might fit too, were all inliers like these `twin_size`."""
         return []
 
+    def release(self, model: Vector, known: Vector) -> Vector:
+        """With `has_limits`, return the model with each number that is held at a limit just inside it."""
+        return model
+
     def is_plausible(self, model: Vector, point: Vector, error: Scalar, known: Vector) -> Scalar:
-        """Optional: False if a point must not vote for `model`, however small its squared distance `error`."""
+        """Optionally return False if a point must not vote for `model`, however small its squared distance `error`."""
         return True
 
     def linear_solution(self, points: np.ndarray, known: np.ndarray) -> np.ndarray | None:
-        """Optional, in NumPy: the model of least algebraic error on all rows, for `method="least_squares"`."""
+        """Optionally return, in NumPy, the model of least algebraic error on all rows, for `method="least_squares"`."""
         return None
 
     def known(self, frame: Frame) -> Sequence[float]:
-        """Optional: numbers for the formulas that are given and not fitted. Always as many."""
+        """Optionally return numbers for the formulas that are given and not fitted, always as many."""
         return ()
 
     def for_widths(self, widths: tuple[int, ...]) -> "Family[ModelType]":
-        """Optional: the family for arrays with these numbers of columns, where several are possible."""
+        """Optionally return the family for arrays with these numbers of columns, where several are possible."""
         return self
 
     def columns(self, arrays: Sequence[np.ndarray]) -> Sequence[np.ndarray]:
-        """Optional: the arrays that formulas see, if some must be derived. Override `width` with it."""
+        """Optionally return the arrays that formulas see, if some must be derived. Override `width` with it."""
         return arrays
 
     def __getstate__(self) -> dict[str, Any]:
@@ -106,32 +111,73 @@ class Family(ABC, Generic[ModelType]):
     @property
     def key(self) -> Hashable:
         """Families with equal keys share compiled code, so it holds whatever shapes the formulas."""
-        return type(self), self.traces_to_model, *self.inputs.values()
+        return type(self), self.traces_to_model, self.has_limits, *self.inputs.values()
 
     @property
     def width(self) -> int:
-        """Numbers in a point."""
+        """A point has this many numbers."""
         return sum(self.inputs.values())
 
     @property
     def dimension(self) -> int:
-        """Of the manifold on which exact points lie."""
+        """Exact points lie on a manifold of this dimension."""
         return sum(self.inputs.values()) - self.codimension
 
     @property
     def places(self) -> Sequence[range]:
-        """The columns of each position in a point. Points that share a place are not independent evidence."""
+        """These are the columns of each position in a point. Points that share a place are not independent evidence."""
         return [range(*ends) for ends in pairwise(accumulate(self.inputs.values(), initial=0))]
 
     @cached_property
+    def pairings(self) -> int:
+        """A row was put together by this many pairings, which chance makes at random: 1 for a match, 0 for a point."""
+        return len(self.places) - 1
+
+    @cached_property
     def paired_from(self) -> int:
-        """The first column that a matcher paired with those before it, or 0. Chance pairs them at random."""
-        return self.places[1].start if len(self.places) > 1 else 0
+        """This is the first column that was paired with those before it."""
+        return self.places[0].stop
+
+    @cached_property
+    def is_cluster(self) -> bool:
+        """Say whether the inliers are meant to crowd in one spot."""
+        return self.codimension == self.width
+
+    @cached_property
+    def is_surface(self) -> bool:
+        """Say whether the inliers are meant to spread in more than one direction."""
+        return self.width - self.codimension > 1
 
     @property
     def units(self) -> Sequence[int]:
-        """For each column, a label of its unit. Residuals are in unit 0, and a negative one is left unscaled."""
+        """Each column has a label of its unit. Residuals are in unit 0, and a negative one is left unscaled."""
         return [0] * self.width
+
+
+class NumPyFamily(Family[ModelType]):
+    """A family that is not traced. It sees the data in their own units, and each number of a model is a freedom."""
+
+    roots: int  # solutions of a sample
+
+    @abstractmethod
+    def solve_samples(self, samples: Sequence[np.ndarray]) -> np.ndarray:
+        """Return the models, with shape (samples, roots, size). Each array has a leading axis of samples."""
+
+    @abstractmethod
+    def measure(self, models: np.ndarray, data: Sequence[np.ndarray]) -> np.ndarray:
+        """Return the residuals, with shape (models, rows, residuals of a row)."""
+
+    @property
+    def key(self) -> Hashable:
+        return id(self)
+
+    def known(self, frame: Frame) -> Sequence[float]:
+        return [*frame.center, *frame.scale]
+
+    def _untraced(self, *_: Any) -> Any:
+        raise TypeError(f"This {self.name} runs in NumPy and cannot be traced.")
+
+    solve = residuals = step = _untraced  # type: ignore[assignment]
 
 
 class Model:
@@ -141,11 +187,11 @@ class Model:
 
     @property
     def parameters(self) -> np.ndarray:
-        """All the model's numbers, field after field."""
+        """These are all the model's numbers, field after field."""
         return np.concatenate([np.ravel(getattr(value, "parameters", value)) for value in vars(self).values()])
 
     def with_parameters(self, parameters: np.ndarray) -> Self:
-        """A model like this one, with other `parameters`."""
+        """Return a model like this one, with other `parameters`."""
         fields, start = {}, 0
         for name, value in vars(self).items():
             numbers = parameters[start : (start := start + np.size(getattr(value, "parameters", value)))]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from outvote.consensus.pool import Workspaces
+from outvote.consensus.estimator import Estimator
 from outvote.features.guided import NEIGHBOURS, RATIO, SLACK, expected_places
 from outvote.features.harris import MARGIN, corners
 from outvote.features.matching import Ranking, match
@@ -16,8 +16,8 @@ from outvote.features.records import Features, Matches
 from outvote.fitting.arguments import Options, as_arrays, as_family
 from outvote.fitting.bayes.likelihood import Likelihood
 from outvote.fitting.bayes.posterior import Posterior, sample_posterior
-from outvote.fitting.fit import Estimation
 from outvote.fitting.result import Fit
+from outvote.fitting.verdict import as_fit
 from outvote.imaging.gray import as_gray
 from outvote.models.views.fundamental import Fundamental
 
@@ -112,9 +112,8 @@ def _believe(result: Fit[Any], family: Any, matches: Matches, options: Options) 
         return None
     if not (callable(result.model) or hasattr(result.model, "epipolar_lines")):
         raise TypeError(f"A {family.name} cannot guide matching: give Fundamental, or a map such as Homography.")
-    with Workspaces() as pool:
-        estimation = Estimation(family, [matches.x1, matches.x2], None, options, pool)
-        posterior = sample_posterior(estimation, result.model, _noise(result), estimation.unit)
+    with Estimator(family, [matches.x1, matches.x2], None, options) as estimator:
+        posterior = sample_posterior(estimator, result.model, _noise(result), estimator.unit)
     return _Belief(result, matches[result.inliers], posterior.resample(PARTICLES), slack)
 
 
@@ -136,9 +135,8 @@ def _fit_within_belief(family: Any, matches: Matches, belief: _Belief, options: 
     errors = posterior.errors(matches.x1, matches.x2)
     likeliest = posterior.models()[np.argmax(likelihood.log_likelihood(errors, 0.5))]
     quality = likelihood.odds(errors).mean(axis=0) * matches.quality
-    with Workspaces() as pool:
-        estimation = Estimation(family, [matches.x1, matches.x2], quality, options, pool)
-        return estimation.run(likeliest if posterior.family is family else None)
+    with Estimator(family, [matches.x1, matches.x2], quality, options) as estimator:
+        return as_fit(estimator.run(likeliest if posterior.family is family else None))
 
 
 def _noise(result: Fit[Any]) -> float:

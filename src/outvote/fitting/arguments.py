@@ -3,32 +3,20 @@
 import math
 import numbers
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from outvote.consensus.contract import Family, Model
-from outvote.consensus.workspace import CAPACITY
+from outvote.consensus.estimator import CAPACITY, Settings
 
 FLOAT = np.dtype(float)
 
 
 @dataclass(slots=True)
-class Options:
-    """The keyword arguments of `fit`, checked."""
-
-    threshold: float | None = None
-    sigma: float | None = None
-    confidence: float = 0.99
-    max_iterations: int | None = None
-    time_limit: float | None = None
-    seed: int = 0
-    method: Any = "auto"
-    sampler: str = "auto"
-    polish: bool = False
-    prior: Any = None
-    are_routine: bool = field(init=False)
+class Options(Settings):
+    """These are the keyword arguments of `fit`, checked."""
 
     def __post_init__(self) -> None:
         if self.threshold is not None or self.sigma is not None or self.time_limit is not None:
@@ -45,7 +33,6 @@ class Options:
             self.max_iterations = whole("max_iterations", self.max_iterations, least=1)
         if type(self.seed) is not int or self.seed:
             self.seed = whole("seed", self.seed, least=0) % 2**63
-        self.are_routine = self.sigma is self.time_limit is None and self.method == "auto" == self.sampler
 
 
 def _number(name: str, value: Any) -> float:

@@ -13,8 +13,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from outvote.consensus.contract import Family
+from outvote.consensus.estimator import check_method
 from outvote.fitting.arguments import Options, as_family, as_numbers
-from outvote.fitting.classical import methods
 from outvote.fitting.fit import fit
 from outvote.fitting.parallel import map_in_order
 from outvote.fitting.result import Fit
@@ -60,7 +60,7 @@ def fit_batch(
     as_family(model)
     inspect.signature(fit).bind(model, **options)
     shared = Options(**{field.name: options[field.name] for field in fields(Options) if field.name in options})
-    methods.check(shared.method, shared.sampler, has_quality=True)
+    check_method(shared.method, shared.sampler, has_quality=True)
     total = len(problems) if isinstance(problems, Sized) else None
     if executor is not None or not isinstance(problems, Sequence):
         problems = _Detached(iter(problems))

@@ -6,15 +6,12 @@ from typing import Any, TypeVar
 import numpy as np
 
 from outvote.consensus.contract import Family
-from outvote.consensus.pool import Workspaces
-from outvote.consensus.workspace import CAPACITY
+from outvote.consensus.estimator import Estimator, check_method
 from outvote.fitting.arguments import Options, as_arrays, as_family, as_quality
 from outvote.fitting.bayes.prior import Prior
-from outvote.fitting.bayes.updating import Update
-from outvote.fitting.classical import methods
-from outvote.fitting.estimation import Estimation
+from outvote.fitting.bayes.updating import fit_with_prior
 from outvote.fitting.result import Fit
-from outvote.fitting.routine import fit_routinely
+from outvote.fitting.verdict import as_fit
 
 M = TypeVar("M")
 
@@ -56,13 +53,11 @@ def fit(
     """
     family, arrays = as_arrays(as_family(model), data)
     quality, options = as_quality(quality, len(arrays[0])), DEFAULTS
-    unset = threshold is sigma is max_iterations is time_limit is prior is None
+    unset = threshold is sigma is max_iterations is time_limit is None
     if not (unset and method == "auto" == sampler and confidence == 0.99 and seed is options.seed):
         options = Options(threshold, sigma, confidence, max_iterations, time_limit, seed, method, sampler, polish)
-        methods.check(method, sampler, quality is not None)
-        if prior is not None:
-            options.prior = prior if isinstance(prior, Prior) else Prior(prior)
-    if options.are_routine and prior is None and len(arrays[0]) <= CAPACITY and not family.search:
-        return fit_routinely(family, arrays, quality, options)
-    with Workspaces() as pool:
-        return (Estimation if prior is None else Update)(family, arrays, quality, options, pool).run()
+        check_method(method, sampler, quality is not None)
+    with Estimator(family, arrays, quality, options) as estimator:
+        if prior is None:
+            return as_fit(estimator.run())
+        return fit_with_prior(estimator, prior if isinstance(prior, Prior) else Prior(prior))

@@ -3,17 +3,17 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Generic, Literal
+from typing import TYPE_CHECKING, Any, Generic
 
 import numpy as np
 
 from outvote.consensus.contract import ModelType
-from outvote.consensus.judging.uncertainty import Curvature, jacobian
+from outvote.consensus.estimator import Curvature, Status
 from outvote.fitting.display import fit_as_html
+from outvote.numerics.differences import jacobian
 
-Status = Literal["ok", "degenerate", "unverified", "no_model", "invalid"]
-
-PROPAGATION_STEP = 1e-3  # of each parameter's standard deviation
+# This share of a parameter's standard deviation is a linear step, and yet far above rounding error.
+PROPAGATION_STEP = 1e-3
 
 
 @dataclass(frozen=True, eq=False, init=False)

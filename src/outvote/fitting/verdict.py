@@ -1,29 +1,32 @@
-"""From the outcome of a search to a status, and the sentence that explains it."""
+"""The engine's estimate becomes a `Fit`, with one sentence that explains its verdict."""
 
+from functools import partial
 from typing import Any
 
+import numpy as np
+
 from outvote.consensus.contract import Family
-from outvote.consensus.searching.search import Search
-from outvote.fitting.result import Status
-
-# With fewer points than this many samples hold, even a true model can fail the test against chance.
-FEW_SAMPLES = 4
-AGREEING_SHARE = 2 / 3
+from outvote.consensus.estimator import Estimate, Status
+from outvote.fitting.result import Fit
 
 
-def too_few_to_verify(search: Search) -> bool:
-    """Whether most points agree on a model that the test against chance had no power to confirm."""
-    found, size = search.found, search.family.sample_size
-    if search.count <= size:
-        return True
-    small = search.count < FEW_SAMPLES * size
-    return small and found.support >= AGREEING_SHARE * search.count and found.chance <= 0.25
+def as_fit(estimate: Estimate, remark: str = "", covariance: np.ndarray | None = None) -> Fit[Any]:
+    """Return the result that users see. A `covariance` replaces the one that the data alone give."""
+    family, status, model, residuals, inliers, unusable, distinct = estimate[:7]
+    threshold, sigma, samples, confidence, curvature, simpler, twin = estimate[7:]
+    reason: Any = partial(explain, status, family, inliers, len(residuals), unusable, remark, twin is not None)
+    if model is None and distinct < family.sample_size:
+        reason = explain_shortage(family, distinct, unusable)
+    elif status != "ok":  # a user's family may not pickle, and then need not be kept
+        reason = reason()
+    uncertainty, simpler = curvature if covariance is None else covariance, simpler and as_fit(simpler)
+    return Fit(status, reason, model, residuals, threshold, sigma, samples, confidence, simpler, uncertainty, twin)
 
 
 def explain(
     status: Status, family: Family[Any], inliers: int, rows: int, unusable: int, remark: str = "", twinned: bool = False
 ) -> str:
-    """The `reason` of a fit that had enough points to try."""
+    """Return the `reason` of a fit that had enough points to try."""
     name, support = family.name, f"{inliers:,} of {rows:,} {family.noun}"
     if status == "ok":
         sentence = f"The {name} fits {support}, which chance does not explain"
@@ -41,7 +44,7 @@ def explain(
 
 
 def explain_shortage(family: Family[Any], distinct: int, unusable: int) -> str:
-    """The `reason` of a fit that had too few points to try."""
+    """Return the `reason` of a fit that had too few points to try."""
     needs = f"it takes {family.sample_size} distinct {family.noun}"
     return _end(f"No {family.name}: {needs}, and there {'is' if distinct == 1 else 'are'} {distinct}", unusable)
 

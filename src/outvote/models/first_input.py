@@ -13,7 +13,7 @@ class OnFirstInput(Family[ModelType]):
     """`inner`, fitted to the first array of `inputs`. Its models are those of `inner`."""
 
     budget = 2_000
-    paired_from = 0
+    pairings = 0
 
     def __init__(self, inner: Family[ModelType], inputs: dict[str, int], units: Sequence[int] | None = None) -> None:
         self.inner, self.inputs, self._units = inner, inputs, units

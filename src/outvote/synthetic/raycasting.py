@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from outvote._jit import kernel, subkernel
+from outvote._jit.signatures import F32_2D, F32_3D, F64_1D, F64_2D, F64_3D, I32_2D, I64_1D, I64_2D
 from outvote.synthetic.textures import Masonry, paint
 
 BOX, COLUMN, BALL = (0, 0, 0), (1, 1, 0), (1, 1, 1)
@@ -91,7 +92,7 @@ class _Rays:
         solids = self.shapes, self.origins, self.solid_from_pixel, self.solid_from_world
         surfaces = np.linalg.norm(self.axes, axis=1), materials, self.patterns
         camera = self.center, self.world_from_pixel, float(focal_length)
-        _shade(solids, surfaces, camera, tuple(sunlight), self.depth, self.seen, colors)
+        _shade(solids, surfaces, camera, (sunlight.projection, sunlight.depth), self.depth, self.seen, colors)
         return colors
 
 
@@ -108,9 +109,7 @@ def _bounds(corners: np.ndarray, size: tuple[int, int]) -> np.ndarray:
 
 
 @kernel
-def _cast(
-    shapes: np.ndarray, origins: np.ndarray, maps: np.ndarray, bounds: np.ndarray, depth: np.ndarray, seen: np.ndarray
-) -> None:
+def _cast(shapes: F64_2D, origins: F64_2D, maps: F64_3D, bounds: I64_2D, depth: F32_2D, seen: I32_2D) -> None:
     for solid in range(len(shapes)):
         left, top, right, bottom = bounds[solid]
         (wx, wy, wz), (ox, oy, oz) = shapes[solid], origins[solid]
@@ -151,7 +150,13 @@ def _apply(matrix: np.ndarray, x: float, y: float, z: float) -> tuple[float, flo
 
 @kernel
 def _shade(
-    solids: tuple, surfaces: tuple, camera: tuple, sun: tuple, depth: np.ndarray, seen: np.ndarray, colors: np.ndarray
+    solids: tuple[F64_2D, F64_2D, F64_3D, F64_3D],
+    surfaces: tuple[F64_2D, F64_2D, I64_1D],
+    camera: tuple[F64_1D, F64_2D, float],
+    sun: tuple[F64_2D, F32_2D],
+    depth: F32_2D,
+    seen: I32_2D,
+    colors: F32_3D,
 ) -> None:
     (shapes, origins, solid_from_pixel, solid_from_world), (sizes, materials, patterns) = solids, surfaces
     center, world_from_pixel, focal_length = camera

@@ -1,1 +1,1 @@
-"""The caller's rows: into a table for the search, and all of them past its result."""
+"""The caller's rows are loaded for the search, and all of them are streamed past its result."""

@@ -1,4 +1,4 @@
-"""The frame: where the data's middle is, and what counts as their extent."""
+"""The frame says where the middle of the data is, and what counts as their extent (Hartley normalization)."""
 
 import math
 from collections.abc import Sequence
@@ -7,71 +7,82 @@ import numpy as np
 
 from outvote._jit import subkernel
 from outvote.consensus.contract import Frame
-from outvote.consensus.workspace import VOTE, Job, Workspace, pad
+from outvote.consensus.data.subsets import pad
+from outvote.consensus.state import Workspace
 
-FRAME_POINTS = 32  # enough to place and size the frame within about a tenth
-LOPSIDED = 1e-3  # of typical distances: so short a tenth of them shows a crowd at a far smaller scale
-CROWD_SAMPLE = 64
-DOT = 1 / 300  # frame units: the radius around a fifth of the points, below which a search cannot see among them
-FAR_OUTSIDE = 6.0  # frame units
+# This many points place and size the frame to within about a tenth.
+FRAME_POINTS = 32
+# A tenth of the distances being this share of a typical one shows a crowd at a far smaller scale.
+LOPSIDED = 1e-3
+# This many points are compared in looking for such a crowd.
+CROWD_POINTS = 64
+# A search cannot see among a fifth of the points if they lie within this many frame units.
+DOT = 1 / 300
+# Nor does it see the points that lie this many frame units away.
+FAR_OUTSIDE = 6.0
 
 
 @subkernel
-def choose_frame(job: Job, rows: int) -> None:
-    """Centre each column on its median. Columns in one unit share a scale: that of the smallest place."""
-    family, values, count = job.family, job.scratch[0], min(rows, FRAME_POINTS)
+def choose_frame(space: Workspace, rows: int) -> None:
+    """Centre each column on its median. Columns in one unit share a scale, which is that of the smallest place.
+
+    The origins of `space.data` list `rows` usable columns of the source, in random order.
+    """
+    family, order, values = space.family, space.data.origins, space.data.scratch.values
+    count = min(rows, FRAME_POINTS)
     for row in range(family.width):
         for index in range(count):
-            values[index] = job.source[row, job.order[index]]
-        job.center[row] = quantile(job, count, 0.5) if family.units[row] >= 0 else 0.0
-        job.scale[row] = 1.0
+            values[index] = space.source.coordinates[row, order[index]]
+        space.center[row] = quantile(values, count, 0.5) if family.units[row] >= 0 else 0.0
+        space.scale[row] = 1.0
     for unit in range(family.width):
         smallest = np.inf
-        for place in range(family.place_count):
-            extent = place_extent(job, count, family.places[place, 0], family.places[place, 1], unit)
+        for start, stop in family.places:
+            extent = _place_extent(space, count, start, stop, unit)
             smallest = min(smallest, extent) if extent > 0 else smallest
         if smallest == np.inf:
             smallest = 1.0
-        elif family.codimension == family.width:
-            smallest = min(max(smallest, box_radius(job, rows)), 100 * smallest)
+        elif family.is_cluster:
+            smallest = min(max(smallest, _box_radius(space, rows)), 100 * smallest)
         for row in range(family.width):
             if family.units[row] == unit:
-                job.scale[row] = smallest
+                space.scale[row] = smallest
 
 
 @subkernel
-def place_extent(job: Job, count: int, start: int, stop: int, unit: int) -> float:
-    """About half the side of a square that the points fill, whatever a few wild ones do. Zero if none differ."""
-    distances, found = job.scratch[0], 0
+def _place_extent(space: Workspace, count: int, start: int, stop: int, unit: int) -> float:
+    """Return about half the side of a square that the points fill, whatever a few wild ones do. Zero if none differ."""
+    coordinates, order, distances, found = space.source.coordinates, space.data.origins, space.data.scratch.values, 0
     for index in range(count):
-        here, there, squared = job.order[index], job.order[(index + 1) % count], 0.0
+        here, there, squared = order[index], order[(index + 1) % count], 0.0
         for row in range(start, stop):
-            if job.family.units[row] == unit:
-                squared += (job.source[row, here] - job.source[row, there]) ** 2
+            if space.family.units[row] == unit:
+                squared += (coordinates[row, here] - coordinates[row, there]) ** 2
         distances[found] = squared
         found += 0 < squared < np.inf
-    typical = quantile(job, found, 0.7)
-    if quantile(job, found, 0.1) < LOPSIDED**2 * typical:
-        job.progress.lopsided = 1.0
+    typical = quantile(distances, found, 0.7)
+    if quantile(distances, found, 0.1) < LOPSIDED**2 * typical:
+        space.progress.is_lopsided = True
     return 0.75 * math.sqrt(typical)
 
 
 @subkernel
-def box_radius(job: Job, count: int) -> float:
-    """Of a ball as large as the points' bounding box. A cluster has no extent but this to stand out from."""
-    radius = 2 * math.gamma(job.family.width / 2 + 1) ** (1 / job.family.width) / math.sqrt(math.pi)
-    for row in range(job.family.width):
+def _box_radius(space: Workspace, count: int) -> float:
+    """Return the radius of a ball as large as the bounding box. A cluster has no other extent to stand out from."""
+    width, order = space.family.width, space.data.origins
+    radius = 2 * math.gamma(width / 2 + 1) ** (1 / width) / math.sqrt(math.pi)
+    for values in space.source.coordinates:
         low, high = np.inf, -np.inf
         for index in range(count):
-            low, high = min(low, job.source[row, job.order[index]]), max(high, job.source[row, job.order[index]])
-        radius *= ((high - low) / 2) ** (1 / job.family.width)
+            low, high = min(low, values[order[index]]), max(high, values[order[index]])
+        radius *= ((high - low) / 2) ** (1 / width)
     return radius
 
 
 @subkernel
-def quantile(job: Job, count: int, share: float) -> float:
-    """Of the first row of `scratch`. For a few dozen values, counting in registers beats sorting."""
-    values, wanted, result = job.scratch[0], int(share * (count - 1)), -np.inf
+def quantile(values: np.ndarray, count: int, share: float) -> float:
+    """Return a quantile of the first `count` values. For a few dozen, counting in registers beats sorting."""
+    wanted, result = int(share * (count - 1)), -np.inf
     for index in range(count):
         below = 0
         for other in range(count):
@@ -81,28 +92,28 @@ def quantile(job: Job, count: int, share: float) -> float:
 
 
 @subkernel
-def normalize(job: Job, rows: int) -> None:
-    """Bring the first `rows` columns of `source` into the frame."""
-    for row in range(job.family.width):
-        center, factor = job.center[row], 1 / job.scale[row]
-        for column in range(rows):
-            job.source[row, column] = (job.source[row, column] - center) * factor
-        pad(job.source[row], rows)
-    for column in range(rows):
-        job.source[VOTE, column] = 1.0
+def normalize(space: Workspace) -> None:
+    """Bring the source into the frame."""
+    source, count = space.source, space.source.count
+    for row in range(space.family.width):
+        values, center, factor = source.coordinates[row], space.center[row], 1 / space.scale[row]
+        for column in range(count):
+            values[column] = (values[column] - center) * factor
+        pad(values, count)
+    source.prior_weights[:count] = 1.0
 
 
-def second_frame(space: Workspace, count: int, frame: Frame, units: Sequence[int]) -> Frame | None:
-    """Another frame worth a search, where the points live on two very different scales.
+def second_frame(points: np.ndarray, frame: Frame, units: Sequence[int]) -> Frame | None:
+    """Return another frame that is worth a search, if the columns of `points` live on two very different scales.
 
     Absurdly far outliers shrink the inliers to a dot. And a dense blob fills the frame, leaving the rest outside.
     """
-    if count < 10:
+    if points.shape[1] < 10:
         return None
     scaled = np.asarray(units) >= 0
-    points = space.table[: len(scaled), : min(count, CROWD_SAMPLE)].T * scaled
-    distances = np.sort(np.linalg.norm(points[:, None] - points, axis=2))
-    crowded = distances[:, len(points) // 5].argmin()
-    inner, outer = distances[crowded, len(points) // 5], distances[crowded, -1 - len(points) // 16]
+    rows = points[:, :CROWD_POINTS].T * scaled
+    distances = np.sort(np.linalg.norm(rows[:, None] - rows, axis=2))
+    crowded = distances[:, len(rows) // 5].argmin()
+    inner, outer = distances[crowded, len(rows) // 5], distances[crowded, -1 - len(rows) // 16]
     zoom = 4 * inner if 0 < inner < DOT else outer if outer > FAR_OUTSIDE else None
-    return zoom and Frame(frame.center + frame.scale * points[crowded], np.where(scaled, frame.scale * zoom, 1.0))
+    return zoom and Frame(frame.center + frame.scale * rows[crowded], np.where(scaled, frame.scale * zoom, 1.0))

@@ -1,108 +1,97 @@
-"""From the rows in `source` to a table that is normalized, shuffled and free of repeats."""
+"""The caller's rows become a set of points that is normalized, shuffled, ranked and free of repeats."""
 
 import numpy as np
 
-from outvote._jit import subkernel
+from outvote._jit import stage, subkernel
+from outvote._jit.signatures import F64_1D, Given
 from outvote.consensus.data.framing import choose_frame, normalize
+from outvote.consensus.data.intake import Rows, transpose
 from outvote.consensus.data.ranking import rank
 from outvote.consensus.data.repeats import drop_repeats
+from outvote.consensus.data.subsets import copy, gather, pair_wrongly
 from outvote.consensus.randomness import random_below, reserve_random, scramble
-from outvote.consensus.workspace import MISMATCHES, QUALITY, VOTE, Job, copy, gather_columns, pad
+from outvote.consensus.state import PointSet, Workspace
 
-FARTHEST = 1e6  # in frame units; float32 errors mean nothing beyond
-LEAST_VOTE = 0.05
+# Beyond this many frame units, errors in float32 mean nothing.
+FARTHEST = 1e6
+# The point of lowest quality still has this prior weight; the mean is one.
+LEAST_PRIOR_WEIGHT = 0.05
+
+
+@stage
+def load(space: Workspace, quality: Given[F64_1D], first: Rows, second: Rows, third: Rows) -> None:
+    """Fill the source and the data from three arrays side by side. What the caller did not give is empty."""
+    source, data = space.source, space.data
+    source.family = data.family = space.family
+    data.random_state = scramble(np.uint64(space.request.seed))
+    transpose(source, first, second, third, 0, len(first))
+    count = _shuffle_finite(data, source)
+    space.progress.is_lopsided = False
+    if not space.request.is_framed:
+        choose_frame(space, count)
+    space.unit = space.scale[space.family.residual_column]
+    normalize(space)
+    count = _drop_far(data.origins, source, count)
+    if not space.request.keeps_repeats:
+        count = drop_repeats(data.origins, source, count)
+    gather(data, source, count)
+    pair_wrongly(data)
+    if len(quality):
+        copy(space.quality, quality, len(quality))
+        _follow_quality(data, space.quality)
 
 
 @subkernel
-def arrange(job: Job, rows: int, seed: int, guided: bool, distinct: bool, framed: bool) -> None:
-    """Choose a frame unless `framed`, normalize the first `rows` columns of `source`, and fill the table from them."""
-    job.random_state = scramble(np.uint64(seed))
-    count = shuffle_finite(job, rows)
-    job.progress.lopsided = 0.0
-    if not framed:
-        choose_frame(job, count)
-    normalize(job, rows)
-    count = drop_far(job, rows, count)
-    if distinct:
-        count = drop_repeats(job, rows, count)
-    gather_columns(job, job.source, count)
-    mismatch(job)
-    if guided:
-        follow_quality(job)
-
-
-@subkernel
-def follow_quality(job: Job) -> None:
-    """Rank the points, and give the better ones more votes: repeated structure yields consistent but poor matches."""
-    count, first, differs = job.count, job.quality[job.order[0] if job.count else 0], False
+def _follow_quality(data: PointSet, quality: np.ndarray) -> None:
+    """Rank the points, and weigh the better ones more: repeated structure yields consistent but poor matches."""
+    count, merits, origins, differs = data.count, data.scratch.values, data.origins, False
     for column in range(count):
-        job.table[QUALITY, column] = job.scratch[0, column] = quality = job.quality[np.uint64(job.order[column])]
-        differs |= quality != first
-    rank(job)
-    job.guided, step = differs, 1 / count
+        merits[column] = quality[np.uint64(origins[column])]
+    for column in range(count):
+        differs |= merits[column] != merits[0]
+    rank(merits, count, data.ranking, data.scratch)
+    data.is_ranked, step = differs, 1 / count
     for place in range(count if differs else 0):
-        point, standing = np.uint64(job.ranking[place]), 1 - (place + 0.5) * step
-        vote = LEAST_VOTE + 3 * (1 - LEAST_VOTE) * standing * standing  # one on average
-        job.table32[VOTE, point] = job.table[VOTE, point] = vote
+        point, standing = np.uint64(data.ranking[place]), 1 - (place + 0.5) * step
+        weight = LEAST_PRIOR_WEIGHT + 3 * (1 - LEAST_PRIOR_WEIGHT) * standing * standing
+        data.prior_weights32[point] = data.prior_weights[point] = weight
 
 
 @subkernel
-def measure_sizes(job: Job, rows: int) -> None:
-    """Put in the first row of `scratch` each column's sum of magnitudes."""
-    sizes = job.scratch[0]
-    for column in range(rows):
-        sizes[column] = 0.0
-    for row in range(job.family.width):
-        for column in range(rows):
-            sizes[column] += abs(job.source[row, column])
+def write_magnitudes(points: PointSet, sums: np.ndarray) -> None:
+    """Write each point's sum of absolute coordinates."""
+    count = points.count
+    sums[:count] = 0.0
+    for values in points.coordinates:
+        for column in range(count):
+            sums[column] += abs(values[column])
 
 
 @subkernel
-def shuffle_finite(job: Job, rows: int) -> int:
-    measure_sizes(job, rows)
-    sizes, first, count = job.scratch[0], reserve_random(job, rows), 0
-    for column in range(rows):
+def _shuffle_finite(data: PointSet, source: PointSet) -> int:
+    """List the finite columns of `source` as the origins of `data`, by a Fisher-Yates shuffle."""
+    sizes, order, first, count = data.scratch.values, data.origins, reserve_random(data, source.count), 0
+    write_magnitudes(source, sizes)
+    for column in range(source.count):
         if sizes[column] < np.inf:
             other = random_below(first, count, count + 1)
-            job.order[np.uint64(count)] = job.order[other]
-            job.order[other] = column
+            order[np.uint64(count)] = order[other]
+            order[other] = column
             count += 1
     return count
 
 
 @subkernel
-def drop_far(job: Job, rows: int, count: int) -> int:
+def _drop_far(order: np.ndarray, source: PointSet, count: int) -> int:
     """Remove from `order` the columns of `source` that lie absurdly far outside the frame."""
-    measure_sizes(job, rows)
-    sizes, far = job.scratch[0], 0
-    for column in range(rows):
+    sizes, far = source.scratch.values, 0
+    write_magnitudes(source, sizes)
+    for column in range(source.count):
         far += not sizes[column] < FARTHEST
-    if far == rows - count:
+    if far == source.count - count:
         return count
     kept = 0
     for index in range(count):
-        job.order[kept] = point = job.order[index]
+        order[kept] = point = order[index]
         kept += sizes[point] < FARTHEST
     return kept
-
-
-@subkernel
-def mismatch(job: Job) -> None:
-    """Pair the points wrongly on purpose, to learn what chance does with data spread like these."""
-    family, count = job.family, job.count
-    job.mismatch_count = min(MISMATCHES, count * (count - 1)) if family.paired_from else 0
-    for row in range(family.width):
-        column, offset, values = 0, 1, job.table[row]
-        while column < job.mismatch_count:
-            shift, run = offset if row >= family.paired_from else 0, min(count, job.mismatch_count - column)
-            unwrapped = min(run, count - shift)
-            copy(job.mismatched[row, column:], values[shift:], unwrapped)
-            copy(job.mismatched[row, column + unwrapped :], values, run - unwrapped)
-            column, offset = column + run, offset + 1
-        pad(job.mismatched[row], column)
-    # Of three places, any two may be paired rightly. Each in turn is the stray one; so far it is always the first.
-    for place in range(1, family.place_count if family.place_count > 2 else 0):
-        for column in range(place, job.mismatch_count, family.place_count):
-            for row in range(family.width):
-                if not family.places[place, 0] <= row < family.places[place, 1]:
-                    job.mismatched[row, column] = job.table[row, column % count]

@@ -1,42 +1,43 @@
-"""Passes over all the caller's rows, a table at a time, so that memory does not grow with the input."""
+"""All the caller's rows pass through the source a chunk at a time, so that memory does not grow with the input."""
 
 import math
 from collections.abc import Iterator
 
 import numpy as np
 
-from outvote._jit import Given, evaluate, kernel, stage
+from outvote._jit import evaluate, kernel, stage
+from outvote._jit.signatures import F64_1D
 from outvote.consensus.data.framing import normalize
-from outvote.consensus.data.intake import Arrays, as_three, transpose
-from outvote.consensus.searching.refinement import LEAST_DAMPING, propose_step, solve_normal_equations
-from outvote.consensus.searching.scoring import measure, set_reach
-from outvote.consensus.workspace import CAPACITY, ERROR, Handle, Workspace, copy
+from outvote.consensus.data.intake import Arrays, Rows, as_three, transpose
+from outvote.consensus.data.loading import write_magnitudes
+from outvote.consensus.data.subsets import copy, share_model
+from outvote.consensus.search.irls import LEAST_DAMPING, linearize, propose_step, solve_normal_equations
+from outvote.consensus.state import CAPACITY, Workspace
 
-ROWS_GAINED_PER_PASS = 25  # a step of refinement removes four fifths of an error, as 25 times the rows would
-BLOCK = 2**16  # rows converted to float64 at a time, and between two chances for Ctrl-C
-CHUNK = 1024  # rows that stay in the fastest cache; callbacks into Python get a whole table
+# A step of refinement removes four fifths of an error, as this many times the rows would.
+ROWS_GAINED_PER_PASS = 25
+# This many rows are converted to float64 at a time, between two chances for Ctrl-C.
+BLOCK = 2**16
+# This many rows stay in the fastest cache. Callbacks into Python get `CAPACITY`.
+CHUNK = 1024
 
 
-def refine_on_all(
-    space: Workspace, arrays: Arrays, reach: tuple[float, float], freedoms: int, extra_passes: int = 0
-) -> np.ndarray:
-    """Carry the best model from the loaded subset's optimum to that of all rows. Returns their normal equations."""
-    set_reach(space, *reach)
+def refine_on_all(space: Workspace, arrays: Arrays, extra_passes: int = 0) -> None:
+    """Carry the best model from the loaded subset's optimum to that of all rows, under the loss that it has."""
+    total = space.final_normal_equations
     for _ in range(extra_passes + math.ceil(math.log(len(arrays[0]) / CAPACITY, ROWS_GAINED_PER_PASS))):
-        total = np.zeros(freedoms * (freedoms + 3) // 2)
+        total[:] = 0.0
         for _, block in _blocks(arrays):
-            _linearize_block(space.handle, total, *block)
-        _take_step(space.handle, total)
-    return total
+            _linearize_block(space, total, *block)
+        _take_step(space, total)
 
 
-def distances(space: Workspace, arrays: Arrays, unit: float, threshold: float) -> tuple[np.ndarray, int, int]:
-    """Every row's distance to the best model, how many are within `threshold`, and how many rows are not finite."""
-    result = np.empty(len(arrays[0]))
-    if len(result) <= CAPACITY:
-        return result, *measure_source(space.handle, result, unit, threshold)
-    counts = [_measure_block(space.handle, result[rows], unit, threshold, *block) for rows, block in _blocks(arrays)]
-    return result, sum(inliers for inliers, _ in counts), sum(unusable for _, unusable in counts)
+def measure_all(space: Workspace, arrays: Arrays, residuals: np.ndarray, threshold: float) -> tuple[int, int]:
+    """Write each row's distance to the best model. Return how many are within `threshold`, and how many not finite."""
+    if len(residuals) <= CAPACITY:
+        return measure_source(space, residuals, threshold)
+    counts = [_measure_block(space, residuals[rows], threshold, *block) for rows, block in _blocks(arrays)]
+    return sum(inliers for inliers, _ in counts), sum(unusable for _, unusable in counts)
 
 
 def _blocks(arrays: Arrays) -> Iterator[tuple[slice, Arrays]]:
@@ -46,63 +47,60 @@ def _blocks(arrays: Arrays) -> Iterator[tuple[slice, Arrays]]:
 
 
 @stage
-def _fetch(handle: Handle, first: np.ndarray, second: np.ndarray, third: np.ndarray, start: int) -> int:
-    """Put the chunk that begins at row `start` in `source`, normalized, and return its length."""
-    job = handle[0]
-    rows = min(CAPACITY if job.family.in_python else CHUNK, len(first) - start)
-    transpose(job, first, second, third, start, rows)
-    normalize(job, rows)
-    return rows
+def _fetch(space: Workspace, first: Rows, second: Rows, third: Rows, start: int) -> int:
+    """Put the chunk that begins at row `start` in the source, normalized, and return its length."""
+    count = min(CAPACITY if space.family.in_python else CHUNK, len(first) - start)
+    transpose(space.source, first, second, third, start, count)
+    normalize(space)
+    return count
 
 
 @kernel
-def _linearize_block(handle: Handle, total: np.ndarray, first: Given, second: Given, third: Given) -> None:
-    job, start = handle[0], 0
+def _linearize_block(space: Workspace, total: F64_1D, first: Rows, second: Rows, third: Rows) -> None:
+    share_model(space.source, space.data)
+    start = 0
     while start < len(first):
-        rows = _fetch(handle, first, second, third, start)
-        measure(job, job.best, job.source, rows)
-        evaluate(job.family.weigh, job.reach, job.best, 1, job.source, rows, job.source, job.sums)
-        evaluate(job.family.normal_equations, job.known, job.best, 1, job.source, rows, job.source, job.normal)
+        start += _fetch(space, first, second, third, start)
+        linearize(space.source)
         for index in range(len(total)):
-            total[index] += job.normal[index]
-        start += rows
+            total[index] += space.source.normal_equations[index]
 
 
 @kernel
-def _take_step(handle: Handle, normal_equations: np.ndarray) -> None:
-    job = handle[0]
-    copy(job.normal, normal_equations, len(normal_equations))
-    solve_normal_equations(job, LEAST_DAMPING)
-    propose_step(job, 1.0)
-    if math.isfinite(job.trial[0]):
-        copy(job.best, job.trial, job.family.size)
+def _take_step(space: Workspace, normal_equations: F64_1D) -> None:
+    data = space.data
+    copy(data.normal_equations, normal_equations, len(normal_equations))
+    solve_normal_equations(data, LEAST_DAMPING)
+    propose_step(data, 1.0)
+    if math.isfinite(data.scratch.trial_model[0]):
+        copy(data.model, data.scratch.trial_model, data.family.size)
 
 
 @kernel
 def _measure_block(
-    handle: Handle, result: np.ndarray, unit: float, threshold: float, first: Given, second: Given, third: Given
+    space: Workspace, residuals: F64_1D, threshold: float, first: Rows, second: Rows, third: Rows
 ) -> tuple[int, int]:
     start = inliers = unusable = 0
     while start < len(first):
-        rows = _fetch(handle, first, second, third, start)
-        counts = measure_source(handle, result[start : start + rows], unit, threshold)
-        start, inliers, unusable = start + rows, inliers + counts[0], unusable + counts[1]
+        count = _fetch(space, first, second, third, start)
+        counts = measure_source(space, residuals[start : start + count], threshold)
+        start, inliers, unusable = start + count, inliers + counts[0], unusable + counts[1]
     return inliers, unusable
 
 
 @stage
-def measure_source(handle: Handle, result: np.ndarray, unit: float, threshold: float) -> tuple[int, int]:
-    """`distances`, for the rows in `source`."""
-    job, rows, inliers, missing, unusable = handle[0], len(result), 0, 0, 0
-    evaluate(job.family.distances, job.known, job.best, 1, job.source, rows, job.source, job.sums)
-    for column in range(rows):
-        distance = job.source[ERROR, column]
-        result[column] = distance * unit if distance < np.inf else np.inf
+def measure_source(space: Workspace, residuals: F64_1D, threshold: float) -> tuple[int, int]:
+    """Do what `measure_all` does, for the rows in the source."""
+    source, data, distances, unit = space.source, space.data, space.source.scratch.values, space.unit
+    evaluate(data.family.distances, data.known, data.model, 1, source.coordinates, source.count, distances, distances)
+    inliers = missing = unusable = 0
+    for column in range(source.count):
+        distance = distances[column]
+        residuals[column] = distance * unit if distance < np.inf else np.inf
         inliers += distance * unit <= threshold
         missing += not distance < np.inf
-    for column in range(rows if missing else 0):
-        size = 0.0
-        for row in range(job.family.width):
-            size += abs(job.source[row, column])
-        unusable += not size < np.inf
+    if missing:
+        write_magnitudes(source, source.scratch.values)
+        for size in source.scratch.values[: source.count]:
+            unusable += not size < np.inf
     return inliers, unusable

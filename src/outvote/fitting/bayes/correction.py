@@ -1,30 +1,25 @@
 """The errors-in-variables estimate: a model together with the true positions of its points."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Generic
 
 import numpy as np
 
-from outvote._jit import Formula, Variables
-from outvote._jit.derivatives import at_zero
 from outvote.consensus.contract import Family, ModelType
-from outvote.consensus.formulas import compiled
-from outvote.consensus.judging.ladder import RESOLUTION
-from outvote.consensus.judging.uncertainty import Curvature
-from outvote.consensus.pool import Workspaces
-from outvote.fitting.arguments import Options, as_arrays, as_family
+from outvote.consensus.estimator import EXACT, Curvature, Estimator, Evaluator
+from outvote.fitting.arguments import as_arrays, as_family
 from outvote.fitting.bayes.likelihood import Likelihood, outlier_extent
-from outvote.fitting.bayes.steps import stepped
-from outvote.fitting.estimation import Estimation
 from outvote.fitting.result import Fit
 from outvote.models.custom import Custom
-from outvote.numerics import gradient, sampson_residuals
 
+# Model, noise and memberships settle within this many rounds.
 MOST_ROUNDS = 50
-SETTLED = 1e-4  # of sigma: a step that moves the model, or a point, less than this is the last
-LAST_PROJECTIONS = 12  # an inlier needs two; a far outlier converges more slowly
+# A step that moves the model, or a point, by less than this share of sigma is the last.
+SETTLED = 1e-4
+# An inlier needs two projections, and a far outlier gets this many.
+LAST_PROJECTIONS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,20 +54,19 @@ def errors_in_variables(fit: Fit[ModelType], /, *data: Any, family: Any = None) 
     first argument of `fit` again, as `family`.
     """
     family, arrays = _check(fit, data, family)
-    with Workspaces() as pool:
-        estimation = Estimation(family, arrays, None, Options(), pool)
-    frame, unit, known = estimation.frame, estimation.unit, family.known(estimation.frame)
-    measured = ((np.hstack(arrays) - frame.center) / frame.scale).T
-    vector, sigma = family.from_model(fit.model, frame), max(fit.sigma / unit, RESOLUTION)
+    with Estimator(family, arrays) as estimator:
+        evaluator = Evaluator(family, estimator.frame)
+    frame, unit, measured = evaluator.frame, evaluator.unit, evaluator.points(arrays)
+    vector, sigma = family.from_model(fit.model, frame), max(fit.sigma / unit, EXACT)
     extent = outlier_extent(fit.residuals / unit, 2 * fit.threshold / unit, family.codimension, default=1.0)
     with np.errstate(invalid="ignore", over="ignore"):  # rows with NaN or infinity stay so
-        adjustment = _Adjustment(family, measured, known)
+        adjustment = _Adjustment(evaluator, measured)
         for _ in range(MOST_ROUNDS):
             adjustment.project(vector)
             posterior, _ = Likelihood(family.codimension, sigma, extent).memberships(adjustment.errors)
             delta, movement, variance = adjustment.solve(posterior)
-            vector = stepped(family, vector, delta[None], known)[0]
-            before, sigma = sigma, max(math.sqrt(variance), RESOLUTION) if variance >= 0 else sigma
+            vector = evaluator.stepped(vector, delta[None])[0]
+            before, sigma = sigma, max(math.sqrt(variance), EXACT) if variance >= 0 else sigma
             if max(movement, abs(sigma - before)) < SETTLED * sigma:
                 break
         corrected = adjustment.settle(vector, SETTLED * sigma)
@@ -104,17 +98,13 @@ def _check(fit: Fit[Any], data: tuple[Any, ...], kind: Any) -> tuple[Family[Any]
 class _Adjustment:
     """The corrected points, and the residuals and their derivatives as linearized there."""
 
-    def __init__(self, family: Family[Any], measured: np.ndarray, known: Any) -> None:
-        self.family, self.known, self.formula = family, known, _formula(family)
-        self.table = np.vstack([measured, measured])
-        self.corrected = self.table[family.width :]
+    def __init__(self, evaluator: Evaluator, measured: np.ndarray) -> None:
+        self.evaluator, self.family = evaluator, evaluator.family
+        self.measured = self.corrected = measured
 
     def project(self, vector: np.ndarray) -> None:
         """Move each corrected point to the nearest one on the model's tangent space."""
-        width = self.family.width
-        output = self.formula(self.table, vector, self.known)
-        self.corrected[:] = output[:width]
-        self.rows = output[width:].reshape(self.family.codimension, self.family.freedoms + 1, -1)
+        self.corrected, self.rows = self.evaluator.correct(self.measured, self.corrected, vector)
         self.errors = (self.rows[:, 0] ** 2).sum(axis=0)
 
     def solve(self, weights: np.ndarray) -> tuple[np.ndarray, float, float]:
@@ -131,29 +121,9 @@ class _Adjustment:
     def settle(self, vector: np.ndarray, tolerance: float) -> np.ndarray:
         """The corrected points once they rest on the model, and NaN for those that do not."""
         for _ in range(LAST_PROJECTIONS):
-            before = self.corrected.copy()
+            before = self.corrected
             self.project(vector)
             moving = np.abs(self.corrected - before).max(axis=0) > tolerance
             if not moving.any():
                 break
         return np.where(moving, np.nan, self.corrected)
-
-
-_formulas: dict[Hashable, Formula] = {}
-
-
-def _formula(family: Family[Any]) -> Formula:
-    """From a measured point and its corrected one: the next corrected one, then each residual and its derivatives."""
-    if family.key not in _formulas:
-        code, noisy = compiled(family), np.equal(family.units, 0)
-        measured, corrected = Variables.column(2 * family.width).reshape(2, -1)
-        slopes = [
-            gradient(value, list(corrected[noisy])) for value in family.residuals(code.model, corrected, code.known)
-        ]
-        offsets = np.array(slopes, dtype=object) @ (measured - corrected)[noisy]
-        tangent = np.array(family.residuals(code.stepped, corrected, code.known), dtype=object) + offsets
-        residuals = sampson_residuals(list(tangent), measured[noisy])
-        nearest = measured - sum(np.array(gradient(value, list(measured)), dtype=object) * value for value in residuals)
-        rows = [entry for value in residuals for entry in (value, *gradient(value, list(code.delta)))]
-        _formulas[family.key] = Formula(dict(enumerate(at_zero([*nearest, *rows], list(code.delta)))))
-    return _formulas[family.key]

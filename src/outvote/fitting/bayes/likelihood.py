@@ -5,9 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+# The share of inliers settles within this many rounds.
 SHARE_ROUNDS = 8
-NEAREST_SHARE, ENOUGH_OUTLIERS = 0.25, 40  # the outliers that show their density, and how many it takes in all
-FAINTEST = -700.0  # an exponent whose power is still a normal float, and so quick to compute
+# This share of the outliers, the nearest, shows their density,
+NEAREST_SHARE = 0.25
+# if they are this many in all.
+ENOUGH_OUTLIERS = 40
+# The power of this exponent is still a normal float, and so quick to compute.
+FAINTEST = -700.0
 
 
 class Likelihood(NamedTuple):

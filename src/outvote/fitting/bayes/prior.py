@@ -6,19 +6,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from outvote.consensus.contract import Family, Frame, Model
-from outvote.consensus.formulas import compiled
-from outvote.consensus.judging.gaussian import gaussian_quantile
-from outvote.consensus.judging.uncertainty import PROBE, jacobian, parameters_after
+from outvote.consensus.contract import Model
+from outvote.consensus.estimator import PROBE, Evaluator
 from outvote.fitting.arguments import as_numbers
-from outvote.fitting.bayes.steps import stepped
 from outvote.fitting.result import Fit
+from outvote.numerics.differences import jacobian
+from outvote.numerics.probability import gaussian_quantile
 
+# Gauss-Newton reaches the most probable model within this many steps.
 POSTERIOR_STEPS = 6
 # A prior is set aside once it would be this unlikely to miss the data by so much. The level is low, since a
 # prior that is only somewhat too sure of itself still helps.
 CONTRADICTION = 1e-6
-GATE = 3.5  # standard deviations, within which a point agrees with the prior alone
+# Within this many standard deviations, a point agrees with the prior alone.
+GATE = 3.5
 
 
 class Prior:
@@ -71,11 +72,11 @@ class Belief:
     """A prior in the engine's terms: a Gaussian over the steps from its model."""
 
     prior: Prior
-    family: Family[Any]
-    frame: Frame
+    evaluator: Evaluator
 
     def __post_init__(self) -> None:
-        family, frame, expected = self.family, self.frame, self.prior.model
+        self.family, self.frame = family, frame = self.evaluator.family, self.evaluator.frame
+        expected = self.prior.model
         try:
             self.model = family.from_model(expected, frame)
             self.mean = family.to_model(self.model, frame).parameters
@@ -97,10 +98,9 @@ class Belief:
         self.information = np.linalg.inv(covariance + np.eye(len(covariance)) * (1e-12 * covariance.trace() + 1e-24))
         self.limit = gaussian_quantile(family.freedoms, 1 - CONTRADICTION) ** 2
 
-    def cost(self, model: np.ndarray) -> float:
+    def cost(self, model: Model) -> float:
         """Minus the log prior of a hypothesis. It levels off, since the prior may be plainly wrong."""
-        parameters = self.family.to_model(model, self.frame).parameters
-        change = min((sign * parameters - self.mean for sign in self._signs), key=np.linalg.norm)
+        change = min((sign * model.parameters - self.mean for sign in self._signs), key=np.linalg.norm)
         step = self.step_from_parameters @ change
         return min(step @ self.information @ step, self.limit) / 2
 
@@ -133,23 +133,21 @@ class Belief:
     def _signs(self) -> tuple[int, ...]:
         """Both, if a model is the same with the other sign, as a matrix that is known up to scale is."""
         probes = np.random.default_rng(0).normal(size=(self.family.width, 8))
-        errors = compiled(self.family).errors(probes, [self.model, -self.model], self.family.known(self.frame))
-        return (1, -1) if np.allclose(errors[-2], errors[-1], atol=0) else (1,)
+        errors = self.evaluator.errors(probes, [self.model, -self.model])
+        return (1, -1) if np.allclose(errors[0], errors[1], atol=0) else (1,)
 
     def _normalized(self, parameters: np.ndarray) -> np.ndarray:
         vector = self.family.from_model(self.prior.model.with_parameters(parameters), self.frame)
         return self.family.to_model(vector, self.frame).parameters
 
     def _slopes(self, step: np.ndarray) -> np.ndarray:
-        after = parameters_after(self.family, self.model, self.frame)
-        return jacobian(after, step, np.full(len(step), PROBE))
+        return self.evaluator.parameter_slopes(self.model, step)
 
     def _moved(self, steps: np.ndarray) -> np.ndarray:
-        return stepped(self.family, self.model, steps, self.family.known(self.frame))
+        return self.evaluator.stepped(self.model, steps)
 
     def _linearize(self, step: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Signed residuals, and their slopes by the step from the prior's model rather than from the moved one."""
-        formula, known, rows = compiled(self.family).linearization, self.family.known(self.frame), 1 + len(step)
         models = self._moved(step + np.vstack([np.zeros(len(step)), PROBE * np.eye(len(step))]))
-        values = np.stack([formula(points, model, known)[::rows] for model in models], axis=-1)
+        values = np.stack([self.evaluator.linearize(points, model)[:, 0] for model in models], axis=-1)
         return values[..., 0], (values[..., 1:] - values[..., :1]) / PROBE

@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from outvote.consensus.named.losses import LOSSES
+from outvote.consensus.estimator import M_ESTIMATORS, METHODS, check_method
 from outvote.fitting.arguments import as_arrays, as_family, as_quality
-from outvote.fitting.classical.methods import METHODS, check
 from outvote.fitting.display import html_table
 from outvote.fitting.fit import fit
 from outvote.fitting.result import Fit
@@ -82,9 +81,11 @@ def compare(model: Any, /, *data: Any, methods: Sequence[str] | None = None, **o
         raise TypeError('Give the methods as a list, such as methods=["ransac", "lmeds"].')
     family, arrays = as_arrays(as_family(model), data)
     quality, sampler = as_quality(options.pop("quality", None), len(arrays[0])), options.pop("sampler", "auto")
-    samplers = {name: "auto" if name in ("auto", *LOSSES) else sampler for name in ["auto", *(methods or METHODS)]}
+    samplers = {
+        name: "auto" if name in ("auto", *M_ESTIMATORS) else sampler for name in ["auto", *(methods or METHODS)]
+    }
     for name in samplers:
-        check(name, samplers[name], quality is not None)
+        check_method(name, samplers[name], quality is not None)
 
     def timed(method: str, rows: slice, **changes: Any) -> tuple[Fit[Any], float]:
         changes |= {

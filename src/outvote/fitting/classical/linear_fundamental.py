@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from outvote._jit import kernel
+from outvote._jit.signatures import F64_1D, F64_2D, F64_3D
 from outvote.consensus.contract import Frame
-from outvote.consensus.data.intake import finite_rows
 from outvote.fitting.arguments import as_arrays
 from outvote.models.views.fundamental import Fundamental
 
@@ -26,7 +26,7 @@ def linear_fundamental(x1: Any, x2: Any, *, invariant: bool = False) -> Fundamen
     views = np.ones((2, 3, len(arrays[0])))  # homogeneous, with a row for each coordinate
     views[0, :2], views[1, :2] = (array.T for array in arrays)
     if not math.isfinite(views.sum()):
-        views = views.compress(finite_rows(arrays), axis=2)
+        views = views.compress(np.isfinite(views).all(axis=(0, 1)), axis=2)
     if views.shape[2] < 8:
         raise ValueError(f"A linear fit takes 8 matches without NaN, and there are {views.shape[2]}.")
     frame, products = Frame(np.empty(4), np.empty(4)), np.empty((9, 9))
@@ -45,7 +45,7 @@ def linear_fundamental(x1: Any, x2: Any, *, invariant: bool = False) -> Fundamen
 
 
 @kernel
-def _normalize(views: np.ndarray, center: np.ndarray, scale: np.ndarray) -> None:
+def _normalize(views: F64_3D, center: F64_1D, scale: F64_1D) -> None:
     """Centre each view, and scale it to a mean distance of √2."""
     count = views.shape[2]
     for view in range(2):
@@ -63,7 +63,7 @@ def _normalize(views: np.ndarray, center: np.ndarray, scale: np.ndarray) -> None
 
 
 @kernel
-def _sum_products(views: np.ndarray, products: np.ndarray) -> None:
+def _sum_products(views: F64_3D, products: F64_2D) -> None:
     """The lower triangle of AᵀA, where each match gives A the row x2 ⊗ x1."""
     for row in range(9):
         for column in range(row + 1):

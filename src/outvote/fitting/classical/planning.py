@@ -4,9 +4,8 @@ import math
 import numbers
 from typing import Any
 
-from outvote.consensus.judging.gaussian import gaussian_quantile
-from outvote.consensus.searching.sampling import samples_for
 from outvote.fitting.arguments import whole
+from outvote.numerics.probability import gaussian_quantile, samples_for
 
 
 def required_samples(sample_size: int, outlier_ratio: float, confidence: float = 0.99) -> int | float:

@@ -4,8 +4,8 @@ The points are a mixture of structures and outliers, in proportions that each po
 A `structure` is one component, of one of the `kinds`, and `mixture` shares the points out.
 
 `discovery` decides which components exist, on a few thousand points at most: `proposals` lead to `growth`, `revision`
-follows, and both test for `reality`. `labelling` carries the outcome to all rows, and `closer` repeats it on what a
-large input has left over. Last, `connection` may split a structure, and each is fitted to its `members`.
+follows, and both rest on `validation`. `labelling` carries the outcome to all rows, and `second_pass` repeats it on
+what a large input has left over. Last, `connection` may split a structure, and each is fitted to its `members`.
 """
 
 from outvote.fitting.segmentation.result import Segmentation

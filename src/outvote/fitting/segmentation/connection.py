@@ -7,10 +7,14 @@ import scipy
 
 from outvote.fitting.segmentation.mixture import Mixture
 from outvote.fitting.segmentation.neighbours import NEIGHBOURS
+from outvote.spatial.components import connected_components
 
-LEAST_PART = 3  # samples' worth of points
-# Points strewn along a line leave gaps of up to twice the radius of a neighbourhood.
-WIDEST_GAP, GAP_NEIGHBOURS = 4.0, 32
+# A part has at least this many samples' worth of points.
+LEAST_PART = 3
+# A gap of this many radii of a neighbourhood divides. Points strewn along a line leave gaps of up to two.
+WIDEST_GAP = 4.0
+# This many neighbours reach that far.
+GAP_NEIGHBOURS = 32
 
 
 def connected_parts(mixture: Mixture, row: int, places: np.ndarray, members: np.ndarray) -> Iterator[np.ndarray]:
@@ -24,8 +28,7 @@ def connected_parts(mixture: Mixture, row: int, places: np.ndarray, members: np.
     distances, nearest = tree.query(points, min(GAP_NEIGHBOURS, len(points)))
     radii = distances[:, NEIGHBOURS]
     here, link = np.nonzero(distances <= WIDEST_GAP * np.minimum(radii[:, None], radii[nearest]))
-    graph = scipy.sparse.coo_array((np.ones(len(here), bool), (here, nearest[here, link])), shape=(len(points),) * 2)
-    numbers = scipy.sparse.csgraph.connected_components(graph, directed=False)[1]
+    numbers = connected_components(len(points), here, nearest[here, link])
     found = numbers[tree.query(places[members])[1]]
     for number in np.flatnonzero(np.bincount(numbers) >= least):
         yield members[found == number]

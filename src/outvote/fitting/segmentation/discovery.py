@@ -5,36 +5,41 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from outvote.consensus.searching.strategy import SMALL_SAMPLE
-from outvote.consensus.workspace import Workspace
+from outvote.consensus.estimator import SMALL_SAMPLE
 from outvote.fitting.segmentation import proposals, revision
 from outvote.fitting.segmentation.kinds import Kind
 from outvote.fitting.segmentation.mixture import OUTLIERS, Mixture
-from outvote.fitting.segmentation.reality import THICK
+from outvote.fitting.segmentation.validation import THICK
 
-SWEEPS = (1, 2, 1, 1)  # the size of each one's patches, over the least; they end early once nothing changes
-SPARE_POINTS = 8  # in the least patch, beyond two samples
-MOST_SEARCHES = 64  # in one row; a find can dissolve and be found again
-MOST_PATCHES = 64  # that would hold all the points; in dense data, a smaller one is all noise
+# The patches of each sweep are this many times the least. Sweeps end early once nothing changes.
+SWEEPS = (1, 2, 1, 1)
+# The least patch has this many points beyond two samples.
+SPARE_POINTS = 8
+# One row is searched at most this many times, since a find can dissolve and be found again.
+MOST_SEARCHES = 64
+# This many patches hold all the points. In dense data, a smaller one is all noise.
+MOST_PATCHES = 64
 
 
-def discover(mixture: Mixture, kinds: Sequence[Kind], spare: Workspace, generator: np.random.Generator) -> None:
+def discover(mixture: Mixture, kinds: Sequence[Kind], generator: np.random.Generator) -> None:
     """Add structures to a mixture. In one that has some, they are sought among the outliers only."""
-    first_look, unsettled = not mixture.structures, False
+    is_first_pass, unsettled = not mixture.structures, False
     # The larger its samples, the more local optima a family has, and the less a fruitless sweep proves.
-    stubborn = first_look and max(kind.family.sample_size for kind in kinds) > SMALL_SAMPLE
-    for sweep, scale in enumerate(SWEEPS if first_look else SWEEPS[:2]):
+    stubborn = is_first_pass and max(kind.family.sample_size for kind in kinds) > SMALL_SAMPLE
+    for sweep, scale in enumerate(SWEEPS if is_first_pass else SWEEPS[:2]):
         known = len(mixture.structures)
         for kind in kinds:
             size = scale * max(2 * kind.family.sample_size + SPARE_POINTS, mixture.count // MOST_PATCHES)
             fresh = mixture.labels == OUTLIERS
-            proposals.from_patches(mixture, kind, size, fresh | _divisible(mixture) if first_look else fresh, generator)
-            if first_look and sweep:  # a search needs so large a share that no closer look would add to it
-                _search(mixture, kind, spare, among_outliers=sweep == 1)
+            proposals.from_patches(
+                mixture, kind, size, fresh | _divisible(mixture) if is_first_pass else fresh, generator
+            )
+            if is_first_pass and sweep:  # a search needs so large a share that no second pass would add to it
+                _search(mixture, kind, among_outliers=sweep == 1)
         found = len(mixture.structures) > known
         if found or unsettled or stubborn:
             unsettled = _revise(mixture, kinds)
-        if (sweep > stubborn and not (found or unsettled)) or time.perf_counter() > kinds[0].limits.deadline:
+        if (sweep > stubborn and not (found or unsettled)) or time.perf_counter() > kinds[0].estimator.deadline:
             break
 
 
@@ -43,26 +48,26 @@ def _divisible(mixture: Mixture) -> np.ndarray:
     mask = np.zeros(mixture.count, bool)
     for row, structure in enumerate(mixture.structures, 1):
         members = (mixture.labels == row).nonzero()[0]
-        mask[members] = len(members) and structure.core > mixture.warp(structure.kind, members)
+        mask[members] = len(members) and structure.squared_scale > mixture.warp(structure.kind, members)
     return mask
 
 
-def _search(mixture: Mixture, kind: Kind, spare: Workspace, among_outliers: bool) -> None:
+def _search(mixture: Mixture, kind: Kind, among_outliers: bool) -> None:
     """Search any thick structure: where several interleave, no patch shows one by itself."""
-    thick = [row for row, structure in enumerate(mixture.structures, 1) if structure.core > THICK**2]
+    thick = [row for row, structure in enumerate(mixture.structures, 1) if structure.squared_scale > THICK**2]
     for row in thick + [OUTLIERS] * among_outliers:
         for _ in range(MOST_SEARCHES):
-            if not proposals.from_search(mixture, kind, row, spare):
+            if not proposals.from_search(mixture, kind, row):
                 break
-            mixture.settle(1)
+            mixture.run_em(1)
 
 
 def _revise(mixture: Mixture, kinds: Sequence[Kind]) -> bool:
     """Returns whether any structure was replaced or removed."""
-    mixture.settle(1)
+    mixture.run_em(1)
     changed = revision.restart(mixture, kinds)
-    mixture.settle(2)
+    mixture.run_em(2)
     while revision.merge(mixture, kinds) or revision.prune(mixture):
-        mixture.settle(2)
+        mixture.run_em(2)
         changed = True
     return changed

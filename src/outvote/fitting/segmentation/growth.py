@@ -1,51 +1,58 @@
-"""A newcomer grows over all the points that it explains better, while the other structures stand still."""
+"""A proposal grows over all the points that it explains better, while the other structures stand still."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from outvote._jit import stage, subkernel
-from outvote.consensus.workspace import Handle
+from outvote._jit.signatures import F32_1D, F64_1D, U16_2D
+from outvote.consensus.estimator import Workspace, refit_weighted, squared_errors
 from outvote.fitting.segmentation.kinds import Kind, peak_odds
 from outvote.fitting.segmentation.mixture import LEAST_SHARE, Mixture, log_sum
-from outvote.fitting.segmentation.neighbours import poll
-from outvote.fitting.segmentation.reality import clutter_core, is_real
-from outvote.fitting.segmentation.structure import Structure, refit, weigh
+from outvote.fitting.segmentation.neighbours import spatial_prior
+from outvote.fitting.segmentation.structure import Structure, odds_of
+from outvote.fitting.segmentation.validation import clutter_scale, is_valid
 
-MOST_GROWTH = 12  # rounds
-PROMISING = 0.1  # of a structure's cost, that a newcomer must have gained to grow further
+# A proposal reaches all its points within this many rounds.
+MOST_GROWTH = 12
+# To grow further, it must have gained this share of a structure's cost.
+PROMISING = 0.1
 
 
-class Newcomer(NamedTuple):
+class Proposal(NamedTuple):
     """A proposed structure with rows like those of a `Mixture`, and what kernels need of that and of its `Kind`."""
 
-    model: np.ndarray
-    priors: np.ndarray
-    odds: np.ndarray
-    shares: np.ndarray
-    gains: np.ndarray  # the factor by which it raises each point's likelihood
-    likelihoods: np.ndarray
-    links: np.ndarray
-    isolation: np.ndarray
+    model: F64_1D
+    errors: F64_1D
+    priors: F32_1D
+    odds: F32_1D
+    shares: F32_1D
+    gains: F32_1D  # the factor by which it raises each point's likelihood
+    likelihoods: F32_1D
+    links: U16_2D
+    isolation: F32_1D
+    sample_size: int
+    codimension: int
     cost: float
-    given_core: float
-    clutter_core: float
+    given_scale: float
+    clutter_scale: float
     density: tuple[float, float, float]
 
 
-def newcomer_to(mixture: Mixture, kind: Kind) -> Newcomer:
+def blank_proposal(mixture: Mixture, kind: Kind) -> Proposal:
     """A blank one, which serves until the mixture changes."""
     priors, odds, shares, gains = np.zeros((4, mixture.count + 1), np.float32)
-    model, neighbours = np.empty(kind.family.size), mixture.neighbours
-    tables = model, priors, odds, shares, gains, mixture.likelihoods, neighbours.links, neighbours.isolation
-    return Newcomer(*tables, kind.cost, kind.given_core, clutter_core(mixture, kind), kind.density)
+    model, errors, neighbours = np.empty(kind.family.size), np.empty(mixture.count), mixture.neighbours
+    tables = model, errors, priors, odds, shares, gains, mixture.likelihoods, neighbours.links, neighbours.isolation
+    sizes = kind.family.sample_size, kind.family.codimension
+    return Proposal(*tables, *sizes, kind.cost, kind.given_scale, clutter_scale(mixture, kind), kind.density)
 
 
-def admit(mixture: Mixture, kind: Kind, newcomer: Newcomer, core: float) -> bool:
-    """Add a newcomer that has grown to this `core`, if it is real."""
-    structure = Structure(kind, newcomer.model, core)
-    if real := bool(core) and is_real(mixture, structure, newcomer.shares):
-        mixture.add(structure, newcomer.shares, newcomer.odds)
+def admit(mixture: Mixture, kind: Kind, proposal: Proposal, squared_scale: float) -> bool:
+    """Add a proposal that has grown to this `squared_scale`, if it is real."""
+    structure = Structure(kind, proposal.model, squared_scale)
+    if real := bool(squared_scale) and is_valid(mixture, structure, proposal.shares):
+        mixture.add(structure, proposal.shares, proposal.odds)
     return real
 
 
@@ -58,29 +65,33 @@ net_gain, _net_gain = _net_gain, subkernel(_net_gain)
 
 
 @stage
-def grow(handle: Handle, spare: Handle, newcomer: Newcomer, core: float) -> float:
-    """From its model and priors. Returns its final core, or zero if it is not worth its cost."""
-    gain, core = 0.0, newcomer.given_core or core
+def grow(workspace: Workspace, proposal: Proposal, squared_scale: float) -> float:
+    """Grow it from its model and priors. Return its final squared_scale, or zero if it is not worth its cost."""
+    gain, squared_scale = 0.0, proposal.given_scale or squared_scale
     for growth in range(MOST_GROWTH):
-        weigh(handle, newcomer.model, core, peak_odds(core, newcomer.density), newcomer.odds)
-        before, gain = gain, _challenge(newcomer, handle[0].family.sample_size)
-        if gain < (PROMISING * newcomer.cost if growth else 1.0) or (growth > 1 and core > newcomer.clutter_core):
+        squared_errors(workspace, proposal.model, proposal.errors)
+        peak = peak_odds(squared_scale, proposal.density)
+        odds_of(proposal.errors, proposal.codimension, squared_scale, peak, proposal.odds)
+        before, gain = gain, _win_shares(proposal)
+        if gain < (PROMISING * proposal.cost if growth else 1.0) or (
+            growth > 1 and squared_scale > proposal.clutter_scale
+        ):
             return 0.0
         if growth > 1 and gain < 1.02 * before + 1:
             break
-        core = refit(handle, spare, newcomer.model, core, newcomer.shares)
-        core = newcomer.given_core or core
-        poll(newcomer.links, newcomer.isolation, newcomer.shares, newcomer.priors)
-    return core if gain >= newcomer.cost else 0.0
+        squared_scale = refit_weighted(workspace, proposal.model, squared_scale, proposal.shares)
+        squared_scale = proposal.given_scale or squared_scale
+        spatial_prior(proposal.links, proposal.isolation, proposal.shares, proposal.priors)
+    return squared_scale if gain >= proposal.cost else 0.0
 
 
 @subkernel
-def _challenge(newcomer: Newcomer, sample_size: int) -> float:
+def _win_shares(proposal: Proposal) -> float:
     """Write the shares that it wins, and return the log-likelihood that it adds."""
-    count, members = len(newcomer.links), np.float32(0)
+    count, members = len(proposal.links), np.float32(0)
     for point in range(count):
-        own = newcomer.priors[point] * newcomer.odds[point] / newcomer.likelihoods[point]
-        newcomer.gains[point] = gain = own + max(np.float32(1) - newcomer.priors[point], np.float32(1e-6))
-        newcomer.shares[point] = share = max(own / gain, LEAST_SHARE)
+        own = proposal.priors[point] * proposal.odds[point] / proposal.likelihoods[point]
+        proposal.gains[point] = gain = own + max(np.float32(1) - proposal.priors[point], np.float32(1e-6))
+        proposal.shares[point] = share = max(own / gain, LEAST_SHARE)
         members += share
-    return _net_gain(log_sum(newcomer.gains, count), float(members), sample_size)
+    return _net_gain(log_sum(proposal.gains, count), float(members), proposal.sample_size)

@@ -7,19 +7,28 @@ from typing import Any
 import numpy as np
 
 from outvote._jit import kernel
-from outvote.consensus.judging.gaussian import gaussian_quantile
+from outvote._jit.signatures import F32_1D, F64_1D, I64_1D
 from outvote.fitting.segmentation.mixture import OUTLIERS, Mixture
 from outvote.fitting.segmentation.structure import Structure, odds_of
+from outvote.numerics.probability import gaussian_quantile
 
-REACH = 7.0  # widths, the roots of a structure's core, beyond which even a heavy tail holds hardly a member
-GAUSSIAN_SHARE = 0.9999  # of the members, that are labelled where the noise has no heavy tail
-GAUSSIAN_VARIANCE = 0.82  # cores
-UNEVEN = 1.07  # times a Gaussian's ratio of moments, within that band; Student's t has 1.17
-FAVOURED = 0.25  # of a sample: a robust fit passes close to some points, which looks uneven too
-HEAVY_SHARE = 0.01  # of the members, out to twice the band; Student's t has 0.03
+# Beyond this many widths, the roots of a structure's squared_scale, even a heavy tail holds hardly a member.
+REACH = 7.0
+# Where the noise has no heavy tail, this share of the members is labelled.
+GAUSSIAN_SHARE = 0.9999
+# Its variance is then this many squared_scales.
+GAUSSIAN_VARIANCE = 0.82
+# A tail is heavy from this many times a Gaussian's ratio of moments within that band. Student's t has 1.17.
+UNEVEN = 1.07
+# A robust fit passes close to this share of a sample's points, which looks uneven too.
+FAVOURED = 0.25
+# A tail is also heavy with this share of the members out to twice the band. Student's t has 0.03.
+HEAVY_SHARE = 0.01
 
-ASTRAY = 3.0  # times the usual gap between a structure's members
-STRAY_CHANCE = 0.1  # of the mismatches, that one equation admits by luck or by bending to them
+# A match is isolated if its gap is this many times the usual one between a structure's members.
+ISOLATED = 3.0
+# One equation admits this share of the mismatches, by luck or by bending to them.
+MISMATCH_CHANCE = 0.1
 
 
 def label_rows(mixture: Mixture, rows: Iterable[int], nearest: np.ndarray, among: Any = slice(None)) -> np.ndarray:
@@ -28,14 +37,14 @@ def label_rows(mixture: Mixture, rows: Iterable[int], nearest: np.ndarray, among
     odds, heavy = np.empty_like(best), _has_heavy_tails(mixture)
     for row in rows:
         structure = mixture.structures[row - 1]
-        kind, core, whole = structure.kind, structure.core, structure.kind.estimation
-        errors = whole.residuals_of(structure.model)[among]
+        kind, squared_scale, whole = structure.kind, structure.squared_scale, structure.kind.estimator
+        errors = whole.residuals(structure.model)[among]
         np.square(np.multiply(errors, 1 / whole.unit, out=errors), out=errors)
-        odds_of(errors, kind.family.codimension, core, kind.peak(core), odds)
+        odds_of(errors, kind.family.codimension, squared_scale, kind.peak(squared_scale), odds)
         # Whatever touches a surface has it for a neighbour, whereas a mismatch is near no right match.
-        farthest = (math.inf if mixture.matched else REACH**2 * core) if heavy else _gaussian_band(structure)
-        farthest = (whole.threshold / whole.unit) ** 2 if whole.threshold else farthest
-        _claim(_without_strays(mixture, row), nearest, odds, errors, farthest, row, best, labels)
+        farthest = (math.inf if mixture.matched else REACH**2 * squared_scale) if heavy else _gaussian_band(structure)
+        farthest = whole.threshold**2 if whole.threshold else farthest
+        _claim(_without_isolated(mixture, row), nearest, odds, errors, farthest, row, best, labels)
     return labels
 
 
@@ -56,30 +65,30 @@ def _has_heavy_tails(mixture: Mixture) -> bool:
 
 def _gaussian_band(structure: Structure) -> float:
     sigmas = gaussian_quantile(structure.kind.family.codimension, GAUSSIAN_SHARE)
-    return GAUSSIAN_VARIANCE * structure.core * sigmas**2
+    return GAUSSIAN_VARIANCE * structure.squared_scale * sigmas**2
 
 
-def _without_strays(mixture: Mixture, row: int) -> np.ndarray:
+def _without_isolated(mixture: Mixture, row: int) -> np.ndarray:
     """A row's priors, less those of matches that lie far along their epipolar lines, if chance explains so many."""
     priors, gaps = mixture.priors[row], mixture.neighbours.gaps
     if not mixture.matched or mixture.structures[row - 1].kind.family.codimension > 1 or not mixture.sizes[row]:
         return priors
     members = mixture.labels == row
-    astray = gaps > ASTRAY * np.sort(gaps[members])[mixture.sizes[row] // 2]
-    by_chance = np.count_nonzero(astray & members) <= STRAY_CHANCE * mixture.sizes[OUTLIERS]
-    return priors[:-1] * ~astray if by_chance else priors
+    isolated = gaps > ISOLATED * np.sort(gaps[members])[mixture.sizes[row] // 2]
+    by_chance = np.count_nonzero(isolated & members) <= MISMATCH_CHANCE * mixture.sizes[OUTLIERS]
+    return priors[:-1] * ~isolated if by_chance else priors
 
 
 @kernel
 def _claim(
-    priors: np.ndarray,
-    nearest: np.ndarray,
-    odds: np.ndarray,
-    errors: np.ndarray,
+    priors: F32_1D,
+    nearest: I64_1D,
+    odds: F32_1D,
+    errors: F64_1D,
     farthest: float,
     label: int,
-    best: np.ndarray,
-    labels: np.ndarray,
+    best: F32_1D,
+    labels: I64_1D,
 ) -> None:
     for row in range(len(labels)):
         value = priors[np.uint64(nearest[row])] * odds[row] * np.float32(errors[row] <= farthest)

@@ -5,17 +5,24 @@ import math
 import numpy as np
 
 from outvote._jit import kernel, stage
-from outvote.fitting.segmentation.kinds import TAIL, Kind
+from outvote._jit.signatures import F32_1D, F32_2D, F64_2D, I64_1D
+from outvote.consensus.estimator import TAIL
+from outvote.fitting.segmentation.kinds import Kind
 from outvote.fitting.segmentation.neighbours import Neighbours
 from outvote.fitting.segmentation.structure import Structure
 
 OUTLIERS = 0  # their row; structure k has row k + 1
 
-STRAYS = 0.005  # the least prior of an outlier, even in the midst of a structure
-LONELY = 4.0  # added to it for a match without neighbours: a model that has room to turn picks up such mismatches
-BAND = 4.0  # widths of a structure, which hold nearly all its members
-WARP = 1 / 80  # of its extent: a wall or a floor bends by far more than a scanner's noise
-LEAST_SHARE = np.float32(1e-12)  # smaller ones would decay into denormal numbers, which are slow
+# An outlier has at least this prior probability, even in the midst of a structure.
+LEAST_OUTLIER_PRIOR = 0.005
+# A match without neighbours adds this to it: a model that has room to turn picks up such mismatches.
+LONELY = 4.0
+# This many widths of a structure hold nearly all its members.
+BAND = 4.0
+# A wall or a floor bends by this share of its extent, which is far more than a scanner's noise.
+WARP = 1 / 80
+# Smaller shares than this would decay into denormal numbers, which are slow.
+LEAST_SHARE = np.float32(1e-12)
 
 
 class Mixture:
@@ -26,7 +33,9 @@ class Mixture:
 
     def __init__(self, neighbours: Neighbours, matched: bool) -> None:
         self.neighbours, self.count, self.matched = neighbours, len(neighbours.points), matched
-        self.strays = np.append(STRAYS + matched * LONELY * neighbours.loneliness, 0).astype(np.float32)
+        self.outlier_priors = np.append(LEAST_OUTLIER_PRIOR + matched * LONELY * neighbours.loneliness, 0).astype(
+            np.float32
+        )
         self.structures: list[Structure] = []
         self.likelihoods = np.ones(self.count + 1, np.float32)
         self.shares, self.odds, self.priors = np.ones((3, 1, self.count + 1), np.float32)
@@ -42,45 +51,45 @@ class Mixture:
         self.structures.append(structure)
         self.shares = np.vstack([self.shares * (1 - shares), shares])
         self.odds, self.priors = np.vstack([self.odds, odds]), np.zeros_like(self.shares)
-        self.share_out()
+        self.update_shares()
 
     def replace(self, row: int, structure: Structure) -> None:
         """Put another structure in a row."""
         self.structures[row - 1] = structure
         structure.weigh(self.odds[row])
 
-    def remove(self, heirs: dict[int, int]) -> None:
-        """Delete rows, and give the shares of each to its heir."""
-        for row, heir in heirs.items():
-            self.shares[heir] += self.shares[row]
-        kept = [row for row in range(len(self.shares)) if row not in heirs]
+    def remove(self, merge_map: dict[int, int]) -> None:
+        """Delete rows, and give the shares of each to the row that the merge map names."""
+        for row, target in merge_map.items():
+            self.shares[target] += self.shares[row]
+        kept = [row for row in range(len(self.shares)) if row not in merge_map]
         self.structures = [self.structures[row - 1] for row in kept[1:]]
         self.shares, self.odds, self.priors = self.shares[kept], self.odds[kept], self.priors[kept]
 
-    def share_out(self) -> None:
+    def update_shares(self) -> None:
         """Update each point's shares from its residuals and from its neighbours."""
-        self.neighbours.poll(self.shares, self.priors)
-        self.priors[OUTLIERS] += self.strays
-        _share_out(self.priors, self.odds, self.shares, self.likelihoods, self.labels)
+        self.neighbours.spatial_prior(self.shares, self.priors)
+        self.priors[OUTLIERS] += self.outlier_priors
+        _update_shares(self.priors, self.odds, self.shares, self.likelihoods, self.labels)
         self.sizes = np.bincount(self.labels, minlength=len(self.shares))
 
-    def settle(self, rounds: int) -> None:
+    def run_em(self, rounds: int) -> None:
         """Refit every structure and share the points out again, in turns."""
         for _ in range(rounds):
             for row, structure in enumerate(self.structures, 1):
                 structure.refit(self.shares[row])
                 structure.weigh(self.odds[row])
-            self.share_out()
+            self.update_shares()
 
     def holds(self, row: int, points: np.ndarray) -> bool:
         """Whether most of these points are as close to a structure as its own members are."""
         host = self.structures[row - 1]
-        edge = host.kind.peak(host.core) * (1 + BAND**2) ** (-(TAIL + host.kind.family.codimension) / 2)
+        edge = host.kind.peak(host.squared_scale) * (1 + BAND**2) ** (-(TAIL + host.kind.family.codimension) / 2)
         return bool(2 * np.count_nonzero(self.odds[row, points] > edge) > len(points))
 
     def warp(self, kind: Kind, points: np.ndarray) -> float:
         """The squared distance by which a real surface through these points may depart from its model."""
-        if kind.family.paired_from or kind.given_core:
+        if kind.family.pairings or kind.given_scale:
             return 0.0
         return WARP**2 * _spread(self.neighbours.points, points)
 
@@ -90,8 +99,8 @@ class Mixture:
 
 
 @stage
-def log_sum(values: np.ndarray, count: int) -> float:
-    """Of the logarithms of float32 numbers. A float64 holds the product of eight, so one logarithm serves them."""
+def log_sum(values: F32_1D, count: int) -> float:
+    """Add up logarithms of float32 numbers. A float64 holds the product of eight, so one logarithm serves them."""
     total, eighth = 0.0, count // 8
     for index in range(eighth):
         product = 1.0
@@ -104,9 +113,7 @@ def log_sum(values: np.ndarray, count: int) -> float:
 
 
 @kernel
-def _worth(
-    priors: np.ndarray, odds: np.ndarray, shares: np.ndarray, likelihoods: np.ndarray, row: int, losses: np.ndarray
-) -> float:
+def _worth(priors: F32_2D, odds: F32_2D, shares: F32_1D, likelihoods: F32_1D, row: int, losses: F32_1D) -> float:
     members = 0
     for point in range(len(shares) - 1):
         if shares[point] > 0.01:
@@ -119,7 +126,7 @@ def _worth(
 
 
 @kernel
-def _spread(points: np.ndarray, chosen: np.ndarray) -> float:
+def _spread(points: F64_2D, chosen: I64_1D) -> float:
     """The variance of some points, summed over their coordinates."""
     total = 0.0
     for first in range(len(chosen)):
@@ -130,9 +137,7 @@ def _spread(points: np.ndarray, chosen: np.ndarray) -> float:
 
 
 @kernel
-def _share_out(
-    priors: np.ndarray, odds: np.ndarray, shares: np.ndarray, likelihoods: np.ndarray, labels: np.ndarray
-) -> None:
+def _update_shares(priors: F32_2D, odds: F32_2D, shares: F32_2D, likelihoods: F32_1D, labels: I64_1D) -> None:
     count, largest = len(labels), shares[OUTLIERS]
     for point in range(count):
         likelihoods[point] = largest[point] = 0.0

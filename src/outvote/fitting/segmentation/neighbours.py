@@ -3,13 +3,18 @@
 import numpy as np
 
 from outvote._jit import kernel, stage
+from outvote._jit.signatures import F32_1D, F32_2D, U16_2D
 from outvote.spatial.distances import as_table
 from outvote.spatial.nearest import nearest
 
+# A point takes its prior from this many neighbours.
 NEIGHBOURS = 8
-RECIPROCITY = 1.5  # a point listens to a neighbour only from within this many radii of that one's own neighbourhood
-DISTANT_VOICES = 0.3  # neighbours that the isolated points together count for, so that a structure can cross a gap
-COMPANY = 3  # points; mismatches come in twos often enough
+# It links to one only from within this many radii of that one's own neighbourhood.
+RECIPROCITY = 1.5
+# The isolated points together count for this many neighbours, so that a structure can cross a gap.
+DISTANT_NEIGHBOURS = 0.3
+# It takes this many near points not to be isolated, since mismatches come in twos often enough.
+COMPANY = 3
 
 
 class Neighbours:
@@ -33,26 +38,26 @@ class Neighbours:
         self.loneliness = np.square(np.square(1 - close.sum(axis=0) / NEIGHBOURS))  # near one if hardly any link holds
         self.isolation = ((self.loneliness + 1e-3) / (self.loneliness + 1e-3).sum()).astype(np.float32)
 
-    def poll(self, shares: np.ndarray, priors: np.ndarray) -> None:
+    def spatial_prior(self, shares: np.ndarray, priors: np.ndarray) -> None:
         """Average each row of `shares` over each point's neighbours. Both tables have one spare column."""
-        _poll_rows(self.links, self.isolation, shares, priors)
+        _spatial_priors(self.links, self.isolation, shares, priors)
 
 
 @stage
-def poll(links: np.ndarray, isolation: np.ndarray, shares: np.ndarray, priors: np.ndarray) -> None:
-    """`Neighbours.poll` on one row, for kernels."""
+def spatial_prior(links: U16_2D, isolation: F32_1D, shares: F32_1D, priors: F32_1D) -> None:
+    """Do what `Neighbours.spatial_prior` does on one row, for kernels."""
     count, isolated = len(links), np.float32(1e-9)
     for point in range(count):
         isolated += shares[point] * isolation[point]
     shares[count] = isolated
     for point in range(count):
-        total = np.float32(DISTANT_VOICES) * isolated
+        total = np.float32(DISTANT_NEIGHBOURS) * isolated
         for link in range(NEIGHBOURS):
             total += shares[links[point, link]]
-        priors[point] = total * np.float32(1 / (NEIGHBOURS + DISTANT_VOICES))
+        priors[point] = total * np.float32(1 / (NEIGHBOURS + DISTANT_NEIGHBOURS))
 
 
 @kernel
-def _poll_rows(links: np.ndarray, isolation: np.ndarray, shares: np.ndarray, priors: np.ndarray) -> None:
+def _spatial_priors(links: U16_2D, isolation: F32_1D, shares: F32_2D, priors: F32_2D) -> None:
     for row in range(len(shares)):
-        poll(links, isolation, shares[row], priors[row])
+        spatial_prior(links, isolation, shares[row], priors[row])

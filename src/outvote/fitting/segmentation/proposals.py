@@ -1,4 +1,4 @@
-"""Where newcomers come from: samples of a patch of neighbours, or a search among all the points of one row."""
+"""Where proposals come from: samples of a patch of neighbours, or a search among all the points of one row."""
 
 import math
 import time
@@ -6,78 +6,76 @@ import time
 import numpy as np
 
 from outvote._jit import kernel, subkernel
-from outvote.consensus.judging.ladder import RESOLUTION
-from outvote.consensus.searching.hypotheses import sample_round
-from outvote.consensus.searching.scoring import measure
-from outvote.consensus.searching.search import Limits, Search
-from outvote.consensus.searching.strategy import CHANCE_WITHIN_CUTOFF, CORES_IN_CUTOFF
-from outvote.consensus.workspace import ERROR, Handle, Workspace, copy
-from outvote.fitting.segmentation.growth import Newcomer, admit, grow, newcomer_to
-from outvote.fitting.segmentation.kinds import TAIL, Kind
+from outvote._jit.signatures import BOOL_1D, F32_2D, F64_1D, I64_1D
+from outvote.consensus.estimator import CHANCE_WITHIN_TRUNCATION, EXACT, FAR, TAIL, Workspace, sample_weighted
+from outvote.fitting.segmentation.growth import Proposal, admit, blank_proposal, grow
+from outvote.fitting.segmentation.kinds import Kind
 from outvote.fitting.segmentation.mixture import OUTLIERS, Mixture
-from outvote.fitting.segmentation.structure import FAR, aim, take_for_search, take_members
 from outvote.spatial.distances import squared_distances
 
-MOST_PIECES = 4  # of a structure, that are each tried for a model of their own
-PATCHES_AT_ONCE = 32  # between looks at the clock
-BUDGET_SHARE = 1 / 8  # of a family's samples, for a search among the outliers, which mostly finds nothing
-HALVINGS = 24  # of the range of a logarithm, which pin a value down to float32's precision
+# A structure is cut into at most this many patches, which are each tried for a model of their own.
+MOST_PIECES = 4
+# This many patches are tried between two looks at the clock.
+PATCHES_AT_ONCE = 32
+# A search among the outliers mostly finds nothing, so it gets this share of a family's samples.
+BUDGET_SHARE = 1 / 8
+# This many halvings of the range of a logarithm pin a value down to float32's precision.
+HALVINGS = 24
 
 
 def from_patches(mixture: Mixture, kind: Kind, size: int, fresh: np.ndarray, generator: np.random.Generator) -> None:
     """Cover the `fresh` points, densest first, with patches that each lie in one row."""
     labels = mixture.labels
     seeds = np.argsort(mixture.neighbours.radii * generator.uniform(1, 2, mixture.count))
-    widest = CHANCE_WITHIN_CUTOFF ** (2 / kind.family.codimension)
-    while fresh.any() and time.perf_counter() < kind.limits.deadline:
+    widest = CHANCE_WITHIN_TRUNCATION ** (2 / kind.family.codimension)
+    while fresh.any() and time.perf_counter() < kind.estimator.deadline:
         # Only a sharper model can split a structure.
-        cutoffs = np.array([widest, *(min(widest, 4 * structure.core) for structure in mixture.structures)])
-        newcomer, cover = newcomer_to(mixture, kind), (mixture.neighbours.table, labels, seeds, fresh)
-        if admit(mixture, kind, newcomer, _try_patches(*kind.handles, newcomer, *cover, cutoffs, size, kind.samples)):
+        truncations = np.array(
+            [widest, *(min(widest, 4 * structure.squared_scale) for structure in mixture.structures)]
+        )
+        proposal, cover = blank_proposal(mixture, kind), (mixture.neighbours.table, labels, seeds, fresh)
+        if admit(
+            mixture, kind, proposal, _try_patches(kind.workspace, proposal, *cover, truncations, size, kind.samples)
+        ):
             fresh[labels == len(mixture.structures)] = False
 
 
-def from_search(mixture: Mixture, kind: Kind, row: int, space: Workspace) -> bool:
+def from_search(mixture: Mixture, kind: Kind, row: int) -> bool:
     """Propose the structure that a search among all points of a row finds. It may be too sparse to show in a patch."""
-    family, given = kind.family, kind.limits
-    count = take_for_search(kind.space.handle, space.handle, mixture.shares[row])
-    if count <= family.sample_size or time.perf_counter() > given.deadline:
+    estimator = kind.estimator
+    if time.perf_counter() > estimator.deadline:
         return False
-    samples = math.ceil(BUDGET_SHARE * given.samples) if row == OUTLIERS else given.samples
-    limits = Limits(given.confidence, samples, given.deadline, given.threshold)
-    search = Search(family, space, count, kind.near, kind.spare, limits)
-    search.run()
-    if not search.significant:
+    samples = math.ceil(BUDGET_SHARE * estimator.budget) if row == OUTLIERS else estimator.budget
+    if (found := estimator.search_among(mixture.shares[row], samples)) is None or not found.significant:
         return False
-    newcomer = newcomer_to(mixture, kind)
-    newcomer.model[:] = space.best[: family.size]
-    newcomer.priors[:] = mixture.shares[row] * (search.found.support / (count + 1))
-    return admit(mixture, kind, newcomer, grow(*kind.handles, newcomer, max(TAIL * search.sigma**2, RESOLUTION**2)))
+    proposal = blank_proposal(mixture, kind)
+    proposal.model[:] = found.vector
+    proposal.priors[:] = mixture.shares[row] * (found.inliers / (len(found.errors) + 1))
+    return admit(mixture, kind, proposal, grow(kind.workspace, proposal, max(TAIL * found.sigma**2, EXACT**2)))
 
 
 @kernel
 def _try_patches(
-    handle: Handle,
-    spare: Handle,
-    newcomer: Newcomer,
-    table: np.ndarray,
-    labels: np.ndarray,
-    seeds: np.ndarray,
-    fresh: np.ndarray,
-    cutoffs: np.ndarray,
+    workspace: Workspace,
+    proposal: Proposal,
+    table: F32_2D,
+    labels: I64_1D,
+    seeds: I64_1D,
+    fresh: BOOL_1D,
+    truncations: F64_1D,
     size: int,
     samples: int,
 ) -> float:
-    """Grow the newcomer from the patches around `fresh` seeds, until it pays. Returns its core, or zero."""
-    tried, core = 0, 0.0
+    """Grow the proposal from the patches around `fresh` seeds, until it pays. Returns its squared_scale, or zero."""
+    tried, squared_scale = 0, 0.0
     for seed in seeds:
         if fresh[seed]:
-            _choose_patch(table, labels, seed, size, newcomer.gains[: len(labels)], newcomer.priors, fresh)
-            core = _sample_patch(handle, spare, newcomer, cutoffs[labels[seed]], samples)
-            core, tried = grow(handle, spare, newcomer, core) if core < FAR else 0.0, tried + 1
-            if core or tried == PATCHES_AT_ONCE:
+            _choose_patch(table, labels, seed, size, proposal.gains[: len(labels)], proposal.priors, fresh)
+            squared_scale = _sample_patch(workspace, proposal, truncations[labels[seed]], samples)
+            squared_scale, tried = grow(workspace, proposal, squared_scale) if squared_scale < FAR else 0.0, tried + 1
+            if squared_scale or tried == PATCHES_AT_ONCE:
                 break
-    return core
+    return squared_scale
 
 
 @subkernel
@@ -109,7 +107,7 @@ def _choose_patch(
 @subkernel
 def _bound(values: np.ndarray, count: int) -> np.float32:
     """A value that `count` of these squared distances do not exceed. Counting vectorizes, and sorting does not."""
-    low, high = np.float32(RESOLUTION**2), np.float32(1e18)
+    low, high = np.float32(EXACT**2), np.float32(1e18)
     for _ in range(HALVINGS):
         middle, below = np.float32(math.sqrt(low * high)), np.int32(0)
         for index in range(len(values)):
@@ -121,21 +119,16 @@ def _bound(values: np.ndarray, count: int) -> np.float32:
 
 
 @subkernel
-def _sample_patch(handle: Handle, spare: Handle, newcomer: Newcomer, cutoff: float, samples: int) -> float:
-    """Make the best sample of the points that have priors its model. Returns the core that the nearest third show."""
-    near, size = spare[0], handle[0].family.sample_size
-    count = take_members(near, handle[0], newcomer.priors, 0.0, handle[0].count)
-    if count <= size:
+def _sample_patch(workspace: Workspace, proposal: Proposal, truncation: float, samples: int) -> float:
+    """Make the best sample of the points with priors its model. Return the squared scale of the nearest third."""
+    count, size = (
+        sample_weighted(workspace, proposal.model, proposal.priors, truncation, samples, proposal.gains),
+        proposal.sample_size,
+    )
+    if not count:
         return math.inf
-    aim(near, cutoff / CORES_IN_CUTOFF**2, cutoff)
-    sample_round(spare, samples, 1)
-    if not near.shortlist_scores[0] > 0:
-        return math.inf
-    copy(newcomer.model, near.shortlist[0], len(newcomer.model))
-    measure(near, newcomer.model, near.table, count)
-    errors = newcomer.gains[:count]
-    copy(errors, near.table[ERROR], count)
-    bound, largest = _bound(errors, size + (count - size) // 3 + 1), RESOLUTION**2
+    errors = proposal.gains[:count]
+    bound, largest = _bound(errors, size + (count - size) // 3 + 1), EXACT**2
     for error in errors:
         largest = max(largest, error if error <= bound else 0.0)
-    return TAIL * largest / near.family.codimension
+    return TAIL * largest / proposal.codimension

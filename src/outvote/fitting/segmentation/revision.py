@@ -7,28 +7,39 @@ from collections.abc import Sequence
 import numpy as np
 
 from outvote._jit import kernel
+from outvote._jit.signatures import F32_1D, F32_2D, F64_2D, I64_1D, U16_2D
 from outvote.fitting.segmentation.growth import net_gain
 from outvote.fitting.segmentation.kinds import Kind
 from outvote.fitting.segmentation.mixture import OUTLIERS, Mixture
-from outvote.fitting.segmentation.reality import is_real
 from outvote.fitting.segmentation.structure import Structure
+from outvote.fitting.segmentation.validation import is_valid
 
-NEARBY = 0.1  # the least prior of an outlier that a restart tries to fit
-WITNESSES = 64  # of each structure, to which a joint model is fitted
-BORDER_COST = 3.0  # nats for each link between two structures: parts of one structure interleave, and others don't
+# A restart tries to fit the outliers that have at least this prior for the structure.
+NEARBY = 0.1
+# A joint model is fitted to this many members of each structure.
+REPRESENTATIVES = 64
+# Each link between two structures costs this many nats: parts of one structure interleave, and others don't.
+BORDER_COST = 3.0
 
-# No real surface is exact, so with enough points any split would pay. Each point beyond so many samples' worth
-# must gain so many nats for each of its residuals.
-EXACT_SAMPLES, IMPERFECTION = 8, 0.25
-MOST_ALLOWANCE = 0.6  # of the smaller structure's evidence, whatever the border: distinct ones can interleave too
-# Of the second structure's cost. Small parts hardly constrain a joint model, so its fitting both proves little.
+# No real surface is exact, so with enough points any split would pay. Beyond this many samples' worth of points,
+EXACT_SAMPLES = 8
+# each must gain this many nats for each of its residuals.
+IMPERFECTION = 0.25
+# Border and imperfection take at most this share of the smaller one's evidence: distinct ones can interleave too.
+MOST_ALLOWANCE = 0.6
+# A merge saves this share of a structure's cost. Small parts hardly constrain a joint model, so it proves little.
 MERGE_SAVING = 0.5
-NESTED_COST = 2.0  # the same, for one inside the other's band: it was picked as the densest of many clumps there
-LAYERED = 1.5  # links for each point, from which on two structures lie on top of each other, which no warp explains
+# It saves this many costs for one inside the other's band, which was picked as the densest of many clumps there.
+NESTED_COST = 2.0
+# With this many links for each point, two structures lie on top of each other, which no warp explains.
+LAYERED = 1.5
 
-# Pairs are many. Among more structures than this, only those that pass near each other are tried.
-FEW_STRUCTURES, FAINT_ODDS = 6, 0.01
-CLEAR_REFUSAL = 0.5  # nats for each point
+# Pairs are many. Among more structures than this, only those are tried that pass near each other,
+FEW_STRUCTURES = 6
+# where the points of one have at least these odds for the other.
+FAINT_ODDS = 0.01
+# A pair that loses this many nats for each point is not tried again until it changes.
+CLEAR_REFUSAL = 0.5
 
 
 def restart(mixture: Mixture, kinds: Sequence[Kind]) -> bool:
@@ -36,15 +47,15 @@ def restart(mixture: Mixture, kinds: Sequence[Kind]) -> bool:
     odds, before = mixture.blank(), list(mixture.structures)
     for row, kind in itertools.product(range(1, len(mixture.shares)), kinds):
         structure, prior = mixture.structures[row - 1], mixture.priors[row]
-        votes = np.sqrt(prior) * (mixture.shares[row] + mixture.shares[OUTLIERS]) * (prior > NEARBY)
-        rival = structure.rival(kind, votes, structure.core)
+        weights = np.sqrt(prior) * (mixture.shares[row] + mixture.shares[OUTLIERS]) * (prior > NEARBY)
+        rival = structure.rival(kind, weights, structure.squared_scale)
         if kind is not structure.kind:
             rival.refit(mixture.shares[row])
         rival.weigh(odds)
         rest = np.maximum(mixture.likelihoods - prior * mixture.odds[row], mixture.priors[OUTLIERS])
         if np.log((rest + prior * odds)[:-1] / mixture.likelihoods[:-1]).sum() > 1 + kind.cost - structure.kind.cost:
             mixture.replace(row, rival)
-            mixture.share_out()
+            mixture.update_shares()
     return mixture.structures != before
 
 
@@ -65,17 +76,17 @@ def merge(mixture: Mixture, kinds: Sequence[Kind]) -> bool:
             offers.append((*_offer(mixture, kind, {row: members[row] for row in pair}, borders[pair]), *pair))
         if offers[-1][0] > CLEAR_REFUSAL and len(kinds) == 1:
             first.refusals[second] = sizes
-    heirs: dict[int, int] = {}
+    merge_map: dict[int, int] = {}
     for loss, joint, large, small in sorted(offers, key=lambda offer: offer[0]):
-        if loss >= 0 or not {large, small}.isdisjoint([*heirs, *heirs.values()]):
+        if loss >= 0 or not {large, small}.isdisjoint([*merge_map, *merge_map.values()]):
             continue
         joint.refit(shares := mixture.shares[large] + mixture.shares[small])
-        if is_real(mixture, joint, shares):  # or it would be pruned, and both would be lost
-            heirs[small] = large
+        if is_valid(mixture, joint, shares):  # or it would be pruned, and both would be lost
+            merge_map[small] = large
             mixture.replace(large, joint)
-    if heirs:
-        mixture.remove(heirs)
-    return bool(heirs)
+    if merge_map:
+        mixture.remove(merge_map)
+    return bool(merge_map)
 
 
 def _is_refused(first: Structure, second: Structure, sizes: list[int]) -> bool:
@@ -85,8 +96,8 @@ def _is_refused(first: Structure, second: Structure, sizes: list[int]) -> bool:
 
 
 @kernel
-def _relate(labels: np.ndarray, links: np.ndarray, odds: np.ndarray, borders: np.ndarray, near: np.ndarray) -> None:
-    """For each pair of rows, count the links between them, and the points of one that are anywhere near the other."""
+def _relate(labels: I64_1D, links: U16_2D, odds: F32_2D, borders: F64_2D, near: F64_2D) -> None:
+    """Count the links between each pair of rows, and the points of one that are anywhere near the other."""
     for point in range(len(labels)):
         for other in links[point]:
             borders[labels[point], labels[other] if other < len(labels) else OUTLIERS] += 1
@@ -100,23 +111,31 @@ def _offer(mixture: Mixture, kind: Kind, members: dict[int, np.ndarray], border:
     (large, many), (small, few) = members.items()
     first, second = mixture.structures[large - 1], mixture.structures[small - 1]
     # A structure can be sharp from having picked the best of its neighbour's points.
-    cores = [first.core, max(math.sqrt(first.core * second.core), second.core) if border else second.core]
-    witnesses = many[:WITNESSES], few[:WITNESSES]
+    squared_scales = [
+        first.squared_scale,
+        max(math.sqrt(first.squared_scale * second.squared_scale), second.squared_scale)
+        if border
+        else second.squared_scale,
+    ]
+    chosen = many[:REPRESENTATIVES], few[:REPRESENTATIVES]
     if border < LAYERED * len(few):
-        warp = mixture.warp(kind, np.sort(np.concatenate(witnesses)) if border else witnesses[1])
-        cores = [max(core, warp) for core in cores]
-    votes, odds = mixture.blank(), mixture.blank()
-    votes[witnesses[0]] = 1.0
-    votes[witnesses[1]] = math.sqrt(len(few) / len(many)) * len(witnesses[0]) / len(witnesses[1])
-    joint = first.rival(kind, votes, cores[1])
+        warp = mixture.warp(kind, np.sort(np.concatenate(chosen)) if border else chosen[1])
+        squared_scales = [max(squared_scale, warp) for squared_scale in squared_scales]
+    weights, odds = mixture.blank(), mixture.blank()
+    weights[chosen[0]] = 1.0
+    weights[chosen[1]] = math.sqrt(len(few) / len(many)) * len(chosen[0]) / len(chosen[1])
+    joint = first.rival(kind, weights, squared_scales[1])
     loss = kind.cost - first.kind.cost - MERGE_SAVING * second.kind.cost
     imperfection = IMPERFECTION * kind.family.codimension * max(len(few) - EXACT_SAMPLES * kind.family.sample_size, 0)
     loss -= min(BORDER_COST * border + imperfection, MOST_ALLOWANCE * float(np.log1p(mixture.odds[small, few]).sum()))
-    for (row, points), own, core in zip(members.items(), (first, second), cores, strict=True):
-        for sign, structure in ((1, Structure(own.kind, own.model, core)), (-1, Structure(kind, joint.model, core))):
+    for (row, points), own, squared_scale in zip(members.items(), (first, second), squared_scales, strict=True):
+        for sign, structure in (
+            (1, Structure(own.kind, own.model, squared_scale)),
+            (-1, Structure(kind, joint.model, squared_scale)),
+        ):
             structure.weigh(odds)
             loss += sign * _log_likelihood(mixture.priors, row, odds, points)
-    joint.core = cores[0]
+    joint.squared_scale = squared_scales[0]
     if loss > 0 and mixture.holds(large, few):
         saving = NESTED_COST * second.kind.cost + imperfection
         loss = min(loss, _loss_without_neighbours(mixture, joint, members) - saving)
@@ -134,7 +153,7 @@ def _loss_without_neighbours(mixture: Mixture, joint: Structure, members: dict[i
 
 
 @kernel
-def _log_likelihood(priors: np.ndarray, row: int, odds: np.ndarray, points: np.ndarray) -> float:
+def _log_likelihood(priors: F32_2D, row: int, odds: F32_1D, points: I64_1D) -> float:
     total = 0.0
     for point in points:
         total += math.log(priors[row, point] * odds[point] + priors[OUTLIERS, point])
@@ -149,11 +168,11 @@ def prune(mixture: Mixture) -> bool:
     }
     dropped: list[int] = []
     for row in sorted(profits, key=profits.__getitem__):
-        fails = profits[row] < 0 or not is_real(mixture, mixture.structures[row - 1], mixture.shares[row])
+        fails = profits[row] < 0 or not is_valid(mixture, mixture.structures[row - 1], mixture.shares[row])
         # Of two that explain the same points, each is worthless only beside the other.
         if fails and all(mixture.shares[row] @ mixture.shares[other] < 1 for other in dropped):
             dropped.append(row)
     if dropped:
         mixture.remove(dict.fromkeys(dropped, OUTLIERS))
-        mixture.share_out()
+        mixture.update_shares()
     return bool(dropped)

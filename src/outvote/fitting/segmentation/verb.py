@@ -2,17 +2,15 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from outvote.consensus.pool import Workspaces
-from outvote.consensus.workspace import Workspace
+from outvote.consensus.estimator import Estimator, Evaluator
 from outvote.fitting.arguments import Options, as_arrays, as_family
-from outvote.fitting.estimation import Estimation
 from outvote.fitting.result import Fit
-from outvote.fitting.segmentation.closer import look_closer, new_rows
 from outvote.fitting.segmentation.connection import connected_parts
 from outvote.fitting.segmentation.discovery import discover
 from outvote.fitting.segmentation.kinds import Kind, kinds_of
@@ -21,6 +19,7 @@ from outvote.fitting.segmentation.members import fit_members
 from outvote.fitting.segmentation.mixture import OUTLIERS, Mixture
 from outvote.fitting.segmentation.neighbours import Neighbours
 from outvote.fitting.segmentation.result import Segmentation, assemble
+from outvote.fitting.segmentation.second_pass import mixture_of_leftovers, new_rows
 from outvote.spatial.kd_tree import about_nearest
 
 
@@ -51,8 +50,8 @@ def segment(
     problems = [as_arrays(as_family(model), data) for model in listed]
     options = Options(threshold=threshold, sigma=sigma, time_limit=time_limit, seed=seed)
     family, rows = problems[0][0], len(problems[0][1][0])
-    with Workspaces() as pool:
-        kinds = kinds_of([Estimation(*problem, None, options, pool) for problem in problems])
+    with ExitStack() as stack:
+        kinds = kinds_of([stack.enter_context(Estimator(*problem, None, options)) for problem in problems])
         kinds = [kind for kind in kinds if kind.count > kind.family.sample_size]
         if not kinds:
             needed = min(family.sample_size for family, _ in problems)
@@ -62,34 +61,33 @@ def segment(
         measured = family.places[-1].stop
         # In a cluster a point's place is its residual, so its neighbours would only say the same again.
         coherent = all(kind.family.dimension for kind in kinds)
-        mixture = Mixture(
-            Neighbours(kinds[0].space.table[:measured, : kinds[0].count].T.copy(), coherent), family.paired_from > 0
-        )
-        groups = _groups(mixture, kinds, pool.borrow(), connected, np.random.default_rng(options.seed))
+        mixture = Mixture(Neighbours(kinds[0].estimator.points[:measured].T.copy(), coherent), family.pairings > 0)
+        groups = _groups(mixture, kinds, connected, np.random.default_rng(options.seed))
     result = assemble(groups, rows, family.noun, "structure")
-    if time.perf_counter() > kinds[0].limits.deadline:
+    if time.perf_counter() > kinds[0].estimator.deadline:
         return replace(result, reason=f"{result.reason[:-1]}, as far as the time limit allowed.")
     return result
 
 
 def _groups(
-    mixture: Mixture, kinds: Sequence[Kind], spare: Workspace, connected: bool, generator: np.random.Generator
+    mixture: Mixture, kinds: Sequence[Kind], connected: bool, generator: np.random.Generator
 ) -> list[tuple[Fit[Any], np.ndarray]]:
     """Each structure's fit, with the rows of its members."""
-    discover(mixture, kinds, spare, generator)
+    discover(mixture, kinds, generator)
     if not mixture.structures:
         return []
-    places = np.ascontiguousarray(kinds[0].in_frame(slice(None))[:, : mixture.neighbours.points.shape[1]])
+    first, measured = kinds[0].estimator, mixture.neighbours.points.shape[1]
+    places = np.ascontiguousarray(Evaluator(first.family, first.frame).points(first.arrays)[:measured].T)
     nearest = about_nearest(mixture.neighbours.table, places)
     labels = label_rows(mixture, range(1, len(mixture.shares)), nearest)
     found = [(mixture, row, np.flatnonzero(labels == row)) for row in range(1, len(mixture.shares))]
     outliers = np.flatnonzero(labels == OUTLIERS)
-    if look := look_closer(mixture, kinds, places, labels, nearest, generator):
-        closer, left_over = look
-        discover(closer, kinds, spare, generator)
-        if rows := new_rows(closer, left_over):
-            labels = label_rows(closer, rows, about_nearest(closer.neighbours.table, places[outliers]), outliers)
-            found += [(closer, row, outliers[labels == row]) for row in rows]
+    if leftovers := mixture_of_leftovers(mixture, kinds, places, labels, nearest, generator):
+        second, left_over = leftovers
+        discover(second, kinds, generator)
+        if rows := new_rows(second, left_over):
+            labels = label_rows(second, rows, about_nearest(second.neighbours.table, places[outliers]), outliers)
+            found += [(second, row, outliers[labels == row]) for row in rows]
             outliers = outliers[labels == OUTLIERS]
     groups = []
     for source, row, whole in found:

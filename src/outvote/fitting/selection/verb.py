@@ -2,18 +2,22 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
 
 from outvote.consensus.contract import Family
-from outvote.consensus.pool import Workspaces
 from outvote.fitting.arguments import Options, as_arrays, as_family, as_quality
 from outvote.fitting.selection.candidates import Candidates, Entry
-from outvote.fitting.selection.contest import Contest
+from outvote.fitting.selection.choice import ModelSelection
 from outvote.fitting.selection.result import Candidate, Criterion, Selection
 
-CRITERIA = {"auto": Contest.simplest_sufficient, "gric": Contest.lowest_gric, "evidence": Contest.most_probable}
+CRITERIA = {
+    "auto": ModelSelection.simplest_sufficient,
+    "gric": ModelSelection.lowest_gric,
+    "evidence": ModelSelection.most_probable,
+}
 
 
 def select(
@@ -45,10 +49,10 @@ def select(
         raise ValueError(f"criterion must be one of {', '.join(map(repr, CRITERIA))}, not {criterion!r}.")
     families, arrays = _as_rivals(models, data)
     options = Options(threshold, sigma, confidence, max_iterations, time_limit, seed)
-    with Workspaces() as pool:
-        candidates = Candidates(arrays, as_quality(quality, len(arrays[0])), options, pool)
+    with ExitStack() as estimators:
+        candidates = Candidates(arrays, as_quality(quality, len(arrays[0])), options, estimators)
         candidates.fit_all(families, verdicts_decide=criterion == "auto")
-        return _conclude(Contest(candidates), criterion)
+        return _conclude(ModelSelection(candidates), criterion)
 
 
 def _as_rivals(models: Sequence[Any], data: Sequence[Any]) -> tuple[list[Family[Any]], Sequence[np.ndarray]]:
@@ -68,22 +72,22 @@ def _as_rivals(models: Sequence[Any], data: Sequence[Any]) -> tuple[list[Family[
     return families, arrays
 
 
-def _conclude(contest: Contest, criterion: Criterion) -> Selection:
-    entries = contest.candidates.entries
-    if not contest.rivals:
+def _conclude(selection: ModelSelection, criterion: Criterion) -> Selection:
+    entries = selection.candidates.entries
+    if not selection.rivals:
         ranking = tuple(Candidate(entry.family.name, entry.fit, None, math.nan) for entry in entries[::-1])
         general, others = ranking[0].fit, " or ".join(dict.fromkeys(candidate.name for candidate in ranking[1:]))
         reason = f"{general.reason[:-1]}; nor is there any {others}." if others else general.reason
         return Selection(general, reason, ranking, criterion, math.nan, 0)
-    winner, reason = CRITERIA[criterion](contest)
+    winner, reason = CRITERIA[criterion](selection)
 
     def candidate(entry: Entry) -> Candidate:
-        probability = contest.probabilities.get(entry, 0.0) if contest.evidence else None
-        margin, evidence = contest.total(entry) - contest.total(winner), contest.evidence.get(entry)
-        return Candidate(entry.family.name, entry.fit, contest.scores.get(entry), margin, evidence, probability)
+        probability = selection.probabilities.get(entry, 0.0) if selection.evidence else None
+        margin, evidence = selection.total(entry) - selection.total(winner), selection.evidence.get(entry)
+        return Candidate(entry.family.name, entry.fit, selection.scores.get(entry), margin, evidence, probability)
 
     def standing(entry: Entry) -> tuple[bool, float, float]:
-        return entry is not winner, -contest.evidence.get(entry, -math.inf), contest.total(entry)
+        return entry is not winner, -selection.evidence.get(entry, -math.inf), selection.total(entry)
 
     ranking = tuple(map(candidate, sorted(entries, key=standing)))
-    return Selection(winner.fit, reason, ranking, criterion, contest.sigma, contest.count)
+    return Selection(winner.fit, reason, ranking, criterion, selection.sigma, selection.count)

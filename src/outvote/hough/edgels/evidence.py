@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from outvote._jit import stage, subkernel
-from outvote.consensus.judging.significance import log_false_alarms
 from outvote.hough.edgels.grid import ACROSS, FACING, WEIGHT, Grid
+from outvote.numerics.probability import log_false_alarms
 
 # An edge point agrees with a curve if their normals are this close. Jagged lines and faint edges need that much.
 TOLERANCE = math.radians(20)

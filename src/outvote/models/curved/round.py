@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from outvote.consensus.contract import Family, Frame, ModelType
-from outvote.models.limits import JUST_INSIDE, LimitedSearch
+from outvote.models.limits import JUST_INSIDE
 from outvote.numerics import Scalar, Vector, maximum, minimum, sqrt, where
 from outvote.numerics.linear import solve_linear_system
 
@@ -37,14 +37,13 @@ class RoundFamily(Family[ModelType]):
         if (least, most) == self.radii:
             return self
         limited = copy.copy(self)
-        limited.radii, limited.search, limited.traces_to_model = (least, most), LimitedSearch, False
+        limited.radii, limited.has_limits, limited.traces_to_model = (least, most), True, False
         return limited
 
     def known(self, frame: Frame) -> Sequence[float]:
         return self.radii[0] / frame.scale.item(0), self.radii[1] / frame.scale.item(0)
 
-    def released(self, model: Vector, known: Vector) -> Vector:
-        """See `LimitedSearch`."""
+    def release(self, model: Vector, known: Vector) -> Vector:
         return np.append(model[:-1], first_radius(model[-1], known[:2]))
 
     def radius_to_model(self, model: np.ndarray, frame: Frame) -> float:

@@ -11,7 +11,7 @@ import numpy as np
 from outvote.consensus.contract import Frame
 from outvote.models.curved.round import length
 from outvote.models.flats.hyperplane import Hyperplane, HyperplaneFamily
-from outvote.models.limits import JUST_INSIDE, LimitedSearch
+from outvote.models.limits import JUST_INSIDE
 from outvote.numerics import Scalar, Vector, cross, null_space, unit, where
 
 
@@ -40,7 +40,7 @@ class Plane(Hyperplane):
 class FacingPlaneFamily(HyperplaneFamily[Plane]):
     """Planes with the normal in a cone. What is `known` is its axis, and the sines of its rim and of just inside."""
 
-    search, traces_to_model = LimitedSearch, False
+    has_limits, traces_to_model = True, False
 
     def __init__(self, axis: np.ndarray, angle: float) -> None:
         super().__init__(Plane, 3)
@@ -75,10 +75,9 @@ class FacingPlaneFamily(HyperplaneFamily[Plane]):
         return plane if plane.normal @ model[:3] > 0 else Plane(-plane.normal, -plane.offset)
 
     def from_model(self, model: Any, frame: Frame) -> np.ndarray:
-        return self.released(super().from_model(model, frame), np.array(self.known(frame))).astype(float)
+        return self.release(super().from_model(model, frame), np.array(self.known(frame))).astype(float)
 
-    def released(self, model: Vector, known: Vector) -> Vector:
-        """See `LimitedSearch`."""
+    def release(self, model: Vector, known: Vector) -> Vector:
         return _through(-model[3] * model[:3], model[:3], known)
 
 

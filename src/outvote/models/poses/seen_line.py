@@ -33,7 +33,7 @@ class SeenLineFamily(CalibratedFamily[SeenLine]):
 
     def __init__(self, camera: Camera) -> None:
         super().__init__(camera)
-        self.paired_from = 0  # points on the two lines fit however they are paired
+        self.pairings = 0  # points on the two lines fit however they are paired
 
     def solve(self, sample: Vector, known: Vector) -> Sequence[Vector]:
         normal = unit(cross(*(self.sight(match, known).ray for match in sample)))

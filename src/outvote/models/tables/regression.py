@@ -9,7 +9,6 @@ from typing import Any, ClassVar
 import numpy as np
 
 from outvote.consensus.contract import Family, Frame, Model, ModelType
-from outvote.models.tables.table_search import TableSearch
 from outvote.numerics import Scalar, Vector
 from outvote.numerics.linear import least_squares
 
@@ -34,7 +33,8 @@ class Regression(Model):
 class TableFamily(Family[ModelType]):
     """The last column is a weighted sum of `terms` of the others. The vector is the weights."""
 
-    noun, codimension, search = "rows", 1, TableSearch
+    noun, codimension, has_response = "rows", 1, True
+    pairings = 1  # of the predictors with the response
 
     def __init__(self, inputs: dict[str, int], terms: int) -> None:
         self.inputs = inputs

@@ -27,7 +27,7 @@ class LinePairFamily(TwoViewFamily[LinePair]):
     name = "pair of lines"
     sample_size, size, freedoms, codimension = 2, 6, 4, 2
     budget = 2_000
-    paired_from = 0  # points on the two lines fit however they are paired
+    pairings = 0  # points on the two lines fit however they are paired
 
     def solve(self, sample: Vector, known: Vector) -> Sequence[Vector]:
         return [np.append(LINE.solve(sample[:, :2], known)[0], LINE.solve(sample[:, 2:], known)[0])]

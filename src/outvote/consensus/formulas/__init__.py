@@ -1,0 +1,1 @@
+"""A family's arithmetic becomes formulas, which the engine calls by address."""

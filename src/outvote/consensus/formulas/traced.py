@@ -1,0 +1,191 @@
+"""A family's arithmetic is traced, and compiled to the machine code that the engine calls."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from outvote._jit import Formula, Variables
+from outvote._jit.derivatives import at_zero, gradient
+from outvote._jit.expression import Scalar, sqrt, square, where
+from outvote.consensus import state
+from outvote.consensus.contract import Family, Frame
+from outvote.consensus.formulas.summary import Layout
+from outvote.consensus.search import scoring
+from outvote.consensus.state import FamilyCode
+from outvote.numerics.probability import INLIER_SHARE, gaussian_quantile
+
+# Samples move by this many frame units, so that exact data in a special position still give a solver a solution.
+JITTER = 1e-12
+# The library's own formulas follow from the source of these layers.
+TRACED_LAYERS = "numerics", "geometry", "consensus", "models"
+# These members of a `FamilyCode` are the addresses of formulas, and these are copied from the family.
+FORMULAS = "errors32", "errors", "distances", "normal_equations", "normal_equations32", "step"
+PROPERTIES = "width", "size", "freedoms", "codimension", "pairings", "paired_from", "is_cluster", "is_surface"
+
+
+class Compiled:
+    """It holds a family's formulas, and the `FamilyCode` that tells kernels about them."""
+
+    own: FamilyCode
+    in_python = False
+
+    def __init__(self, family: Family[Any], simpler: "Compiled | None") -> None:
+        self.family, self.width, self.simpler = family, family.width, ABSENT if simpler is None else simpler.own
+        self.known_count = len(family.known(Frame(np.zeros(family.width), np.ones(family.width))))
+        self.known = Variables.known(self.known_count)
+        self.model, self.delta = Variables.vector(family.size), Variables.vector(family.freedoms, start=family.size)
+        self.point = Variables.column(family.width)
+        self.residual_column = list(family.units).index(0)
+        self._check_limits()
+        self._build()
+        self.layout = Layout(family)
+        self.widths = tuple(family.inputs.values())
+        self.own = self.with_solver(self.solve, family.sample_size)
+
+    def _build(self) -> None:
+        family, sample = self.family, self._sample(self.family.sample_size)
+        self.solve = self._formula("solve", lambda: _vectors(family.solve(sample, self.known)))
+        self.errors32 = self._formula("errors32", lambda: Formula({0: self._plausible_error}, dtype=np.float32))
+        self.errors = self._formula("errors", lambda: Formula({0: self._plausible_error}))
+        self.distances = self._formula("distances", lambda: Formula({0: sqrt(self.error)}))
+        self.step = self._formula("step", lambda: _vectors([self.stepped]))
+        self.normal_equations = self._formula("normal", lambda: Formula({}, self._normal_equations))
+        self.normal_equations32 = self._formula(
+            "normal32", lambda: Formula({}, self._normal_equations, np.float32, narrowing=True)
+        )
+
+    def _formula(self, name: str, trace: Callable[[], Formula]) -> Formula:
+        """Tracing takes up to 0.1 s. It is spared for this library's families, whose whole source is known."""
+        if not type(self.family).__module__.startswith("outvote."):
+            return trace()
+        return Formula.remembered(f"{_digest_of_sources()} {self.family.key} {name}", trace)
+
+    @cached_property
+    def error(self) -> Scalar:
+        """This is a point's squared distance."""
+        return sum(square(residual) for residual in self.family.residuals(self.model, self.point, self.known))
+
+    @cached_property
+    def _plausible_error(self) -> Scalar:
+        return where(self.family.is_plausible(self.model, self.point, self.error, self.known), self.error, np.inf)
+
+    @cached_property
+    def stepped(self) -> np.ndarray:
+        return np.ravel(self.family.step(self.model, self.delta, self.known))
+
+    @cached_property
+    def completion(self) -> FamilyCode:
+        family = self.family
+        if family.simpler is None:
+            return ABSENT
+        base, sample = Variables.vector(family.simpler.size), self._sample(family.completion_size)
+        complete = self._formula("complete", lambda: _vectors(family.complete(base, sample, self.known)))
+        return self.with_solver(complete, len(sample))
+
+    @cached_property
+    def twinning(self) -> FamilyCode:
+        if not self.family.twin_size:
+            return ABSENT
+        sample = self._sample(self.family.twin_size)
+        twins = self._formula("twins", lambda: _vectors(self.family.twins(self.model, sample, self.known)))
+        return self.with_solver(twins, len(sample))
+
+    @cached_property
+    def plain_errors(self) -> Formula:
+        """These are like `errors`, but finite for points that are not plausible too."""
+        return Formula({0: self.error})
+
+    @cached_property
+    def parameters_after(self) -> Formula:
+        """It gives the parameters that users would see, a column's step from a summary, if `to_model` is traced."""
+
+        def trace() -> Formula:
+            parts, delta = self.layout.split(Variables.vector(self.layout.length)), Variables.column(len(self.delta))
+            moved = np.ravel(self.family.step(parts.vector, delta, self.known))
+            return Formula(dict(enumerate(self.family.to_model(moved, parts.frame).parameters)))
+
+        return self._formula("parameters_after", trace)
+
+    @cached_property
+    def linearization(self) -> Formula:
+        """It gives each residual of a point a row for its value, and then one for each of its derivatives."""
+        return Formula(dict(enumerate(entry for row in self._linearize() for entry in row)))
+
+    def _sample(self, size: int) -> np.ndarray:
+        sample = Variables.column(size * self.family.width)
+        return (sample + JITTER * np.sin(np.arange(1.0, len(sample) + 1) ** 2)).reshape(size, -1)
+
+    def _linearize(self) -> list[list[Scalar]]:
+        residuals = self.family.residuals(self.stepped, self.point, self.known)
+        entries = [entry for value in residuals for entry in (value, *gradient(value, list(self.delta)))]
+        return np.array(at_zero(entries, list(self.delta)), dtype=object).reshape(len(residuals), -1).tolist()
+
+    @cached_property
+    def _normal_equations(self) -> list[Scalar]:
+        """They are packed as `state.normal_length` says."""
+        (weight,) = Variables.output(1)
+        # A weight of zero must silence even a NaN, and the padding's weights may be stale.
+        counts, root = (weight > 0) & (self.point[0] < np.inf), sqrt(weight)
+        rows = np.array(
+            [[where(counts, entry * root, 0.0) for entry in row] for row in self._linearize()], dtype=object
+        )
+        return [rows[:, i] @ rows[:, j] for i in range(1, rows.shape[1]) for j in range(i + 1)]
+
+    def with_solver(self, solve: Formula, sample_size: int) -> FamilyCode:
+        """Return a new description of this family, whose samples go to `solve`."""
+        family, roots, (score32, weigh) = (
+            self.family,
+            solve.row_count // self.family.size,
+            scoring.formulas(scoring.gain),
+        )
+        _check_limit(family, "solutions of a sample", roots, state.MAX_ROOTS)
+        code = FamilyCode(
+            **{name: getattr(self, name).address for name in FORMULAS},
+            **{name: getattr(family, name) for name in PROPERTIES},
+            solve=solve.address,
+            score32=score32.address,
+            weigh=weigh.address,
+            to_model=self.layout.to_model,
+            in_python=self.in_python,
+            sample_size=sample_size,
+            roots=roots,
+            known_count=self.known_count,
+            residual_column=self.residual_column,
+            sigmas_in_threshold=gaussian_quantile(family.codimension, INLIER_SHARE),
+            places=np.array([(place.start, place.stop) for place in family.places], np.int64),
+            units=np.array(family.units, np.int64),
+        )
+        if family.has_limits:
+            code.release = self._formula("release", lambda: _vectors([family.release(self.model, self.known)])).address
+        return code
+
+    def _check_limits(self) -> None:
+        family = self.family
+        _check_limit(family, "columns", family.width, state.MAX_WIDTH)
+        _check_limit(family, "points in a sample", family.sample_size, state.MAX_SAMPLE_SIZE)
+        _check_limit(family, "numbers in a model", family.size, state.MAX_SIZE)
+        _check_limit(family, "degrees of freedom", family.freedoms, state.MAX_FREEDOMS)
+        _check_limit(family, "known numbers", self.known_count, state.MAX_KNOWN)
+
+
+@cache
+def _digest_of_sources() -> str:
+    package = Path(__file__).parents[1]
+    files = [file for layer in TRACED_LAYERS for file in sorted((package / layer).rglob("*.py"))]
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+
+
+def _vectors(roots: Sequence[np.ndarray]) -> Formula:
+    return Formula(dict(enumerate(entry for root in roots for entry in np.ravel(root))))
+
+
+def _check_limit(family: Family[Any], what: str, count: int, limit: int) -> None:
+    if count > limit:
+        raise ValueError(f"This {family.name} has {count} {what}, and the limit is {limit}.")
+
+
+ABSENT = FamilyCode()

@@ -1,1 +1,0 @@
-"""How noisy the best model is, and whether it is real and determined."""

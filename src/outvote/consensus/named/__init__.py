@@ -1,1 +1,0 @@
-"""The classical methods, which users ask for by name."""

@@ -1,0 +1,1 @@
+"""The search finds the best model: LO-RANSAC with preemptive scoring, and IRLS."""

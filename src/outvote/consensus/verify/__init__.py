@@ -1,0 +1,1 @@
+"""Verification estimates the noise, and decides whether a model is real and determined."""

@@ -1,0 +1,169 @@
+"""The inliers' noise is estimated from the residual histogram, and with it the threshold and the best loss."""
+
+import math
+
+import numpy as np
+
+from outvote._jit import stage, subkernel
+from outvote.consensus.search.scoring import measure, measure_table
+from outvote.consensus.state import BINS, MAX_WIDTH, PointSet, Workspace
+from outvote.consensus.verify.histogram import (
+    EDGES,
+    EXACT,
+    LOWEST_EXPONENT,
+    MEAN_SQUARES,
+    bin_of,
+    chance_within,
+    fill_histogram,
+    most_significant_band,
+    outliers_by_side_bands,
+    volume_ratio,
+)
+
+# For each codimension, this is the density of a uniform unit ball over that at the centre of a unit Gaussian.
+BALL_FACTORS = np.array([math.gamma(size / 2 + 1) * 2 ** (size / 2) for size in range(MAX_WIDTH + 1)])
+# Expectation-maximization settles within this many rounds.
+MIXTURE_ROUNDS = 12
+# The band that it sees is widened at most this many times.
+WIDENINGS = 4
+
+# The threshold follows a heavy tail out to this many sigmas.
+HEAVIEST_TAIL = 8.0
+# The last refinement is truncated at this many median residuals, where even a heavy tail has few inliers left.
+MEDIANS_IN_TRUNCATION = 8.0
+# Its scale is one of these numbers of medians. The first is least squares in all but name.
+LOSS_SCALES = (64.0, 8.0, 4.0, 2.0, 1.0)
+# Fewer inliers than this do not show the shape of their tail.
+ENOUGH_TO_ADAPT = 50
+# A narrower scale must leave at most this share of the variance. Matches mix keypoints of many sizes, so their heavy
+# tail is real.
+NARROWING_FOR_MATCHES = 0.96
+# A tail on one sensor's points is more often the shape's own unevenness, so it must gain more,
+NARROWING_FOR_POINTS = 0.8
+# and only this many of the scales are tried.
+SCALES_FOR_POINTS = 2
+
+
+@stage
+def estimate_best_noise(space: Workspace) -> None:
+    """Estimate the noise of the best model, within the caller's threshold if there is one."""
+    noise, given = space.data.noise, space.request.threshold / space.unit
+    estimate_noise(space.data, space.family.sample_size, given if given else math.inf)
+    noise.chance = max(noise.chance, space.progress.least_chance)
+    noise.threshold = given if given else noise.threshold
+
+
+@stage
+def estimate_noise(points: PointSet, fitted: int, widest: float) -> None:
+    """Fill in the `noise` of a model that owes `fitted` of its inliers to having been fitted to them."""
+    family, noise, scratch = points.family, points.noise, points.scratch
+    measure_table(points, points.model, points.mismatches, points.mismatch_count, scratch.values)
+    fill_histogram(scratch.values, points.mismatch_count, scratch.mismatch_histogram)
+    measure(points, points.model)
+    fill_histogram(points.errors, points.count, scratch.histogram)
+    highest = bin_of(widest * widest)
+    band = top = most_significant_band(points, fitted, highest)
+    for _ in range(WIDENINGS):
+        outliers = _outliers_within(points, top)
+        sigma = mixture_sigma(scratch.histogram, family.codimension, top, outliers)
+        # Where outliers are dense, the best band cuts into the inliers, whose tail then passes for outliers.
+        wider = min(bin_of(sigma * sigma * (family.codimension + 9)), highest, BINS - 8)
+        if wider <= top:
+            break
+        top = wider
+    # The model has absorbed some of the noise.
+    observations = (scratch.histogram[top] - outliers) * family.codimension
+    inflation = math.sqrt(observations / max(observations - family.freedoms, 1.0))
+    noise.band, noise.support, noise.chance = EDGES[band], scratch.histogram[band], chance_within(points, band)
+    noise.median, noise.sigma = _median_distance(points, top, outliers) * inflation, sigma * inflation
+    # The threshold is wide enough for Gaussian inliers, and wider where the band shows that their tail is heavy.
+    noise.threshold = max(family.sigmas_in_threshold * noise.sigma, min(noise.band, HEAVIEST_TAIL * noise.sigma), EXACT)
+    _choose_loss(points, top, outliers, widest)
+
+
+@subkernel
+def _choose_loss(points: PointSet, top: int, outliers: float, widest: float) -> None:
+    noise = points.noise
+    noise.truncation = min(max(MEDIANS_IN_TRUNCATION * noise.median, 3 * noise.sigma, EXACT), widest)
+    # Rounding can make the median zero, which sigma never is.
+    noise.loss_scale = _most_efficient_scale(points, top, outliers, max(noise.median, 0.3 * noise.sigma, EXACT))
+    if points.family.pairings and noise.loss_scale > 2 * noise.sigma:
+        # The tail is Gaussian, so what lies far out is a mismatch, whose great leverage a wide loss would not curb.
+        noise.truncation = min(noise.truncation, max(math.sqrt(points.family.codimension + 10) * noise.sigma, EXACT))
+
+
+@subkernel
+def _outliers_within(points: PointSet, band: int) -> float:
+    """Return how many of the points in a band are outliers."""
+    support = points.scratch.histogram[band]
+    even = (points.count - support) * volume_ratio(band + LOWEST_EXPONENT, points.family.codimension)
+    return min(max(outliers_by_side_bands(points, band), even), 0.9 * support)
+
+
+@subkernel
+def _most_efficient_scale(points: PointSet, top: int, outliers: float, median: float) -> float:
+    """Return the loss scale that leaves the least variance (Huber 1964). It is narrow for heavy tails."""
+    counts, codimension, is_paired = points.scratch.histogram, points.family.codimension, points.family.pairings > 0
+    best, least_variance = median * LOSS_SCALES[2], np.inf
+    if counts[top] < ENOUGH_TO_ADAPT:
+        return best
+    worth = NARROWING_FOR_MATCHES if is_paired else NARROWING_FOR_POINTS
+    for choice in range(len(LOSS_SCALES) if is_paired else SCALES_FOR_POINTS):
+        scale, scatter, slope = median * LOSS_SCALES[choice], 0.0, 0.0
+        for index in range(bin_of(median * median / 64), bin_of(points.noise.truncation**2 / 1.4) + 1):
+            count, error = counts[index] - (counts[index - 1] if scatter else 0), MEAN_SQUARES[index]
+            weight = 1 / (error + scale * scale)
+            scatter += count * weight * weight * error + 1e-100
+            # Outliers pull at the model, but do not hold it.
+            held = count - outliers * volume_ratio(index - top, codimension) * (1 - volume_ratio(-1, codimension))
+            slope += held * weight * (1 - 2 * error * weight / codimension)
+        if slope > 0 and scatter / slope**2 < worth * least_variance:
+            best, least_variance = scale, scatter / slope**2
+    return best
+
+
+@subkernel
+def _median_distance(points: PointSet, top: int, outliers: float) -> float:
+    """Return the median of the points in the band that are not outliers, interpolated within a bin."""
+    counts = points.scratch.histogram
+    half, below = (counts[top] - outliers) / 2, 0.0
+    for index in range(top + 1):
+        within = counts[index] - outliers * volume_ratio(index - top, points.family.codimension)
+        if within >= half > below:
+            return EDGES[index] * 2.0 ** (-0.5 * (within - half) / (within - below))
+        below = within
+    return EDGES[top]
+
+
+@subkernel
+def mixture_sigma(counts: np.ndarray, codimension: int, top: int, outliers: float) -> float:
+    """Fit Gaussian inliers over an even floor of outliers, by expectation-maximization on the histogram."""
+    total = 0.0
+    for index in range(1, top + 1):
+        total += (counts[index] - counts[index - 1]) * MEAN_SQUARES[index]
+    inliers, variance = counts[top] - outliers, total / (codimension * counts[top])
+    if not variance > 0:
+        return 0.0
+    # This is the floor's density, over that at the centre of one Gaussian inlier as wide as the band.
+    floor = outliers * BALL_FACTORS[codimension]
+    for _ in range(MIXTURE_ROUNDS):
+        odds, steepness = floor * (math.sqrt(variance) / EDGES[top]) ** codimension / inliers, 0.5 / variance
+        inliers, total = counts[0] / (1 + odds), 0.0
+        for index in range(min(top + 2, BINS - 2)):
+            error = MEAN_SQUARES[index + 1]
+            members = (counts[index + 1] - counts[index]) / (1 + odds * _exp(error * steepness))
+            inliers, total = inliers + members, total + members * error
+        before, variance = variance, total / (codimension * inliers)
+        if not abs(variance - before) > 0.005 * before:
+            break
+    return math.sqrt(variance)
+
+
+@subkernel
+def _exp(exponent: float) -> float:
+    """Return the exponential, within 1% up to 15, in arithmetic that vectorizes."""
+    small = (exponent if exponent < 200.0 else 200.0) / 256
+    result = 1 + small * (1 + small / 2)
+    for _ in range(8):
+        result *= result
+    return result

@@ -1,0 +1,56 @@
+"""Tails and quantiles of the distributions that judge a fit. Importing SciPy's would add a fifth to a command."""
+
+import functools
+import math
+
+import numpy as np
+
+from outvote._jit import kernel, subkernel
+
+# An inlier threshold admits this share of Gaussian inliers.
+INLIER_SHARE = 0.995
+# A chance model could plausibly pick among this many widths of its band.
+BANDS_TRIED = 10
+
+
+@functools.cache
+def gaussian_quantile(codimension: int, probability: float) -> float:
+    """Return the distance, in standard deviations, within which this share of Gaussian inliers lies."""
+    if not 0 < probability < 1:
+        return math.inf if probability else 0.0
+    low, high = 0.0, 10 + math.sqrt(codimension)
+    while low < (middle := (low + high) / 2) < high:
+        low, high = (middle, high) if _chi_tail(middle, codimension) > 1 - probability else (low, middle)
+    return high
+
+
+def _chi_tail(distance: float, codimension: int) -> float:
+    half, orders = distance**2 / 2, (order / 2 for order in range(codimension % 2, codimension, 2))
+    terms = (math.exp(order * math.log(half) - half - math.lgamma(order + 1)) for order in orders)
+    return sum(terms) + codimension % 2 * math.erfc(math.sqrt(half))
+
+
+@subkernel
+def log_binomial_tail(hits: float, trials: float, chance: float) -> float:
+    """Return the log probability of so many hits or more, by Chernoff's bound."""
+    if not hits > chance * trials or hits <= 0:
+        return 0.0
+    misses = trials - hits
+    divergence = hits * math.log(hits / (trials * chance))
+    return -(divergence + misses * math.log(misses / (trials * (1 - chance))) if misses > 0 else divergence)
+
+
+@kernel
+def log_false_alarms(support: float, count: float, chance: float, sample_size: int, roots: int) -> float:
+    """Return the log NFA: how many of all hypotheses chance would support this well. Below zero is significant."""
+    if support <= sample_size:
+        return math.inf
+    hypotheses = float(roots * BANDS_TRIED)
+    for drawn in range(sample_size):
+        hypotheses *= (count - drawn) / (drawn + 1)
+    return math.log(hypotheses) + log_binomial_tail(support - sample_size, count - sample_size, chance)
+
+
+def samples_for(probability: float, confidence: float) -> float:
+    """Return how many samples hold a good one with this confidence, if each is good with this probability."""
+    return np.ceil(math.log1p(-confidence) / math.log1p(-probability)) if probability > 1e-100 else math.inf
