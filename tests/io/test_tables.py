@@ -2,6 +2,7 @@
 
 import csv
 import io
+import pickle
 import sys
 
 import numpy as np
@@ -9,7 +10,7 @@ import openpyxl
 import pytest
 
 import outvote as ov
-from outvote.io.formats import delimited
+from outvote.io.formats import bulk, delimited
 
 POINTS = np.array([[1.5, -2000.25], [3.0, 4.125], [-512345.75, 6.5], [7.25, 8.0]])
 CLEAN = "x,y\n1.5,-2000.25\n3,4.125\n-512345.75,6.5\n7.25,8\n"
@@ -25,6 +26,7 @@ def read(tmp_path, content, name="points.csv"):
     return ov.io.read_table(tmp_path / name)
 
 
+MARKED = ["#1", "P2", "% fat", "//4"]
 SPELLINGS = {
     "clean": CLEAN,
     "no header": BODY,
@@ -40,6 +42,7 @@ SPELLINGS = {
     "thousands": GERMAN.replace("2000", "2.000").replace("512345", "512.345"),
     "thousands in quotes": CLEAN.replace("-2000.25", '"-2,000.25"'),
     "typographic minus": CLEAN.replace("-", "−"),
+    "typographic minus among words": "name,x,y\n" + "".join(f"kerb,{row}\n".replace("-", "−") for row in BODY.split()),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "byte-order mark, no header": BODY.encode("utf-8-sig"),
     "utf-16": NAMED.encode("utf-16"),
@@ -52,7 +55,7 @@ SPELLINGS = {
     "details above": "Date,2024\nScale,0.5\n\n" + CLEAN,
     "units": CLEAN.replace("y\n", "y\nm,m\n"),
     "comments": '# made in 2024, by "us\n' + CLEAN.replace("3,4.125", "# 9,9\n3,4.125 # checked") + "// end\n",
-    "comment among names": "name,x,y\n" + "".join(f"p,{row}\n#q,9,9\n" for row in BODY.split()),
+    "comment among names": "name,x,y\n" + "".join(f"p,{row}\n# q,9,9\n" for row in BODY.split()),
     "header in a comment": "# y x\n" + "".join(f"{y} {x}\n" for x, y in POINTS),
     "empty rows": CLEAN.replace("\n3", "\n\n  \n,\n3") + ",\n\n",
     "trailing separator": CLEAN.replace("\n", ",\n"),
@@ -61,6 +64,9 @@ SPELLINGS = {
     "repeated header": CLEAN.replace("\n3", "\nx,y\n3"),
     "text, units and another order": NAMED,
     "row numbers": ",a,b\n" + "".join(f"{index},{row}\n" for index, row in enumerate(BODY.split())),
+    "names that begin like comments": "name,x,y\n" + "".join(map("{},{}\n".format, MARKED, BODY.split())),
+    "such names, no header": "".join(map("{};{}\n".format, MARKED, GERMAN.split()[1:])),
+    "only such names": "name x y\n" + "".join(f"#{n} {x} {y}\n" for n, (x, y) in enumerate(POINTS)),
     "row numbers, no header": "".join(f"{index},{row}\n" for index, row in enumerate(BODY.split(), 1)),
     "descriptions": "".join(f"P{n} {x} {y} {'old fence ' * n}\n" for n, (x, y) in enumerate(POINTS)),
     "notes on some rows": CLEAN.replace("y\n", "y,note\n").replace("8\n", "8,moved\n"),
@@ -104,14 +110,143 @@ def test_a_short_row_between_spaces_has_no_known_cell(tmp_path):
     assert np.isnan(read(tmp_path, "1 2 3\n4 6\n7 8 9\n1 1 1\n").numbers()).all(axis=1).tolist() == [0, 1, 0, 0]
 
 
+def test_a_first_point_without_numbers_is_no_title(tmp_path):
+    assert len(read(tmp_path, "name,a,b\n,m,m\nA,,\nB,3,4\nC,5,6\n")) == 3
+    assert read(tmp_path, "day,level\n2024-01-01,n/a\n2024-01-02,4\n").numbers("day")[:, 0].tolist() == [19723, 19724]
+
+
 def test_a_last_point_without_numbers_is_no_footer(tmp_path):
     assert len(read(tmp_path, "name,x,y\nA,1,2\nB,3,4\nC,,\n")) == 3
 
 
-def test_quoted_lines_and_a_footer_may_span_blocks(tmp_path):
-    for count in range(340, 360):
+@pytest.fixture
+def small_blocks(monkeypatch):
+    """A short text then takes the way of a long one."""
+    monkeypatch.setattr(bulk, "LONG_TEXT", 0)
+    monkeypatch.setattr(bulk, "BLOCK", 64)
+    monkeypatch.setattr(delimited, "TAIL", 128)
+    monkeypatch.setattr(delimited, "SHORT_TEXT", 1)
+
+
+def test_quoted_lines_and_a_footer_may_span_blocks(tmp_path, small_blocks):
+    for count in range(40, 60):
         content = "name,x,y\n" + "".join(f'"a\n5,5\nb",{index},1.5\n' for index in range(count)) + "The end\n" * 9
         assert read(tmp_path, content)["x"].tolist() == list(range(count))
+
+
+@pytest.mark.parametrize("delimiter", [",", ";", "\t", "   "])
+def test_blocks_agree_with_reading_cell_by_cell(tmp_path, monkeypatch, small_blocks, delimiter):
+    random, parse, parsed = np.random.default_rng(0), bulk.parse, []
+    monkeypatch.setattr(bulk, "parse", lambda *arguments: parsed.append(parse(*arguments)) or parsed[-1])
+    odd = ["", "NA", "-", "nan", "#N/A", "x", "1,5", " 7 ", '"8"', "1e3", "0x10", "1_0", "#9", "−2", "a b", "+1", "inf"]
+    for _ in range(30):
+        rows = [[f"P{row}", *map(str, random.normal(0, 9, 2).round(2))] for row in range(80)]
+        for row in random.integers(30, 80, 5):
+            rows[row][random.integers(3)] = random.choice(odd)
+        rows.insert(random.integers(30, 80), [["", "", ""], ["name", "x", "y"], ["# a"], ["#7", "1", "2"]][_ % 4])
+        content = random.choice(["\n", "\r\n"]).join(map(delimiter.join, [["name", "x", "y"], *rows]))
+        outcomes = []
+        for tail in 128, 10**6:
+            monkeypatch.setattr(delimited, "TAIL", tail)
+            try:
+                table = read(tmp_path, content.replace(".", ",") if delimiter == ";" else content)
+                outcomes.append((table.columns, table.faults, table.remarks))
+            except ValueError as error:
+                outcomes.append(str(error))
+        np.testing.assert_equal(*outcomes, content)
+    assert sum(map(bool, parsed)) > len(parsed) / 2
+
+
+def test_rows_that_begin_like_comments_are_named_and_written(tmp_path):
+    table = read(tmp_path, 'name,x,y,note\nA,1,2,Lot 5 # 3\n#2,3,4,"b, c"\n# C,5,6,\nD,7,8,\n')
+    assert table.remarks == [
+        "these lines are read as rows, though they begin like comments: 3",
+        "these lines are skipped as comments: 4",
+    ]
+    ov.io.write_table(tmp_path / "out.csv", table)
+    assert (tmp_path / "out.csv").read_text() == 'name,x,y,note\nA,1,2,Lot 5 # 3\n#2,3,4,"b, c"\nD,7,8,\n'
+
+
+def test_a_short_row_keeps_its_cells(tmp_path):
+    ov.io.write_table(tmp_path / "out.csv", read(tmp_path, "name x y\nA 1 2\nB 3.5\nC 5 6\nD 7 8\n"))
+    assert (tmp_path / "out.csv").read_text().split()[2] == "B,3.5,"
+
+
+@pytest.mark.parametrize(("delimiter", "mark"), [(";", "."), (";", ","), ("\t", "."), (" ", "."), ("|", ".")])
+@pytest.mark.parametrize("step", [200, 0.25])
+def test_thousands_that_look_like_decimals_are_refused(tmp_path, delimiter, mark, step):
+    lines = [f"{int(x):,}{delimiter}{int(x) % 7}\n".replace(",", mark) for x in np.arange(200, 2600, step)]
+    with pytest.raises(ValueError, match="'1.000' in line .* may have decimals or thousands"):
+        read(tmp_path, "".join(lines)).numbers()
+
+
+def test_three_decimals_throughout_are_decimals(tmp_path):
+    table = read(tmp_path, "1;800.000;5.125\n2;1.200;7.250\n")
+    assert table.numbers()[1].tolist() == [2, 1.2, 7.25] and "decimal mark" in table.remarks[0]
+    assert read(tmp_path, "800,1\n1.200,2\n")["1"].tolist() == [800, 1.2]
+
+
+@pytest.mark.parametrize("numbers", [range(101, 107), [7, 8, 12, 30, 31, 99], [201, 202, 203, 101, 102, 103]])
+def test_point_numbers_are_no_coordinate(tmp_path, numbers):
+    points = np.random.default_rng(0).normal(size=(6, 3))
+    content = "".join(f"{number} {x} {y} {z}\n" for number, (x, y, z) in zip(numbers, points, strict=True))
+    np.testing.assert_array_equal(read(tmp_path, content).inputs(ov.Plane)[0][0], points)
+    np.testing.assert_array_equal(read(tmp_path, content, "a.xyz").inputs(ov.Line)[0][0], points)
+    with pytest.raises(ValueError, match="may number the points.*--columns 2-4 or --columns 1-4"):
+        read(tmp_path, content).inputs(ov.Line)
+
+
+@pytest.mark.parametrize(
+    ("name", "header"), [("a.csv", "x y z intensity\n"), ("a.csv", "x y z nx ny nz\n"), ("a.pts", ""), ("a.xyz", "")]
+)
+@pytest.mark.parametrize("model", [ov.Rigid, ov.Homography, ov.Affine])
+def test_a_cloud_is_no_table_of_matches(tmp_path, name, header, model):
+    rows = "".join(" ".join(map(str, row)) + "\n" for row in np.full((9, len(header.split()) or 4), 0.5))
+    with pytest.raises(ValueError, match="is a cloud of single points"):
+        read(tmp_path, header + rows, name).inputs(model)
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    ["%Y-%m-%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%y", "%d %b %Y", "%Y-%m-%dT%H:%M:%SZ", "%m/%d/%Y %I:%M %p", "%F;%T"],
+)
+def test_dates_are_the_x_of_a_regression(tmp_path, spelling):
+    moments = np.datetime64("2024-01-01T18:00") + np.arange(5) * np.timedelta64(9, "D")  # 19,723 days from 1970
+    rows = "".join(f"{moment.item().strftime(spelling)};{index}.5\n" for index, moment in enumerate(moments))
+    days = 19_723 + 9 * np.arange(5) + 0.75 * (":" in spelling or ";" in spelling)
+    for header in ["day;time;level\n"] if ";" in spelling else ["when;level\n", "when;y\n", "x;y\n", ""]:
+        for model in ov.Regression, ov.Polynomial:
+            (x, y), _ = read(tmp_path, header + rows).inputs(model)
+            assert x[:, 0].tolist() == days.tolist() and y[1, 0] == 1.5
+
+
+def test_dates_in_a_workbook_and_in_arrays(tmp_path):
+    days, book = np.datetime64("1970-01-01") + np.arange(4), openpyxl.Workbook()
+    for row in [["date", "y"], *zip(days.tolist(), [5, 3, 4, 1], strict=True)]:
+        book.active.append(row)
+    book.save(tmp_path / "a.xlsx")
+    np.savez(tmp_path / "a.npz", date=days.astype("M8[ns]"), y=[5, 3, 4, 1])
+    for name in "a.xlsx", "a.npz":
+        assert ov.io.read_table(tmp_path / name).inputs(ov.Regression)[0][0][:, 0].tolist() == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("last", "cause"), [("03/02/2024", "may begin with the day or the month"), ("soon", "'soon' in row 3 is no date")]
+)
+def test_doubtful_dates_are_refused(tmp_path, last, cause):
+    with pytest.raises(ValueError, match=cause):
+        read(tmp_path, f"date,y\n01/02/2024,1\n02/02/2024,2\n{last},3\n").inputs(ov.Regression)
+
+
+@pytest.mark.parametrize("spelling", ["clean", "no header", "windows-1252"])
+def test_a_table_can_go_to_another_process(tmp_path, spelling):
+    table = read(tmp_path, SPELLINGS[spelling], "a.xyz")
+    assert pickle.loads(pickle.dumps(table)).cells() == table.cells()
+
+
+def test_digits_that_a_number_would_lose_stay_text(tmp_path):
+    ov.io.write_table(tmp_path / "a.npz", read(tmp_path, "code,x,y\n007,1,2\n12345678901234567891,3,4\n"))
+    assert np.load(tmp_path / "a.npz")["code"].tolist() == ["007", "12345678901234567891"]
 
 
 def test_a_flaw_beyond_the_sample_is_found(tmp_path):

@@ -1,6 +1,7 @@
 """What the commands that fit models to a file of rows share: their options, reading that file, and writing it."""
 
 import sys
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext, redirect_stdout
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ import click
 import outvote as ov
 from outvote.cli import options, output
 from outvote.cli.given import CAMERA_FORMS, model_names
-from outvote.io.files import STANDARD_STREAM
+from outvote.io.files import MOST_LISTED, STANDARD_STREAM, listed
 
 FILE_HELP = "FILE is a table, workbook, array or point cloud; - reads standard input."
 EPILOG = f"{FILE_HELP}\n\nThe models are {', '.join(model_names())}."
@@ -44,8 +45,6 @@ textbook = options.bundle(
     click.option("--polish", is_flag=True, help="Refine the result of a named method, as the default does its own."),
 )
 
-MOST_ROWS_NAMED = 10
-
 
 class Rows(NamedTuple):
     """A file, and the arguments of `fit` in it."""
@@ -54,10 +53,11 @@ class Rows(NamedTuple):
     data: list[Any]
     quality: Any
     columns: list[str]
+    remarks: list[str]
 
     @property
     def names(self) -> list[str] | None:
-        """For the axes of a plot."""
+        """The columns' names, if they can label the axes of a plot."""
         return self.columns if self.table.named else None
 
     def write(self, path: Path, fit: "ov.Fit[Any]") -> None:
@@ -65,28 +65,44 @@ class Rows(NamedTuple):
 
 
 def read_rows(path: Path, family: Any, columns: str | None = None, quality: str | None = None) -> Rows:
-    """Read a file for a family. Say which columns were taken unless that is plain, and which rows have gaps."""
+    """Read a file for a family, and print the remarks on it."""
+    rows = load_rows(path, family, columns, quality)
+    for remark in rows.remarks:
+        output.note(remark)
+    return rows
+
+
+def load_rows(path: Path, family: Any, columns: str | None, quality: str | None) -> Rows:
+    """Read a file for a family. The remarks name its columns, unless those are plain, and the rows with gaps."""
     import numpy as np
 
-    from outvote.io.columns import COORDINATE, choose, key, listed, measurements
+    from outvote.io.columns import choose
 
     table = ov.io.read_table(path)
     data, qualities = table.inputs(family, columns, quality)
     chosen = choose(table, family := getattr(family, "family", family), columns)
-    used = [name for names in chosen for name in names]
-    by_order = table.named and not all(
-        COORDINATE.fullmatch(key(name)) or name.partition(".")[0] in table.groups for name in used
-    )
-    if not columns and (by_order or set(used) != set(measurements(table) if table.named else table.names)):
-        roles = (f"{listed(names)} as {role}" for role, names in zip(family.inputs, chosen, strict=True))
-        output.note(f"{table.source}: using {' and '.join(roles)}.")
+    used, remarks = [name for names in chosen for name in names], list(table.remarks)
+    if not columns:
+        remarks += _remarks_on_columns(table, dict(zip(family.inputs, chosen, strict=True)))
+    remarks += [f"the dates in {name} count as days since 1970-01-01" for name in used if name not in table.columns]
     gaps = np.flatnonzero(~np.logical_and.reduce([np.isfinite(column) for array in data for column in array.T]))
     if len(gaps):
-        rows = ", ".join(map(str, gaps[:MOST_ROWS_NAMED] + 1)) + (", ..." if len(gaps) > MOST_ROWS_NAMED else "")
         count = "1 row lacks a number, and counts as an outlier: row"
         count = count if len(gaps) == 1 else f"{len(gaps):,} rows lack a number, and count as outliers: rows"
-        output.note(f"{table.source}: {count} {rows}.")
-    return Rows(table, data, qualities, used)
+        remarks.append(f"{count} {listed([str(row + 1) for row in gaps[: MOST_LISTED + 1]])}")
+    return Rows(table, data, qualities, used, [f"{table.source}: {remark}." for remark in remarks])
+
+
+def _remarks_on_columns(table: "ov.io.Table", roles: dict[str, list[str]]) -> Iterator[str]:
+    from outvote.io.columns import may_number_points, measurements
+    from outvote.io.names import COORDINATE, key
+
+    used = [name for names in roles.values() for name in names]
+    by_name = all(COORDINATE.fullmatch(key(name)) or name.partition(".")[0] in table.groups for name in used)
+    if (table.named and not by_name) or set(used) != set(measurements(table) if table.named else table.names):
+        yield "using " + " and ".join(f"{listed(names)} as {role}" for role, names in roles.items())
+    if not by_name and len(next(iter(roles.values()))) > 2 and may_number_points(table, used):
+        yield f"{used[0]} looks like point numbers, and is used as a measurement; see --columns"
 
 
 def check_rows(rows: Path | None, json: bool) -> None:
@@ -98,5 +114,5 @@ def check_rows(rows: Path | None, json: bool) -> None:
 
 
 def beside(rows: Path | None) -> AbstractContextManager[Any]:
-    """Where the rows go to standard output, what is printed in this block goes to standard error."""
+    """Send what the block prints to standard error, if the rows go to standard output."""
     return redirect_stdout(sys.stderr) if str(rows) == STANDARD_STREAM else nullcontext()

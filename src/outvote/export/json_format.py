@@ -7,19 +7,20 @@ import math
 import os
 import pkgutil
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
 from outvote import models
 from outvote.consensus.contract import Model
-from outvote.fitting.result import Fit
+from outvote.fitting.result import Fit, Status
 
-FORMAT, VERSION = "outvote", 1
+FORMAT = "outvote"
+VERSION = 1
 
 
 def to_json(result: Any, **more: Any) -> str:
-    """One line of strict JSON for a `Fit`, or for any dataclass, dictionary or list that holds results.
+    """Write one line of strict JSON for a `Fit`, or for any dataclass, dictionary or list that holds results.
 
     Keys are the fields' names, a model also has its class under "type", and a number that is not finite is null.
     A list goes under the key "results". `more` adds keys.
@@ -60,10 +61,10 @@ def _fields(value: Any) -> Mapping[Any, Any]:
 
 
 def from_json(text: str | bytes) -> Fit[Any]:
-    """The `Fit` that `to_json` or `outvote fit --json` wrote."""
+    """Read the `Fit` that `to_json` or `outvote fit --json` wrote."""
     try:
         document = json.loads(text)
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise ValueError(f"This is not one JSON document: {error}.") from None
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise ValueError('This JSON is no result of outvote: it lacks "format": "outvote".')
@@ -71,33 +72,46 @@ def from_json(text: str | bytes) -> Fit[Any]:
         raise ValueError(f"This result has format version {document.get('version')!r}; upgrade outvote to read it.")
     try:
         return _fit(document)
-    except (KeyError, TypeError, AttributeError) as error:
-        raise ValueError(f"This JSON does not hold a whole fit: {error} is missing or wrong.") from None
+    except KeyError as error:
+        raise ValueError(f"This JSON does not hold a whole fit: {error} is missing.") from None
+    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:
+        raise ValueError(f"This JSON does not hold a sound fit: {str(error).rstrip('.')}.") from None
 
 
 def _fit(stored: dict[str, Any]) -> Fit[Any]:
     values = {field.name: stored[field.name] for field in dataclasses.fields(Fit) if field.name in stored}
-    for name, value in values.items():
-        if name == "model" or isinstance(value, dict):
-            values[name] = _fit(value) if name != "model" and "status" in value else _model(value)
-    residuals = np.array(stored["residuals"], float)
-    values |= {"residuals": np.where(np.isnan(residuals), np.inf, residuals)}
-    values |= {name: math.nan for name in ("threshold", "sigma", "confidence") if stored[name] is None}
-    return Fit(**values, _uncertainty=stored["covariance"] and np.array(stored["covariance"], float))
+    if stored["status"] not in get_args(Status) or type(stored["reason"]) is not str:
+        raise ValueError("its status or reason is not one that outvote gives")
+    values |= {name: _model(stored[name]) for name in ("model", "twin") if name in stored}
+    values |= {name: float(_numbers(stored, name, 0)) for name in ("threshold", "sigma", "confidence")}
+    residuals = _numbers(stored, "residuals", 1)
+    values |= {"residuals": np.where(np.isnan(residuals), np.inf, residuals), "iterations": int(stored["iterations"])}
+    values["simpler"] = None if stored.get("simpler") is None else _fit(stored["simpler"])
+    covariance = None if stored["covariance"] is None else _numbers(stored, "covariance", 2)
+    if isinstance(model := values["model"], Model):
+        if not np.isfinite(model.parameters).all():
+            raise ValueError("its model lacks a number")
+        if covariance is not None and covariance.shape != (len(model.parameters),) * 2:
+            raise ValueError("its covariance does not have a row and a column for each parameter")
+    return Fit(**values, _uncertainty=covariance)
+
+
+def _numbers(stored: dict[str, Any], name: str, dimensions: int) -> np.ndarray:
+    """A null becomes NaN."""
+    if (array := np.array(stored[name], float)).ndim != dimensions:
+        raise ValueError(f"its {name} has the wrong shape")
+    return array
 
 
 def _model(fields: Any) -> Any:
     if not isinstance(fields, dict):  # a user's model may be a bare array
         return None if fields is None else np.array(fields, float)[()]
     values = {name: _model(value) if isinstance(value, dict) else value for name, value in fields.items()}
-    model = _model_class(values.pop("type"))(**values)
-    if not np.isfinite(model.parameters).all():
-        raise ValueError("This JSON holds a model that lacks a number.")
-    return model
+    return _model_class(values.pop("type"))(**values)
 
 
 def _model_class(name: str) -> type[Model]:
-    """One of ours, or one that the user's program has defined. The text chooses nothing to import."""
+    """Find one of our classes, or one that the user's program has defined. The text chooses nothing to import."""
     for module in pkgutil.walk_packages(models.__path__, f"{models.__name__}."):
         importlib.import_module(module.name)
     kinds = Model.__subclasses__()
@@ -105,4 +119,4 @@ def _model_class(name: str) -> type[Model]:
         if kind.__name__ == name:
             return kind
         kinds += kind.__subclasses__()
-    raise ValueError(f"This JSON holds a model of type {name!r}, which is not defined.")
+    raise ValueError(f"it has a model of type {name!r}, which is not defined")

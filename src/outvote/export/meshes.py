@@ -25,7 +25,7 @@ def write_ply(path: PathLike, cloud: Cloud) -> None:
     values = *cloud.points.astype(np.float32).T, *cloud.colors.astype(np.uint8).T
     columns = dict(zip(("x", "y", "z", "red", "green", "blue"), values, strict=True))
     with atomic_write(path) as stream:
-        ply.write(stream, Table(columns), columns)
+        ply.write(stream, Table(columns), {})
 
 
 def write_glb(path: PathLike, mesh: Sequence[Patch]) -> None:

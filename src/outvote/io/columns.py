@@ -1,56 +1,37 @@
 """Which columns of a table a model takes: those asked for, else those with the usual names, else all in order."""
 
-from __future__ import annotations
-
 import re
-import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from outvote.io.files import listed
+from outvote.io.names import ATTRIBUTE, NOT_DATA, SYNONYMS, key
 
-if TYPE_CHECKING:
-    from outvote.io.table import Table
-
-SYNONYMS = {
-    "x": ("easting", "east"),
-    "y": ("northing", "north"),
-    "z": ("elevation", "height", "altitude"),
-    "nx": ("normalx",),
-    "ny": ("normaly",),
-    "nz": ("normalz",),
-}
-# Columns that are about a row, and no measurement of it. The last two are those that we add.
-NOT_DATA = {"id", "index", "no", "nr", "row", "rownames", "name", "point", "pointid", "unnamed0", "code"}
-NOT_DATA |= {"quality", "score", "confidence", "weight", "residual", "label"}
-COORDINATE = re.compile(r"[xyzuv]\d?|easting|northing|quality")
-UNIT = r"\(.*\)|\[.*\]"
 EMPTY = "it is empty"  # the one fault for which a column is passed over
-LONGEST_IDENTIFIER = 32  # as in LAS
+# Rows. Fewer whole numbers rise by chance too often to be taken for point numbers, unless they count from 0 or 1.
+FEWEST_NUMBERED = 5
 
 
-@lru_cache(4096)
-def key(name: str) -> str:
-    """A name without its case, punctuation and unit: "X_1 (px)" is "x1"."""
-    return re.sub(rf"{UNIT}|#\d+$|[\W_]", "", unicodedata.normalize("NFKC", name)).casefold()
+class Table(Protocol):
+    """The fields of `outvote.io.Table` that the choice depends on."""
 
+    columns: dict[str, np.ndarray]
+    names: list[str]
+    named: bool
+    faults: dict[str, str]
+    groups: dict[str, list[str]]
+    source: str
+    is_cloud: bool
 
-def identifiers(names: Iterable[str]) -> list[str]:
-    """Distinct names that MATLAB and the cloud formats allow: "Normal x (m)" is "Normal_x"."""
-    result: list[str] = []
-    for name in names:
-        plain = re.sub(r"\W+", "_", re.sub(UNIT, "", name).strip(), flags=re.ASCII)[:LONGEST_IDENTIFIER]
-        plain = plain if plain[:1].isalpha() else f"c{plain}"
-        result.append(f"{plain}_{len(result)}" if plain in result else plain)
-    return result
+    @property
+    def dates(self) -> dict[str, list[str]]: ...
 
 
 def find(table: Table, name: str) -> str | None:
-    """The column or array that `name` means, if there is one."""
+    """Find the column or array that `name` means, if there is one."""
     names = list(dict.fromkeys([*table.names, *table.groups]))
     if name in names and f"{name}#2" not in names:
         return name
@@ -64,7 +45,7 @@ def find(table: Table, name: str) -> str | None:
 
 
 def resolve(table: Table, columns: str | Sequence[str | int]) -> list[str]:
-    """The table's own names for names, positions from 1, and ranges of positions such as "2-5"."""
+    """Give the table's own names for names, positions from 1, and ranges of positions such as "2-5"."""
     names = []
     for item in map(str, columns.split(",") if isinstance(columns, str) else columns):
         span = re.fullmatch(r"(\d+)(?:-(\d+))?", item.strip())
@@ -80,7 +61,7 @@ def resolve(table: Table, columns: str | Sequence[str | int]) -> list[str]:
 
 
 def choose(table: Table, family: Any, columns: str | Sequence[str | int] | None = None) -> list[list[str]]:
-    """The names of the columns of each array in `family.inputs`."""
+    """Name the columns of each array in `family.inputs`."""
     names = resolve(table, columns) if columns else _by_name(table, family) or _in_order(table, family)
     widths = _widths(family, len(names))
     if widths is None:
@@ -94,7 +75,7 @@ def choose(table: Table, family: Any, columns: str | Sequence[str | int] | None 
 
 
 def _widths(family: Any, total: int) -> tuple[int, ...] | None:
-    """A way to share `total` columns among the inputs that the family accepts: as usual, evenly, or first the rest."""
+    """Share `total` columns among the inputs in a way that the family accepts: as usual, evenly, or first the rest."""
     usual = tuple(family.inputs.values())
     for widths in (usual, (total // len(usual),) * len(usual), (total - sum(usual[1:]), *usual[1:])):
         if sum(widths) == total and min(widths) > 0 and _accepts(family, widths):
@@ -109,17 +90,23 @@ def _accepts(family: Any, widths: tuple[int, ...]) -> bool:
         return False
 
 
+def _is_regression(family: Any) -> bool:
+    """Tell whether the inputs are predictors and a response."""
+    return list(family.inputs.values())[1:] == [1]
+
+
 def _usual_names(table: Table, family: Any) -> Iterator[list[str]]:
-    """Sets of names, the most telling first."""
+    """Yield sets of names, the most telling first."""
     widths = tuple(family.inputs.values())
     if "normals" in family.inputs:
         yield ["x", "y", "z", "nx", "ny", "nz"]
     elif widths == (2, 3):
         yield ["u", "v", "x", "y", "z"]
         yield ["x", "y", "X", "Y", "Z"]
-    elif len(widths) == 2 and widths[1] == 1:  # predictors and a response
+    elif _is_regression(family):
         if (response := find(table, "y")) and not find(table, "z"):
-            yield [*(name for name in measurements(table) if name != response), "y"]
+            predictors = [name for name in measurements(table) if name != response]
+            yield [*(predictors or [name for name in [find(table, "x")] if name] or list(table.dates)[:1]), "y"]
         yield ["x", "y", "z"]
         yield ["x", "y"]
     elif len(widths) > 1 or widths == (4,):  # views, or the ends of segments
@@ -156,24 +143,59 @@ def _by_name(table: Table, family: Any) -> list[str] | None:
 
 
 def numeric(table: Table) -> list[str]:
-    """The columns meant for numbers, with those whose faults must be reported."""
+    """Name the columns meant for numbers, with those whose faults must be reported."""
     return [name for name in table.names if name in table.columns or table.faults.get(name, EMPTY) != EMPTY]
 
 
 def measurements(table: Table) -> list[str]:
-    """The columns of numbers, without those that their name shows to be something else."""
+    """Name the columns of numbers, without those that their name shows to be something else."""
     # pandas and R write the row numbers under an empty name.
-    numbering = table.named and "column1" in table.columns and len(table.names) > 2 and _counts(table, "column1")
+    numbering = table.named and len(table.names) > 2 and _counts(table, "column1")
     return [name for name in numeric(table) if key(name) not in NOT_DATA and not (numbering and name == "column1")]
 
 
 def _in_order(table: Table, family: Any) -> list[str]:
-    names = measurements(table)
-    spare = len(names) > sum(family.inputs.values()) and not (table.named and _widths(family, len(names)))
-    return names[1:] if spare and _counts(table, names[0]) else names
+    names, usual = measurements(table), sum(family.inputs.values())
+    if _is_regression(family):
+        names = [*list(table.dates)[:1], *names] if len(names) == 1 else names
+    elif table.is_cloud or (table.named and any(ATTRIBUTE.fullmatch(key(name)) for name in names[:usual])):
+        raise ValueError(
+            f"{table.source} is a cloud of single points ({listed(names)}), and a {family.name} takes "
+            f"{' and '.join(family.inputs)} side by side in each row of one file. If they are there, use --columns."
+        )
+    fits_as_it_is = _widths(family, len(names))
+    if len(names) <= usual or (table.named and fits_as_it_is):
+        return names
+    if _counts(table, names[0]):
+        return names[1:]
+    if may_number_points(table, names):
+        if fits_as_it_is:
+            first, second = table.names.index(names[0]) + 1, table.names.index(names[1]) + 1
+            last, numbers = table.names.index(names[-1]) + 1, table.columns[names[0]]
+            raise ValueError(
+                f"Column {first} of {table.source} ({numbers[0]:.0f}, {numbers[1]:.0f}...) may number the points or "
+                f"be a measurement. Choose --columns {second}-{last} or --columns {first}-{last}."
+            )
+        return names[1:]
+    return names
 
 
 def _counts(table: Table, name: str) -> bool:
-    """Whether a column merely numbers the rows."""
+    """Tell whether a column counts the rows from 0 or 1."""
     column = table.columns.get(name, np.empty(0))
-    return len(column) > 2 and column[0] in (0, 1) and bool(np.all(np.diff(column) == 1))
+    return len(column) > 2 and column[0] in (0, 1) and bool(np.all(column[1:] == column[:-1] + 1))
+
+
+def may_number_points(table: Table, names: list[str]) -> bool:
+    """Tell whether the first of these columns rises by 1, or is whole and without repeats where the next is not."""
+    first, second = (table.columns.get(name, np.empty(0)) for name in names[:2])
+    if len(first) < FEWEST_NUMBERED or first[0] < 0 or not _is_whole(first[:FEWEST_NUMBERED]):
+        return _counts(table, names[0])
+    steps = np.diff(first.astype(float))
+    # A surveyor skips numbers, and starts anew for each kind of point.
+    is_serial = (steps > 0).all() or (2 * np.sum(steps == 1) > len(steps) and len(np.unique(first)) == len(first))
+    return bool((steps == 1).all() or (is_serial and _is_whole(first) and not _is_whole(second)))
+
+
+def _is_whole(column: np.ndarray) -> bool:
+    return bool(np.isfinite(column).all() and (np.rint(column) == column).all())

@@ -14,6 +14,7 @@ from outvote.io.limits import MOST_BYTES, check_limit
 PathLike = str | os.PathLike[str]
 
 STANDARD_STREAM = "-"
+FIRST_PROCESS = os.getpid()  # a forked one has another number
 # Names in one message. More would not fit in two lines of a terminal.
 MOST_LISTED = 12
 
@@ -97,7 +98,7 @@ def check_output(path: PathLike) -> None:
 
 @contextmanager
 def protecting_inputs() -> Iterator[None]:
-    """Within the block, no writer of this package replaces a file that one of its readers has opened."""
+    """Keep every writer of this package from replacing a file that one of its readers has opened in the block."""
     _protected.append(set())
     try:
         yield

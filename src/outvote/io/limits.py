@@ -1,6 +1,6 @@
 """The largest inputs that are read. Each is checked before memory is set aside for it."""
 
-from typing import IO
+from typing import IO, Any
 
 MOST_BYTES = 16 * 2**30  # of a file or standard input, and of what a compressed one unpacks to
 MOST_ROWS = 500_000_000
@@ -30,3 +30,13 @@ def check_length(stream: IO[bytes], needed: int) -> None:
     stream.seek(position)
     if left < needed:
         raise ValueError(f"it is cut short: its header promises {needed:,} bytes of data, and there are {left:,}")
+
+
+def read_records(stream: IO[bytes], dtype: Any, count: int) -> Any:
+    """Read `count` binary records straight into an array, once the stream is known to hold them."""
+    import numpy as np  # `outvote --help` does without it
+
+    check_length(stream, count * dtype.itemsize)
+    records = np.empty(count, dtype)
+    stream.readinto(records.view(np.uint8))  # type: ignore[attr-defined]
+    return records

@@ -3,15 +3,18 @@
 import importlib
 import re
 import sys
+import warnings
 from collections.abc import Mapping
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
 from outvote.io import columns as choice
-from outvote.io.files import STANDARD_STREAM, PathLike, atomic_write, name_of, reading
+from outvote.io.files import STANDARD_STREAM, InputWarning, PathLike, atomic_write, listed, name_of, reading
+from outvote.io.names import key, unused
 from outvote.io.table import Table
 
 SIGNATURES = {
@@ -19,8 +22,8 @@ SIGNATURES = {
     "npz": rb"PK\x03\x04.{26}[^\0]{0,200}?\.npy",
     "xlsx": rb"PK\x03\x04",
     "mat": rb"MATLAB \d\.\d MAT-file",
-    "ply": rb"ply\s*\nformat |ply\s*\ncomment ",
-    "pcd": rb"# \.PCD|(?:#[^\n]*\n)*VERSION [\d.]+\s+FIELDS ",
+    "ply": rb"ply\s*\n\s*(?:format|comment|obj_info)\s",
+    "pcd": rb"# \.PCD|(?:#[^\n]*\n)*(?:VERSION [\d.]+\s+)?FIELDS [^\n]*\nSIZE ",
     "las": rb"LASF",
     "image": rb"\xff\xd8\xff|\x89PNG|II\*\0|MM\0\*|GIF8",
     "xls": rb"\xd0\xcf\x11\xe0",
@@ -29,42 +32,51 @@ SIGNATURES = {
 }
 FOREIGN = {"image": "an image", "xls": "an old Excel workbook", "gzip": "data packed by gzip", "pdf": "a PDF document"}
 DELIMITERS = {"csv": ",", "tsv": "\t", "txt": "\t", "xyz": " "}
-ARRAYS, CLOUDS = ("npy", "npz", "mat"), ("ply", "pcd", "las", "laz")
+ARRAYS = ("npy", "npz", "mat")
+CLOUDS = ("ply", "pcd", "las", "laz")
 FORMATS = (*DELIMITERS, "xlsx", *ARRAYS, *CLOUDS)
-XYZ_FIRST = ("xyz", "xyzn", "xyzrgb", "pts", "asc")  # endings of text whose first three columns are the coordinates
+# Endings of text clouds, and the columns that they begin with.
+TEXT_CLOUDS = dict.fromkeys(["xyz", "pts", "asc"], "x y z") | {"xyzn": "x y z nx ny nz"}
+TEXT_CLOUDS |= {"xyzrgb": "x y z red green blue"}
 
 
 def read_table(path: PathLike) -> Table:
-    """The rows of a text table, a workbook, a file of arrays or a point cloud. "-" reads standard input."""
+    """Read the rows of a text table, a workbook, a file of arrays or a point cloud. "-" reads standard input."""
     with reading(path) as stream:
         kind = _kind(stream, path)
         if kind in ARRAYS:
-            content = _read_arrays(stream, kind)
-            table = _module("arrays").as_table(content)
-            table.origin = content
+            table = _module("arrays").as_table(_read_archive(stream, kind))
         else:
             table = _module({"text": "delimited", "xlsx": "workbook"}.get(kind, kind)).read(stream)
-    if not table.named and _ending(path) in XYZ_FIRST and table.names[:3] == choice.numeric(table)[:3]:
-        table = table.renamed(dict(zip(table.names, "xyz", strict=False)))
+    if not table.named and _ending(path) in TEXT_CLOUDS:
+        table = _as_text_cloud(table, TEXT_CLOUDS[_ending(path)].split())
     table.source = name_of(path)
     return table
 
 
+def _as_text_cloud(table: Table, usual: list[str]) -> Table:
+    names = choice.numeric(table)
+    if len(names) > len(usual) and choice.may_number_points(table, names):
+        table.remarks.append(f"column {table.names.index(names[0]) + 1} is taken for point numbers")
+        usual = ["id", *usual]
+    return replace(table.renamed(dict(zip(names, usual, strict=False))), is_cloud=True)
+
+
 def read_arrays(path: PathLike) -> dict[str, np.ndarray]:
-    """The arrays of an .npz or .mat file by name, in their own shapes. That of an .npy file has the name ""."""
+    """Read the arrays of an .npz or .mat file by name, in their own shapes. That of an .npy file has the name ""."""
     with reading(path) as stream:
         kind = _kind(stream, path)
         if kind not in ARRAYS:
             raise ValueError("it is not an .npy, .npz or .mat file")
-        return _read_arrays(stream, kind)
+        return _read_archive(stream, kind).arrays
 
 
-def _read_arrays(stream: IO[bytes], kind: str) -> dict[str, np.ndarray]:
+def _read_archive(stream: IO[bytes], kind: str) -> Any:
     return _module("matlab").read(stream) if kind == "mat" else getattr(_module("arrays"), f"read_{kind}")(stream)
 
 
 def _kind(stream: IO[bytes], path: PathLike) -> str:
-    """The format that the first bytes show, which the name must not contradict."""
+    """Name the format that the first bytes show, which the name must not contradict."""
     head, ending = stream.read(1024), _ending(path)
     stream.seek(0)
     kind = next((kind for kind, signature in SIGNATURES.items() if re.match(signature, head, re.DOTALL)), "text")
@@ -77,7 +89,7 @@ def _kind(stream: IO[bytes], path: PathLike) -> str:
 
 
 def output_format(path: PathLike) -> str:
-    """The format that `write_table` takes from a name."""
+    """Name the format that `write_table` takes from a name."""
     ending = "csv" if str(path) == STANDARD_STREAM else _ending(path)
     if ending not in FORMATS:
         raise ValueError(f"Cannot write {path}: its name must end in one of .{', .'.join(FORMATS)}.")
@@ -92,46 +104,51 @@ def write_table(path: PathLike, table: Table, /, **added: Any) -> None:
     ending = output_format(path)
     columns: dict[str, np.ndarray] = {}
     for name, values in added.items():
-        column, taken = np.asarray(values), {choice.key(name) for name in (*table.names, *columns)}
+        column = np.asarray(values)
         if column.shape != (len(table),) or column.dtype.kind not in "fiub":
-            raise ValueError(
-                f"{name} must hold a number for each of the {len(table):,} rows, not shape {column.shape}."
-            )
-        names = (f"{name}_{count}" if count > 1 else name for count in range(1, len(taken) + 2))
+            raise ValueError(f"{name} must hold a number for each of the {len(table):,} rows, not {column.shape}.")
+        taken = [*table.names, *table.groups, *getattr(table.origin, "arrays", ()), *table.others, *columns]
+        if key(name) in map(key, taken):
+            name = unused(name, [name, *taken])
         narrow = column.dtype.kind != "f" and np.array_equal(column, column.astype(np.int32))  # clouds have no int64
-        columns[next(n for n in names if choice.key(n) not in taken)] = column.astype(np.int32) if narrow else column
+        columns[name] = column.astype(np.int32) if narrow else column
     with nullcontext(sys.stdout.buffer) if str(path) == STANDARD_STREAM else atomic_write(path) as stream:
         try:
             _write(stream, table, columns, ending)
         except ValueError as error:
             raise ValueError(f"Cannot write {path}: {str(error).rstrip('.')}.") from None
+    if (lost := _left_out(table, ending)) and str(path) != STANDARD_STREAM:
+        warnings.warn(f"{path} has no place for this, of {table.source}: {listed(lost)}.", InputWarning, stacklevel=2)
 
 
 def _write(stream: IO[bytes], table: Table, added: Mapping[str, np.ndarray], ending: str) -> None:
+    if ending != "pcd" and isinstance(table.origin, _module("pcd").Header):
+        table = replace(table, columns=_module("attributes").unpacked(table.columns), names=[])
     if ending in DELIMITERS:
         _module("delimited").write(stream, table, added, DELIMITERS[ending])
-    elif ending == "xlsx":
-        _module("workbook").write(stream, table, added)
-    elif ending == "mat":
-        _module("matlab").write(stream, table, added)
-    elif ending in ARRAYS:
+    elif ending in ("npy", "npz"):
         getattr(_module("arrays"), f"write_{ending}")(stream, table, added)
     elif ending in ("las", "laz"):
-        _module("las").write(stream, table, _as_cloud(table) | dict(added), compressed=ending == "laz")
+        _module("las").write(stream, table, added, compressed=ending == "laz")
     else:
-        _module(ending).write(stream, table, _as_cloud(table) | dict(added))
+        _module({"xlsx": "workbook", "mat": "matlab"}.get(ending, ending)).write(stream, table, added)
 
 
-def _as_cloud(table: Table) -> dict[str, np.ndarray]:
-    """The columns of numbers, under names that cloud formats allow, with the coordinates called x, y and z."""
-    axes = [choice.find(table, axis) for axis in "xyz"] if table.named else list(table.columns)[:3]
-    if len(axes) < 3 or not all(axis in table.columns for axis in axes):
-        raise ValueError(
-            f"a point cloud needs the columns x, y and z, and {table.source} has {choice.listed(table.names)}"
-        )
-    names = dict(zip(table.columns, choice.identifiers(table.columns), strict=True))
-    names |= dict(zip(axes, "xyz", strict=True))  # type: ignore[arg-type]
-    return {names[name]: column for name, column in table.columns.items()}
+def _left_out(table: Table, ending: str) -> list[str]:
+    """Name what the table's file holds and a file with this ending does not."""
+    origin, lost = table.origin, table.others
+    if isinstance(origin, _module("arrays").Archive) and ending in ("npz", "mat"):
+        is_whole = origin.kind == ending and (ending == "npz" or _module("matlab").is_kept_whole(table))
+        return [] if is_whole else list(origin.unread)
+    if ending == "ply" and isinstance(origin, _module("ply").Surroundings):
+        return []
+    if ending in CLOUDS or (ending in ARRAYS and not table.named):
+        texts = [name for name in table.names if name not in table.columns and table.faults.get(name) != choice.EMPTY]
+        lost = [*lost, *(f"the text in {name}" for name in texts)]
+    if ending == "ply":
+        wide = {name: column for name, column in table.columns.items() if column.dtype.str[1:] in ("i8", "u8")}
+        lost += [f"the last digits of {name}" for name, column in wide.items() if (np.abs(column) > 2**53).any()]
+    return lost
 
 
 def _ending(path: PathLike) -> str:

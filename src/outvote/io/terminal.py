@@ -9,7 +9,7 @@ T = TypeVar("T")
 
 
 def aligned(rows: Sequence[Sequence[Any]], digits: int) -> list[str]:
-    """Columns of text are flush left, and others flush right."""
+    """Set columns of text flush left, and others flush right."""
     columns = []
     for column in zip(*rows, strict=True):
         cells = [f"{cell:.{digits}g}" if isinstance(cell, float) else str(cell) for cell in column]
@@ -19,7 +19,7 @@ def aligned(rows: Sequence[Sequence[Any]], digits: int) -> list[str]:
 
 
 def spell(value: Any) -> list[str]:
-    """A line for a number or a vector, and one for each row of a matrix. Survey coordinates keep their millimetres."""
+    """Give a line for a number, a vector, or each row of a matrix. Survey coordinates keep their millimetres."""
     return aligned(value.reshape(-1, value.shape[-1]).tolist() if getattr(value, "ndim", 0) else [[value]], digits=12)
 
 

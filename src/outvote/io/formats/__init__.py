@@ -1,1 +1,1 @@
-"""One file for each format that holds rows. Text and workbooks share `layout` and `cells`."""
+"""One file for each format that holds rows. Text and workbooks share `layout`, and clouds `attributes`."""

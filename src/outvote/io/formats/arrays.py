@@ -1,56 +1,93 @@
 """NumPy's .npy and .npz files, and arrays as a table. Nothing is ever unpickled."""
 
+import io
 import math
 import zipfile
 from collections import Counter
 from collections.abc import Mapping
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 from numpy.lib import format as npy
 
+from outvote.io.formats.cells import IDENTIFIER
 from outvote.io.limits import MOST_ROWS, check_archive, check_length, check_limit
-from outvote.io.table import Table, distinct, from_arrays, from_records
+from outvote.io.names import distinct
+from outvote.io.table import Table, as_records, from_arrays
+
+PICKLED = "it holds pickled Python objects, which could run code. Save arrays of numbers instead"
+# Columns. A point with its normal, colour and a few more values has no more; an image or a descriptor does.
+WIDEST_POINT = 16
+USUAL_NAMES = {"x1", "x2", "points", "X", "x", "y"}
 
 
-def read_npy(stream: IO[bytes], size: int | None = None) -> dict[str, np.ndarray]:
-    """`size` is the stream's length, where seeking its end would be slow."""
+class Archive(NamedTuple):
+    """A file of several arrays. It is written again byte for byte, with more arrays."""
+
+    arrays: dict[str, np.ndarray]
+    unread: tuple[str, ...] = ()
+    kind: str = "npy"
+    content: bytes = b""
+
+
+def read_npy(stream: IO[bytes]) -> Archive:
+    if (array := _read_array(stream)) is None:
+        raise ValueError(PICKLED)
+    return Archive({"": array})
+
+
+def _read_array(stream: IO[bytes], size: int | None = None) -> np.ndarray | None:
+    """Give None for a pickle. `size` is the stream's length, where seeking its end would be slow."""
     header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
     shape, _, dtype = header(stream)
     if dtype.hasobject:
-        raise ValueError("it holds pickled Python objects, which could run code. Save arrays of numbers instead")
+        return None
     check_limit(max(shape, default=1), MOST_ROWS, "rows")
     if size is None:
         check_length(stream, math.prod(shape) * dtype.itemsize)
     elif size < math.prod(shape) * dtype.itemsize:
         raise ValueError("one of its arrays is cut short")
     stream.seek(0)
-    return {"": npy.read_array(stream, allow_pickle=False)}
+    return npy.read_array(stream, allow_pickle=False)
 
 
-def read_npz(stream: IO[bytes]) -> dict[str, np.ndarray]:
-    check_archive(stream)
-    archive = zipfile.ZipFile(stream)
-    members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
-    return {member.filename[:-4]: read_npy(archive.open(member), member.file_size)[""] for member in members}
+def read_npz(stream: IO[bytes]) -> Archive:
+    check_archive(source := io.BytesIO(content := stream.read()))
+    file = zipfile.ZipFile(source)
+    members = [member for member in file.infolist() if member.filename.endswith(".npy")]
+    found = {member.filename[:-4]: _read_array(file.open(member), member.file_size) for member in members}
+    arrays = {name: array for name, array in found.items() if array is not None}
+    if found and not arrays:
+        raise ValueError(PICKLED)
+    return Archive(arrays, tuple(name for name in found if name not in arrays), "npz", content)
 
 
-def as_table(arrays: Mapping[str, np.ndarray]) -> Table:
-    """The arrays that have a row for each point, side by side. Others, such as a camera matrix, are left out."""
-    arrays = {name: _upright(array) for name, array in arrays.items() if array.ndim and array.dtype.kind in "fiubV"}
-    if not arrays:
+def as_table(archive: Archive) -> Table:
+    """Put the arrays that have a row for each point side by side. Others, such as a camera matrix, are left out."""
+    arrays = {name: _upright(array) for name, array in archive.arrays.items() if array.ndim and array.size}
+    numeric = {name: array for name, array in arrays.items() if array.dtype.kind in "fiubV"}
+    if not numeric:
         raise ValueError("it holds no array of real numbers")
+    narrow = {name: array for name, array in numeric.items() if array[0].size <= WIDEST_POINT}
+    usual = {name: array for name, array in narrow.items() if name in USUAL_NAMES}
     sizes: Counter[int] = Counter()
-    for array in arrays.values():
+    for array in (usual or narrow or numeric).values():
         sizes[len(array)] += array.size
-    arrays = {name: array for name, array in arrays.items() if len(array) == sizes.most_common(1)[0][0]}
-    first = next(iter(arrays.values()))
-    if first.dtype.names:
-        return from_records(first)
-    table = from_arrays(arrays)
-    if len(arrays) > 1:
+    rows = {
+        name: array
+        for name, array in arrays.items()
+        if len(array) == sizes.most_common(1)[0][0]
+        and (name in narrow or array.dtype.kind in "USM" or (name in numeric and (array.ndim == 2 or not narrow)))
+    }
+    records = next((name for name, array in rows.items() if array.dtype.names), None)
+    others = [
+        name for name in (*archive.arrays, *archive.unread) if name not in (rows if records is None else [records])
+    ]
+    table = from_arrays(rows if records is None else rows[records], origin=archive, others=others)
+    if records is not None or len(rows) > 1:
         return table
-    return Table(dict(zip(distinct([""] * len(table.columns)), table.columns.values(), strict=True)), named=False)
+    columns = dict(zip(distinct([""] * len(table.columns)), table.columns.values(), strict=True))
+    return Table(columns, named=False, origin=archive, others=others)
 
 
 def _upright(array: np.ndarray) -> np.ndarray:
@@ -58,30 +95,39 @@ def _upright(array: np.ndarray) -> np.ndarray:
     return array.T if array.ndim == 2 and len(array) <= 6 and array.shape[1] > 8 else array
 
 
-def as_records(columns: Mapping[str, np.ndarray]) -> np.ndarray:
-    return np.rec.fromarrays(list(columns.values()), [(name, column.dtype) for name, column in columns.items()])
-
-
 def write_npy(stream: IO[bytes], table: Table, added: Mapping[str, np.ndarray]) -> None:
     """A plain array stays plain, with more columns. Named columns become fields."""
-    columns = _columns(table, added)
+    columns = _columns(table) | dict(added)
     np.save(stream, as_records(columns) if table.named else np.column_stack(list(columns.values())))
 
 
 def write_npz(stream: IO[bytes], table: Table, added: Mapping[str, np.ndarray]) -> None:
-    with zipfile.ZipFile(stream, "w") as archive:  # np.savez would take a column named "file" for its argument
-        for name, array in as_arrays(table, added).items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+    own = isinstance(table.origin, Archive) and table.origin.kind == "npz"
+    buffer = io.BytesIO(table.origin.content if own else b"")
+    with zipfile.ZipFile(buffer, "a") as file:  # np.savez would take a column named "file" for its argument
+        for name, array in (added if own else as_arrays(table) | dict(added)).items():
+            with file.open(f"{name}.npy", "w", force_zip64=True) as member:
                 npy.write_array(member, array, allow_pickle=False)
+    stream.write(buffer.getbuffer())
 
 
-def _columns(table: Table, added: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    numbers = table.columns
-    cells = table.cells() if table.cells and table.named and len(numbers) < len(table.names) else {}
-    return {name: np.array(text, str) for name, text in cells.items()} | numbers | dict(added)
+def _columns(table: Table) -> dict[str, np.ndarray]:
+    """Text stays text, and so do digits that a number would lose."""
+    cells = table.cells() if table.cells and table.named else {}
+    texts = {name for name in cells if name not in table.columns or has_identifiers(table.columns[name], cells[name])}
+    return table.regrouped(
+        {name: np.array(cells[name], str) if name in texts else table.columns[name] for name in cells or table.columns}
+    )
 
 
-def as_arrays(table: Table, added: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    if isinstance(table.origin, dict):
-        return {name or "data": array for name, array in table.origin.items()} | dict(added)
-    return _columns(table, added) if table.named else {"data": table.numbers(list(table.columns)), **added}
+def has_identifiers(numbers: np.ndarray, cells: list[str]) -> bool:
+    """Tell whether a column of whole numbers has leading zeros, or more digits than a float holds."""
+    whole = numbers.dtype.kind == "f" and not (np.rint(numbers) != numbers)[np.isfinite(numbers)].any()
+    return whole and any(IDENTIFIER.fullmatch(str(cell)) for cell in cells)
+
+
+def as_arrays(table: Table) -> dict[str, np.ndarray]:
+    """Give the arrays for a file of another format."""
+    if isinstance(table.origin, Archive):
+        return {name or "data": array for name, array in table.origin.arrays.items()}
+    return _columns(table) if table.named else {"data": table.numbers(list(table.columns))}

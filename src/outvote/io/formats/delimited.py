@@ -5,26 +5,35 @@ import io
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from functools import partial
+from itertools import accumulate, islice, pairwise
 from typing import IO, Any
 
 import numpy as np
 
+from outvote.io.formats import bulk
 from outvote.io.formats.cells import SPREADSHEET_ERROR, is_missing, is_number
 from outvote.io.formats.layout import SAMPLE_ROWS, Block, Layout, Row
-from outvote.io.limits import MOST_ROWS, check_limit
-from outvote.io.table import Table, distinct
+from outvote.io.names import distinct
+from outvote.io.table import Table
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 DELIMITERS = "\t;|,"  # a comma comes last, since beside any other it is a decimal mark
-COMMENT = re.compile(rf"\s*(?!{SPREADSHEET_ERROR})(?:#+|//|%|```.*)")
+COMMENT = re.compile(rf"\s*(?!{SPREADSHEET_ERROR})((?:#+|//|%|```.*) *)")
 REMARK = re.compile(r'(?<=\d)[ \t]+# [^"\r\n]*(?=[\r\n]*$)')  # after the last number of a line
 SPACED = re.compile(r"(?:^|,)\s*-?\d+(?: +-?\d+)+\s*(?:,|$)")  # "5 2" in "1,5 2,5": those are decimal commas
-NOT_TEXT = re.compile(r"[\0-\x08\x0e-\x1a]")
+NOT_TEXT = re.compile(rb"[\0-\x08\x0e-\x1a]")
 PLAIN_START = re.compile(
     rb"(?:(?:# )?(?P<header>[a-z_]\w*(?:[,\t ][a-z_]\w*)+)\r?\n)? *[-+.\de]+(?P<delimiter>[,\t ])", re.IGNORECASE
 )
-BLOCK_LINES, LONGEST_FOOTER = 1024, 32
+SURE_POINT = re.compile(rb"\.(?!\d{3}\b)|\b0\.|\d{4}\.")  # a decimal point that cannot group thousands
+LINE = re.compile(rb"[\r\n]([^\r\n]*)")
+EMPTY_ROW = re.compile(rb'^[ "]*[,;|\t][ ,;|\t"]*\r?$', re.MULTILINE)
+MARKED_LINE = re.compile(rb"^\s*(?:[#%]|//)", re.MULTILINE)
+# Bytes at the end of a file that are read cell by cell, since they may hold a footer.
+TAIL = 2**12
+# Tails. Reading so many cell by cell takes less time than loading Arrow.
+SHORT_TEXT = 16
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -37,7 +46,7 @@ class Dialect:
 
 def read(stream: IO[bytes]) -> Table:
     content = stream.read()
-    return _read_plain(content) or _read_any(content)
+    return (len(content) < bulk.LONG_TEXT and _read_plain(content)) or _read_any(content)
 
 
 def _read_plain(content: bytes) -> Table | None:
@@ -49,6 +58,8 @@ def _read_plain(content: bytes) -> Table | None:
     names = header.split(delimiter) if header else []
     if not all(name.isidentifier() and not is_number(name) for name in names):
         return None
+    if delimiter != "," and b"." in content and not SURE_POINT.search(content):
+        return None
     try:
         lines = io.TextIOWrapper(io.BytesIO(content), "ascii")
         values = np.loadtxt(lines, float, None, delimiter.strip(" ") or None, skiprows=1 if header else 0, ndmin=2)
@@ -57,44 +68,57 @@ def _read_plain(content: bytes) -> Table | None:
     width = values.shape[1]
     if width < 2 or len(names) not in (0, width) or np.isnan(values[0]).any():
         return None
-    check_limit(len(values), MOST_ROWS, "rows")
     names = distinct(names or [""] * width)
-
-    def cells() -> dict[str, list[str]]:
-        words = content[max(start.end("header"), 0) :].decode().replace(",", " ").split()
-        return {name: words[index::width] for index, name in enumerate(names)}
-
-    columns = dict(zip(names, values.T, strict=True))
+    columns, cells = dict(zip(names, values.T, strict=True)), partial(_words, content, start.end("header"), names)
     return Table(columns, named=bool(header), cells=cells, origin=Dialect(delimiter, plain=True))
 
 
+def _words(content: bytes, start: int, names: list[str]) -> dict[str, list[str]]:
+    words = content[max(start, 0) :].decode().replace(",", " ").split()
+    return {name: words[index :: len(names)] for index, name in enumerate(names)}
+
+
 def _read_any(content: bytes) -> Table:
-    import charset_normalizer
-
-    match = charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=np.inf).best()
-    if match is None:
-        raise ValueError("it is no table, or not text in UTF-8, UTF-16 or Windows-1252")
-    encoding = "utf_8_sig" if match.encoding == "utf_8" else match.encoding
-    del match  # it holds a decoded copy
-
-    def lines() -> IO[str]:
-        return io.TextIOWrapper(io.BytesIO(content), encoding, newline="")
-
-    head = lines().read(4096)
-    if 8 * len(NOT_TEXT.findall(head)) > len(head):
-        raise ValueError("it is no table, or not text in UTF-8, UTF-16 or Windows-1252")
-    delimiter = _sniff(lines())
-    layout = Layout.of(_rows(lines(), delimiter), delimiter)
-    decimal = "," if layout.notation.decimal == {","} and delimiter != "," else "."
-    dialect = Dialect(delimiter, decimal)
-    table = layout.table(_blocks(lines(), layout, dialect), lambda: _rows(lines(), delimiter))
-    table.origin = dialect
+    content = _as_utf8(content)
+    delimiter = _sniff(_lines(content))
+    rows = partial(_rows_of, content, delimiter)
+    layout = Layout.of(rows(), delimiter, _rows(_spread(content), delimiter))
+    table = layout.table(_blocks(content, layout, delimiter), rows)
+    table.origin = Dialect(delimiter, "." if delimiter == "," else layout.notation.mark)
     return table
 
 
+def _as_utf8(content: bytes) -> bytes:
+    if not content.isascii() or b"\0" in content:
+        import charset_normalizer
+
+        matches = charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=np.inf)
+        # Its own ranking goes by language, and takes a minus sign in UTF-8 for three letters.
+        match = min(matches, key=lambda each: ENCODINGS.index(each.encoding), default=None)
+        content = b"\0" if match is None else str(match).lstrip("\ufeff").encode()
+    if 8 * len(NOT_TEXT.findall(content[:4096])) > len(content[:4096]):
+        raise ValueError("it is no table, or not text in UTF-8, UTF-16 or Windows-1252")
+    return content
+
+
+def _spread(content: bytes) -> Iterator[str]:
+    """Pick whole lines from all over the text."""
+    found = (LINE.search(content, at) for at in range(0, len(content), max(len(content) // SAMPLE_ROWS, 256)))
+    return (line[1].decode() for line in found if line and not line[1].count(b'"') % 2)
+
+
+def _lines(content: bytes) -> IO[str]:
+    return io.TextIOWrapper(io.BytesIO(content), "utf_8", newline="")
+
+
+def _rows_of(content: bytes, delimiter: str, start: int = 1) -> Iterator[Row]:
+    return _rows(_lines(content), delimiter, start)
+
+
 def _sniff(lines: Iterable[str]) -> str:
-    """The delimiter, or " " for any white space. Only lines of data are asked, with their quoted text left out."""
-    data = (line for line in lines if re.search(r"\d", line) and not COMMENT.match(line))
+    """Find the delimiter, or " " for any white space. Only lines of data are asked, without their quoted text."""
+    numbered = list(islice((line for line in lines if re.search(r"\d", line)), 5 * SAMPLE_ROWS))
+    data = [line for line in numbered if not COMMENT.match(line)] or numbered
     sample = [re.sub(r'"[^"]*"', "_", REMARK.sub("", line)).rstrip("\r\n")[:2000] for line in islice(data, SAMPLE_ROWS)]
     sample = sample[len(sample) // 4 :][-20:] or [""]
     sniffer = csv.Sniffer()
@@ -110,16 +134,20 @@ def _sniff(lines: Iterable[str]) -> str:
 
 
 def _rows(lines: Iterable[str], delimiter: str, start: int = 1) -> Iterator[Row]:
-    """Those that are not blank. A comment comes without its mark, since it may hold the header."""
-    first, comment, inside_row = 0, False, False
+    """Yield the rows that are not blank. A comment comes apart from its mark, since it may hold the header."""
+    first, comment, inside_row = 0, "", False
 
     def cleaned() -> Iterator[str]:
         nonlocal first, comment, inside_row
         for number, line in enumerate(lines, start):
             if not inside_row:
                 mark = COMMENT.match(line)
-                first, comment, inside_row = number, bool(mark), True
-                line = line[mark.end() :].replace('"', "") if mark else REMARK.sub("", line) if "#" in line else line
+                first, comment, inside_row = number, mark[1] if mark else "", True
+                if mark:
+                    line = line[mark.end() :].replace('"', "") if line.count('"') % 2 else line[mark.end() :]
+                elif "#" in line and (remark := REMARK.search(line)):
+                    before = line[: remark.start()]
+                    line = before if is_number(before.split(delimiter.strip(" ") or None)[-1]) else line
             yield " ".join(line.split()) + "\n" if delimiter == " " else line
         if inside_row:
             raise ValueError(f"a quote in line {first} is never closed")
@@ -130,42 +158,37 @@ def _rows(lines: Iterable[str], delimiter: str, start: int = 1) -> Iterator[Row]
             yield Row(first, cells, comment)
 
 
-def _blocks(lines: Iterator[str], layout: Layout, dialect: Dialect) -> Iterator[Block]:
-    """NumPy's parser is twenty times faster, so only a block that is not regular is read cell by cell."""
-    start, following = layout.start, list(islice(lines, layout.start - 1, layout.start))
-    while following:
-        block, following = following + list(islice(lines, BLOCK_LINES)), list(islice(lines, LONGEST_FOOTER))
-        while following and "".join(block).count('"') % 2 and len(block) < 2 * BLOCK_LINES:  # inside a quoted cell
-            block.append(following.pop(0))
-            following += islice(lines, 1)
-        if len(following) < LONGEST_FOOTER:
-            block, following = block + following, []
-        yield _regular(block, layout, dialect) or layout.numbers(_rows(block, dialect.delimiter, start), not following)
-        start += len(block)
+def _blocks(content: bytes, layout: Layout, delimiter: str) -> list[Block]:
+    """Arrow's parser is fifty times faster, so only the tail and blocks with a flaw are read cell by cell."""
+    start = len("".join(islice(_lines(content), layout.start - 1)).encode())
+    edges = bulk.block_edges(content, start, len(content) - TAIL if len(content) > SHORT_TEXT * TAIL else 0)
+    edges = edges[:-1] if len(edges) > 1 and edges[-1] == len(content) else edges
+    spans = [slice(*span) for span in pairwise([*edges, len(content)])]
+    quick = bulk.on_all_cores(lambda span: _regular(content[span], layout, delimiter), spans[:-1])
+    counts = (count for _, count in quick)
+    blocks = []
+    for span, (block, _), line in zip(
+        spans, [*quick, (None, 0)], accumulate(counts, initial=layout.start), strict=True
+    ):
+        blocks.append(block or layout.numbers(_rows_of(content[span], delimiter, line), span is spans[-1]))
+    return blocks
 
 
-def _regular(lines: list[str], layout: Layout, dialect: Dialect) -> Block | None:
-    text = "".join(lines)
-    if dialect.decimal not in layout.notation.decimal or text.count('"') % 2 or text.isspace():
-        return None
-    if dialect.decimal == ",":
-        lines = [line.replace(".", "?").replace(",", ".") for line in lines]
-    # A comment or a total could hide in a column of text, so enough of the first one is kept to see it.
-    kinds = [float if index in layout.numeric else "U1" if index else "U16" for index in range(layout.width)]
-    try:
-        delimiter = dialect.delimiter.strip(" ") or None
-        records = np.loadtxt(lines, [("", kind) for kind in kinds], None, delimiter, quotechar='"', ndmin=1)
-    except ValueError:
-        return None
-    if 0 not in layout.numeric:
-        labels = np.strings.lstrip(records["f0"])
-        if layout.is_remark([labels[-1].item(), "0"]) or np.isin(labels.astype("U1"), list("#/%")).any():
-            return None
-    return {index: records[f"f{index}"] for index in layout.numeric}
+def _regular(text: bytes, layout: Layout, delimiter: str) -> tuple[Any, int]:
+    """Give a block's numbers, unless it needs a closer look, and the number of its lines."""
+    notation, lines = layout.notation, int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
+    marks = notation.decimal - {delimiter}
+    # A comment could hide in a column of text.
+    if not marks or (0 not in layout.numeric and any(c in text for c in b"#%/") and MARKED_LINE.search(text)):
+        return None, lines
+    kinds = [np.float64 if index in layout.numeric else None for index in range(layout.width)]
+    block = bulk.parse(text, kinds, delimiter, notation.mark if notation.mark in marks else min(marks))
+    has_gap = block and np.logical_and.reduce([np.isnan(column) for column in block.values()]).any()
+    return None if has_gap and EMPTY_ROW.search(text) else block, lines
 
 
 def write(stream: IO[bytes], table: Table, added: Mapping[str, np.ndarray], delimiter: str) -> None:
-    """The cells as they were spelled. A CSV file keeps its semicolons, which its owner's spreadsheet expects."""
+    """Write the cells as they were spelled. A CSV file keeps the semicolons that its owner's spreadsheet expects."""
     dialect = table.origin if isinstance(table.origin, Dialect) else Dialect()
     if delimiter == "," and (dialect.delimiter == ";" or dialect.decimal == ","):
         delimiter = ";"

@@ -1,24 +1,38 @@
 """LAS and LAZ files from laser scanners."""
 
 import copy
+import multiprocessing
 import os
 import struct
 from collections.abc import Mapping
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
 from outvote.io.extras import require
+from outvote.io.files import FIRST_PROCESS
+from outvote.io.formats.attributes import translated
 from outvote.io.limits import MOST_BYTES, MOST_ROWS, check_length, check_limit
 from outvote.io.table import Table, from_arrays
 
 STORED_COORDINATES = ("X", "Y", "Z")  # integers, before scale and offset
-SHORTEST_HEADER, RECORD_HEADER = 227, 54  # bytes
-STEPS = 2e9  # that those can count, to either side of the offset
+SHORTEST_HEADER = 227  # bytes
+RECORD_HEADER = 54  # bytes
+# Steps that the stored coordinates can count from the offset, a little less than 2**31.
+STEPS = 2e9
+# The bits by which an extra dimension says that it states its least and greatest value.
+HAS_EXTREMES = 0b110
+
+
+class Stored(NamedTuple):
+    """A file's header and records. Unlike laspy's own class, it can be pickled."""
+
+    header: Any
+    records: np.ndarray
 
 
 def read(stream: IO[bytes]) -> Table:
-    laspy = require("laspy", "clouds")
+    laspy = require("laspy", "clouds", "LAS")
     _check_records(stream)
     reader = laspy.open(stream, closefd=False)
     header = reader.header
@@ -27,13 +41,21 @@ def read(stream: IO[bytes]) -> Table:
     if not header.are_points_compressed:
         check_length(stream, header.point_count * header.point_format.size)
     try:
-        if header.are_points_compressed and header.point_count and _check_chunks(stream, header) == 1:
-            reader.laz_backend = laspy.LazBackend.Lazrs  # the parallel one sets aside a whole chunk, however large
+        if header.are_points_compressed and header.point_count:
+            # The parallel decoder sets aside a whole chunk, however large.
+            reader.laz_backend = _backend(laspy) if _check_chunks(stream, header) > 1 else laspy.LazBackend.Lazrs
         cloud = reader.read()
     except (RuntimeError, LookupError, laspy.LaspyException) as error:
         raise ValueError(f"it is cut short or damaged ({error})") from None
     names = [name.lower() if name in STORED_COORDINATES else name for name in cloud.point_format.dimension_names]
-    return from_arrays({name: np.asarray(cloud[name]) for name in names}, cloud)
+    stored = Stored(cloud.header, cloud.points.array)
+    return from_arrays({name: np.asarray(cloud[name]) for name in names}, origin=stored, is_cloud=True)
+
+
+def _backend(laspy: Any) -> Any:
+    """The parallel one waits for ever in a forked process, which lacks its parent's threads."""
+    is_child = os.getpid() != FIRST_PROCESS or multiprocessing.parent_process()
+    return laspy.LazBackend.Lazrs if is_child else laspy.LazBackend.LazrsParallel
 
 
 def _check_records(stream: IO[bytes]) -> None:
@@ -47,7 +69,7 @@ def _check_records(stream: IO[bytes]) -> None:
 
 
 def _check_chunks(stream: IO[bytes], header: Any) -> int:
-    """The number of compressed chunks. The decompressor trusts their sizes, and a damaged one ends the process."""
+    """Count the compressed chunks. The decompressor trusts their sizes, and a damaged one ends the process."""
     lazrs, position, size = require("lazrs", "clouds"), stream.tell(), stream.seek(0, os.SEEK_END)
 
     def number_at(offset: int, length: int) -> int:
@@ -69,13 +91,17 @@ def _check_chunks(stream: IO[bytes], header: Any) -> int:
     return len(counts)
 
 
-def write(stream: IO[bytes], table: Table, columns: Mapping[str, np.ndarray], compressed: bool) -> None:
+def write(stream: IO[bytes], table: Table, added: Mapping[str, np.ndarray], compressed: bool) -> None:
     """A cloud from such a file keeps its header and every field. New columns become extra dimensions."""
-    laspy = require("laspy", "clouds")
-    if isinstance(table.origin, laspy.LasData):
-        cloud = laspy.LasData(copy.deepcopy(table.origin.header), table.origin.points.copy())
-        columns = {name: column for name, column in columns.items() if column is not table.columns.get(name)}
+    laspy = require("laspy", "clouds", "LAS")
+    if isinstance(table.origin, Stored):
+        header, columns = copy.deepcopy(table.origin.header), dict(added)
+        # COPC's index holds the places of chunks in the old file. Without it, the points are plain LAS.
+        for records in header.vlrs, header.evlrs or []:
+            records[:] = [record for record in records if record.user_id != "copc"]
+        cloud = laspy.LasData(header, laspy.PackedPointRecord(table.origin.records.copy(), header.point_format))
     else:
+        columns = translated(table, "las") | dict(added)
         cloud = _new_cloud(laspy, columns)
         columns = {name: column for name, column in columns.items() if name not in ("x", "y", "z")}
     standard = set(cloud.point_format.standard_dimension_names)
@@ -83,16 +109,26 @@ def write(stream: IO[bytes], table: Table, columns: Mapping[str, np.ndarray], co
         name for name in standard & set(columns) if _fits(columns[name], cloud.point_format.dimension_by_name(name))
     }
     columns = {f"{name}_" if name in standard - fits else name: column for name, column in columns.items()}
-    cloud.remove_extra_dims([name for name in cloud.point_format.extra_dimension_names if name in columns])
-    extras = {name: column.dtype.str[1:].replace("b", "u") for name, column in columns.items() if name not in fits}
-    cloud.add_extra_dims([laspy.ExtraBytesParams(name, kind) for name, kind in extras.items()])
+    kinds = {name: column.dtype.str[1:] for name, column in columns.items() if name not in fits}
+    extras = [laspy.ExtraBytesParams(name, {"b1": "u1", "f2": "f4"}.get(kind, kind)) for name, kind in kinds.items()]
+    described = _descriptions(cloud)
+    cloud.add_extra_dims(extras)
+    # laspy describes all extra dimensions anew, without their no-data values, and takes one point for their extremes.
+    _descriptions(cloud)[: len(described)] = described
+    for description in _descriptions(cloud):
+        description.options &= ~HAS_EXTREMES if description.data_type else 0xFF  # without a type, it is a length
     for name, column in columns.items():
         cloud[name] = column.astype(np.asarray(cloud[name]).dtype)
-    cloud.write(stream, do_compress=compressed)
+    cloud.write(stream, do_compress=compressed, laz_backend=_backend(laspy))
+
+
+def _descriptions(cloud: Any) -> list[Any]:
+    records = cloud.header.vlrs.get("ExtraBytesVlr")
+    return records[0].extra_bytes_structs if records else []
 
 
 def _fits(column: np.ndarray, dimension: Any) -> bool:
-    """Whether a field of the standard can hold a column of the same name, which is otherwise kept beside it."""
+    """Tell whether a field of the standard can hold a column of the same name, which is otherwise kept beside it."""
     whole = dimension.dtype == np.float64 or np.array_equal(column, np.round(column))
     return (
         dimension.name not in STORED_COORDINATES

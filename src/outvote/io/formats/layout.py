@@ -2,17 +2,21 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from statistics import mode
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from outvote.io.columns import COORDINATE, EMPTY, UNIT, key
+from outvote.io.columns import EMPTY
+from outvote.io.dates import DATE
+from outvote.io.files import listed
 from outvote.io.formats.cells import Notation, is_missing, is_number
 from outvote.io.limits import MOST_ROWS, check_limit
-from outvote.io.table import Table, distinct
+from outvote.io.names import COORDINATE, UNIT, distinct, key
+from outvote.io.table import Table
 
 SAMPLE_ROWS = 200  # enough to see past a long title
 SUMMARIES = {"total", "totals", "grandtotal", "sum", "mean", "average"}
@@ -23,10 +27,13 @@ Block = dict[int, np.ndarray | str]
 class Row(NamedTuple):
     line: int
     cells: list[Any]
-    comment: bool = False
+    comment: str = ""  # the mark that was taken off its first cell, with any space after it
+
+    def unmarked(self) -> "Row":
+        return Row(self.line, [self.comment + self.cells[0], *self.cells[1:]])
 
 
-@dataclass(frozen=True)
+@dataclass
 class Layout:
     """What the first rows show about all of them."""
 
@@ -35,12 +42,17 @@ class Layout:
     numeric: list[int]  # the columns that hold numbers
     start: int  # the first line of data
     notation: Notation
-    aligned: bool  # by white space, so that an empty cell leaves no trace
+    delimiter: str | None
+    marked: dict[int, bool] = field(default_factory=dict)  # lines that could be comments or rows: whether each is kept
 
     @classmethod
-    def of(cls, rows: Iterable[Row], delimiter: str | None = None) -> "Layout":
+    def of(cls, rows: Iterable[Row], delimiter: str | None = None, spread: Iterable[Row] = ()) -> "Layout":
+        """`spread` are further rows from all over the file, for sorted numbers show their notation late."""
         sample = list(islice((row for row in rows if not row.comment or row.line <= SAMPLE_ROWS), 2 * SAMPLE_ROWS))
         body = [row for row in sample if not row.comment and any(map(is_number, row.cells))]
+        if len(body) < 2:  # perhaps every name begins like a comment
+            named = [row.unmarked() for row in sample if _may_be_name(row) and any(map(is_number, row.cells[1:]))]
+            body = named if len(named) > 2 * len(body) else body
         if not body:
             raise ValueError("it has no rows of numbers")
         typical = [row.cells for row in body[len(body) // 4 :]]
@@ -50,26 +62,44 @@ class Layout:
         if not needed:
             raise ValueError("it has no column of numbers")
         first = next((row for row in body if _is_data(row.cells, needed)), body[0])
-        header = _header([row for row in sample if row.line < first.line], typical, needed, delimiter)
+        gaps = [row for row in sample if row.line < first.line and _lacks_numbers(row, width, needed)]
+        above = [row for row in sample if row.line < first.line and row not in gaps]
+        header = _header(above, typical, needed, delimiter)
         if header and not header.comment:
-            first = next(row for row in body if row.line > header.line)
+            first = min(row for row in (*body, *gaps) if row.line > header.line)
         names = header and [_name(cell) for cell in header.cells]
         if names:
             width = len(names)
         elif delimiter == " " and max(map(len, typical)) > needed[-1] + 1:
             width = needed[-1] + 2  # the words after the numbers are one description
-        notation = Notation.of((_at(row.cells, index) for row in body for index in numeric), delimiter == ";")
-        numeric = [index for index in range(width) if _holds_numbers(typical, index)]
-        return cls(names, width, numeric, first.line, notation, delimiter == " ")
+        notation = Notation.of(([_at(row.cells, index) for row in body] for index in numeric), delimiter)
+        if not notation.is_shown:
+            body += [row for row in spread if len(row.cells) == width and not row.comment]
+            notation = Notation.of(([_at(row.cells, index) for row in body] for index in numeric), delimiter)
+        numeric = [index for index in range(width) if index in numeric or index >= max(map(len, typical))]
+        layout = cls(names, width, numeric, first.line, notation, delimiter)
+        earlier = (row.line for row in sample if row.line > (header.line if header else 0) and layout._is_row(row))
+        layout.start = min(first.line, next(earlier, first.line))
+        return layout
+
+    def _is_row(self, row: Row) -> bool:
+        """Tell whether a line that begins like a comment has the shape of a row."""
+        if not row.comment or len(row.cells) != self.width:
+            return False
+        cells = [row.cells[index] for index in self.numeric]
+        return any(map(is_number, cells)) and all(is_number(cell) or is_missing(cell) for cell in cells)
 
     @property
     def names(self) -> list[str]:
         return distinct(self.header or [""] * self.width)
 
     def body(self, rows: Iterable[Row], final: bool = True) -> Iterator[Row]:
-        """The rows of data, each as wide as the table. If no more follow, text after the last of them is a footer."""
+        """Yield the rows of data, each as wide as the table. If no more follow, text after the last is a footer."""
         held: list[Row] = []
         for row in rows:
+            if row.comment and row.line >= self.start and self._is_row(row):
+                self.marked[row.line] = _may_be_name(row) and 0 not in self.numeric
+                row = row.unmarked() if self.marked[row.line] else row
             if row.line < self.start or row.comment or row.cells == self.header:
                 continue
             if self.is_remark(row.cells):
@@ -82,7 +112,7 @@ class Layout:
         yield from map(self._fitted, [] if final else held)
 
     def is_remark(self, cells: list[Any]) -> bool:
-        """Whether a row is a total, or words with no number that are more than a point's name."""
+        """Tell whether a row is a total, or words with no number that are more than a point's name."""
         if type(cells[0]) is float or (type(cells[0]) is str and cells[0][-1:].isdigit() and " " not in cells[0]):
             return False  # most rows, quickly
         index, label = next((index, str(cell).strip()) for index, cell in enumerate(cells) if not is_blank(cell))
@@ -100,13 +130,13 @@ class Layout:
                 f"line {row.line} has {len(row.cells)} cells, but {expected} {self.width}. "
                 "A cell that holds the separator, such as a decimal comma, must be in quotes"
             )
-        if self.aligned and len(cells) <= self.numeric[-1]:  # any cell may be the empty one
-            cells = []
         return Row(row.line, cells + [""] * (self.width - len(cells)))
 
     def numbers(self, rows: Iterable[Row], final: bool = True) -> Block:
-        """The columns of numbers in some rows. For a column with a cell that is none, the reason."""
+        """Read the columns of numbers in some rows. A column with a cell that is no number gives the reason."""
         body = list(self.body(rows, final))
+        if self.delimiter == " ":  # an empty cell leaves no trace, so in a short row any may be the missing one
+            body = [row if row.cells[self.numeric[-1]] else Row(row.line, [""] * self.width) for row in body]
         block: Block = {}
         for index in self.numeric:
             try:
@@ -116,22 +146,34 @@ class Layout:
         return block
 
     def table(self, blocks: Iterable[Block], rows: Callable[[], Iterable[Row]]) -> Table:
-        """The table with the numbers in `blocks`. `rows()` reads all its cells again, should someone ask for them."""
+        """Make the table of the numbers in `blocks`. `rows()` reads its cells again, should someone ask for them."""
         names, blocks, columns, faults = self.names, list(blocks), {}, {}
         for index in self.numeric:
             parts = [block[index] for block in blocks]
             if reasons := [part for part in parts if isinstance(part, str)]:
                 faults[names[index]] = reasons[0]
-            elif np.isnan(column := np.concatenate(parts)).all():
+            elif np.isnan((column := np.concatenate(parts))[:1]).all() and np.isnan(column).all():
                 faults[names[index]] = EMPTY
             else:
                 check_limit(len(column), MOST_ROWS, "rows")
                 columns[names[index]] = column
+        cells = partial(self._cells, rows)
+        return Table(columns, names, bool(self.header), faults, cells=cells, remarks=list(self._remarks()))
 
-        def cells() -> dict[str, Sequence[Any]]:
-            return dict(zip(names, zip(*(row.cells for row in self.body(rows())), strict=True), strict=True))
+    def _cells(self, rows: Callable[[], Iterable[Row]]) -> dict[str, Sequence[Any]]:
+        return dict(zip(self.names, zip(*(row.cells for row in self.body(rows())), strict=True), strict=True))
 
-        return Table(columns, names, bool(self.header), faults, cells=cells)
+    def _remarks(self) -> Iterator[str]:
+        for kept, fate in (True, "read as rows, though they begin like comments"), (False, "skipped as comments"):
+            if lines := [str(line) for line in sorted(self.marked) if self.marked[line] == kept]:
+                yield f"these lines are {fate}: {listed(lines)}"
+        if self.delimiter == ";" and self.notation.decimal == {"."} and not self.notation.is_shown:
+            yield "a point, as in 1.200, is taken for a decimal mark"
+
+
+def _may_be_name(row: Row) -> bool:
+    """A comment has a space after its mark, and "#7" has none. A name such as "% fat" has one too."""
+    return bool(row.comment) and (not row.comment[-1].isspace() or row.comment.strip() == "%")
 
 
 def is_blank(cell: Any) -> bool:
@@ -147,7 +189,7 @@ def _name(cell: Any) -> str:
 
 
 def _holds_numbers(rows: list[list[Any]], index: int) -> bool:
-    """Whether a column is meant for numbers: those that are spelled wrongly must be reported, and not passed over."""
+    """Tell whether a column is meant for numbers, so that those which are spelled wrongly are reported."""
     filled = [cell for cells in rows if not is_missing(cell := _at(cells, index))]
     return 4 * sum(map(is_number, filled)) >= len(filled)
 
@@ -159,8 +201,16 @@ def _is_data(cells: list[Any], needed: list[int]) -> bool:
     return all(is_number(cells[i]) or is_missing(cells[i]) or re.search(r"\d", str(cells[i])) for i in needed)
 
 
+def _lacks_numbers(row: Row, width: int, needed: list[int]) -> bool:
+    """Tell whether a row has a point's name or a date, and neither numbers nor the names or units of columns."""
+    if row.comment or len(row.cells) != width:
+        return False
+    has_name = any(re.search(r"\w", _name(cell)) for cell in row.cells if not is_missing(cell))
+    return (has_name and all(is_missing(row.cells[index]) for index in needed)) or bool(DATE.match(_name(row.cells[0])))
+
+
 def _header(above: list[Row], typical: list[list[Any]], needed: list[int], delimiter: str | None) -> Row | None:
-    """Of the rows above the data, the one most like names for its columns, and not like a title or units."""
+    """Find the row above the data that is most like names for its columns, and least like a title or units."""
     aligned, widest = delimiter == " ", max(map(len, typical))
     # Decimal commas in a file of commas leave twice as many whole numbers as there are names.
     maybe_split = delimiter == "," and not any("." in cell for cells in typical for cell in cells)

@@ -1,73 +1,130 @@
 """The Point Cloud Library's PCD files."""
 
+import re
+import struct
 from collections.abc import Mapping
 from itertools import islice
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 
-from outvote.io.extras import require
-from outvote.io.limits import MOST_BYTES, MOST_ROWS, check_length, check_limit
-from outvote.io.table import Table, from_records
+from outvote.io.formats.attributes import translated
+from outvote.io.formats.bulk import read_spaced, write_spaced
+from outvote.io.limits import MOST_BYTES, MOST_ROWS, check_length, check_limit, read_records
+from outvote.io.names import distinct
+from outvote.io.table import Table, as_records, from_arrays
 
 LONGEST_HEADER = 100  # lines
-ROUNDING = 1e-6  # of a cloud's extent
+# As a share of a cloud's extent. Rounding by so little is far below the noise of any scanner.
+ROUNDING = 1e-6
+PADDING = "_"
+# LZF repeats at most 264 bytes for every 3 that it stores.
+BEST_COMPRESSION = 88
+
+
+class Header(NamedTuple):
+    """The entries of a header, and the fields that it declares."""
+
+    entries: dict[str, list[str]]
+    fields: np.dtype
 
 
 def read(stream: IO[bytes]) -> Table:
-    pypcd4 = require("pypcd4", "clouds")
-    lines = []
-    for line in islice(stream, LONGEST_HEADER):
-        lines.append(line.decode("latin-1").strip())
-        if line.startswith(b"DATA"):
-            break
-    else:
-        raise ValueError("its header is cut short")
-    header = pypcd4.MetaData.parse_header(lines)
-    size = header.points * int(np.dot(header.size, header.count))
-    check_limit(header.points, MOST_ROWS, "points")
-    check_limit(size, MOST_BYTES, "bytes when unpacked")
-    if header.data == pypcd4.Encoding.ASCII:
+    entries, fields = header = _read_header(stream)
+    count = int(entries["POINTS"][0]) if "POINTS" in entries else int(entries["WIDTH"][0]) * int(entries["HEIGHT"][0])
+    check_limit(count, MOST_ROWS, "points")
+    check_limit(count * fields.itemsize, MOST_BYTES, "bytes when unpacked")
+    every = fields.names or ()
+    names = [name for name in every if name.partition("#")[0] != PADDING]
+    if entries["DATA"] == ["ascii"]:
         # Programs write survey coordinates in full, and still declare four bytes. A colour's bits must stay, though.
-        dtype = header.build_dtype()
-        wide = [(name, float if name in ("x", "y", "z") else dtype[name]) for name in dtype.names]
-        check_length(stream, header.points * len(wide))
-        records = np.loadtxt(stream, wide, ndmin=1) if header.points else np.empty(0, wide)
+        wide = np.dtype([(name, float if name in ("x", "y", "z") else fields[name]) for name in every])
+        arrays = read_spaced(stream.read(), wide)
+    elif entries["DATA"] == ["binary"] or not count:
+        arrays = read_records(stream, fields, count)
+    elif entries["DATA"] == ["binary_compressed"]:
+        arrays = _unpack(stream, fields, names, count)
     else:
-        packed = header.data != pypcd4.Encoding.BINARY and header.points
-        check_length(stream, int.from_bytes(stream.read(8)[:4], "little") if packed else size)
-        stream.seek(0)
-        records = pypcd4.PointCloud.from_fileobj(stream).pc_data
-    if len(records) != header.points:
-        raise ValueError(
-            f"it is cut short: its header promises {header.points:,} points, and there are {len(records):,}"
-        )
-    return from_records(records, header)
+        raise ValueError("its DATA is none of ascii, binary and binary_compressed")
+    table = from_arrays({name: arrays[name] for name in names}, origin=header, is_cloud=True)
+    if len(table) != count:
+        raise ValueError(f"it is cut short or damaged: its header promises {count:,} points, not {len(table):,}")
+    return table
 
 
-def write(stream: IO[bytes], table: Table, columns: Mapping[str, np.ndarray]) -> None:
-    """An organized cloud keeps its grid and its viewpoint."""
-    pypcd4 = require("pypcd4", "clouds")
-    # PCL and Open3D read only four-byte coordinates, so eight are kept for those that need them, as a survey's do.
-    if _four_bytes_suffice(np.column_stack([columns[axis] for axis in "xyz"])):
-        columns = {**columns, **{axis: columns[axis].astype(np.float32) for axis in "xyz"}}
-    types = [
-        np.dtype(np.uint8) if column.dtype == bool else column.dtype.newbyteorder("=") for column in columns.values()
-    ]
-    kept = isinstance(table.origin, pypcd4.MetaData)
-    shape = {name: getattr(table.origin, name) for name in ("width", "height", "viewpoint")} if kept else {}
-    header = pypcd4.MetaData(
-        fields=tuple(columns),
-        size=tuple(dtype.itemsize for dtype in types),
-        type=tuple(dtype.kind.upper() for dtype in types),
-        count=(1,) * len(types),
-        points=len(table),
-        **(shape or {"width": len(table)}),
-    )
-    records = np.rec.fromarrays(list(columns.values()), list(zip(columns, types, strict=True)))
-    pypcd4.PointCloud(header, records).save(stream)
+def _read_header(stream: IO[bytes]) -> Header:
+    entries: dict[str, list[str]] = {"HEIGHT": ["1"], "VIEWPOINT": list("0001000")}
+    for line in islice(stream, LONGEST_HEADER):
+        name, *entries[name] = line.decode("latin-1").split() or ["#"]
+        if name == "DATA":
+            break
+    if missing := {"FIELDS", "SIZE", "TYPE", "WIDTH", "DATA"} - {name for name, words in entries.items() if words}:
+        raise ValueError(f"its header is cut short or damaged: it lacks {min(missing)}")
+    for name in "WIDTH", "HEIGHT", "POINTS":
+        if name in entries and not re.fullmatch(r"[0-9]{1,20}", " ".join(entries[name])):
+            raise ValueError(f"its {name} is no whole number")
+    names, counts = distinct(entries["FIELDS"]), entries.get("COUNT", ["1"] * len(entries["FIELDS"]))
+    kinds = [f"{kind.lower()}{size}" for kind, size in zip(entries["TYPE"], entries["SIZE"], strict=False)]
+    known = {f"{kind}{size}" for kind in "iu" for size in (1, 2, 4, 8)} | {"f4", "f8"}
+    if not len(names) == len(kinds) == len(counts) or {*kinds} - known or not all(map(str.isdecimal, counts)):
+        raise ValueError("its FIELDS, SIZE, TYPE and COUNT do not agree")
+    check_limit(sum(map(int, counts)), 2**16, "numbers for each point")
+    shapes = [() if count == "1" else (int(count),) for count in counts]
+    return Header(entries, np.dtype(list(zip(names, kinds, shapes, strict=True))))
+
+
+def _unpack(stream: IO[bytes], fields: np.dtype, names: list[str], count: int) -> dict[str, np.ndarray]:
+    """Compressed data holds one field after another, and PCL leaves the padding out."""
+    import imagecodecs
+
+    check_length(stream, 8)
+    packed, size = struct.unpack("<II", stream.read(8))
+    check_length(stream, max(packed, size // BEST_COMPRESSION))
+    data, start, arrays = imagecodecs.lzf_decode(stream.read(packed), out=size), 0, {}
+    for name in (fields.names or ()) if size == count * fields.itemsize else names:
+        arrays[name] = np.frombuffer(data, fields[name], count, start)
+        start += arrays[name].nbytes
+    return arrays
+
+
+def write(stream: IO[bytes], table: Table, added: Mapping[str, np.ndarray]) -> None:
+    """A cloud from such a file keeps its fields, its grid and its viewpoint."""
+    if isinstance(table.origin, Header):
+        (entries, declared), arrays = table.origin, table.regrouped(table.columns)
+        types, as_text = {name: declared[name].base for name in declared.names or ()}, entries["DATA"] == ["ascii"]
+    else:
+        entries, types, arrays = {}, {}, translated(table, "pcd")
+        # Open3D reads eight-byte coordinates as zeros, unless they are text.
+        as_text = not _four_bytes_suffice(np.column_stack([arrays[axis] for axis in "xyz"]))
+        arrays |= {axis: arrays[axis].astype(float if as_text else np.float32) for axis in "xyz"}
+        arrays |= {"rgb": arrays["rgb"].view(np.uint32)} if as_text and "rgb" in arrays else {}
+    arrays = {name: _storable(array) for name, array in (arrays | dict(added)).items()}
+    kinds = [types.get(name, array.dtype) if as_text else array.dtype for name, array in arrays.items()]
+    lines = {
+        "FIELDS": list(arrays),
+        "SIZE": [kind.itemsize for kind in kinds],
+        "TYPE": [kind.kind.upper() for kind in kinds],
+        "COUNT": [array.shape[1] if array.ndim > 1 else 1 for array in arrays.values()],
+        "WIDTH": entries.get("WIDTH", [len(table)]),
+        "HEIGHT": entries.get("HEIGHT", [1]),
+        "VIEWPOINT": entries.get("VIEWPOINT", [0, 0, 0, 1, 0, 0, 0]),
+        "POINTS": [len(table)],
+        "DATA": ["ascii" if as_text else "binary"],
+    }
+    header = "".join(f"{name} {' '.join(map(str, words))}\n" for name, words in lines.items())  # type: ignore[call-overload]
+    stream.write(f"# .PCD v0.7 - Point Cloud Data file format\nVERSION 0.7\n{header}".encode("latin-1", "replace"))
+    if as_text:
+        write_spaced(stream, arrays)
+    else:
+        stream.write(as_records(arrays).view(np.uint8).data)
+
+
+def _storable(array: np.ndarray) -> np.ndarray:
+    kind = {"b1": "u1", "f2": "f4", "f16": "f8"}.get(array.dtype.str[1:], array.dtype.str[1:])
+    return array.astype(kind, copy=False)
 
 
 def _four_bytes_suffice(points: np.ndarray) -> bool:
-    points = points[np.isfinite(points).all(axis=1)]
-    return not len(points) or np.abs(points).max() * np.finfo(np.float32).eps <= ROUNDING * np.ptp(points, axis=0).max()
+    points = points[np.isfinite(points).all(axis=1)].astype(float)
+    with np.errstate(over="ignore"):
+        return not len(points) or np.abs(points.astype(np.float32) - points).max() <= ROUNDING * np.ptp(points, 0).max()

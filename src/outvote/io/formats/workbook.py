@@ -1,7 +1,6 @@
 """Excel's .xlsx files."""
 
 import math
-import re
 from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import IO, Any
@@ -9,16 +8,17 @@ from typing import IO, Any
 import numpy as np
 from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
-from outvote.io.formats.layout import Layout, Row, is_blank
+from outvote.io.formats.arrays import has_identifiers
+from outvote.io.formats.layout import SAMPLE_ROWS, Layout, Row, is_blank
 from outvote.io.limits import check_archive
 from outvote.io.table import Table
 
 MOST_SHEET_ROWS = 2**20 - 1  # Excel's limit, less the header
-IDENTIFIER = re.compile(r"0\d+|\d{16,}")  # digits that a number would lose
+LARGEST_WHOLE = 1e15  # Excel keeps 15 digits
 
 
 def read(stream: IO[bytes]) -> Table:
-    """The first visible sheet that holds a table of numbers."""
+    """Read the first visible sheet that holds a table of numbers."""
     check_archive(stream)
     tables: list[Table] = []
     errors = [ValueError("it has no visible sheet")]
@@ -28,8 +28,9 @@ def read(stream: IO[bytes]) -> Table:
         if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet:
             rows = list(_rows(book.get_sheet_by_name(sheet.name, load_merged_cells=False)))
             try:
-                layout = Layout.of(rows)
+                layout = Layout.of(rows, spread=rows[SAMPLE_ROWS :: len(rows) // SAMPLE_ROWS + 1])
                 tables.append(layout.table([layout.numbers(rows)], partial(_as_shown, rows)))
+                tables[-1].others = [f"the sheet {name}" for name in book.sheet_names if name != sheet.name]
             except ValueError as error:
                 errors.append(error)
         if tables and len(tables[-1].columns) > 1:  # a sheet of notes may hold a number or two
@@ -70,8 +71,9 @@ def write(stream: IO[bytes], table: Table, added: Mapping[str, np.ndarray]) -> N
 
     columns: dict[str, Any] = dict(table.cells() if table.cells else {})
     for name, numbers in table.columns.items():
-        if not any(IDENTIFIER.fullmatch(str(text)) for text in columns.get(name, ())):
-            columns[name] = numbers.tolist()
+        if not has_identifiers(numbers, columns.get(name, [])):
+            is_exact = numbers.dtype.kind not in "iu" or np.abs(numbers, dtype=float).max(initial=0) < LARGEST_WHOLE
+            columns[name] = (numbers if is_exact else numbers.astype(str)).tolist()
     columns |= {name: numbers.tolist() for name, numbers in added.items()}
     sheet.append([cell(name) for name in columns])
     for row in zip(*columns.values(), strict=True):

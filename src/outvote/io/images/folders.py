@@ -18,7 +18,7 @@ def image_paths(folder: PathLike) -> list[Path]:
     stems = {path.stem for path in paths}  # a camera may save each photo both raw and as JPEG
     if unread := [path.name for path in files if path.suffix.lower() in UNREAD_ENDINGS and path.stem not in stems]:
         message = f"{folder}: left out {listed(unread)}. Convert such files to JPEG, PNG or TIFF."
-        warnings.warn(message, InputWarning, stacklevel=2)
+        warnings.warn(message, InputWarning, stacklevel=1)  # so that it is shown once, whoever lists the folder
     for path in paths:
         protect(path)
     return paths

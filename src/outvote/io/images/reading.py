@@ -13,7 +13,7 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 from outvote.io.extras import require
 from outvote.io.files import InputWarning, PathLike, name_of, reading
 from outvote.io.images.levels import filled, shown, upright
-from outvote.io.limits import MOST_BYTES, MOST_PIXELS, check_length, check_limit
+from outvote.io.limits import MOST_BYTES, MOST_PIXELS, check_length, check_limit, read_records
 
 PILLOW_FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "GIF", "WEBP", "PPM")
 TIFF = re.compile(rb"II[*+]\0|MM\0[*+]")
@@ -113,8 +113,7 @@ def _decode_png(stream: IO[bytes], image: Image.Image) -> np.ndarray:
 
 def _decode_pnm(stream: IO[bytes], start: int, shape: tuple[int, int, int]) -> np.ndarray:
     stream.seek(start)
-    check_length(stream, size := 2 * int(np.prod(shape)))
-    return np.frombuffer(stream.read(size), ">u2").reshape(shape).astype(np.uint16)
+    return read_records(stream, np.dtype(">u2"), int(np.prod(shape))).reshape(shape).astype(np.uint16)
 
 
 def _heif() -> Any:
