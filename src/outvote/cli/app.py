@@ -4,23 +4,26 @@ import atexit
 import gc
 import io
 import os
+import signal
 import sys
 import traceback
+import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import click
 
 from outvote.cli import commands
-from outvote.cli.output import BAD_INPUT, BAD_INPUT_ERRORS, FAULT, INTERRUPTED, note
-from outvote.io.files import protecting_inputs
+from outvote.cli.output import BAD_INPUT, BAD_INPUT_ERRORS, FAULT, INTERRUPTED, PIPE_CLOSED, note
+from outvote.io.files import InputWarning, protecting_inputs
 
 # Imports make some 300,000 objects that live to the end. By default the collector would search them over and over.
 OBJECTS_BETWEEN_COLLECTIONS = 500_000
 
 
 class Commands(click.Group):
-    """Imports a command only when it is called for."""
+    """This group imports a command only when it is called for."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return commands.names()
@@ -33,10 +36,17 @@ class Commands(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
+        # Click's own code for these two, 1, would read as "nothing found".
         try:
-            return super().invoke(ctx)
-        except KeyboardInterrupt:  # Click's own code for this, 1, would read as "nothing found"
+            try:
+                return super().invoke(ctx)
+            finally:
+                if sys.stdout is not None and not sys.stdout.closed:
+                    sys.stdout.flush()  # a full disk shows only now
+        except KeyboardInterrupt:
             sys.exit(INTERRUPTED)
+        except BrokenPipeError:
+            sys.exit(PIPE_CLOSED)
 
 
 @click.group(
@@ -54,7 +64,9 @@ def program() -> None:
 def run(arguments: Sequence[str]) -> int:
     """Run a command, and return its exit code."""
     try:
-        with protecting_inputs():
+        with protecting_inputs(), warnings.catch_warnings():
+            warnings.simplefilter("default", InputWarning)
+            warnings.showwarning = lambda message, *_, **__: note(str(message))
             program(list(arguments), prog_name="outvote")
     except SystemExit as end:
         return int(end.code or 0)
@@ -71,6 +83,10 @@ def main() -> None:
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot spell is no error
+    for name in "SIGTERM", "SIGHUP":
+        # An exception, unlike the default, lets writers remove their partial files. `nohup` must stay in force.
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
+            signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
     codes: list[int] = []
     atexit.register(_leave_at_once, codes)  # before the libraries register theirs, so that it runs after them
     try:
@@ -85,5 +101,6 @@ def _leave_at_once(codes: list[int]) -> None:
     """Taking Numba and LLVM apart, object by object, would add a tenth to the time of a command."""
     if codes:
         for stream in filter(None, (sys.stdout, sys.stderr)):
-            stream.flush()
+            with suppress(OSError, ValueError):  # the exit code says so already
+                stream.flush()
         os._exit(codes[0])

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+import outvote as ov
 from outvote.io.files import check_output, protect
 
 Decorator = Callable[[Any], Any]
@@ -15,34 +16,38 @@ PATH = click.Path(path_type=Path, readable=False)  # the readers word their own 
 
 
 def bundle(*parameters: Decorator) -> Decorator:
-    """Several arguments and options as one."""
+    """Join several arguments and options into one."""
     return lambda command: reduce(lambda inner, parameter: parameter(inner), reversed(parameters), command)
 
 
 def source(name: str, **settings: Any) -> Decorator:
-    """An argument that names what is read. It is handled first, so that no output can have its name."""
+    """Make an argument that names what is read. It is handled first, so that no output can have its name."""
 
     def protected(context: click.Context, parameter: click.Parameter, value: Any) -> Any:
         for path in value if isinstance(value, tuple) else [value]:
             protect(path)
+            if path.is_dir():
+                ov.io.image_paths(path)  # which protects them
         return value
 
     return click.argument(name, type=PATH, is_eager=True, callback=protected, **settings)
 
 
 def target(*spellings: str, **settings: Any) -> Decorator:
-    """An option that names a file to write."""
+    """Make an option that names a file to write."""
 
     def checked(context: click.Context, parameter: click.Parameter, path: Path | None) -> Path | None:
         if path:
             check_output(path)
+            if context.meta.setdefault(f"outvote.output {path.resolve()}", parameter) is not parameter:
+                raise ValueError(f"Two outputs are both named {path}.")
         return path
 
     return click.option(*spellings, type=PATH, callback=checked, **settings)
 
 
 def span(name: str, metavar: str = "MIN MAX", **settings: Any) -> Decorator:
-    """An option of two numbers."""
+    """Make an option of two numbers."""
     return click.option(name, type=(float, float), metavar=metavar, **settings)
 
 

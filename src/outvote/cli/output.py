@@ -8,22 +8,27 @@ import outvote as ov
 from outvote.io.terminal import aligned, spell
 from outvote.io.terminal import progress as progress
 
-NOTHING_FOUND, BAD_INPUT, FAULT, INTERRUPTED = 1, 2, 3, 130
+NOTHING_FOUND = 1
+BAD_INPUT = 2
+FAULT = 3
+# As in a shell, 128 plus the number of the signal.
+INTERRUPTED = 130
+PIPE_CLOSED = 141
 BAD_INPUT_ERRORS = ValueError, TypeError, OSError, ImportError
 
 
 def note(message: str) -> None:
-    """A remark for the person, kept out of the data."""
-    print(message, file=sys.stderr)
+    """Print a remark for the person, outside the data."""
+    print(f"{message}\n", end="", file=sys.stderr)  # in one piece, since threads share the stream
 
 
 def print_json(result: Any, **more: Any) -> None:
-    """One line for a result, or for a dictionary or list of them, with `more` keys."""
+    """Print one line for a result, or for a dictionary or list of them, with `more` keys."""
     print(ov.export.to_json(result, **more), flush=True)
 
 
 def print_fit(fit: "ov.Fit[Any]") -> None:
-    """The verdict, the model and the noise."""
+    """Print the verdict, the model and the noise."""
     from outvote.fitting.display import summary
 
     print(fit.reason)
@@ -35,7 +40,7 @@ def print_fit(fit: "ov.Fit[Any]") -> None:
 
 
 def print_fields(fields: dict[str, Any]) -> None:
-    """Names and values in two columns. A matrix takes a line for each row."""
+    """Print names and values in two columns. A matrix takes a line for each row."""
     width = max(map(len, fields))
     for name, value in fields.items():
         for index, line in enumerate(spell(value)):
@@ -43,7 +48,7 @@ def print_fields(fields: dict[str, Any]) -> None:
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """Rows in aligned columns."""
+    """Print rows in aligned columns."""
     print(*aligned([header, *rows], digits=6), sep="\n")
 
 

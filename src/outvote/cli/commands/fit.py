@@ -10,8 +10,8 @@ import click
 
 import outvote as ov
 from outvote.cli import cluster, fitting, options, output
-from outvote.cli.given import family_named
-from outvote.io.files import check_output, reading
+from outvote.cli.given import family_named, model_named
+from outvote.io.files import STANDARD_STREAM, check_output, reading
 
 STEM = "{}"  # in the name of an output, stands for that of the input
 
@@ -61,12 +61,18 @@ def command(
     ov.fit_batch(family, [], **settings)  # checks them before any file is read
     fitting.check_rows(rows, json)
     _check_outputs(files, rows, plot)
+    if scheduler and STANDARD_STREAM in map(str, files):
+        raise ValueError("The workers of a cluster cannot read standard input. Name a file.")
+    if len(files) == 2 and model_named(model) in (ov.Rigid, ov.Similarity, ov.Translation):
+        output.note("Each file is fitted on its own, and must hold a match in each row. Two clouds are not aligned.")
     solve = partial(_solve, family, columns, quality, settings, keep_rows=bool(rows or plot), alone=alone)
     statuses = set()
     with cluster.connect(scheduler, 1 if alone else workers) as running:
         results = map_in_order(solve, [file.absolute() if scheduler else file for file in files], **running)
         watched = results if alone else output.progress(results, "Fitting", len(files))
-        for (fit, content), file in zip(watched, files, strict=True):
+        for (fit, content, remarks), file in zip(watched, files, strict=True):
+            for remark in remarks:
+                output.note(remark)
             if content:
                 _save(fit, content, rows and _named_after(file, rows), plot and _named_after(file, plot))
             with fitting.beside(rows):
@@ -85,16 +91,18 @@ def _solve(
     file: Path,
     keep_rows: bool,
     alone: bool,
-) -> "tuple[ov.Fit[Any], fitting.Rows | None]":
+) -> "tuple[ov.Fit[Any], fitting.Rows | None, list[str]]":
+    """This may run on a worker, so it returns its remarks and prints nothing."""
     from outvote.fitting.batch import invalid
 
     try:
-        content = fitting.read_rows(file, family, columns, quality)
-        return ov.fit(family, *content.data, quality=content.quality, **settings), content if keep_rows else None
+        content = fitting.load_rows(file, family, columns, quality)
+        fit = ov.fit(family, *content.data, quality=content.quality, **settings)
     except output.BAD_INPUT_ERRORS as error:
         if alone:
             raise
-        return invalid(error), None
+        return invalid(error), None, []
+    return fit, content if keep_rows else None, content.remarks
 
 
 def _named_after(file: Path, pattern: Path) -> Path:

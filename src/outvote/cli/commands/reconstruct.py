@@ -44,7 +44,7 @@ def command(
     if known is not None:
         check_camera(known)
     check_results_folder(out)
-    if plot and plot.parent != out:
+    if plot and (plot.parent != out or out.exists()):
         check_output(plot)
     with cluster.connect(scheduler, workers) as running:
         stages = out / PRIVATE / "stages"
