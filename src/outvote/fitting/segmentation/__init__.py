@@ -1,4 +1,4 @@
-"""Several structures in one set of points.
+"""This package finds several structures in one set of points (multi-model fitting).
 
 The points are a mixture of structures and outliers, in proportions that each point takes from its `neighbours`.
 A `structure` is one component, of one of the `kinds`, and `mixture` shares the points out.

@@ -1,4 +1,4 @@
-"""Splitting a structure where a gap divides it."""
+"""This module splits a structure into its connected components."""
 
 from collections.abc import Iterator
 
@@ -9,16 +9,16 @@ from outvote.fitting.segmentation.mixture import Mixture
 from outvote.fitting.segmentation.neighbours import NEIGHBOURS
 from outvote.spatial.components import connected_components
 
-# A part has at least this many samples' worth of points.
+# A part has at least this many minimal samples' worth of points, so that its fit is overdetermined.
 LEAST_PART = 3
-# A gap of this many radii of a neighbourhood divides. Points strewn along a line leave gaps of up to two.
+# A gap of this many neighbourhood radii divides. Random points along a line leave gaps of up to two.
 WIDEST_GAP = 4.0
-# This many neighbours reach that far.
+# This many nearest neighbours are looked up, enough to reach across the widest gap.
 GAP_NEIGHBOURS = 32
 
 
 def connected_parts(mixture: Mixture, row: int, places: np.ndarray, members: np.ndarray) -> Iterator[np.ndarray]:
-    """The `members` of a structure, in groups that no gap divides. Crumbs are left out."""
+    """Yield the `members` of a structure in groups that no gap divides, leaving out the very small ones."""
     least = LEAST_PART * mixture.structures[row - 1].kind.family.sample_size
     points = mixture.neighbours.points[mixture.labels == row]
     if len(points) < max(least, NEIGHBOURS + 1):

@@ -1,4 +1,4 @@
-"""The strategy: sweeps that propose structures patch by patch, each followed by a revision."""
+"""This module finds structures in sweeps, each of which proposes models patch by patch and then revises them."""
 
 import time
 from collections.abc import Sequence
@@ -11,13 +11,13 @@ from outvote.fitting.segmentation.kinds import Kind
 from outvote.fitting.segmentation.mixture import OUTLIERS, Mixture
 from outvote.fitting.segmentation.validation import THICK
 
-# The patches of each sweep are this many times the least. Sweeps end early once nothing changes.
+# Each sweep's patch size is this multiple of the smallest. Sweeps end early once nothing changes.
 SWEEPS = (1, 2, 1, 1)
-# The least patch has this many points beyond two samples.
+# The smallest patch has this many points beyond two minimal samples, to tell good samples from bad ones.
 SPARE_POINTS = 8
-# One row is searched at most this many times, since a find can dissolve and be found again.
+# One row is searched at most this many times, since a structure can be removed and found again.
 MOST_SEARCHES = 64
-# This many patches hold all the points. In dense data, a smaller one is all noise.
+# At most this many patches cover all the points. In dense data, a smaller patch shows only noise.
 MOST_PATCHES = 64
 
 
@@ -25,7 +25,7 @@ def discover(mixture: Mixture, kinds: Sequence[Kind], generator: np.random.Gener
     """Add structures to a mixture. In one that has some, they are sought among the outliers only."""
     is_first_pass, unsettled = not mixture.structures, False
     # The larger its samples, the more local optima a family has, and the less a fruitless sweep proves.
-    stubborn = is_first_pass and max(kind.family.sample_size for kind in kinds) > SMALL_SAMPLE
+    has_local_optima = is_first_pass and max(kind.family.sample_size for kind in kinds) > SMALL_SAMPLE
     for sweep, scale in enumerate(SWEEPS if is_first_pass else SWEEPS[:2]):
         known = len(mixture.structures)
         for kind in kinds:
@@ -37,14 +37,14 @@ def discover(mixture: Mixture, kinds: Sequence[Kind], generator: np.random.Gener
             if is_first_pass and sweep:  # a search needs so large a share that no second pass would add to it
                 _search(mixture, kind, among_outliers=sweep == 1)
         found = len(mixture.structures) > known
-        if found or unsettled or stubborn:
+        if found or unsettled or has_local_optima:
             unsettled = _revise(mixture, kinds)
-        if (sweep > stubborn and not (found or unsettled)) or time.perf_counter() > kinds[0].estimator.deadline:
+        if (sweep > has_local_optima and not (found or unsettled)) or time.perf_counter() > kinds[0].estimator.deadline:
             break
 
 
 def _divisible(mixture: Mixture) -> np.ndarray:
-    """A mask of the members of those structures that are thicker than a real surface's bends explain."""
+    """Return a mask of the members of those structures that are thicker than a real surface's bends explain."""
     mask = np.zeros(mixture.count, bool)
     for row, structure in enumerate(mixture.structures, 1):
         members = (mixture.labels == row).nonzero()[0]
@@ -63,7 +63,7 @@ def _search(mixture: Mixture, kind: Kind, among_outliers: bool) -> None:
 
 
 def _revise(mixture: Mixture, kinds: Sequence[Kind]) -> bool:
-    """Returns whether any structure was replaced or removed."""
+    """Restart, merge and prune the structures, and return whether any was replaced or removed."""
     mixture.run_em(1)
     changed = revision.restart(mixture, kinds)
     mixture.run_em(2)

@@ -1,4 +1,4 @@
-"""A proposal grows over all the points that it explains better, while the other structures stand still."""
+"""A proposal grows over all the points that it explains better, while the other structures stay fixed."""
 
 from typing import NamedTuple
 
@@ -13,14 +13,14 @@ from outvote.fitting.segmentation.neighbours import spatial_prior
 from outvote.fitting.segmentation.structure import Structure, odds_of
 from outvote.fitting.segmentation.validation import clutter_scale, is_valid
 
-# A proposal reaches all its points within this many rounds.
+# A proposal grows for at most this many rounds, which is enough to reach all its points.
 MOST_GROWTH = 12
-# To grow further, it must have gained this share of a structure's cost.
+# To grow further, a proposal must have gained this share of a structure's cost. That ends hopeless ones early.
 PROMISING = 0.1
 
 
 class Proposal(NamedTuple):
-    """A proposed structure with rows like those of a `Mixture`, and what kernels need of that and of its `Kind`."""
+    """A proposal has rows like those of a `Mixture`, and holds what kernels need of the mixture and of its `Kind`."""
 
     model: F64_1D
     errors: F64_1D
@@ -40,7 +40,7 @@ class Proposal(NamedTuple):
 
 
 def blank_proposal(mixture: Mixture, kind: Kind) -> Proposal:
-    """A blank one, which serves until the mixture changes."""
+    """Return an empty proposal, which can be reused until the mixture changes."""
     priors, odds, shares, gains = np.zeros((4, mixture.count + 1), np.float32)
     model, errors, neighbours = np.empty(kind.family.size), np.empty(mixture.count), mixture.neighbours
     tables = model, errors, priors, odds, shares, gains, mixture.likelihoods, neighbours.links, neighbours.isolation
@@ -49,7 +49,7 @@ def blank_proposal(mixture: Mixture, kind: Kind) -> Proposal:
 
 
 def admit(mixture: Mixture, kind: Kind, proposal: Proposal, squared_scale: float) -> bool:
-    """Add a proposal that has grown to this `squared_scale`, if it is real."""
+    """Add a grown proposal to the mixture if it passes validation, and return whether it did."""
     structure = Structure(kind, proposal.model, squared_scale)
     if real := bool(squared_scale) and is_valid(mixture, structure, proposal.shares):
         mixture.add(structure, proposal.shares, proposal.odds)
@@ -57,7 +57,7 @@ def admit(mixture: Mixture, kind: Kind, proposal: Proposal, squared_scale: float
 
 
 def _net_gain(gain: float, members: float, sample_size: int) -> float:
-    """A structure's log-likelihood, less that of a sample: a model fits so many points whatever they are."""
+    """Return a structure's log-likelihood less that of a minimal sample, which a model fits whatever its points are."""
     return gain * max(1 - sample_size / (members + 1e-9), 0.0)
 
 
@@ -66,13 +66,13 @@ net_gain, _net_gain = _net_gain, subkernel(_net_gain)
 
 @stage
 def grow(workspace: Workspace, proposal: Proposal, squared_scale: float) -> float:
-    """Grow it from its model and priors. Return its final squared_scale, or zero if it is not worth its cost."""
+    """Grow a proposal from its model and priors. Return its squared scale, or zero if it is not worth its cost."""
     gain, squared_scale = 0.0, proposal.given_scale or squared_scale
     for growth in range(MOST_GROWTH):
         squared_errors(workspace, proposal.model, proposal.errors)
         peak = peak_odds(squared_scale, proposal.density)
         odds_of(proposal.errors, proposal.codimension, squared_scale, peak, proposal.odds)
-        before, gain = gain, _win_shares(proposal)
+        before, gain = gain, _update_proposal_shares(proposal)
         if gain < (PROMISING * proposal.cost if growth else 1.0) or (
             growth > 1 and squared_scale > proposal.clutter_scale
         ):
@@ -86,8 +86,8 @@ def grow(workspace: Workspace, proposal: Proposal, squared_scale: float) -> floa
 
 
 @subkernel
-def _win_shares(proposal: Proposal) -> float:
-    """Write the shares that it wins, and return the log-likelihood that it adds."""
+def _update_proposal_shares(proposal: Proposal) -> float:
+    """Write the proposal's share of each point, and return the log-likelihood that it adds."""
     count, members = len(proposal.links), np.float32(0)
     for point in range(count):
         own = proposal.priors[point] * proposal.odds[point] / proposal.likelihoods[point]

@@ -1,4 +1,4 @@
-"""The kinds of model that compete for the points, and the terms on which they do."""
+"""This module puts the likelihoods and costs of different model families on one scale, so that they can compete."""
 
 import functools
 import math
@@ -12,14 +12,14 @@ from outvote.consensus.estimator import BATCH, LEAST_LOSS_SCALE, TAIL, Estimator
 from outvote.fitting.selection.gric import parameter_cost, structure_cost
 from outvote.numerics.probability import INLIER_SHARE, gaussian_quantile
 
-# Odds are capped at this, since float32 must hold sums of them.
+# Likelihood ratios are capped at this value, since float32 must hold sums of them.
 HIGHEST_ODDS = 1e25
-# Among this many points, a structure that holds 1% of the data still has twenty.
+# Discovery uses this many points, so that a structure with 1% of the data still has twenty.
 WORKING_POINTS = 2048
 
 
 class Kind:
-    """It is a family with an estimator of its own. All kinds work on the same rows, in the same order."""
+    """A kind is a model family with an estimator of its own. All kinds work on the same rows, in the same order."""
 
     def __init__(self, estimator: Estimator, rows: np.ndarray, first: Estimator, least: Any) -> None:
         self.estimator, self.family, self.workspace = estimator, estimator.family, estimator.workspace
@@ -62,13 +62,13 @@ def kinds_of(estimators: Sequence[Estimator]) -> list[Kind]:
 
 @functools.cache
 def _height(codimension: int, exponent: int) -> float:
-    """At unit width, the peak that gives members the mean log density of Student's t in `exponent` dimensions."""
+    """Return the unit-width peak that gives members the mean log density of Student's t in `exponent` dimensions."""
     student = math.gamma((TAIL + exponent) / 2) / math.gamma(TAIL / 2) * (4 / math.pi) ** (exponent / 2)
     return student * math.exp(_mean_falloff(codimension) - _mean_falloff(exponent))
 
 
 def _mean_falloff(codimension: int) -> float:
-    """How far below its peak the log density of a typical member is."""
+    """Return how far the log density of a typical member lies below its peak."""
     # ψ(1 + c/2) - ψ(1), which is the harmonic number of c/2, since the tail has two degrees of freedom.
     harmonic = sum(2 / twice for twice in range(codimension, 0, -2)) - codimension % 2 * math.log(4)
     return (TAIL + codimension) / 2 * harmonic

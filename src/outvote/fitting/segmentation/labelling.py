@@ -1,4 +1,4 @@
-"""From a mixture of some points to a label for every row."""
+"""This module labels every row of the input, from a mixture that was fitted to some of them."""
 
 import math
 from collections.abc import Iterable
@@ -12,15 +12,15 @@ from outvote.fitting.segmentation.mixture import OUTLIERS, Mixture
 from outvote.fitting.segmentation.structure import Structure, odds_of
 from outvote.numerics.probability import gaussian_quantile
 
-# Beyond this many widths, the roots of a structure's squared_scale, even a heavy tail holds hardly a member.
+# Beyond this many noise scales of a structure, even a heavy tail holds hardly a member.
 REACH = 7.0
 # Where the noise has no heavy tail, this share of the members is labelled.
 GAUSSIAN_SHARE = 0.9999
-# Its variance is then this many squared_scales.
+# The variance of Gaussian noise is this multiple of the squared scale of the Student's t fitted to it.
 GAUSSIAN_VARIANCE = 0.82
 # A tail is heavy from this many times a Gaussian's ratio of moments within that band. Student's t has 1.17.
-UNEVEN = 1.07
-# A robust fit passes close to this share of a sample's points, which looks uneven too.
+HEAVY_MOMENT_RATIO = 1.07
+# A robust fit passes close to this share of a minimal sample's points, which also raises that ratio.
 FAVOURED = 0.25
 # A tail is also heavy with this share of the members out to twice the band. Student's t has 0.03.
 HEAVY_SHARE = 0.01
@@ -32,7 +32,7 @@ MISMATCH_CHANCE = 0.1
 
 
 def label_rows(mixture: Mixture, rows: Iterable[int], nearest: np.ndarray, among: Any = slice(None)) -> np.ndarray:
-    """The likeliest of these `rows` of the mixture, or `OUTLIERS`, with the priors of the `nearest` points."""
+    """Label each input with the likeliest of these `rows`, or `OUTLIERS`, using the priors of its `nearest` point."""
     best, labels = mixture.priors[OUTLIERS, nearest], np.full(len(nearest), OUTLIERS)
     odds, heavy = np.empty_like(best), _has_heavy_tails(mixture)
     for row in rows:
@@ -44,19 +44,24 @@ def label_rows(mixture: Mixture, rows: Iterable[int], nearest: np.ndarray, among
         # Whatever touches a surface has it for a neighbour, whereas a mismatch is near no right match.
         farthest = (math.inf if mixture.matched else REACH**2 * squared_scale) if heavy else _gaussian_band(structure)
         farthest = whole.threshold**2 if whole.threshold else farthest
-        _claim(_without_isolated(mixture, row), nearest, odds, errors, farthest, row, best, labels)
+        _update_labels(_without_isolated(mixture, row), nearest, odds, errors, farthest, row, best, labels)
     return labels
 
 
 def _has_heavy_tails(mixture: Mixture) -> bool:
-    """Whether points crowd the edges of the Gaussian bands, inside or out. One sensor saw all, so they are pooled."""
+    """Return whether points crowd the edges of the Gaussian bands, inside or out.
+
+    One sensor saw all the structures, so their evidence is pooled.
+    """
     inside = outside = 0.0
     for row, structure in enumerate(mixture.structures, 1):
         errors, half = structure.errors(), structure.kind.family.codimension / 2
         errors, band = errors[(mixture.labels == row) | (mixture.labels == OUTLIERS)], _gaussian_band(structure)
         inner, middle, outer = errors[errors < band], *(np.count_nonzero(errors < times * band) for times in (4, 64))
         gaussian = half * (math.gamma(half) / math.gamma(half + 0.5)) ** 2  # its mean square, over its squared mean
-        inside += len(inner) * (len(inner) * inner.sum() / (np.sqrt(inner).sum() ** 2 + 1e-100) / gaussian - UNEVEN)
+        inside += len(inner) * (
+            len(inner) * inner.sum() / (np.sqrt(inner).sum() ** 2 + 1e-100) / gaussian - HEAVY_MOMENT_RATIO
+        )
         inside -= FAVOURED * structure.kind.family.sample_size
         outliers = (outer - middle) * (4**half - 1) / (64**half - 4**half)
         outside += middle - len(inner) - 2 * outliers - HEAVY_SHARE * len(inner)
@@ -69,7 +74,7 @@ def _gaussian_band(structure: Structure) -> float:
 
 
 def _without_isolated(mixture: Mixture, row: int) -> np.ndarray:
-    """A row's priors, less those of matches that lie far along their epipolar lines, if chance explains so many."""
+    """Return a row's priors, zeroed for matches that lie far along their epipolar lines if chance explains so many."""
     priors, gaps = mixture.priors[row], mixture.neighbours.gaps
     if not mixture.matched or mixture.structures[row - 1].kind.family.codimension > 1 or not mixture.sizes[row]:
         return priors
@@ -80,7 +85,7 @@ def _without_isolated(mixture: Mixture, row: int) -> np.ndarray:
 
 
 @kernel
-def _claim(
+def _update_labels(
     priors: F32_1D,
     nearest: I64_1D,
     odds: F32_1D,

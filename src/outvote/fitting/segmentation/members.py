@@ -1,4 +1,4 @@
-"""A `Fit` for a structure whose members are known."""
+"""This module makes a `Fit` for a structure whose members are known."""
 
 import dataclasses
 import math
@@ -12,16 +12,16 @@ from outvote.fitting.segmentation.labelling import REACH
 from outvote.fitting.segmentation.structure import Structure
 from outvote.fitting.verdict import as_fit, explain
 
-# A loss with a scale of this many of a structure's widths is nearly as efficient as least squares.
+# A loss scale of this many noise scales is nearly as efficient as least squares.
 EFFICIENT_SCALE = 2.5
-# At most this many outliers come along with the members.
+# At most this many outliers are fitted along with the members, which bounds the time that they add.
 MOST_OUTLIERS = 1024
 
 
 def fit_members(structure: Structure, members: np.ndarray, outliers: np.ndarray) -> Fit[Any] | None:
-    """A structure refined and judged without the others, and measured on all rows.
+    """Refine and judge a structure without the others, and measure its residuals on all rows.
 
-    Some `outliers` come along, or the few of them that it has picked up would seem to rule out a simpler model.
+    Some `outliers` are included, or else the few of them among its members would seem to rule out a simpler model.
     """
     rows = np.append(members, outliers[:: len(outliers) // MOST_OUTLIERS + 1])
     whole, family = structure.kind.estimator, structure.kind.family

@@ -1,4 +1,4 @@
-"""Sharing the points out among structures and outliers, by expectation-maximization."""
+"""This module assigns the points to structures and outliers by expectation-maximization (EM)."""
 
 import math
 
@@ -15,9 +15,9 @@ OUTLIERS = 0  # their row; structure k has row k + 1
 
 # An outlier has at least this prior probability, even in the midst of a structure.
 LEAST_OUTLIER_PRIOR = 0.005
-# A match without neighbours adds this to it: a model that has room to turn picks up such mismatches.
-LONELY = 4.0
-# This many widths of a structure hold nearly all its members.
+# A match without neighbours adds this weight to that prior, since a loosely constrained model picks up such mismatches.
+UNLINKED_OUTLIER_PRIOR = 4.0
+# This many noise scales of a structure hold nearly all its members.
 BAND = 4.0
 # A wall or a floor bends by this share of its extent, which is far more than a scanner's noise.
 WARP = 1 / 80
@@ -26,16 +26,17 @@ LEAST_SHARE = np.float32(1e-12)
 
 
 class Mixture:
-    """Its tables have a row for each component and a column for each point, and then a spare one.
+    """A mixture's tables have a row for each component, a column for each point, and one spare column.
 
-    `priors` are what a point's neighbours suggest, `odds` what its residual does, and `shares` the posterior.
+    `priors` come from a point's neighbours, `odds` are the likelihood ratios of its residuals against an outlier, and
+    `shares` are the posterior probabilities (the responsibilities of EM).
     """
 
     def __init__(self, neighbours: Neighbours, matched: bool) -> None:
         self.neighbours, self.count, self.matched = neighbours, len(neighbours.points), matched
-        self.outlier_priors = np.append(LEAST_OUTLIER_PRIOR + matched * LONELY * neighbours.loneliness, 0).astype(
-            np.float32
-        )
+        self.outlier_priors = np.append(
+            LEAST_OUTLIER_PRIOR + matched * UNLINKED_OUTLIER_PRIOR * neighbours.unlinked, 0
+        ).astype(np.float32)
         self.structures: list[Structure] = []
         self.likelihoods = np.ones(self.count + 1, np.float32)
         self.shares, self.odds, self.priors = np.ones((3, 1, self.count + 1), np.float32)
@@ -43,7 +44,7 @@ class Mixture:
         self.sizes = np.array([self.count])  # how many points have each label
 
     def blank(self) -> np.ndarray:
-        """A row of zeros."""
+        """Return a row of zeros."""
         return np.zeros(self.count + 1, np.float32)
 
     def add(self, structure: Structure, shares: np.ndarray, odds: np.ndarray) -> None:
@@ -67,14 +68,14 @@ class Mixture:
         self.shares, self.odds, self.priors = self.shares[kept], self.odds[kept], self.priors[kept]
 
     def update_shares(self) -> None:
-        """Update each point's shares from its residuals and from its neighbours."""
+        """Update each point's shares from its residuals and from its neighbours (the E step)."""
         self.neighbours.spatial_prior(self.shares, self.priors)
         self.priors[OUTLIERS] += self.outlier_priors
         _update_shares(self.priors, self.odds, self.shares, self.likelihoods, self.labels)
         self.sizes = np.bincount(self.labels, minlength=len(self.shares))
 
     def run_em(self, rounds: int) -> None:
-        """Refit every structure and share the points out again, in turns."""
+        """Run expectation-maximization: refit every structure and update the shares, in turns."""
         for _ in range(rounds):
             for row, structure in enumerate(self.structures, 1):
                 structure.refit(self.shares[row])
@@ -82,20 +83,20 @@ class Mixture:
             self.update_shares()
 
     def holds(self, row: int, points: np.ndarray) -> bool:
-        """Whether most of these points are as close to a structure as its own members are."""
+        """Return whether most of these points are as close to a structure as its own members are."""
         host = self.structures[row - 1]
         edge = host.kind.peak(host.squared_scale) * (1 + BAND**2) ** (-(TAIL + host.kind.family.codimension) / 2)
         return bool(2 * np.count_nonzero(self.odds[row, points] > edge) > len(points))
 
     def warp(self, kind: Kind, points: np.ndarray) -> float:
-        """The squared distance by which a real surface through these points may depart from its model."""
+        """Return the squared distance by which a real surface through these points may depart from its model."""
         if kind.family.pairings or kind.given_scale:
             return 0.0
         return WARP**2 * _spread(self.neighbours.points, points)
 
-    def worth(self, row: int) -> float:
-        """The log-likelihood that would be lost without a structure."""
-        return _worth(self.priors, self.odds, self.shares[row], self.likelihoods, row, self.blank())
+    def log_likelihood_gain(self, row: int) -> float:
+        """Return the log-likelihood that would be lost without a structure."""
+        return _log_likelihood_gain(self.priors, self.odds, self.shares[row], self.likelihoods, row, self.blank())
 
 
 @stage
@@ -113,7 +114,9 @@ def log_sum(values: F32_1D, count: int) -> float:
 
 
 @kernel
-def _worth(priors: F32_2D, odds: F32_2D, shares: F32_1D, likelihoods: F32_1D, row: int, losses: F32_1D) -> float:
+def _log_likelihood_gain(
+    priors: F32_2D, odds: F32_2D, shares: F32_1D, likelihoods: F32_1D, row: int, losses: F32_1D
+) -> float:
     members = 0
     for point in range(len(shares) - 1):
         if shares[point] > 0.01:
@@ -127,7 +130,7 @@ def _worth(priors: F32_2D, odds: F32_2D, shares: F32_1D, likelihoods: F32_1D, ro
 
 @kernel
 def _spread(points: F64_2D, chosen: I64_1D) -> float:
-    """The variance of some points, summed over their coordinates."""
+    """Return the variance of some points, summed over their coordinates."""
     total = 0.0
     for first in range(len(chosen)):
         for axis in range(points.shape[1]):

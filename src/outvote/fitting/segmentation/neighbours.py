@@ -1,4 +1,4 @@
-"""Which points are neighbours, and what they say about one another."""
+"""This module builds the neighbourhood graph, and derives each point's spatial prior from it."""
 
 import numpy as np
 
@@ -9,34 +9,34 @@ from outvote.spatial.nearest import nearest
 
 # A point takes its prior from this many neighbours.
 NEIGHBOURS = 8
-# It links to one only from within this many radii of that one's own neighbourhood.
+# A link holds only within this many radii of the neighbour's own neighbourhood, which cuts mismatches off.
 RECIPROCITY = 1.5
 # The isolated points together count for this many neighbours, so that a structure can cross a gap.
 DISTANT_NEIGHBOURS = 0.3
 # It takes this many near points not to be isolated, since mismatches come in twos often enough.
-COMPANY = 3
+NEAR_POINTS = 3
 
 
 class Neighbours:
-    """The graph of nearest neighbours, in the joint space of all measured coordinates.
+    """This graph links nearest neighbours in the joint space of all measured coordinates.
 
     A mismatch has right matches for its nearest neighbours, but is far from them by their standards. Such links
-    lead to `len(points)` instead, which speaks for the isolated points: outliers, as a rule. All do,
+    lead to `len(points)` instead, which stands for the isolated points, most of them outliers. All links do,
     unless the points are `coherent`.
 
     Attributes:
         radii: The distance to each point's last neighbour.
-        gaps: The distance at which it has some company.
+        gaps: The distance within which each point has `NEAR_POINTS` others.
     """
 
     def __init__(self, points: np.ndarray, coherent: bool) -> None:
         self.points, self.table, self.coherent = points, as_table(points), coherent
         squares, others = nearest(self.table, self.table, NEIGHBOURS + 1)
-        self.radii, self.gaps = np.sqrt(squares[-1]), np.sqrt(squares[COMPANY])
+        self.radii, self.gaps = np.sqrt(squares[-1]), np.sqrt(squares[NEAR_POINTS])
         close = (squares[1:] < RECIPROCITY**2 * squares[-1].take(others[1:])) & coherent
         self.links = np.where(close, others[1:], len(points)).T.astype(np.uint16, order="C")
-        self.loneliness = np.square(np.square(1 - close.sum(axis=0) / NEIGHBOURS))  # near one if hardly any link holds
-        self.isolation = ((self.loneliness + 1e-3) / (self.loneliness + 1e-3).sum()).astype(np.float32)
+        self.unlinked = np.square(np.square(1 - close.sum(axis=0) / NEIGHBOURS))  # near one if hardly any link holds
+        self.isolation = ((self.unlinked + 1e-3) / (self.unlinked + 1e-3).sum()).astype(np.float32)
 
     def spatial_prior(self, shares: np.ndarray, priors: np.ndarray) -> None:
         """Average each row of `shares` over each point's neighbours. Both tables have one spare column."""

@@ -1,4 +1,4 @@
-"""Where proposals come from: samples of a patch of neighbours, or a search among all the points of one row."""
+"""This module proposes structures, from samples of a patch of neighbours or from a search among one row's points."""
 
 import math
 import time
@@ -15,7 +15,7 @@ from outvote.spatial.distances import squared_distances
 
 # A structure is cut into at most this many patches, which are each tried for a model of their own.
 MOST_PIECES = 4
-# This many patches are tried between two looks at the clock.
+# This many patches are tried between two checks of the time limit.
 PATCHES_AT_ONCE = 32
 # A search among the outliers mostly finds nothing, so it gets this share of a family's samples.
 BUDGET_SHARE = 1 / 8
@@ -66,7 +66,7 @@ def _try_patches(
     size: int,
     samples: int,
 ) -> float:
-    """Grow the proposal from the patches around `fresh` seeds, until it pays. Returns its squared_scale, or zero."""
+    """Grow the proposal from patches at `fresh` seeds until one is kept. Return its squared scale, or zero."""
     tried, squared_scale = 0, 0.0
     for seed in seeds:
         if fresh[seed]:
@@ -106,7 +106,10 @@ def _choose_patch(
 
 @subkernel
 def _bound(values: np.ndarray, count: int) -> np.float32:
-    """A value that `count` of these squared distances do not exceed. Counting vectorizes, and sorting does not."""
+    """Return a value that `count` of these squared distances do not exceed, by bisection.
+
+    Counting vectorizes, and sorting does not.
+    """
     low, high = np.float32(EXACT**2), np.float32(1e18)
     for _ in range(HALVINGS):
         middle, below = np.float32(math.sqrt(low * high)), np.int32(0)
@@ -120,7 +123,7 @@ def _bound(values: np.ndarray, count: int) -> np.float32:
 
 @subkernel
 def _sample_patch(workspace: Workspace, proposal: Proposal, truncation: float, samples: int) -> float:
-    """Make the best sample of the points with priors its model. Return the squared scale of the nearest third."""
+    """Set the model to the best sample of the points with priors. Return the squared scale of the nearest third."""
     count, size = (
         sample_weighted(workspace, proposal.model, proposal.priors, truncation, samples, proposal.gains),
         proposal.sample_size,

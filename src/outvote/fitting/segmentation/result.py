@@ -1,4 +1,4 @@
-"""What a segmentation returns."""
+"""This module holds the result of a segmentation."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,16 +8,17 @@ import numpy as np
 from outvote.fitting.display import html_table, model_fields
 from outvote.fitting.result import Fit
 
-MOST_NUMBERS = 8  # of a model in a table; a matrix on one line helps nobody
+# A table shows a model only if it has at most this many numbers, since a matrix on one line is unreadable.
+MOST_NUMBERS = 8
 
 
 @dataclass(frozen=True, eq=False)
 class Segmentation:
-    """Structures, the largest first, and the rows that belong to each. It is true if there is any.
+    """A segmentation lists the structures, largest first, and the rows of each. It is true if it has any structure.
 
     Attributes:
-        fits: One for each structure. Its `inliers` are all the rows near its model, whatever their label.
-        labels: For each row, the index of its structure in `fits`, or -1 for an outlier.
+        fits: A fit for each structure. Its `inliers` are all the rows near its model, whatever their label.
+        labels: The index of each row's structure in `fits`, or -1 for an outlier.
         reason: The outcome, as one sentence.
     """
 
@@ -36,19 +37,19 @@ class Segmentation:
 
     @property
     def sizes(self) -> np.ndarray:
-        """How many rows each structure has."""
+        """Return the number of rows in each structure."""
         return np.bincount(self.labels + 1, minlength=len(self.fits) + 1)[1:]
 
     @property
     def residuals(self) -> np.ndarray:
-        """Each row's distance to its own structure; infinite for an outlier."""
+        """Return each row's distance to its own structure, which is infinite for an outlier."""
         residuals = np.full(len(self.labels), np.inf)
         for label, fit in enumerate(self.fits):
             np.copyto(residuals, fit.residuals, where=self.labels == label)
         return residuals
 
     def table(self) -> tuple[list[str], list[list[Any]]]:
-        """A header, and a row for each structure."""
+        """Return a header, and a row for each structure."""
         rows = []
         for label, (fit, size) in enumerate(zip(self.fits, self.sizes, strict=True)):
             fields = {name: np.ravel(value) for name, value in model_fields(fit.model).items()}
@@ -66,7 +67,7 @@ class Segmentation:
 
 
 def assemble(groups: list[tuple[Fit[Any], np.ndarray]], rows: int, noun: str, what: str) -> Segmentation:
-    """The result for fits with the indices of their members. `what` names a structure, and `noun` the rows."""
+    """Build the result from fits and the indices of their members. `what` names a structure, and `noun` the rows."""
     groups, labels = sorted(groups, key=lambda group: -len(group[1])), np.full(rows, -1)
     for label, (_, members) in enumerate(groups):
         labels[members] = label

@@ -1,4 +1,4 @@
-"""Second thoughts about the structures that exist: restarting one, merging two, and dropping one."""
+"""This module revises the structures of a mixture: it restarts one, merges two, or prunes one."""
 
 import itertools
 import math
@@ -21,22 +21,23 @@ REPRESENTATIVES = 64
 # Each link between two structures costs this many nats: parts of one structure interleave, and others don't.
 BORDER_COST = 3.0
 
-# No real surface is exact, so with enough points any split would pay. Beyond this many samples' worth of points,
+# Up to this many minimal samples' worth of points, a structure is taken to be exact.
 EXACT_SAMPLES = 8
-# each must gain this many nats for each of its residuals.
+# Each further point must gain this many nats a residual. No real surface is exact, so with enough points any split
+# would pay.
 IMPERFECTION = 0.25
 # Border and imperfection take at most this share of the smaller one's evidence: distinct ones can interleave too.
 MOST_ALLOWANCE = 0.6
 # A merge saves this share of a structure's cost. Small parts hardly constrain a joint model, so it proves little.
 MERGE_SAVING = 0.5
-# It saves this many costs for one inside the other's band, which was picked as the densest of many clumps there.
+# A merge saves this many costs if one structure lies in the other's band, where it was the densest of many clumps.
 NESTED_COST = 2.0
 # With this many links for each point, two structures lie on top of each other, which no warp explains.
 LAYERED = 1.5
 
-# Pairs are many. Among more structures than this, only those are tried that pass near each other,
+# Among more structures than this, the pairs are so many that only those are tried that pass near each other.
 FEW_STRUCTURES = 6
-# where the points of one have at least these odds for the other.
+# A point is near a structure if it has at least this likelihood ratio for it, against an outlier.
 FAINT_ODDS = 0.01
 # A pair that loses this many nats for each point is not tried again until it changes.
 CLEAR_REFUSAL = 0.5
@@ -60,12 +61,12 @@ def restart(mixture: Mixture, kinds: Sequence[Kind]) -> bool:
 
 
 def merge(mixture: Mixture, kinds: Sequence[Kind]) -> bool:
-    """Join the pairs that one model explains about as well, the best first. Returns whether there were any."""
+    """Join the pairs that one model explains about as well, the best first. Return whether there were any."""
     labels, rows = mixture.labels, len(mixture.shares)
     members = {row: points for row in range(1, rows) if len(points := np.flatnonzero(labels == row))}
     borders, affinities = np.zeros((2, rows, rows))
     _relate(labels, mixture.neighbours.links, mixture.odds, borders, affinities)
-    borders, affinities, offers = np.sqrt(borders * borders.T), np.maximum(affinities, affinities.T), []
+    borders, affinities, candidates = np.sqrt(borders * borders.T), np.maximum(affinities, affinities.T), []
     for pair in itertools.combinations(sorted(members, key=lambda row: -len(members[row])), 2):
         first, second = (mixture.structures[row - 1] for row in pair)
         sizes, few = [len(members[row]) for row in pair], len(members[pair[1]])
@@ -73,11 +74,13 @@ def merge(mixture: Mixture, kinds: Sequence[Kind]) -> bool:
             continue
         most = max(first.kind.family.codimension, second.kind.family.codimension)
         for kind in (kind for kind in kinds if kind.family.codimension <= most):
-            offers.append((*_offer(mixture, kind, {row: members[row] for row in pair}, borders[pair]), *pair))
-        if offers[-1][0] > CLEAR_REFUSAL and len(kinds) == 1:
+            candidates.append(
+                (*_merge_candidate(mixture, kind, {row: members[row] for row in pair}, borders[pair]), *pair)
+            )
+        if candidates[-1][0] > CLEAR_REFUSAL and len(kinds) == 1:
             first.refusals[second] = sizes
     merge_map: dict[int, int] = {}
-    for loss, joint, large, small in sorted(offers, key=lambda offer: offer[0]):
+    for loss, joint, large, small in sorted(candidates, key=lambda candidate: candidate[0]):
         if loss >= 0 or not {large, small}.isdisjoint([*merge_map, *merge_map.values()]):
             continue
         joint.refit(shares := mixture.shares[large] + mixture.shares[small])
@@ -90,7 +93,7 @@ def merge(mixture: Mixture, kinds: Sequence[Kind]) -> bool:
 
 
 def _is_refused(first: Structure, second: Structure, sizes: list[int]) -> bool:
-    """Whether a pair was clearly distinct before, and has hardly changed since."""
+    """Return whether a pair was clearly distinct before, and has hardly changed since."""
     before = first.refusals.get(second, (0, 0))
     return all(abs(now - then) <= 0.2 * then for now, then in zip(sizes, before, strict=True))
 
@@ -106,8 +109,10 @@ def _relate(labels: I64_1D, links: U16_2D, odds: F32_2D, borders: F64_2D, near: 
             near[row, labels[point]] += odds[row, point] > FAINT_ODDS
 
 
-def _offer(mixture: Mixture, kind: Kind, members: dict[int, np.ndarray], border: float) -> tuple[float, Structure]:
-    """A joint structure for two rows, the larger first, and what it loses for each point of the smaller."""
+def _merge_candidate(
+    mixture: Mixture, kind: Kind, members: dict[int, np.ndarray], border: float
+) -> tuple[float, Structure]:
+    """Return the loss of merging two rows (larger first), per point of the smaller, and the joint structure."""
     (large, many), (small, few) = members.items()
     first, second = mixture.structures[large - 1], mixture.structures[small - 1]
     # A structure can be sharp from having picked the best of its neighbour's points.
@@ -143,7 +148,10 @@ def _offer(mixture: Mixture, kind: Kind, members: dict[int, np.ndarray], border:
 
 
 def _loss_without_neighbours(mixture: Mixture, joint: Structure, members: dict[int, np.ndarray]) -> float:
-    """Within a band that is thicker than its points are apart, neighbours share their residuals and prove nothing."""
+    """Return the log-likelihood that a merge loses when the spatial prior is left out.
+
+    Within a band that is thicker than its points are apart, neighbours share their residuals and prove nothing.
+    """
     rows, points, odds = list(members), np.concatenate(list(members.values())), mixture.blank()
     for _ in range(2):
         joint.refit(mixture.shares[rows].sum(axis=0))
@@ -161,9 +169,10 @@ def _log_likelihood(priors: F32_2D, row: int, odds: F32_1D, points: I64_1D) -> f
 
 
 def prune(mixture: Mixture) -> bool:
-    """Drop the structures that are not worth their cost, or not beyond chance. Returns whether there were any."""
+    """Drop the structures that are not worth their cost, or not beyond chance. Return whether there were any."""
     profits = {
-        row: net_gain(mixture.worth(row), mixture.sizes[row], structure.kind.family.sample_size) - structure.kind.cost
+        row: net_gain(mixture.log_likelihood_gain(row), mixture.sizes[row], structure.kind.family.sample_size)
+        - structure.kind.cost
         for row, structure in enumerate(mixture.structures, 1)
     }
     dropped: list[int] = []

@@ -10,11 +10,11 @@ from outvote.fitting.segmentation.mixture import OUTLIERS, Mixture
 from outvote.fitting.segmentation.neighbours import Neighbours
 from outvote.fitting.segmentation.structure import Structure
 
-# This many leftovers take part.
+# This many leftover rows take part, which leaves room for members of the known structures.
 LEFTOVERS = 3 * WORKING_POINTS // 4
-# So do this many members of each known structure, so that its fringes do not pass for new ones.
+# This many members of each known structure take part, so that its fringes do not pass for new structures.
 REPRESENTATIVES = 64
-# A second pass is worth it with this many times the leftovers that the first had.
+# A second pass must see this many times the leftovers that the first saw, or it would add little.
 WORTHWHILE = 1.5
 # A structure is new if this share of its points was left over.
 NEW_SHARE = 0.8
@@ -28,10 +28,10 @@ def mixture_of_leftovers(
     nearest: np.ndarray,
     generator: np.random.Generator,
 ) -> tuple[Mixture, np.ndarray] | None:
-    """A mixture of the same structures on other points, mostly leftovers, and a mask of those. None if it adds little.
+    """Return a mixture of the same structures on other points, mostly leftovers, and a mask of the leftovers.
 
     `labels` holds the row of `mixture` for each of the `places`, and `nearest` its point there. The kinds move
-    on to the new points.
+    on to the new points. The result is None if a second pass would add little.
     """
     seen, left = int(mixture.sizes[OUTLIERS]), int(np.count_nonzero(labels == OUTLIERS))
     if len(places) < WORTHWHILE * WORKING_POINTS or min(left, LEFTOVERS) < WORTHWHILE * max(seen, REPRESENTATIVES):
@@ -59,7 +59,7 @@ def mixture_of_leftovers(
 
 
 def new_rows(second: Mixture, left_over: np.ndarray) -> list[int]:
-    """Those of its structures that the first pass did not know."""
+    """Return the rows of the structures that the first pass did not find."""
     rows = len(second.shares)
     shares = np.bincount(second.labels, left_over, rows) / np.maximum(second.sizes, 1)
     return [row for row in range(1, rows) if shares[row] > NEW_SHARE]

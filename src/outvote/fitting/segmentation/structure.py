@@ -1,4 +1,4 @@
-"""One structure: a model with noise of its own, and how much better than chance it explains each point."""
+"""A structure is a model with noise of its own, from which each point's likelihood ratio follows."""
 
 import math
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ from outvote.fitting.segmentation.kinds import Kind
 
 @dataclass(eq=False, slots=True)
 class Structure:
-    """Its residuals follow Student's t, in frame units. Shares, weights and odds have a float32 for each point."""
+    """A structure's residuals follow Student's t, in frame units. Its shares, weights and odds are float32 arrays."""
 
     kind: Kind
     model: np.ndarray
@@ -26,16 +26,16 @@ class Structure:
         odds_of(self.errors(), kind.family.codimension, squared_scale, kind.peak(squared_scale), odds)
 
     def errors(self) -> np.ndarray:
-        """Each point's squared distance."""
+        """Return each point's squared distance."""
         return self.kind.estimator.errors(self.model)
 
     def refit(self, shares: np.ndarray) -> None:
-        """Move the model and its noise towards the points, each as far as it belongs here."""
+        """Refit the model and its noise scale to the points, each weighted by its share (the M step)."""
         squared_scale = refit_weighted(self.kind.workspace, self.model, self.squared_scale, shares)
         self.squared_scale = self.kind.given_scale or squared_scale
 
     def rival(self, kind: Kind, weights: np.ndarray, squared_scale: float) -> "Structure":
-        """The best model of `kind` for points with these weights, from fresh samples and from this model."""
+        """Return the best model of `kind` for points with these weights, from fresh samples and from this model."""
         model = self.model.copy() if kind is self.kind else np.full(kind.family.size, np.nan)
         squared_scale *= (self.kind.unit / kind.unit) ** 2
         restart_weighted(kind.workspace, model, squared_scale, weights, kind.samples // 2)
@@ -44,7 +44,7 @@ class Structure:
 
 @stage
 def odds_of(errors: F64_1D, codimension: int, squared_scale: float, peak: float, odds: F32_1D) -> None:
-    """From squared distances to the likelihood of a member, over that of an outlier."""
+    """Convert squared distances to the likelihood of a member, over that of an outlier."""
     for index in range(len(errors)):
         falloff = (
             np.float32(squared_scale) / np.float32(squared_scale + errors[index])

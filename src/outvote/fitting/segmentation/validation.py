@@ -1,4 +1,4 @@
-"""Whether a structure is real: beyond chance, and not just a region that is full of clutter."""
+"""This module tests that a structure is beyond chance (by its NFA), and not just a region full of clutter."""
 
 import math
 
@@ -22,7 +22,7 @@ SURROUNDINGS = 2.0
 
 
 def is_valid(mixture: Mixture, structure: Structure, shares: np.ndarray) -> bool:
-    """Whether a structure is beyond chance among the points that no other has: all, or those around it."""
+    """Return whether a structure is beyond chance among the points that no other has: all, or those around it."""
     unclaimed, members, points = mixture.shares[OUTLIERS] + shares, shares[:-1] > 0.5, mixture.neighbours.points
     least = structure.kind.family.sample_size + LEAST_EXTRA_MEMBERS
     if np.count_nonzero(members) < least or structure.squared_scale > clutter_scale(mixture, structure.kind):
@@ -48,7 +48,7 @@ def is_valid(mixture: Mixture, structure: Structure, shares: np.ndarray) -> bool
 
 
 def clutter_scale(mixture: Mixture, kind: Kind) -> float:
-    """Above it a structure is thick, and far thicker than the noise that the others show: a layer of things."""
+    """Return the squared scale above which a structure is clutter: thick, and far thicker than the others' noise."""
     sizes = mixture.sizes[1:].tolist()
     wanted = math.inf if kind.given_scale else sum(sizes) / 4
     for squared_scale, size in sorted(
@@ -60,7 +60,7 @@ def clutter_scale(mixture: Mixture, kind: Kind) -> float:
 
 
 def _is_significant(structure: Structure, among: np.ndarray, around: bool = False) -> bool:
-    """Whether its support is beyond chance, among the points with a share above one half.
+    """Return whether a structure's support is beyond chance, among the points with a share above one half.
 
     With `around`, no band counts that is much wider than its own: it would be another structure's.
     """
@@ -74,7 +74,7 @@ def _is_significant(structure: Structure, among: np.ndarray, around: bool = Fals
 
 
 def _stands_out(kind: Kind, squared_scale: float, errors: np.ndarray) -> bool:
-    """Say whether the errors crowd a thick band more than the next one. Further side bands leave the data."""
+    """Return whether the errors crowd a thick band more than the next one. Further side bands lie outside the data."""
     if squared_scale < THICK**2:
         return True
     family = kind.family

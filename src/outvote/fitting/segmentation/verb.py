@@ -1,4 +1,4 @@
-"""`segment`: all the structures in data with outliers."""
+"""This module implements `segment`, which finds all the structures in data with outliers."""
 
 import time
 from collections.abc import Sequence
@@ -72,7 +72,7 @@ def segment(
 def _groups(
     mixture: Mixture, kinds: Sequence[Kind], connected: bool, generator: np.random.Generator
 ) -> list[tuple[Fit[Any], np.ndarray]]:
-    """Each structure's fit, with the rows of its members."""
+    """Return each structure's fit, with the rows of its members."""
     discover(mixture, kinds, generator)
     if not mixture.structures:
         return []
