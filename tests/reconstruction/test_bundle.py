@@ -45,14 +45,17 @@ def disturbed(truth):
 
 def test_the_minimum_is_that_of_a_general_solver():
     truth, seen, points = problem(6, 30, noise=0.5)
-    prior = bundle.LensPrior(LENSES, np.tile([0.1, 100, 0.1, 0.1, 10, 10], (2, 1)))
+    prior = bundle.LensPrior(LENSES, np.tile([0.1, 100, 0.1, 0.1, 10, 10], (2, 1)), np.ones(2, bool))
+    positions = bundle.PositionPrior(bundle.centers_of(truth.poses) + 0.01, np.tile([30.0, 10, 0], (6, 1)))
 
     def residuals(unknowns):
         errors = pixels_of(unknowns, seen.views, points) - seen.pixels
-        return np.append(errors, (unknowns.lenses - prior.mean) * prior.weight)
+        centers = np.array([-pose[:, 3] @ pose[:, :3] for pose in unknowns.poses])
+        priors = np.append((unknowns.lenses - prior.mean) * prior.weight, (centers - positions.mean) * positions.weight)
+        return np.append(errors, priors)
 
     reference = moved(truth, least_squares(lambda steps: residuals(moved(truth, steps)), np.zeros(126)).x)
-    found = bundle.adjust(disturbed(truth), seen, np.arange(6) > 1, prior, 1e4, iterations=8, least_gain=1e-12)
+    found = bundle.Adjustment(disturbed(truth), seen, np.arange(6) > 1, prior, 1e4, positions).solve(8, 1e-12)
     for ours, theirs in zip(found, reference, strict=True):
         np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-4)
 
@@ -62,7 +65,7 @@ def test_wrong_observations_do_not_move_the_cameras(view_count):
     truth, seen, _ = problem(view_count, 30 * view_count, noise=0)
     seen.pixels[::41] += 40
     start = disturbed(truth)._replace(lenses=LENSES)
-    found = bundle.adjust(start, seen, np.arange(view_count) > 1, None, 1.0, iterations=40, least_gain=1e-7)
+    found = bundle.Adjustment(start, seen, np.arange(view_count) > 1, None, 1.0).solve(40, 1e-7)
     assert np.abs(found.poses - truth.poses).max() < 2e-3 < np.abs(start.poses - truth.poses).max() / 5
     np.testing.assert_array_equal(found.lenses, LENSES)
 

@@ -5,7 +5,7 @@ import pytest
 from PIL import ExifTags, Image
 
 from outvote.reconstruction import reconstruct
-from outvote.reconstruction.linking.exif import read_lens
+from outvote.reconstruction.linking.exif import read_tags
 
 TAG = ExifTags.Base
 SENSOR = {TAG.FocalLength: 20, TAG.FocalPlaneXResolution: 2000, TAG.FocalPlaneResolutionUnit: 3}
@@ -24,7 +24,7 @@ def test_focal_length_from_exif(tmp_path, tags, focal):
     exif = Image.Exif()
     exif.get_ifd(ExifTags.IFD.Exif).update(tags)
     Image.new("RGB", (40, 30)).save(tmp_path / "a.jpg", exif=exif)
-    assert read_lens(tmp_path / "a.jpg")[1] == pytest.approx(focal, rel=1e-4, nan_ok=True)
+    assert read_tags(tmp_path / "a.jpg").focal == pytest.approx(focal, rel=1e-4, nan_ok=True)
 
 
 def test_bad_sources_are_named(tmp_path):

@@ -3,3 +3,4 @@ from .result import Cloud as Cloud
 from .result import Patch as Patch
 from .result import Reconstruction as Reconstruction
 from .result import View as View
+from .world.geodesy import Georeference as Georeference

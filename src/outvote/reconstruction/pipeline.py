@@ -13,11 +13,13 @@ from outvote.io import progress
 from outvote.io.files import PathLike
 from outvote.reconstruction.linking.key_frames import choose_key_frames
 from outvote.reconstruction.linking.links import link_pairs
-from outvote.reconstruction.linking.photos import read_photos
+from outvote.reconstruction.linking.photos import name_of, read_photos
 from outvote.reconstruction.mapping.mapper import build_model
 from outvote.reconstruction.packing import pack, unpack
 from outvote.reconstruction.result import Reconstruction
 from outvote.reconstruction.store import Arrays, Store, digest
+from outvote.reconstruction.world.control import check_control, georeferenced
+from outvote.reconstruction.world.control_file import Control, read_control
 from outvote.viewgraph.photos import require_two, set_aside
 
 
@@ -26,6 +28,7 @@ def reconstruct(
     *,
     camera: Any = None,
     dense: bool = True,
+    control: PathLike | None = None,
     cache: PathLike | None = None,
     workers: int | None = None,
     executor: Executor | None = None,
@@ -37,19 +40,24 @@ def reconstruct(
         camera: A `Camera` or 3×3 matrix that holds for all images, turned upright. It is not refined.
             By default focal length, principal point and radial distortion are estimated.
         dense: Whether to go on from the cameras and the sparse cloud to a dense cloud and a mesh.
+        control: A file of ground control points, in OpenDroneMap's format. It needs the geo extra.
         cache: A folder for finished stages. A later call computes only what is missing or has changed.
         workers: Threads; by default one for each core.
         executor: Runs feature extraction and matching in place of the threads, as for `fit_batch`.
     """
     source, store, known = Source(images), Store(cache), None if camera is None else _checked(camera)
+    points = None if control is None else read_control(control)
+    if points is not None and not source.video:
+        check_control(points, set(map(name_of, source.shots)))
     with threadpool_limits(1, "blas"):  # its threads would only compete with ours
         key, model = _sparse(source, known, store, workers, executor)
+        if model and points is not None:
+            key, model = digest(key, points), _controlled(model, points)
         if model and dense:
-            from outvote.reconstruction.dense.depth_maps import (
-                densify,  # with stereo, which the sparse model need not load
-            )
+            from outvote.reconstruction.dense.depth_maps import densify  # the sparse model need not load stereo
 
-            model = densify(model, source, store, key, workers)
+            others = tuple(densify(other, source, store, key, workers) for other in model.others)
+            model = dataclasses.replace(densify(model, source, store, key, workers), others=others)
     store.tidy()
     return model
 
@@ -69,11 +77,25 @@ def _sparse(
 
     def sparse() -> Arrays:
         link = functools.partial(link_pairs, photos, store=store, workers=workers, executor=executor)
-        return pack(build_model(photos, is_key, link, known))
+        return pack(build_model(photos, is_key, link, known, workers))
 
     key = digest([(photo.name, photo.key) for photo in photos], repr(known))
     model = unpack(store.remember("sparse", key, sparse), known)
     return key, dataclasses.replace(model, left_out={**unusable, **model.left_out})
+
+
+def _controlled(model: Reconstruction, control: Control) -> Reconstruction:
+    """Move each group onto the control points. It is an error only if none can be."""
+    groups, errors = [], []
+    for group in (model, *model.others):
+        try:
+            groups.append(georeferenced(group, control))
+        except ValueError as error:
+            groups.append(dataclasses.replace(group, reason=f"{group.reason} The control points are not used. {error}"))
+            errors.append(error)
+    if len(errors) == len(groups):
+        raise errors[0]
+    return dataclasses.replace(groups[0], others=tuple(groups[1:]))
 
 
 def _checked(camera: Any) -> Camera:

@@ -7,8 +7,10 @@ from typing import Literal
 import numpy as np
 
 from outvote.geometry.cameras import Camera
+from outvote.models.transforms.similarity import Similarity
+from outvote.reconstruction.world.geodesy import Georeference
 
-Status = Literal["ok", "no_parallax", "no_model"]
+Status = Literal["ok", "inconsistent", "no_parallax", "no_model"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +23,7 @@ class View:
         pixels: Where the image shows points of the sparse cloud.
         points: For each of `pixels`, the row of that cloud.
         key_frame: Whether it shaped the model. Other frames were placed against the finished one.
+        orientation: EXIF's code for how the file's pixels are turned upright; 1 if they are stored so.
     """
 
     name: str
@@ -31,6 +34,7 @@ class View:
     pixels: np.ndarray = field(repr=False)
     points: np.ndarray = field(repr=False)
     key_frame: bool = True
+    orientation: int = 1
 
     @property
     def center(self) -> np.ndarray:
@@ -87,16 +91,20 @@ class Patch:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Reconstruction:
-    """Cameras and a model, in a frame with y up and no known scale. It is true only if `status` is `"ok"`.
+    """Cameras and a model, in a frame with y up. It is true only if `status` is `"ok"`.
 
     Attributes:
-        status: `"ok"`; `"no_parallax"` if the images overlap but show no depth; or `"no_model"`.
+        status: `"ok"`; `"inconsistent"` if the best model contradicts its images; `"no_parallax"` if the images
+            overlap but show no depth; or `"no_model"`.
         reason: The verdict, in words.
         views: The images that were placed, in the input's order.
         left_out: For every other image, why.
         sparse: The points that features gave.
         dense: The fused depth maps, unless only the sparse model was asked for.
         mesh: The textured surface, likewise.
+        georeference: With GPS or control points, where the model lies; it is then in metres, with x east and z south.
+            Without, the scale is unknown, and the median depth is one.
+        others: The models of further large groups of images, each in its own frame.
     """
 
     status: Status
@@ -106,6 +114,8 @@ class Reconstruction:
     sparse: Cloud = Cloud(np.zeros((0, 3)), np.zeros((0, 3), np.uint8))
     dense: Cloud | None = None
     mesh: tuple[Patch, ...] = ()
+    georeference: Georeference | None = None
+    others: tuple["Reconstruction", ...] = ()
 
     def __bool__(self) -> bool:
         return self.status == "ok"
@@ -116,6 +126,20 @@ class Reconstruction:
     def errors(self, view: View) -> np.ndarray:
         """The reprojection error of each of the view's `pixels`."""
         return np.linalg.norm(view.project(self.sparse.points[view.points]) - view.pixels, axis=1)
+
+    def transformed(self, similarity: Similarity) -> "Reconstruction":
+        """Return the model in another frame, which has no georeference. `others` stay as they are."""
+
+        def moved(view: View) -> View:
+            rotation = view.rotation @ similarity.rotation.T
+            return replace(view, rotation=rotation, translation=-rotation @ similarity(view.center))
+
+        sparse = replace(self.sparse, points=similarity(self.sparse.points))
+        dense = self.dense and replace(self.dense, points=similarity(self.dense.points))
+        mesh = tuple(replace(patch, vertices=similarity(patch.vertices)) for patch in self.mesh)
+        return replace(
+            self, views=tuple(map(moved, self.views)), sparse=sparse, dense=dense, mesh=mesh, georeference=None
+        )
 
     def outlines(self) -> np.ndarray:
         """For drawing: each camera's centre, then its image's four corners a little way in front. (views, 5, 3)"""
@@ -136,6 +160,11 @@ class Reconstruction:
         lines["focal length"] = f"{focals[0]} px" if len(focals) == 1 else f"{focals[0]} to {focals[-1]} px"
         lines["sparse points"] = f"{len(self.sparse):,}, seen {len(errors) / len(self.sparse):.1f} times each"
         lines["reprojection error"] = f"{np.median(errors):.2f} px (median)"
+        if (reference := self.georeference) is not None:
+            count, places = len(reference.residuals), "GPS positions" if reference.source == "gps" else "control points"
+            lines["frame"] = "metres from {:.7f}°, {:.7f}° at a height of {:.2f} m".format(*reference.origin)
+            lines[places] = f"{count - len(reference.blunders):,} of {count:,} fit, to {reference.error:.3g} m (RMS)"
+            lines |= {"blunders": ", ".join(reference.blunders)} if reference.blunders else {}
         if self.dense is not None:
             lines["dense points"] = f"{len(self.dense):,}"
             lines["triangles"] = f"{sum(len(patch.faces) for patch in self.mesh):,}"

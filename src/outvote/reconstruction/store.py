@@ -13,7 +13,7 @@ import numpy as np
 from outvote.io.files import PathLike, atomic_write
 
 # Raise it when a stage's arrays or their meaning change: stages of another version are computed again.
-VERSION = 2
+VERSION = 3
 
 Arrays = dict[str, np.ndarray]
 

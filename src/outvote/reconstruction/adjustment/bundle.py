@@ -8,104 +8,155 @@ import numpy as np
 
 from outvote.numerics.levenberg_marquardt import LEAST_DAMPING, minimize
 from outvote.reconstruction.adjustment import schur
+from outvote.reconstruction.adjustment.parts import map_parts
 from outvote.reconstruction.adjustment.schur import BLOCK, Layout, Observations, Unknowns
 
-MOST_DENSE_BLOCKS = 120  # beyond this, few cameras share points, and a sparse solver is faster
+# Beyond this many poses and lenses, few cameras share points, and a sparse solver is faster.
+MOST_DENSE_BLOCKS = 120
+# Points are triangulated under this damping, which only keeps those with parallel rays from flying off.
+TRIANGULATION_DAMPING = 1e-6
 
 
 class LensPrior(NamedTuple):
-    """What is believed of each lens beforehand: a deviation from `mean`, times `weight`, counts as a residual."""
+    """A lens's deviation from `mean`, times `weight`, counts as a residual. Only the `free` lenses move."""
+
+    mean: np.ndarray
+    weight: np.ndarray
+    free: np.ndarray
+
+
+class PositionPrior(NamedTuple):
+    """A camera centre's deviation from `mean`, times `weight` along each axis, counts as a residual."""
 
     mean: np.ndarray
     weight: np.ndarray
 
 
-def reprojection_errors(unknowns: Unknowns, seen: Observations) -> np.ndarray:
-    """For each observation, in pixels."""
-    schur.measure(unknowns, seen, errors := np.empty(len(seen.views)))
+def centers_of(poses: np.ndarray) -> np.ndarray:
+    """Return where the cameras with these 3×4 matrices stand."""
+    return -np.einsum("vij,vi->vj", poses[:, :, :3], poses[:, :, 3])
+
+
+def reprojection_errors(unknowns: Unknowns, seen: Observations, workers: int | None = 1) -> np.ndarray:
+    """Return each observation's error in pixels."""
+    errors = np.empty(len(seen.views))
+    list(map_parts(lambda part, rows: schur.measure(part, rows, errors), unknowns, seen, workers))
     return errors
 
 
-def adjust(
+def refine_points(unknowns: Unknowns, seen: Observations, loss_scale: float, workers: int | None = 1) -> Unknowns:
+    """Take one Gauss-Newton step for each point, with the cameras held."""
+    still = np.zeros((max(len(unknowns.poses), len(unknowns.lenses)), BLOCK))
+    return unknowns._replace(points=_moved(unknowns, seen, still, still, loss_scale, TRIANGULATION_DAMPING, workers))
+
+
+def _moved(
     unknowns: Unknowns,
     seen: Observations,
-    free_views: np.ndarray,
-    prior: LensPrior | None,
+    pose_steps: np.ndarray,
+    lens_steps: np.ndarray,
     loss_scale: float,
-    iterations: int = 30,
-    least_gain: float = 1e-4,
-) -> Unknowns:
-    """Move the points, the poses in the mask `free_views`, and the lenses if they have a `prior`.
+    damping: float,
+    workers: int | None,
+) -> np.ndarray:
+    def move(part: Unknowns, rows: Observations) -> np.ndarray:
+        return schur.move_points(part, rows, pose_steps, lens_steps, loss_scale, damping)
 
-    Args:
-        loss_scale: The residual at which Cauchy's loss halves an observation's weight.
-        least_gain: It ends after a step that lowers the cost by a smaller share.
+    return np.concatenate(list(map_parts(move, unknowns, seen, workers)))
+
+
+class Adjustment:
+    """The problem of moving the points, the poses in the mask `free_views`, and the lenses that `prior` frees.
+
+    `loss_scale` is the residual at which Cauchy's loss halves an observation's weight.
     """
-    return minimize(_Problem(unknowns, seen, free_views, prior, loss_scale), unknowns, iterations, least_gain)
 
-
-def focal_variances(unknowns: Unknowns, seen: Observations, prior: LensPrior, loss_scale: float) -> np.ndarray:
-    """For residuals of unit variance; zero for a lens that sees nothing."""
-    problem = _Problem(unknowns, seen, np.ones(len(unknowns.poses), bool), prior, loss_scale)
-    matrices, gradient = problem.normal_equations(unknowns, LEAST_DAMPING)
-    picks = (np.arange(len(gradient))[:, None] == BLOCK * problem.layout.lens_blocks).astype(float)
-    return np.sum(picks * problem.solve(matrices, picks), axis=0)
-
-
-def _turns(steps: np.ndarray) -> np.ndarray:
-    """Rotations by about these vectors (Cayley's map)."""
-    halves = np.cross(np.eye(3), steps[:, None] / 2)
-    return np.linalg.solve(np.eye(3) - halves, np.eye(3) + halves)
-
-
-class _Problem:
     def __init__(
-        self, unknowns: Unknowns, seen: Observations, free_views: np.ndarray, prior: LensPrior | None, loss_scale: float
+        self,
+        start: Unknowns,
+        seen: Observations,
+        free_views: np.ndarray,
+        prior: LensPrior | None,
+        loss_scale: float,
+        positions: PositionPrior | None = None,
+        workers: int | None = 1,
     ) -> None:
-        self.seen, self.prior, self.loss_scale = seen, prior, loss_scale
-        views, lenses = len(unknowns.poses), len(unknowns.lenses)
-        self.free = np.concatenate([free_views, np.full(lenses, prior is not None)])
-        self.free &= np.concatenate([np.bincount(seen.views, None, views), np.bincount(seen.lenses, None, lenses)]) > 0
-        blocks, self.count = np.where(self.free, np.cumsum(self.free) - 1, -1), int(self.free.sum())
+        self.start, self.seen, self.loss_scale, self.positions, self.workers = (
+            start,
+            seen,
+            loss_scale,
+            positions,
+            workers,
+        )
+        views, lenses = len(start.poses), len(start.lenses)
+        self.prior = prior or LensPrior(start.lenses, start.lenses, np.zeros(lenses, bool))
+        self.views = np.flatnonzero(free_views & (np.bincount(seen.views, None, views) > 0))
+        self.lenses = np.flatnonzero(self.prior.free & (np.bincount(seen.lenses, None, lenses) > 0))
+        self.count, blocks = len(self.views) + len(self.lenses), np.full(views + lenses, -1)
+        blocks[np.append(self.views, views + self.lenses)] = np.arange(self.count)
         self.layout = Layout(blocks[:views], blocks[views:], np.zeros((self.count, self.count), np.int32))
         schur.mark_joined(seen, self.layout)
         self.rows, self.columns = np.nonzero(self.layout.slots)
         self.layout.slots[self.rows, self.columns] = np.arange(len(self.rows))
+        self.depths = schur.typical_depths(start, seen)[self.views]
+
+    def solve(self, most_steps: int, least_gain: float) -> Unknowns:
+        """Return the minimum. The search ends after a step that lowers the cost by under `least_gain` of it."""
+        return minimize(self, self.start, most_steps, least_gain)
+
+    def focal_variances(self, lenses: np.ndarray) -> np.ndarray:
+        """Return the variances of these lenses' focal lengths, for residuals of unit variance."""
+        matrices, gradient = self._normal_equations(self.start, LEAST_DAMPING)
+        picks = (np.arange(gradient.size)[:, None] == BLOCK * self.layout.lens_blocks[lenses]).astype(float)
+        return np.abs(np.sum(picks * self._solve_linear(matrices, picks), axis=0))
 
     def cost(self, unknowns: Unknowns) -> float:
-        residuals = reprojection_errors(unknowns, self.seen) * self.seen.precisions / self.loss_scale
+        residuals = reprojection_errors(unknowns, self.seen, self.workers) * self.seen.precisions / self.loss_scale
         total = self.loss_scale**2 * np.log1p(residuals * residuals).sum()
-        if self.prior is not None:
-            total += np.sum(((unknowns.lenses - self.prior.mean) * self.prior.weight) ** 2)
+        total += np.sum(((unknowns.lenses - self.prior.mean) * self.prior.weight)[self.lenses] ** 2)
+        if self.positions is not None:
+            total += np.sum(((centers_of(unknowns.poses) - self.positions.mean) * self.positions.weight) ** 2)
         return float(total)
-
-    def normal_equations(self, unknowns: Unknowns, damping: float) -> tuple[np.ndarray, np.ndarray]:
-        matrices, gradient = schur.eliminate_points(
-            unknowns, self.seen, self.layout, self.loss_scale, damping, len(self.rows)
-        )
-        diagonal, views = (self.layout.slots.diagonal()[:, None], range(BLOCK), range(BLOCK)), len(unknowns.poses)
-        matrices[diagonal] = matrices[diagonal] * (1 + damping) + 1e-12
-        if self.prior is not None:
-            weights, slopes = np.zeros((2, len(self.free), BLOCK))
-            weights[views:] = self.prior.weight**2
-            slopes[views:] = weights[views:] * (unknowns.lenses - self.prior.mean)
-            matrices[diagonal] += weights[self.free]
-            gradient += slopes[self.free]
-        return matrices, gradient.ravel()
 
     def linearize(self, unknowns: Unknowns) -> Callable[[float], Unknowns]:
         """The points are eliminated under the damping, so no work is shared between two dampings."""
-        return functools.partial(self.step, unknowns)
+        return functools.partial(self._step, unknowns)
 
-    def step(self, unknowns: Unknowns, damping: float) -> Unknowns:
-        steps, views = np.zeros((len(self.free), BLOCK)), len(unknowns.poses)
-        steps[self.free] = -self.solve(*self.normal_equations(unknowns, damping)).reshape(-1, BLOCK)
-        points = schur.move_points(unknowns, self.seen, steps[:views], steps[views:], self.loss_scale, damping)
-        poses = _turns(steps[:views, :3]) @ unknowns.poses
-        poses[:, :, 3] += steps[:views, 3:]
-        return Unknowns(poses, unknowns.lenses + steps[views:], points)
+    def _normal_equations(self, unknowns: Unknowns, damping: float) -> tuple[np.ndarray, np.ndarray]:
+        def eliminate(part: Unknowns, seen: Observations) -> tuple[np.ndarray, np.ndarray]:
+            return schur.eliminate_points(part, seen, self.layout, self.loss_scale, damping, len(self.rows))
 
-    def solve(self, matrices: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+        parts = map_parts(eliminate, unknowns, self.seen, self.workers)
+        matrices, gradient = next(parts)
+        for more_matrices, more_gradient in parts:
+            matrices += more_matrices
+            gradient += more_gradient
+        own, axes, views = self.layout.slots.diagonal(), range(BLOCK), len(self.views)
+        matrices[own[:, None], axes, axes] = matrices[own[:, None], axes, axes] * (1 + damping) + 1e-12
+        weights = self.prior.weight[self.lenses] ** 2
+        matrices[own[views:, None], axes, axes] += weights
+        gradient[views:] += weights * (unknowns.lenses - self.prior.mean)[self.lenses]
+        if self.positions is not None:  # a shift s moves the centre by -Rᵀ s, and a turn leaves it
+            poses, weights = unknowns.poses[self.views], self.positions.weight[self.views] ** 2
+            weighted = poses[:, :, :3] * weights[:, None]
+            matrices[own[:views], 3:, 3:] += weighted @ poses[:, :, :3].swapaxes(1, 2)
+            offsets = centers_of(poses) - self.positions.mean[self.views]
+            gradient[:views, 3:] -= np.einsum("vij,vj->vi", weighted, offsets)
+        return matrices, gradient.ravel()
+
+    def _step(self, unknowns: Unknowns, damping: float) -> Unknowns:
+        """Focal length and depth trade along a curved valley. So both grow by factors, and the points settle anew."""
+        steps = -self._solve_linear(*self._normal_equations(unknowns, damping)).reshape(-1, BLOCK)
+        pose_steps, lens_steps = np.zeros((len(unknowns.poses), BLOCK)), np.zeros(unknowns.lenses.shape)
+        pose_steps[self.views], lens_steps[self.lenses] = np.split(steps, [len(self.views)])
+        points = _moved(unknowns, self.seen, pose_steps, lens_steps, self.loss_scale, damping, self.workers)
+        poses, lenses = unknowns.poses.copy(), unknowns.lenses + lens_steps
+        poses[self.views] = _orbited(poses[self.views], pose_steps[self.views], self.depths)
+        lenses[:, 0] = _grown(unknowns.lenses[:, 0], lens_steps[:, 0])
+        moved = Unknowns(poses, lenses, points)
+        return refine_points(moved, self.seen, self.loss_scale, self.workers) if len(self.lenses) else moved
+
+    def _solve_linear(self, matrices: np.ndarray, gradient: np.ndarray) -> np.ndarray:
         size = len(gradient)
         if self.count <= MOST_DENSE_BLOCKS:
             dense = np.zeros((self.count, BLOCK, self.count, BLOCK))
@@ -120,3 +171,21 @@ class _Problem:
         )
         # The matrix is positive definite, so it needs no pivoting, which would fill it in.
         return splu((upper + upper.T).tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0).solve(gradient)
+
+
+def _orbited(poses: np.ndarray, steps: np.ndarray, depths: np.ndarray) -> np.ndarray:
+    """Take the steps as turns (Cayley's map) about the point at each camera's depth, which so stays in view."""
+    halves = np.zeros((len(steps), 3, 3))
+    halves[:, [2, 0, 1], [1, 2, 0]] = steps[:, :3] / 2
+    halves -= halves.swapaxes(1, 2).copy()
+    turns = np.linalg.solve(np.eye(3) - halves, np.eye(3) + halves)
+    pivots = steps[:, 3:] + 2 * halves[:, :, 2] * depths[:, None]
+    pivots[:, 2] = _grown(depths, pivots[:, 2])
+    moved = turns @ poses
+    moved[:, :, 3] += pivots - turns[:, :, 2] * depths[:, None]
+    return moved
+
+
+def _grown(values: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """Add steps to positive values by way of their logarithms, which keeps them positive."""
+    return values * np.exp(np.clip(steps / values, -2, 2))

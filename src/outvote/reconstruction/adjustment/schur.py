@@ -71,6 +71,21 @@ def measure(unknowns: Unknowns, seen: Observations, errors: F64_1D) -> None:
             errors[row] = error if inverse_depth > 0 and error < BEHIND else BEHIND
 
 
+def typical_depths(unknowns: Unknowns, seen: Observations) -> np.ndarray:
+    """Return, for each view, the harmonic mean of its points' depths, which distant points do not sway."""
+    sums, counts = np.zeros(len(unknowns.poses)), np.bincount(seen.views, minlength=len(unknowns.poses))
+    _sum_inverse_depths(unknowns, seen, sums)
+    return np.divide(counts, sums, out=np.ones(len(sums)), where=sums > 0)
+
+
+@kernel
+def _sum_inverse_depths(unknowns: Unknowns, seen: Observations, sums: F64_1D) -> None:
+    for point in range(len(unknowns.points)):
+        for row in range(seen.starts[point], seen.starts[point + 1]):
+            pose, lens = unknowns.poses[seen.views[row]], unknowns.lenses[seen.lenses[row]]
+            sums[seen.views[row]] += abs(project(pose, lens, unknowns.points[point])[4])
+
+
 @subkernel
 def _linearize(
     unknowns: Unknowns, seen: Observations, point: int, row: int, loss_scale: float

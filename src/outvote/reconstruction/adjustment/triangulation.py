@@ -5,11 +5,30 @@ from typing import Any
 import numpy as np
 
 from outvote._jit import kernel, subkernel
-from outvote._jit.signatures import BOOL_1D, F64_1D, F64_2D
+from outvote._jit.signatures import BOOL_1D, F64_1D, F64_2D, F64_3D, I64_1D
 from outvote.reconstruction.adjustment.schur import Observations, Unknowns, project
 
 # Pairs of observations that are tried for one point. If half are wrong, all 24 fail once in 1,000 times.
 MOST_TRIES = 24
+# Newton steps that undo radial distortion. They double the digits each, from a start within 30%.
+UNDISTORTION_STEPS = 4
+
+
+@kernel
+def cast_rays(poses: F64_3D, lenses: F64_2D, views: I64_1D, lens_of: I64_1D, pixels: F64_2D, rays: F64_2D) -> None:
+    """Fill `rays` with the unit direction, in the world, of each pixel in its view."""
+    for row in range(len(pixels)):
+        pose, lens = poses[views[row]], lenses[lens_of[views[row]]]
+        x, y = (pixels[row, 0] - lens[2]) / lens[0], (pixels[row, 1] - lens[3]) / (lens[0] * lens[1])
+        factor = 1.0
+        for _ in range(UNDISTORTION_STEPS):
+            squared = (x * x + y * y) * factor * factor
+            miss = factor * (1 + squared * (lens[4] + squared * lens[5])) - 1
+            factor -= miss / max(1 + squared * (3 * lens[4] + 5 * squared * lens[5]), 0.2)
+        x, y = x * factor, y * factor
+        length = np.sqrt(1 + x * x + y * y)
+        for axis in range(3):
+            rays[row, axis] = (pose[0, axis] * x + pose[1, axis] * y + pose[2, axis]) / length
 
 
 @kernel

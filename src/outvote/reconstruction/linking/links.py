@@ -11,18 +11,13 @@ from outvote.fitting.parallel import map_in_order
 from outvote.io import progress
 from outvote.models.views.homography import Homography
 from outvote.reconstruction.linking.photos import Photo
-from outvote.reconstruction.linking.tracks import Tracks, join_tracks
 from outvote.reconstruction.store import Arrays, Store, digest
-from outvote.viewgraph.graph import Link, Links, Pair
+from outvote.viewgraph.graph import Link, Pair
 
 # Fewer matches may be beyond chance, but add little and are often a repeated detail.
 FEWEST_MATCHES = 15
 
 Linker = Callable[[list[Pair]], dict[Pair, Link]]
-
-
-def tracks_of(photos: Sequence[Photo], links: Links) -> Tracks:
-    return join_tracks([len(photo.points) for photo in photos], {pair: link.matches for pair, link in links.items()})
 
 
 def link_pairs(

@@ -17,7 +17,7 @@ from outvote.features.sources import Shot, Source
 from outvote.fitting.parallel import ASSUMED_WORKERS, map_in_order
 from outvote.geometry import Camera
 from outvote.io.files import reading
-from outvote.reconstruction.linking.exif import read_lens
+from outvote.reconstruction.linking.exif import Tags, read_tags
 from outvote.reconstruction.store import Arrays, Store, digest
 from outvote.viewgraph.photos import Unusable, load_or_explain
 
@@ -33,8 +33,7 @@ class Photo:
 
     Attributes:
         key: A digest of the content.
-        lens: Photos of one size and one `lens` share their intrinsics.
-        focal: In pixels, if EXIF gives it; else NaN.
+        tags: What EXIF says of it.
         pixels: Where each feature is in the image.
         points: The same, less any distortion that is known beforehand.
         codes: The descriptors, in bytes, which is a quarter of their memory.
@@ -43,8 +42,7 @@ class Photo:
     name: str
     key: str
     size: tuple[int, int]
-    lens: str
-    focal: float
+    tags: Tags
     pixels: np.ndarray
     points: np.ndarray
     sizes: np.ndarray
@@ -54,6 +52,11 @@ class Photo:
     @property
     def diagonal(self) -> float:
         return math.hypot(*self.size)
+
+    @property
+    def focal(self) -> float:
+        """The focal length in pixels if EXIF gives it, and else NaN."""
+        return self.tags.focal * self.diagonal
 
     @property
     def middle(self) -> np.ndarray:
@@ -121,8 +124,8 @@ def _detect(image: np.ndarray) -> Arrays:
 
 def _as_photo(shot: Shot, key: str, arrays: Arrays, camera: Camera | None) -> Photo:
     name, (width, height), pixels = name_of(shot), arrays["size"].tolist(), arrays["pixels"]
-    lens, focal = read_lens(shot.path) if shot.path else ("", math.nan)
+    tags = read_tags(shot.path) if shot.path else Tags()
     points = pixels if camera is None else Camera(camera.matrix).project(camera.rays(pixels))
     rest = arrays["sizes"], arrays["colors"], arrays["codes"]
-    photo = Photo(name, key, (width, height), lens, focal * math.hypot(width, height), pixels, points, *rest)
+    photo = Photo(name, key, (width, height), tags, pixels, points, *rest)
     return photo.keeping(np.isfinite(points[:, 0]))

@@ -1,162 +1,222 @@
 """A sparse model in the making: poses, lenses and points, and which observations agree with them."""
 
+import copy
 import math
-from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 
 from outvote.geometry import Camera
-from outvote.reconstruction.adjustment import bundle, schur
+from outvote.models.transforms.similarity import Similarity
+from outvote.reconstruction.adjustment import bundle
+from outvote.reconstruction.adjustment.bundle import Adjustment, PositionPrior
+from outvote.reconstruction.adjustment.parts import map_parts
 from outvote.reconstruction.adjustment.schur import Observations, Unknowns
-from outvote.reconstruction.adjustment.triangulation import intersect_rays, measure_angles
-from outvote.reconstruction.linking.links import tracks_of
-from outvote.reconstruction.linking.photos import Photo
-from outvote.reconstruction.mapping.lenses import FIXED, Lenses, as_camera
-from outvote.viewgraph.graph import Links
+from outvote.reconstruction.adjustment.triangulation import cast_rays, intersect_rays, measure_angles
+from outvote.reconstruction.linking.track_table import TrackTable
+from outvote.reconstruction.mapping.lenses import FEWEST_VIEWS_FOR_ALL, Lenses, as_camera
 
-LEAST_ANGLE = math.radians(1.0)  # between a point's rays; below it, depth is mostly noise
-SHARP_SIZE = 0.003  # of the diagonal: a feature larger than this is placed less precisely
-LOSS_SCALE = 2.0  # of Cauchy's loss, in median residuals
-LEAST_NOISE = 0.01  # of the tolerance
-CLEARLY_LOWER = 0.95  # where the motion says nothing of the focal length, it drifts at no gain
+# The angle between a point's rays below which its depth is mostly noise.
+LEAST_ANGLE = math.radians(1.0)
+# The scale of Cauchy's loss, in median residuals. It keeps 90% of the efficiency on normal noise.
+LOSS_SCALE = 2.0
+# The noise is taken to be at least this share of the tolerance, so that exact data do not give a loss of no width.
+LEAST_NOISE = 0.01
+# Gauss-Newton steps from where two rays meet to the best point for all.
 POINT_STEPS = 2
+# Models are compared at this noise, as a share of the tolerance. It is that of SIFT in sharp photos.
+SCORE_SCALE = 0.1
 
-
-class TrackTable:
-    """The tracks' observations, sorted by track. `precision` turns an error in pixels into a share of the tolerance."""
-
-    def __init__(self, photos: Sequence[Photo], links: Links) -> None:
-        tracks = tracks_of(photos, links)
-        self.track, self.view, self.feature, self.count = tracks.track, tracks.view, tracks.feature, tracks.count
-        rows = np.cumsum([0, *(len(photo.points) for photo in photos)])[self.view] + self.feature
-        self.pixel = np.concatenate([photo.points for photo in photos])[rows]
-        self.precision = np.concatenate([_precisions(photo) for photo in photos])[rows]
-        ends = np.cumsum(np.bincount(self.view, minlength=len(photos)))
-        self.of_view = np.split(np.argsort(self.view, kind="stable"), ends[:-1])
-        self.starts = np.searchsorted(self.track, np.arange(self.count + 1))
-
-    def of_tracks(self, tracks: np.ndarray) -> np.ndarray:
-        """The rows of these tracks, which must be sorted."""
-        lengths = self.starts[tracks + 1] - self.starts[tracks]
-        return np.repeat(self.starts[tracks] - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
-
-
-def _precisions(photo: Photo) -> np.ndarray:
-    return 1 / (photo.tolerance * np.hypot(1, photo.sizes / (SHARP_SIZE * photo.diagonal)) / 1.2)
-
-
-def _noise(unknowns: Unknowns, seen: Observations) -> float:
-    return max(float(np.median(bundle.reprojection_errors(unknowns, seen) * seen.precisions)), LEAST_NOISE)
+# Which lenses an adjustment moves: none, those of just one view, or all. Only "whole" frees more than f and k1.
+FreeLenses = Literal["none", "single", "all", "whole"]
 
 
 class Scene:
-    """A point exists where its track is `triangulated`, and an observation takes part where it is an `inlier`."""
+    """A point exists where its track is `triangulated`, and an observation takes part where it is an `inlier`.
 
-    def __init__(self, photos: Sequence[Photo], seen: TrackTable, lenses: Lenses) -> None:
-        self.photos, self.seen, self.priors = photos, seen, lenses
-        self.poses, self.placed = np.tile(np.eye(3, 4), (len(photos), 1, 1)), np.zeros(len(photos), bool)
-        self.lenses = lenses.start.copy()
-        self.points, self.triangulated = np.zeros((seen.count, 3)), np.zeros(seen.count, bool)
-        self.inlier = np.zeros(len(seen.view), bool)
-        self.limit = 1.0  # the largest residual of a inlying observation
+    Attributes:
+        lens_of: Each view's row in `lenses`.
+        visible: How many of its tracks are triangulated, for each view.
+        limit: The largest residual of an inlier, as a share of the tolerance.
+    """
+
+    def __init__(self, table: TrackTable, priors: Lenses, workers: int | None = 1) -> None:
+        self.photos, self.table, self.priors, self.workers = table.photos, table, priors, workers
+        count = len(self.photos)
+        self.poses, self.placed = np.tile(np.eye(3, 4), (count, 1, 1)), np.zeros(count, bool)
+        self.lenses, self.lens_of = priors.start.copy(), priors.shared.copy()
+        self.points, self.triangulated = np.zeros((table.count, 3)), np.zeros(table.count, bool)
+        self.inlier, self.visible = np.zeros(len(table.view), bool), np.zeros(count, int)
+        self.limit = 1.0
+
+    def copy(self) -> "Scene":
+        """Return a scene that can change without this one."""
+        other = copy.copy(self)
+        vars(other).update({name: each.copy() for name, each in vars(self).items() if isinstance(each, np.ndarray)})
+        return other
+
+    def with_table(self, table: TrackTable) -> "Scene":
+        """Return the same cameras with points for the tracks of another table."""
+        other = Scene(table, self.priors, self.workers)
+        other.poses, other.placed, other.limit = self.poses.copy(), self.placed.copy(), self.limit
+        other.lenses, other.lens_of = self.lenses.copy(), self.lens_of.copy()
+        other.triangulate(other.tracks)
+        return other
+
+    @property
+    def views(self) -> np.ndarray:
+        """The placed views."""
+        return np.flatnonzero(self.placed)
+
+    @property
+    def tracks(self) -> np.ndarray:
+        """The tracks that placed views see."""
+        return self.table.tracks_in(self.views)
 
     @property
     def centers(self) -> np.ndarray:
-        return -np.einsum("vij,vi->vj", self.poses[:, :, :3], self.poses[:, :, 3])
+        return bundle.centers_of(self.poses)
+
+    @property
+    def focals(self) -> np.ndarray:
+        """Each view's focal length."""
+        return self.lenses[self.lens_of, 0]
 
     def camera(self, view: int) -> Camera:
-        return as_camera(self.lenses[self.priors.of[view]])
+        return as_camera(self.lenses[self.lens_of[view]])
+
+    def users(self) -> np.ndarray:
+        """Count the placed views of each lens."""
+        return np.bincount(self.lens_of[self.placed], minlength=len(self.lenses))
+
+    def rays(self, views: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+        """Return the unit direction, in the world, of each pixel in its view."""
+        cast_rays(self.poses, self.lenses, views, self.lens_of, pixels, rays := np.empty((len(views), 3)))
+        return rays
 
     def place(self, view: int, rotation: np.ndarray, translation: np.ndarray) -> None:
-        self.poses[view], self.placed[view] = np.column_stack([rotation, translation]), True
+        self.poses[view, :, :3], self.poses[view, :, 3], self.placed[view] = rotation, translation, True
 
-    def tracks_in(self, view: int) -> np.ndarray:
-        return self.seen.track[self.seen.of_view[view]]
+    def remove(self, view: int) -> None:
+        """Take a view out of the model, with the points that need it."""
+        self.placed[view] = self.inlier[self.table.of_view[view]] = False
+        tracks = self.table.tracks_in([view])
+        self.forget(tracks)
+        self.triangulate(tracks)
+
+    def separate(self, view: int, focal: float) -> None:
+        """Give a view a lens of its own, which starts like its last but for the focal length."""
+        self.lenses[self.priors.own[view]] = focal, *self.lenses[self.lens_of[view], 1:]
+        self.lens_of[view] = self.priors.own[view]
+
+    def transform(self, similarity: Similarity) -> None:
+        """Move the whole model."""
+        self.points = similarity(self.points)
+        self.poses[:, :, :3] = self.poses[:, :, :3] @ similarity.rotation.T
+        self.poses[:, :, 3] = similarity.scale * self.poses[:, :, 3] - self.poses[:, :, :3] @ similarity.translation
+
+    def forget(self, tracks: np.ndarray) -> None:
+        """Delete the points of these tracks."""
+        self._mark(tracks, np.zeros(len(tracks), bool))
+        self.inlier[self.table.of_tracks(tracks)] = False
 
     def triangulate(self, tracks: np.ndarray) -> None:
-        """Review these tracks, and triangulate anew those that have no point or that observations disagree with."""
+        """Filter these tracks, and triangulate anew those that have no point or that observations disagree with."""
+        self.filter_observations(tracks)
         rows = self._placed_rows(tracks)
-        self.filter_observations(tracks)
-        owners = self.seen.track[rows]
-        good, total = (np.bincount(owners, weights, self.seen.count) for weights in (self.inlier[rows], None))
-        rows = rows[((total >= 2) & (2 * good <= total))[owners]]
-        tracks, unknowns, seen = self._gather(rows)
-        rays = np.empty((len(rows), 3))
-        for lens in np.unique(seen.lenses):
-            rays[seen.lenses == lens] = as_camera(self.lenses[lens]).rays(seen.pixels[seen.lenses == lens])
-        rays = np.einsum("nij,ni->nj", self.poses[seen.views, :, :3], rays)
-        intersect_rays(unknowns, seen, self.centers, np.ascontiguousarray(rays), self.limit)
-        still = np.zeros((len(self.poses), schur.BLOCK))
+        owners = np.searchsorted(tracks, self.table.track[rows])
+        agreeing, total = (np.bincount(owners, weights, len(tracks)) for weights in (self.inlier[rows], None))
+        rows = rows[((total >= 2) & (2 * agreeing <= total))[owners]]
+        tracks, unknowns, seen = self.gather(rows)
+        centers, rays = self.centers, self.rays(seen.views, seen.pixels)
+
+        def intersect(part: Unknowns, rows: Observations) -> None:
+            intersect_rays(part, rows, centers, rays, self.limit)
+
+        list(map_parts(intersect, unknowns, seen, self.workers))
         for _ in range(POINT_STEPS):
-            unknowns.points[:] = schur.move_points(unknowns, seen, still, still, self.limit / 2, 1e-6)
-        self.points[tracks], self.triangulated[tracks] = unknowns.points, True
-        self.filter_observations(tracks)
+            unknowns = bundle.refine_points(unknowns, seen, self.limit / 2, self.workers)
+        self.points[tracks] = unknowns.points
+        self._judge(rows, tracks, unknowns, seen)
 
     def filter_observations(self, tracks: np.ndarray) -> None:
-        """Decide which observations of these tracks are good, and which of their points stay.
-
-        Two views cannot expose a wrong match on the right epipolar line. So where more see a track, three must agree.
-        """
+        """Decide which observations of these tracks are inliers, and which of their points stay."""
         rows = self._placed_rows(tracks[self.triangulated[tracks]])
-        tracks, unknowns, seen = self._gather(rows)
-        good, cosines = bundle.reprojection_errors(unknowns, seen) * seen.precisions < self.limit, np.empty(len(tracks))
-        measure_angles(unknowns.points, seen, self.centers, good, cosines)
-        lengths = np.diff(seen.starts)
-        agreeing = np.diff(np.append(0, np.cumsum(good))[seen.starts])
-        self.triangulated[tracks] = (agreeing >= np.minimum(lengths, 3)) & (cosines < math.cos(LEAST_ANGLE))
-        self.inlier[rows] = good & np.repeat(self.triangulated[tracks], lengths)
+        self._judge(rows, *self.gather(rows))
 
-    def adjust(
-        self, tracks: np.ndarray, views: np.ndarray, lenses: str | None, iterations: int, least_gain: float
-    ) -> None:
-        """Bundle-adjust the points of `tracks`, the `views` in a mask, and the lenses: "rough", "thorough" or None."""
-        rows = self.seen.of_tracks(tracks)
-        tracks, unknowns, seen = self._gather(rows[self.inlier[rows]])
+    def adjustment(
+        self, tracks: np.ndarray, views: np.ndarray, lenses: FreeLenses, positions: PositionPrior | None = None
+    ) -> tuple[np.ndarray, Adjustment]:
+        """Return the bundle adjustment of these tracks and views, and those of the tracks that have a point.
+
+        The weights of `positions` are the inverses of their standard deviations.
+        """
+        rows = self.table.of_tracks(tracks)
+        tracks, unknowns, seen = self.gather(rows[self.inlier[rows]])
+        noise, users = self._noise(unknowns, seen), self.users()
+        free_views, free_lenses = np.zeros(len(self.placed), bool), np.zeros(len(self.lenses), bool)
+        free_views[views], free_lenses[self.lens_of[views]] = True, lenses != "none"
+        free_lenses |= lenses in ("all", "whole")
+        free_lenses &= (users == 1) | (lenses != "single")
+        whole = users >= FEWEST_VIEWS_FOR_ALL if lenses == "whole" else None
+        prior = self.priors.prior(self.lenses, noise, free_lenses, whole)
+        positions = positions and positions._replace(weight=positions.weight * noise)
+        return tracks, Adjustment(unknowns, seen, free_views, prior, LOSS_SCALE * noise, positions, self.workers)
+
+    def solve(self, tracks: np.ndarray, adjustment: Adjustment, most_steps: int, least_gain: float) -> None:
+        """Take the result of an `adjustment`."""
         if len(tracks):
-            noise = _noise(unknowns, seen)
-            prior = lenses and self.priors.prior(noise, thorough=lenses == "thorough")
-            result = bundle.adjust(unknowns, seen, views, prior or None, LOSS_SCALE * noise, iterations, least_gain)
-            self.poses, self.lenses, self.points[tracks] = result
+            self.poses, self.lenses, self.points[tracks] = adjustment.solve(most_steps, least_gain)
 
-    def focal_doubt(self) -> float:
-        """The standard deviation of the least certain focal length, as a share of it."""
-        _, unknowns, seen = self._gather(np.flatnonzero(self.inlier))
-        noise = _noise(unknowns, seen)
-        if (prior := self.priors.prior(noise, thorough=True)) is None:
-            return 0.0
-        variances = bundle.focal_variances(unknowns, seen, prior, LOSS_SCALE * noise)
-        return float(np.max(noise * np.sqrt(np.abs(variances)) / self.lenses[:, 0]))
+    def noise(self) -> float:
+        """Return the median residual of the inliers, as a share of the tolerance."""
+        return self._noise(*self.gather(np.flatnonzero(self.inlier))[1:])
 
-    def focal_misfit(self) -> float:
-        """The share by which a focal length moves once it is free, if that lowers the residuals; else zero."""
-        _, unknowns, seen = self._gather(np.flatnonzero(self.inlier))
-        noise, weight = _noise(unknowns, seen), np.full(self.lenses.shape, 1 / FIXED)
-        weight[:, 0] = noise / self.lenses[:, 0]
-        freed = bundle.adjust(
-            unknowns, seen, self.placed, bundle.LensPrior(self.lenses, weight), LOSS_SCALE * noise, 20
-        )
-        change = float(np.abs(freed.lenses[:, 0] / self.lenses[:, 0] - 1).max())
-        return change if _noise(freed, seen) < CLEARLY_LOWER * noise else 0.0
+    def score(self) -> float:
+        """Return the log-likelihood ratio of the inliers against outliers, by which models of one table are compared.
 
-    def residuals(self) -> np.ndarray:
-        """Of the inlying observations, as shares of the tolerance."""
-        _, unknowns, seen = self._gather(np.flatnonzero(self.inlier))
-        return bundle.reprojection_errors(unknowns, seen) * seen.precisions
+        A point absorbs three of the numbers that its observations give, and those are no evidence.
+        """
+        _, unknowns, seen = self.gather(np.flatnonzero(self.inlier))
+        residuals, lengths = self._residuals(unknowns, seen), np.diff(seen.starts)
+        gains = np.log((SCORE_SCALE**2 + 1) / (SCORE_SCALE**2 + np.minimum(residuals, 1) ** 2))
+        return float(gains @ np.repeat(1 - 1.5 / lengths, lengths))
 
     def angles(self) -> np.ndarray:
-        """Between the rays of each point, in degrees."""
-        tracks, unknowns, seen = self._gather(np.flatnonzero(self.inlier))
-        measure_angles(unknowns.points, seen, self.centers, self.inlier[self.inlier], cosines := np.empty(len(tracks)))
+        """Return the angle between the rays of each point, in degrees."""
+        tracks, unknowns, seen = self.gather(rows := np.flatnonzero(self.inlier))
+        measure_angles(unknowns.points, seen, self.centers, self.inlier[rows], cosines := np.empty(len(tracks)))
         return np.degrees(np.arccos(np.clip(cosines, -1, 1)))
 
-    def _placed_rows(self, tracks: np.ndarray) -> np.ndarray:
-        rows = self.seen.of_tracks(tracks)
-        return rows[self.placed[self.seen.view[rows]]]
-
-    def _gather(self, rows: np.ndarray) -> tuple[np.ndarray, Unknowns, Observations]:
-        """Sorted rows in the form that kernels take, and the tracks that they belong to."""
-        owners, views = self.seen.track[rows], self.seen.view[rows]
+    def gather(self, rows: np.ndarray) -> tuple[np.ndarray, Unknowns, Observations]:
+        """Return the tracks that sorted rows belong to, and the rows in the form that kernels take."""
+        owners, views = self.table.track[rows], self.table.view[rows]
         firsts = np.flatnonzero(np.diff(owners, prepend=-1))
         starts, tracks = np.append(firsts, len(rows)), owners[firsts]
-        seen = Observations(starts, views, self.priors.of[views], self.seen.pixel[rows], self.seen.precision[rows])
+        seen = Observations(starts, views, self.lens_of[views], self.table.pixel[rows], self.table.precision[rows])
         return tracks, Unknowns(self.poses, self.lenses, self.points[tracks]), seen
+
+    def _judge(self, rows: np.ndarray, tracks: np.ndarray, unknowns: Unknowns, seen: Observations) -> None:
+        """Two views cannot expose a wrong match on the right epipolar line. So if more see it, three must agree."""
+        inlier, cosines = self._residuals(unknowns, seen) < self.limit, np.empty(len(tracks))
+        measure_angles(unknowns.points, seen, self.centers, inlier, cosines)
+        lengths = np.diff(seen.starts)
+        agreeing = np.diff(np.append(0, np.cumsum(inlier))[seen.starts])
+        kept = (agreeing >= np.minimum(lengths, 3)) & (cosines < math.cos(LEAST_ANGLE))
+        self._mark(tracks, kept)
+        self.inlier[rows] = inlier & np.repeat(kept, lengths)
+
+    def _mark(self, tracks: np.ndarray, triangulated: np.ndarray) -> None:
+        changed = tracks[self.triangulated[tracks] != triangulated]
+        self.triangulated[tracks], rows = triangulated, self.table.of_tracks(changed)
+        np.add.at(self.visible, self.table.view[rows], np.where(self.triangulated[self.table.track[rows]], 1, -1))
+
+    def _residuals(self, unknowns: Unknowns, seen: Observations) -> np.ndarray:
+        return bundle.reprojection_errors(unknowns, seen, self.workers) * seen.precisions
+
+    def _noise(self, unknowns: Unknowns, seen: Observations) -> float:
+        return max(float(np.median(self._residuals(unknowns, seen))), LEAST_NOISE) if len(seen.views) else 1.0
+
+    def _placed_rows(self, tracks: np.ndarray) -> np.ndarray:
+        rows = self.table.of_tracks(tracks)
+        return rows[self.placed[self.table.view[rows]]]

@@ -1,76 +1,144 @@
-"""The first two views, which must show depth."""
+"""The first few views, which must show depth. Two leave much open, so each possibility is grown and then compared."""
 
 import itertools
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from outvote.fitting.fit import fit
 from outvote.geometry import poses_of_homography
+from outvote.geometry.rotations import mirror
 from outvote.models.poses.relative_pose import RelativePose
 from outvote.models.poses.rotation import Rotation
-from outvote.reconstruction.linking.photos import Photo
-from outvote.reconstruction.mapping.growth import adjust_globally, grow
-from outvote.reconstruction.mapping.lenses import Lenses, as_camera
-from outvote.reconstruction.mapping.scene import Scene, TrackTable
+from outvote.reconstruction.mapping.calibration import regroup_lenses
+from outvote.reconstruction.mapping.growth import grow
+from outvote.reconstruction.mapping.lenses import FOCALS
+from outvote.reconstruction.mapping.refinement import adjust_globally
+from outvote.reconstruction.mapping.scene import Scene
 from outvote.viewgraph.graph import Link, Links, Pair
 
-LEAST_PARALLAX, AMPLE_PARALLAX = 1.5, 10.0  # in tolerances
-FLAT_PENALTY = 0.1  # a plane allows two motions, and says less about the lens
-SAMPLE = 300  # matches
-TRIAL_VIEWS = 2  # more than the pair: they settle the focal length, and which of a plane's motions is true
+# What a turn of the camera must leave of the matches' motion, in tolerances, for a pair to show depth at all.
+LEAST_PARALLAX = 1.5
+# More parallax than this does not make a better start.
+AMPLE_PARALLAX = 10.0
+# The quantile of the matches at which parallax and angles are taken. Ahead of a walking camera, there are none.
+NEAR_QUANTILE = 0.75
+# The factor on the rank of a pair that sees a plane, which allows two motions and says less about the lens.
+PLANAR_PENALTY = 0.1
+# Matches of a link that are used to rank it and to find its motion.
+SAMPLE = 300
+# Views beyond the pair. They decide the focal length, and which of two motions is true.
+TRIAL_VIEWS = 2
+# A start needs this many points: twice as many as place a view.
 FEWEST_POINTS = 30
-LEAST_MEDIAN_ANGLE = 2.0  # degrees
+# The angle between a point's rays, in degrees, from which it shows depth to a few percent.
+LEAST_ANGLE = 2.5
+# If features differ in size by more than this factor between two photos, one of them may be zoomed.
+LEAST_ZOOM = 1.1
+# If the points span less than this angle in degrees, perspective is too weak to tell near from far in two views.
+NARROW_VIEW = 12.0
+# A later trial must score this many times as high, so that EXIF and the usual focal length win a tie.
+CLEARLY_BETTER = 1.01
 
 
-def starting_pairs(photos: Sequence[Photo], links: Links, lenses: Lenses) -> list[Pair]:
-    """The pairs that no turn of the camera explains. First come those for which GRIC chose F, with many matches."""
+def starting_pairs(empty: Scene, links: Links) -> list[Pair]:
+    """Rank the pairs that no turn of the camera explains. First come those that GRIC gave F, with many matches."""
     scores = {}
     for pair, link in links.items():
-        parallax = _parallax(photos, pair, link, lenses)
-        if parallax >= LEAST_PARALLAX:
-            scores[pair] = link.strength * min(parallax, AMPLE_PARALLAX) * (FLAT_PENALTY if link.planar else 1)
+        if (parallax := _parallax(empty, pair, link)) >= LEAST_PARALLAX:
+            scores[pair] = link.strength * min(parallax, AMPLE_PARALLAX) * (PLANAR_PENALTY if link.planar else 1)
     return sorted(scores, key=lambda pair: -scores[pair])
 
 
-def start(photos: Sequence[Photo], seen: TrackTable, lenses: Lenses, pair: Pair, link: Link) -> Scene | None:
-    """A model of the pair and of a few more views, unless its depth proves to be an illusion."""
-    scenes = []
-    trials = [(priors, motion) for priors in lenses.alternatives() for motion in _motions(photos, pair, link, priors)]
-    for priors, motion in trials:
-        scene = Scene(photos, seen, priors)
-        scene.place(pair[0], np.eye(3), np.zeros(3))
-        scene.place(pair[1], motion.rotation, motion.translation / np.linalg.norm(motion.translation))
-        scene.triangulate(scene.tracks_in(pair[0]))
-        adjust_globally(scene)
-        list(itertools.islice(grow(scene), TRIAL_VIEWS))
+def start(empty: Scene, pair: Pair, link: Link, allowed: np.ndarray) -> Scene | None:
+    """Return the best model of the pair and of a few more views, unless its depth proves to be an illusion."""
+    best, highest = None, 0.0
+    for scene in _two_view_models(empty, pair, link):
+        list(itertools.islice(grow(scene, allowed), TRIAL_VIEWS))
         if has_depth(scene) and (scene.placed.sum() > 2 or not link.planar):  # two views of a plane are ambiguous
-            scenes.append(scene)
-    noise = min((np.median(scene.residuals()) for scene in scenes), default=0) + 1e-9
-    return max(scenes, key=lambda scene: np.sum(1 / (1 + (scene.residuals() / noise) ** 2)), default=None)
+            scene = regroup_lenses(scene)
+            if (score := scene.score()) > CLEARLY_BETTER * highest:
+                best, highest = scene, score
+    return best
 
 
 def has_depth(scene: Scene) -> bool:
-    """Whether enough points are seen from clearly different directions."""
-    return bool(scene.triangulated.sum() >= FEWEST_POINTS and np.median(scene.angles()) >= LEAST_MEDIAN_ANGLE)
+    """Say whether enough points are seen from clearly different directions."""
+    return bool(scene.triangulated.sum() >= FEWEST_POINTS and np.quantile(scene.angles(), NEAR_QUANTILE) >= LEAST_ANGLE)
 
 
-def _parallax(photos: Sequence[Photo], pair: Pair, link: Link, lenses: Lenses) -> float:
-    """How far the best turn of the camera leaves the median match, in tolerances."""
-    first, second = lenses.of[list(pair)]
-    if first == second and lenses.guessed[first]:
-        family = Rotation.given(principal_point=photos[pair[0]].middle)
-    else:
-        family = Rotation.given(as_camera(lenses.start[first]), as_camera(lenses.start[second]))
-    tolerance, sample = photos[pair[0]].tolerance, slice(None, None, link.strength // SAMPLE + 1)
-    turn = fit(family, *link.points(sample), threshold=AMPLE_PARALLAX * tolerance, max_iterations=64)
-    return float(np.median(turn.residuals)) / tolerance
+def _two_view_models(empty: Scene, pair: Pair, link: Link) -> Iterator[Scene]:
+    for calibrated in _calibrations(empty, pair, link):
+        for motion in _motions(calibrated, pair, link):
+            scene = calibrated.copy()
+            scene.place(pair[0], np.eye(3), np.zeros(3))
+            scene.place(pair[1], motion.rotation, motion.translation / np.linalg.norm(motion.translation))
+            scene.triangulate(scene.tracks)
+            if scene.triangulated.sum() < FEWEST_POINTS:
+                continue
+            for each in [scene, _depth_reversed(scene)] if _span(scene) < NARROW_VIEW else [scene]:
+                adjust_globally(each, "none", 5)
+                yield each
 
 
-def _motions(photos: Sequence[Photo], pair: Pair, link: Link, lenses: Lenses) -> list[Any]:
-    cameras, (x1, x2) = ([as_camera(lenses.start[lenses.of[view]]) for view in pair], link.points())
+def _calibrations(empty: Scene, pair: Pair, link: Link) -> Iterator[Scene]:
+    """Yield empty scenes with EXIF's focal lengths, with those of other lenses, and with a zoom between the two."""
+    priors, views = empty.priors, list(pair)
+    lenses = priors.shared[views]
+    if priors.known is not None or not priors.guessed[lenses].all():
+        yield empty
+    if priors.known is not None:
+        return
+    first, second = (empty.photos[view].sizes[rows] for view, rows in zip(pair, link.matches.T, strict=True))
+    zoom = float(np.median(second / first) * priors.diagonals[lenses[0]] / priors.diagonals[lenses[1]])
+    for ratio in [1.0, zoom] if abs(math.log(zoom)) > math.log(LEAST_ZOOM) else [1.0]:
+        for focal in FOCALS:
+            scene, focals = empty.copy(), focal * priors.diagonals[lenses] * (ratio**-0.5, ratio**0.5)
+            scene.lenses[lenses[::-1], 0] = focals[::-1]
+            if ratio != 1 and lenses[0] == lenses[1]:
+                scene.separate(pair[1], focals[1])
+            yield scene
+
+
+def _motions(scene: Scene, pair: Pair, link: Link) -> list[Any]:
+    cameras, (x1, x2) = [scene.camera(view) for view in pair], _sample(link)
     if link.planar:
         return [pose for pose in poses_of_homography(link.matrix, *cameras, points=x1) if pose.translation.any()]
-    motion = fit(RelativePose.given(*cameras), x1, x2, threshold=photos[pair[0]].tolerance / 2)
-    return [motion.model] if motion else []
+    motion = fit(RelativePose.given(*cameras), x1, x2, threshold=scene.photos[pair[0]].tolerance)
+    return [] if motion.model is None or motion.simpler is not None else [motion.model]
+
+
+def _span(scene: Scene) -> float:
+    """Return the angle, in degrees, between the middle of the points and most of them, as the first view sees them."""
+    rays = scene.points[scene.triangulated]
+    rays /= np.linalg.norm(rays, axis=1, keepdims=True)
+    return math.degrees(np.quantile(np.linalg.norm(rays - rays.mean(axis=0), axis=1), 0.9))
+
+
+def _depth_reversed(scene: Scene) -> Scene:
+    """Return the mirror image that looks the same in parallel projection (the Necker reversal)."""
+    other, middle = scene.copy(), np.median(scene.points[scene.triangulated], axis=0)
+    for view in scene.views:
+        sight = scene.poses[view] @ np.append(middle, 1)
+        rotation = mirror(sight) @ scene.poses[view, :, :3] @ mirror(middle)
+        other.place(view, rotation, sight - rotation @ middle)
+    other.points = (scene.points - middle) @ mirror(middle) + middle
+    return other
+
+
+def _sample(link: Link) -> tuple[np.ndarray, np.ndarray]:
+    return link.points(slice(None, None, link.strength // SAMPLE + 1))
+
+
+def _parallax(scene: Scene, pair: Pair, link: Link) -> float:
+    """Return how far the best turn of the camera leaves the nearer matches, in tolerances."""
+    first, second = scene.lens_of[list(pair)]
+    if first == second and scene.priors.guessed[first]:
+        family = Rotation.given(principal_point=scene.photos[pair[0]].middle)
+    else:
+        family = Rotation.given(*map(scene.camera, pair))
+    tolerance = scene.photos[pair[0]].tolerance
+    turn = fit(family, *_sample(link), threshold=AMPLE_PARALLAX * tolerance, max_iterations=64)
+    return float(np.quantile(turn.residuals, NEAR_QUANTILE, method="lower")) / tolerance

@@ -1,0 +1,104 @@
+"""A global start: rotation averaging, then all positions at once (after Pan et al. 2024).
+
+It spreads the error of a loop over all its links, where incremental mapping leaves it all at the seam.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from outvote.reconstruction.mapping.refinement import adjust_globally
+from outvote.reconstruction.mapping.scene import Scene
+from outvote.reconstruction.mapping.validation import relative_pose
+from outvote.viewgraph.graph import Links, ViewGraph
+
+# The scales of Cauchy's loss in the rounds of IRLS, in radians. They shrink to the error of a pair's rotation.
+ROTATION_SCALES = np.radians([40, 20, 10, 5, 3, 3])
+# The same for the angles between rays and points, which inherit the errors of the rotations.
+DIRECTION_SCALES = np.radians([60, 30, 15, 8, 4, 3, 2, 2, 1, 1, 1, 1])
+# A point's depth is held to its last value by this share of the loss scale, beside a weight of one across its ray.
+DEPTH_WEIGHT = 0.3
+# Depths count as at least this share of the median, since the weights go by their inverse squares.
+LEAST_DEPTH = 0.1
+# The limits, in tolerances, under which the first adjustments take in the observations.
+LIMITS = 16.0, 4.0, 1.0
+
+
+def global_start(calibrated: Scene, links: Links) -> Scene | None:
+    """Place the views of a model anew, keeping only its lenses."""
+    scene, placed = calibrated.copy(), calibrated.placed
+    motions = {pair: relative_pose(scene, pair, link) for pair, link in links.items() if placed[list(pair)].all()}
+    turns = {pair: motion.rotation for pair, motion in motions.items() if motion is not None}
+    labels = ViewGraph(len(placed), {pair: links[pair] for pair in turns}).groups()
+    if len(views := scene.views) < 3 or np.ptp(labels[views]):
+        return None
+    edges, weights = np.searchsorted(views, list(turns)), np.sqrt([links[pair].strength for pair in turns])
+    scene.poses[views, :, :3] = average_rotations(edges, np.array(list(turns.values())), weights)
+    rows = np.flatnonzero(placed[scene.table.view])
+    rows = rows[np.bincount(scene.table.track[rows])[scene.table.track[rows]] > 1]
+    cameras, points = (np.unique(each[rows], return_inverse=True)[1] for each in (scene.table.view, scene.table.track))
+    centers = find_positions(cameras, points, scene.rays(scene.table.view[rows], scene.table.pixel[rows]))
+    scene.poses[views, :, 3] = -np.einsum("vij,vj->vi", scene.poses[views, :, :3], centers)
+    for scene.limit in LIMITS:
+        scene.forget(scene.tracks)
+        scene.triangulate(scene.tracks)
+        adjust_globally(scene)
+    return scene
+
+
+def average_rotations(edges: np.ndarray, turns: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return rotations with `R[b] = turn @ R[a]` for most edges (a, b), by IRLS on the chordal distance. R[0] is I."""
+    from scipy.sparse.linalg import splu
+
+    count, robust = edges.max() + 1, weights
+    first, second = _picking(edges[:, 0], count), _picking(edges[:, 1], count)
+    differences = (second - _block_diagonal(turns) @ first).tocsr()
+    for scale in ROTATION_SCALES:
+        normal = (differences.T @ _block_diagonal(robust[:, None, None] * np.eye(3)) @ differences).tocsc()
+        relaxed = splu(normal[3:, 3:]).solve(-normal[3:, :3].toarray())
+        left, _, right = np.linalg.svd(np.vstack([np.eye(3), relaxed]).reshape(-1, 3, 3))
+        left[:, :, 2] *= np.linalg.det(left @ right)[:, None]
+        rotations = left @ right
+        squared_angles = np.sum((rotations[edges[:, 1]] - turns @ rotations[edges[:, 0]]) ** 2, axis=(1, 2)) / 2
+        robust = weights / (1 + squared_angles / scale**2) ** 2
+    return rotations
+
+
+def find_positions(cameras: np.ndarray, points: np.ndarray, rays: np.ndarray) -> np.ndarray:
+    """Return centres such that each unit ray leads from its camera to its point. The first is at the origin.
+
+    With the depths held, that is linear (Zhuang et al. 2018). The points are eliminated, and the depths follow.
+    """
+    from scipy.sparse.linalg import splu
+
+    by_camera, by_point = _picking(cameras, cameras.max() + 1), _picking(points, points.max() + 1)
+    along, depths, weights = rays[:, :, None] * rays[:, None], np.ones(len(rays)), np.ones(len(rays))
+    for scale in DIRECTION_SCALES:
+        blocks = (np.eye(3) - (1 - (DEPTH_WEIGHT * scale) ** 2) * along) * (weights / depths**2)[:, None, None]
+        metric, targets = _block_diagonal(blocks), (rays * depths[:, None]).ravel()
+        np.add.at(sums := np.zeros((points.max() + 1, 3, 3)), points, blocks)
+        to_points = _block_diagonal(np.linalg.inv(sums)) @ by_point.T @ metric
+        pull = by_camera.T @ metric
+        normal = (pull @ by_camera - (pull @ by_point) @ (to_points @ by_camera)).tocsc()
+        gradient = pull @ (by_point @ (to_points @ targets) - targets)
+        centers = np.append(np.zeros(3), splu(normal[3:, 3:]).solve(gradient[3:]))
+        starts = by_camera @ centers
+        offsets = (by_point @ (to_points @ (starts + targets)) - starts).reshape(-1, 3)
+        distances = np.linalg.norm(offsets, axis=1) + 1e-12
+        weights = 1 / (1 + np.sum((offsets / distances[:, None] - rays) ** 2, axis=1) / scale**2)
+        depths = np.maximum(distances / np.median(distances), LEAST_DEPTH)
+    return centers.reshape(-1, 3)
+
+
+def _block_diagonal(blocks: np.ndarray) -> Any:
+    from scipy import sparse
+
+    return sparse.bsr_array((blocks, np.arange(len(blocks)), np.arange(len(blocks) + 1)))
+
+
+def _picking(indices: np.ndarray, count: int) -> Any:
+    """Return the matrix that picks these from `count` stacked vectors of three."""
+    from scipy import sparse
+
+    blocks = np.tile(np.eye(3), (len(indices), 1, 1))
+    return sparse.bsr_array((blocks, indices, np.arange(len(indices) + 1)), (3 * len(indices), 3 * count))

@@ -1,0 +1,55 @@
+"""Which way is up, from how cameras are held and moved."""
+
+import numpy as np
+
+from outvote.models.transforms.similarity import Similarity
+
+# The weight of a guess at up, beside one for the cameras' x axes. It decides if those are within 6° of parallel.
+GUESS_WEIGHT = 0.01
+# The cameras look one way if the mean of their axes has this length: they are within about 35° of it.
+ONE_WAY = 0.8
+# They turn about that way, as above the ground, if the mean of their y axes across it is shorter than this.
+# Photos of a wall give one, or 0.7 if half of them lie on their side.
+TURNING = 0.5
+# They also look down if they travel along their y axes by this many times their depth. Nobody climbs a wall so far.
+CLIMB = 0.7
+# The share of the points, nearest to their middle, that are taken for the ground. A few far ones would tilt it.
+NEAR_SHARE = 0.95
+# Nothing is known to be level to less than this angle, in radians.
+LEAST_TILT = 0.03
+
+
+def upright_frame(poses: np.ndarray, centers: np.ndarray, points: np.ndarray, depth: float) -> Similarity:
+    """Return the map that centres the points, makes their `depth` one, and points y up."""
+    rights, downs, forwards = poses[:, :, :3].swapaxes(0, 1)
+    level, guess = rights.T @ rights / len(poses), -downs.mean(axis=0) - 1e-9 * downs[0]
+    if _looks_down(downs, forwards, centers / depth):
+        distances = np.linalg.norm(points - np.median(points, axis=0), axis=1)
+        ground = points[distances <= np.quantile(distances, NEAR_SHARE)]
+        level = sum(map(_by_flatness, (level, np.cov(centers.T), np.cov(ground.T))))
+        guess = -forwards.mean(axis=0)
+    up = _unit(np.linalg.solve(level + GUESS_WEIGHT * np.eye(3), guess))
+    back = _unit(np.cross(rights[len(poses) // 2] + 1e-6 * downs[0], up))
+    rotation = np.array([np.cross(up, back), up, back])
+    return Similarity(1 / depth, rotation, -rotation @ np.median(points, axis=0) / depth)
+
+
+def _looks_down(downs: np.ndarray, forwards: np.ndarray, centers: np.ndarray) -> bool:
+    forward, down = forwards.mean(axis=0), downs.mean(axis=0)
+    if np.linalg.norm(forward) < ONE_WAY:
+        return False
+    across = down - (down @ _unit(forward)) * _unit(forward)
+    if np.linalg.norm(across) < TURNING:
+        return True
+    # A camera that is pitched down, on a car or a drone, moves along its y axis too, but more along its own.
+    return bool(np.ptp(centers @ _unit(across)) > max(CLIMB, 3 * np.ptp(centers @ _unit(forward))))
+
+
+def _by_flatness(spread: np.ndarray) -> np.ndarray:
+    """From above, x axes, flight and ground may each be level. The flatter one is, the more it counts."""
+    spread = spread / np.trace(spread)
+    return spread * LEAST_TILT**2 / (np.linalg.eigvalsh(spread)[0] + LEAST_TILT**2)
+
+
+def _unit(vector: np.ndarray) -> np.ndarray:
+    return vector / np.linalg.norm(vector)
