@@ -142,6 +142,13 @@ def test_a_motion_that_hides_the_focal_length_is_reported(walk):
     assert "focal length" not in reconstruct(images, camera=walk[0].K, dense=False).reason
 
 
+def test_a_short_walk_straight_ahead_shows_depth(walk):
+    poses = [(walk[0].rotation, walk[0].translation - (0, 0, 0.3 * step)) for step in range(6)]
+    views = ov.synthetic.render_views(size=SIZE, poses=poses)
+    model = reconstruct([view.image for view in views], camera=walk[0].K, dense=False)
+    assert camera_error(model, centers_of(views)) < 0.03
+
+
 def test_a_flat_scene_is_survived():
     noise = np.random.default_rng(0).normal(size=(3, 900, 900))
     poster = sum(size * ndimage.gaussian_filter(layer, size) for size, layer in zip((2, 4, 8), noise, strict=True))
@@ -169,6 +176,10 @@ def test_every_frame_of_a_video_is_placed(tmp_path):
     model = reconstruct(tmp_path / "walk.avi", dense=False)
     assert camera_error(model, centers_of(views)) < 0.03
     assert 2 < sum(view.key_frame for view in model.views) <= 8
+    ov.export.write_reconstruction(model, tmp_path, splat=tmp_path / "walk.avi")
+    assert sorted(path.name for path in (tmp_path / "splat" / "images").iterdir()) == [
+        view.name for view in model.views
+    ]
 
 
 def test_unrelated_and_too_few_images():

@@ -3,24 +3,31 @@
 import hashlib
 import json
 import shutil
+import warnings
+from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
 from outvote.export.colmap import write_colmap
+from outvote.export.georeferenced import write_georeference, write_laz
 from outvote.export.meshes import write_glb, write_ply, write_vrml
+from outvote.export.splat import write_splat
 from outvote.export.viewer import write_viewer
-from outvote.io.files import PathLike, atomic_write
+from outvote.io.files import InputWarning, PathLike, atomic_write
 from outvote.reconstruction.result import Reconstruction
 
 PRIVATE = ".outvote"  # holds the stages, the record of what was written, and results in the making
 RECORD_VERSION = 1
 RESULTS = ("colmap", "sparse.ply", "dense.ply", "mesh.glb", "vrml", "index.html")
+# Only some runs write these. What else bears their names is in the way of no other run.
+OCCASIONAL = ("splat", "georeference.json", "dense.laz", "others")
 
 
-def write_reconstruction(model: Reconstruction, folder: PathLike) -> list[Path]:
+def write_reconstruction(model: Reconstruction, folder: PathLike, splat: Any = None) -> list[Path]:
     """Write every format and the viewer into `folder`, and return their paths.
 
     The results of an earlier run are replaced. Any other file of the same name, or a result that was edited since,
-    raises `FileExistsError`.
+    raises `FileExistsError`. With the images that `reconstruct` was given as `splat`, `write_splat` runs too.
     """
     if not model:
         raise ValueError(f"There is no model to write. {model.reason}")
@@ -32,11 +39,12 @@ def write_reconstruction(model: Reconstruction, folder: PathLike) -> list[Path]:
     new.mkdir(parents=True)
     old.mkdir()
     try:
-        _write_all(model, new)
-        before, after = check_results_folder(folder), _contents(new)
+        _write_all(model, new, splat)
+        names = [name for name in OCCASIONAL + RESULTS if (new / name).exists()]
+        before, after = check_results_folder(folder, names), _contents(new, names)
         _record(folder, before | after)  # so that the next run knows both, should this one end here
-        written = [folder / name for name in RESULTS if (new / name).exists()]
-        moves = [(folder / name, old / name) for name in reversed(RESULTS) if (folder / name).exists()]
+        written = [folder / name for name in names]
+        moves = [(folder / name, old / name) for name in reversed(_ours(before, names)) if (folder / name).exists()]
         _move_all_or_none(moves + [(new / path.name, path) for path in written])
         _record(folder, after)
         return written
@@ -44,8 +52,11 @@ def write_reconstruction(model: Reconstruction, folder: PathLike) -> list[Path]:
         shutil.rmtree(staging)
 
 
-def check_results_folder(folder: PathLike) -> set[tuple[str, str]]:
-    """Raise `FileExistsError` if writing results here would replace anything but earlier results, which it returns."""
+def check_results_folder(folder: PathLike, wanted: Collection[str] = ()) -> set[tuple[str, str]]:
+    """Raise `FileExistsError` if writing results here would replace anything but earlier results, which it returns.
+
+    `wanted` are those of the occasional results that will be written.
+    """
     folder, known = Path(folder), set()
     if folder.exists() and not folder.is_dir():
         raise FileExistsError(f"Cannot write the results into {folder}, which is a file. Name a folder.")
@@ -55,13 +66,19 @@ def check_results_folder(folder: PathLike) -> set[tuple[str, str]]:
             known = set(map(tuple, record["files"])) if record["version"] == RECORD_VERSION else set()
         except (ValueError, KeyError, TypeError):
             raise ValueError(f"{path} is damaged. Delete it and the results, or choose another folder.") from None
-    present = _contents(folder)
+    present = _contents(folder, _ours(known, wanted))
     if foreign := sorted(present - known):
         raise FileExistsError(
             f"Will not replace {folder / foreign[0][0]}, which outvote did not write or which has been changed since. "
             "Move it away, or choose another folder."
         )
     return present
+
+
+def _ours(files: set[tuple[str, str]], wanted: Collection[str]) -> list[str]:
+    """Return the names that a run replaces, given the files of the last one."""
+    earlier = {name.split("/")[0] for name, _ in files}
+    return [*(name for name in OCCASIONAL if name in earlier or name in wanted), *RESULTS]
 
 
 def _move_all_or_none(moves: list[tuple[Path, Path]]) -> None:
@@ -75,7 +92,7 @@ def _move_all_or_none(moves: list[tuple[Path, Path]]) -> None:
         raise
 
 
-def _write_all(model: Reconstruction, folder: Path) -> None:
+def _write_all(model: Reconstruction, folder: Path, splat: Any) -> None:
     write_colmap(folder / "colmap", model)
     write_ply(folder / "sparse.ply", model.sparse)
     if model.dense:
@@ -85,11 +102,22 @@ def _write_all(model: Reconstruction, folder: Path) -> None:
         (folder / "vrml").mkdir()
         write_vrml(folder / "vrml" / "mesh.wrl", model.mesh)
     write_viewer(folder / "index.html", model)
+    if splat is not None:
+        write_splat(folder / "splat", model, splat)
+    if model.georeference is not None:
+        write_georeference(folder / "georeference.json", model.georeference)
+    if model.georeference is not None and model.dense:
+        try:
+            write_laz(folder / "dense.laz", model.dense, model.georeference)
+        except ImportError as error:  # GPS in the photos must not make a run fail
+            warnings.warn(f"dense.laz is not written. {error}", InputWarning, stacklevel=3)
+    for number, other in enumerate(model.others, 2):
+        _write_all(other, folder / "others" / str(number), splat)
 
 
-def _contents(folder: Path) -> set[tuple[str, str]]:
+def _contents(folder: Path, names: Collection[str]) -> set[tuple[str, str]]:
     """The name and checksum of each file that stands where results go. A link is nobody's result."""
-    paths = [path for name in RESULTS for path in (folder / name, *(folder / name).rglob("*"))]
+    paths = [path for name in names for path in (folder / name, *(folder / name).rglob("*"))]
     return {
         (
             path.relative_to(folder).as_posix(),

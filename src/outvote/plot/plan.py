@@ -8,6 +8,7 @@ from outvote.plot.canvas import MODEL, axes
 from outvote.reconstruction.result import Reconstruction
 
 MARGIN = 0.1  # of the extent
+PYRAMID = [0, 1, 2, 0, 3, 4, 0, 1, 4, 3, 2]  # one line along all edges: a triangle if level, a box if looking down
 
 
 def reconstruction(model: Reconstruction, ax: Any = None) -> Any:
@@ -16,8 +17,7 @@ def reconstruction(model: Reconstruction, ax: Any = None) -> Any:
         raise ValueError(f"There is no model to draw. {model.reason}")
     ax, points, outlines = axes(ax), model.sparse.points[:, ::2], model.outlines()[..., ::2]
     ax.scatter(*points.T, s=1.5, c=model.sparse.colors / 255 * 0.8, linewidths=0, rasterized=True)
-    left, right = (outlines[:, 1] + outlines[:, 4]) / 2, (outlines[:, 2] + outlines[:, 3]) / 2
-    ax.plot(*np.array([outlines[:, 0], left, right, outlines[:, 0]]).transpose(2, 0, 1), color=MODEL, linewidth=0.8)
+    ax.plot(*outlines[:, PYRAMID].transpose(2, 1, 0), color=MODEL, linewidth=0.8)
     shown = np.vstack([*outlines, np.quantile(points, [0.01, 0.99], axis=0)])  # a few far points would set the scale
     margin = MARGIN * np.ptp(shown, axis=0).max()
     low, high = shown.min(axis=0) - margin, shown.max(axis=0) + margin
