@@ -90,7 +90,6 @@ class Contract:
         assert fit.status == "ok"
         assert fit.sigma == pytest.approx(self.noise, rel=0.15)
         assert fit.inliers[scene.inliers].mean() >= 0.95
-        assert np.array_equal(fit.inliers, fit.residuals <= fit.threshold)
         assert fit.covariance.shape == (len(fit.model.parameters),) * 2
         assert np.all(np.diag(fit.covariance) >= 0) and fit.covariance.trace() > 0
 

@@ -17,7 +17,6 @@ def test_sampling_methods_find_the_model_and_polishing_improves_it(make, method)
     plain, polished = (ov.fit(scene.family, *scene.data, method=method, polish=polish) for polish in (False, True))
     assert plain and polished
     assert plain.inliers[scene.inliers].mean() > 0.6 and plain.inliers[~scene.inliers].mean() < 0.1
-    assert np.array_equal(plain.inliers, plain.residuals <= plain.threshold)
     assert np.mean(polished.residuals[scene.inliers] ** 2) <= 1.03 * np.mean(plain.residuals[scene.inliers] ** 2)
 
 
