@@ -1,1 +1,1 @@
-"""The verbs that users call, and their results."""
+"""This package holds the fitting functions that users call, and their results."""

@@ -1,4 +1,4 @@
-"""Checking what the caller passed. A wrong shape or option raises; poor data does not."""
+"""This module checks what the caller passed. A wrong shape or option raises, and poor data does not."""
 
 import math
 import numbers
@@ -42,14 +42,14 @@ def _number(name: str, value: Any) -> float:
 
 
 def positive(name: str, value: Any) -> float | None:
-    """`value` as a float above zero, or None."""
+    """Return `value` as a float above zero, or None."""
     if value is not None and not 0 < _number(name, value) < math.inf:
         raise ValueError(f"{name} must be positive and finite, not {value}.")
     return None if value is None else float(value)
 
 
 def whole(name: str, value: Any, least: int) -> int:
-    """`value` as an integer of at least `least`."""
+    """Return `value` as an integer of at least `least`."""
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
         raise TypeError(f"{name} must be a whole number, not {value!r}.")
     if value < least:
@@ -58,7 +58,7 @@ def whole(name: str, value: Any, least: int) -> int:
 
 
 def as_family(model: Any) -> Family[Any]:
-    """The family behind a model class, or behind the result of its `given`."""
+    """Return the family behind a model class, or behind the result of its `given`."""
     if isinstance(model, type) and issubclass(model, Model):
         return model.family
     if isinstance(model, Family):
@@ -67,7 +67,7 @@ def as_family(model: Any) -> Family[Any]:
 
 
 def as_arrays(family: Family[Any], data: Sequence[Any]) -> tuple[Family[Any], Sequence[np.ndarray]]:
-    """The family fitted to the width of `data`, and the data as 2D arrays: float64 if short, and else views."""
+    """Return the family for the width of `data`, and the data as 2D arrays: float64 if short, and else views."""
     if family.code is not None and _are_ready(data, family.code.widths):
         return family, data
     if len(data) != len(family.inputs):
@@ -99,7 +99,7 @@ def _are_ready(data: Sequence[Any], widths: tuple[int, ...]) -> bool:
 
 
 def as_quality(quality: Any, rows: int) -> np.ndarray | None:
-    """One number a row, or None."""
+    """Return the quality as one number for each row, or None if there is none."""
     if quality is None or (type(quality) is np.ndarray and quality.dtype is FLOAT and quality.shape == (rows,)):
         return quality
     values = as_numbers("quality", quality)
@@ -109,7 +109,7 @@ def as_quality(quality: Any, rows: int) -> np.ndarray | None:
 
 
 def as_numbers(name: str, values: Any) -> np.ndarray:
-    """An array of real numbers, in their own dtype if they have one. Masked entries become NaN."""
+    """Return an array of real numbers, in their own dtype if they have one. Masked entries become NaN."""
     if type(values) is np.ndarray and values.dtype.kind in "fiu":
         return values
     try:

@@ -1,4 +1,4 @@
-"""`fit_batch`: many problems, each with the result that `fit` would give."""
+"""This module implements `fit_batch`, which solves many problems, each with the result that `fit` would give."""
 
 import inspect
 import math
@@ -24,7 +24,10 @@ M = TypeVar("M")
 
 
 class Problem:
-    """An item of a batch that brings its own `family`, such as `RelativePose.given(K1, K2)`, or options of `fit`."""
+    """A problem is an item of a batch that brings its own `family`, or its own options of `fit`.
+
+    The family may be `RelativePose.given(K1, K2)`, for example.
+    """
 
     def __init__(self, *data: Any, family: Any = None, **options: Any) -> None:
         self.data, self.family, self.options = data, family, options
@@ -47,14 +50,14 @@ def fit_batch(
     """Yield a `Fit` for each problem, in order. One for which `fit` would raise gets the status `"invalid"`.
 
     Args:
-        model: As for `fit`. A `Problem` may bring another.
+        model: The kind of model, as for `fit`. A `Problem` may bring another.
         problems: Each is a tuple of the arrays that `fit` takes, a single array, or a `Problem`. They are drawn as
             they are needed, so a generator may supply more than would fit in memory.
         workers: The number of threads, by default one for each core; or how many workers `executor` has.
         executor: Any `concurrent.futures.Executor`, to run on in place of threads.
-        chunk_size: Problems sent to a worker at once. By default it follows how long they take.
-        progress: Whether to show a bar, if standard error is a terminal.
-        **options: Those of `fit`, for every problem that does not have its own.
+        chunk_size: The number of problems sent to a worker at once. By default it follows how long they take.
+        progress: Show a progress bar, if standard error is a terminal.
+        **options: The options of `fit`, for every problem that does not have its own.
     """
     # A mistake that would spoil every problem raises at once.
     as_family(model)
@@ -69,12 +72,12 @@ def fit_batch(
 
 
 def invalid(error: Exception) -> Fit[Any]:
-    """What stands for a problem that raised `error`."""
+    """Return the fit that stands for a problem that raised `error`."""
     return Fit("invalid", str(error) or type(error).__name__, None, np.empty(0), 0.0, math.nan, 0, 0.0)
 
 
 class _Detached(Iterator[Any]):
-    """Problems as plain copies. A generator may refill its buffers while they wait, and an executor pickles them."""
+    """This iterator copies each problem, since a generator may refill its buffers and an executor pickles them."""
 
     def __init__(self, items: Iterator[Any]) -> None:
         self.items = items

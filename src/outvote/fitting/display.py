@@ -1,4 +1,4 @@
-"""Results as tables for people: what a terminal prints, and the same as HTML for a notebook."""
+"""This module turns results into tables, for a terminal or as HTML for a notebook."""
 
 import dataclasses
 from collections.abc import Iterable, Sequence
@@ -9,7 +9,7 @@ from outvote.io.terminal import spell
 
 
 def summary(fit: Any) -> dict[str, Any]:
-    """What there is to say about a `Fit` that has a model, by name."""
+    """Return the facts to show of a `Fit` that has a model, by name."""
     return {
         "status": fit.status,
         **model_fields(fit.model),
@@ -22,7 +22,7 @@ def summary(fit: Any) -> dict[str, Any]:
 
 
 def model_fields(model: Any, name: str = "") -> dict[str, Any]:
-    """A model's numbers by name, with those of the models inside it."""
+    """Return a model's numbers by name, with those of the models inside it."""
     if not dataclasses.is_dataclass(model):
         return {} if model is None else {name or "model": model}
     parts = (model_fields(value, f"{name} {field}".strip()) for field, value in vars(model).items())
@@ -30,7 +30,7 @@ def model_fields(model: Any, name: str = "") -> dict[str, Any]:
 
 
 def html_table(caption: str, rows: Iterable[Sequence[Any]], header: Sequence[str] = ()) -> str:
-    """A sentence over rows, each of which begins with its name. All text is escaped."""
+    """Return HTML with a caption over rows, each of which begins with its name. All text is escaped."""
 
     def cell(tag: str, value: Any) -> str:
         font = ";font-family:monospace" if getattr(value, "ndim", 0) else ""

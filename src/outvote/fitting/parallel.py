@@ -1,4 +1,4 @@
-"""One function over a stream of items, on threads or on any executor."""
+"""This module maps one function over a stream of items, on threads or on any executor."""
 
 import os
 import sys
@@ -14,16 +14,22 @@ from outvote.fitting.arguments import whole
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# A chunk should last some hundred times as long as it takes to hand over.
-THREAD_SECONDS, EXECUTOR_SECONDS = 0.03, 0.5
-GROWTH = 4  # from chunk to chunk, since a few quick items say little about the rest
-LARGEST_CHUNK = 256  # bounds the memory if large items follow small ones
-CHUNKS_PER_WORKER = 4  # under way at once, so that one slow chunk idles no other worker
-ASSUMED_WORKERS = 16  # an executor does not say how many it has
+# A chunk on a thread should last this many seconds, some hundred times as long as it takes to hand over.
+THREAD_SECONDS = 0.03
+# A chunk on an executor should last this many seconds, since handing it over takes longer.
+EXECUTOR_SECONDS = 0.5
+# A chunk is at most this many times the last one, since a few quick items say little about the rest.
+GROWTH = 4
+# A chunk has at most this many items, which bounds the memory if large items follow small ones.
+LARGEST_CHUNK = 256
+# This many chunks a worker are under way at once, so that one slow chunk idles no other worker.
+CHUNKS_PER_WORKER = 4
+# An executor is taken to have this many workers, since it does not say how many it has.
+ASSUMED_WORKERS = 16
 
 
 class Outcome(NamedTuple, Generic[Result]):
-    """A chunk's results, up to the item that raised `error` if one did."""
+    """An outcome holds a chunk's results, up to the item that raised `error` if one did."""
 
     results: list[Result]
     seconds: float
@@ -31,7 +37,7 @@ class Outcome(NamedTuple, Generic[Result]):
 
 
 def cores() -> int:
-    """Those that this process may use."""
+    """Return the number of cores that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
@@ -42,14 +48,14 @@ def map_in_order(
     executor: Executor | None = None,
     chunk_size: int | None = None,
 ) -> Iterator[Result]:
-    """Like `map`, with a bounded number of items under way. An exception comes after all results before it.
+    """Map `function` over `items`, with a bounded number under way. An exception follows all results before it.
 
     Args:
-        function: For an executor with processes, it and the items must be picklable.
-        items: Drawn in the calling thread, as they are needed.
+        function: It and the items must be picklable if the executor has processes.
+        items: They are drawn in the calling thread, as they are needed.
         workers: The number of threads, by default one for each core; or how many workers `executor` has.
-        executor: Runs the chunks in place of threads, and is left open.
-        chunk_size: Items sent at once. By default it follows how long they take.
+        executor: It runs the chunks in place of threads, and is left open.
+        chunk_size: The number of items sent at once. By default it follows how long they take.
     """
     workers = None if workers is None else whole("workers", workers, least=1)
     chunk_size = None if chunk_size is None else whole("chunk_size", chunk_size, least=1)
@@ -105,7 +111,7 @@ def _in_chunks(
 def _outcome(
     executor: Executor, function: Callable[[Item], Result], chunk: list[Item], future: Future[Outcome[Result]]
 ) -> Outcome[Result]:
-    """An item's own error is in the outcome. One from the future means that a worker was lost, so try once more."""
+    """Return a chunk's outcome, which holds any error of an item. If its worker was lost, try once more."""
     try:
         return future.result()
     except Exception:

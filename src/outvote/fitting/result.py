@@ -1,4 +1,4 @@
-"""What a fit returns."""
+"""This module holds the result of a fit."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -18,20 +18,20 @@ PROPAGATION_STEP = 1e-3
 
 @dataclass(frozen=True, eq=False, init=False)
 class Fit(Generic[ModelType]):
-    """A model with the verdict on it. It is true only if `status` is `"ok"`.
+    """A fit holds a model with the verdict on it. It is true only if `status` is `"ok"`.
 
     Attributes:
         status: `"ok"`; `"degenerate"` if the data fit a whole family of models; `"unverified"` if they agree
             but are too few to rule out chance; `"no_model"`; or, in a batch, `"invalid"`.
         reason: The verdict, as one sentence.
-        model: None only for `"no_model"` and `"invalid"`.
+        model: The fitted model. It is None only for `"no_model"` and `"invalid"`.
         residuals: Each row's distance to the model, in the data's units; infinite if it has none.
         threshold: The largest residual of an inlier.
         sigma: The noise of one measured coordinate.
-        iterations: Samples drawn.
+        iterations: The number of samples drawn.
         confidence: The probability that those samples would lead to a model with as many inliers.
-        simpler: For `"degenerate"`, the fit of the simpler model that the data do determine.
-        twin: For `"degenerate"` without `simpler`, a second model that fits as well as `model`.
+        simpler: The fit of the simpler model that the data do determine, if the status is `"degenerate"`.
+        twin: A second model that fits as well as `model`, if the status is `"degenerate"` and there is no `simpler`.
     """
 
     status: Status
@@ -82,18 +82,21 @@ class Fit(Generic[ModelType]):
 
     @cached_property
     def inliers(self) -> np.ndarray:
-        """A mask of the rows: `residuals <= threshold`."""
+        """Return the mask of the rows with `residuals <= threshold`."""
         mask = self.residuals <= self.threshold
         mask.setflags(write=False)
         return mask
 
     @cached_property
     def covariance(self) -> np.ndarray | None:
-        """Of `model.parameters`, in the data's units. It is singular along any gauge, such as a matrix's scale."""
+        """Return the covariance of `model.parameters`, in the data's units.
+
+        It is singular along any gauge, such as a matrix's scale.
+        """
         return self._uncertainty.covariance() if isinstance(self._uncertainty, Curvature) else self._uncertainty
 
     def propagate(self, function: Callable[[ModelType], Any]) -> np.ndarray:
-        """The covariance of `function(model)`, to first order.
+        """Return the covariance of `function(model)`, to first order.
 
         A result of shape (..., k) gives shape (..., k, k), and a number gives its variance. For example,
         `fit.propagate(lambda h: h(points))` holds a 2×2 matrix for each mapped point.

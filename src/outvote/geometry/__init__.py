@@ -1,4 +1,4 @@
-"""Cameras, rotations and what follows from them in closed form. Nothing here deals with outliers."""
+"""This package holds cameras, rotations and their closed-form geometry. Nothing here deals with outliers."""
 
 from outvote.geometry.cameras import Camera
 from outvote.geometry.decompositions import focal_lengths, poses_of_essential, poses_of_homography

@@ -1,4 +1,4 @@
-"""From directions to pixels, and back."""
+"""A camera projects directions to pixels, and back-projects pixels to directions."""
 
 import math
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from outvote.geometry.points import as_points
 
 @dataclass(frozen=True, init=False)
 class Camera:
-    """A calibrated camera that looks along z, with x to the right and y down.
+    """A calibrated camera looks along z, with x to the right and y down.
 
     `Camera(matrix)` is a pinhole. `Camera(matrix, distortion)` takes OpenCV's coefficients
     `(k1, k2, p1, p2[, k3[, k4, k5, k6[, s1, s2, s3, s4]]])`. See also `fisheye` and `equirectangular`.
@@ -32,50 +32,50 @@ class Camera:
 
     @classmethod
     def pinhole(cls, focal_length: float, principal_point: Any) -> "Camera":
-        """A pinhole with square pixels. Both arguments are in pixels."""
+        """Return a pinhole camera with square pixels. Both arguments are in pixels."""
         x, y = as_principal_point(principal_point)
         return cls([[focal_length, 0, x], [0, focal_length, y], [0, 0, 1]])
 
     @classmethod
     def fisheye(cls, matrix: Any, distortion: Any = (0, 0, 0, 0)) -> "Camera":
-        """The model of `cv2.fisheye`, with its `(k1, k2, k3, k4)`. It may see more than 180°."""
+        """Return a camera with the model of `cv2.fisheye` and its `(k1, k2, k3, k4)`. It may see more than 180°."""
         camera = cls(matrix)
         vars(camera).update(distortion=_coefficients(distortion, (4,)), lens="fisheye")
         return camera
 
     @classmethod
     def equirectangular(cls, width: int, height: int) -> "Camera":
-        """A panorama of 360° by 180°, whose centre looks along z."""
+        """Return the camera of a panorama of 360° by 180°, whose centre looks along z."""
         camera = cls([[width / math.tau, 0, (width - 1) / 2], [0, height / math.pi, (height - 1) / 2], [0, 0, 1]])
         vars(camera)["lens"] = "equirectangular"
         return camera
 
     @property
     def matrix(self) -> np.ndarray:
-        """The 3×3 matrix K."""
+        """Return the 3×3 intrinsic matrix K."""
         fx, skew, cx, fy, cy = self.intrinsics
         return np.array([[fx, skew, cx], [0, fy, cy], [0, 0, 1]])
 
     @property
     def is_pinhole(self) -> bool:
-        """Whether `matrix` says it all, so that straight lines stay straight."""
+        """Return whether `matrix` describes the camera fully, so that straight lines stay straight."""
         return not self.distortion and self.lens == "perspective"
 
     def project(self, points: Any) -> np.ndarray:
-        """The pixels of points (..., 3) in the camera's frame; NaN for those behind a perspective camera."""
+        """Project points (..., 3) in the camera's frame to pixels. Those behind a perspective camera give NaN."""
         fx, skew, cx, fy, cy = self.intrinsics
         with np.errstate(all="ignore"):
             u, v = LENSES[self.lens](self.distortion).flatten(*np.moveaxis(as_points(points, 3), -1, 0))
             return np.stack([fx * u + skew * v + cx, fy * v + cy], axis=-1)
 
     def rays(self, pixels: Any) -> np.ndarray:
-        """The unit directions that pixels (..., 2) see; NaN for those that the lens cannot produce."""
+        """Return the unit directions that pixels (..., 2) see, or NaN for those that the lens cannot produce."""
         pixels = as_points(pixels, 2)
         with np.errstate(all="ignore"):
             return self._lift(*self._unscale(pixels.reshape(-1, 2))).T.reshape(*pixels.shape[:-1], 3)
 
     def tangents(self, pixels: Any) -> np.ndarray:
-        """For pixels (N, 2), the matrices A (N, 3, 3) such that near each, the ray is `A @ inv(K) @ (x, y, 1)`."""
+        """Return matrices A (N, 3, 3) such that, near each pixel (N, 2), the ray is `A @ inv(K) @ (x, y, 1)`."""
         with np.errstate(all="ignore"):
             return LENSES[self.lens](self.distortion).tangents(*self._unscale(as_points(pixels, 2))).transpose(2, 0, 1)
 
@@ -89,12 +89,12 @@ class Camera:
 
 
 def as_camera(camera: Any) -> Camera:
-    """A `Camera`, from itself or from its 3×3 matrix."""
+    """Return a `Camera`, given one or its 3×3 matrix."""
     return camera if isinstance(camera, Camera) else Camera(camera)
 
 
 def as_principal_point(point: Any) -> tuple[float, float]:
-    """Two finite floats."""
+    """Return the point as two finite floats, or raise `ValueError`."""
     try:
         x, y = map(float, point)
     except (TypeError, ValueError):

@@ -1,4 +1,4 @@
-"""What the matrices between two views say about the cameras."""
+"""This module decomposes essential, homography and fundamental matrices into poses and focal lengths."""
 
 import math
 from typing import Any, NamedTuple
@@ -9,12 +9,17 @@ from outvote.geometry.cameras import as_camera, as_principal_point
 from outvote.geometry.points import homogeneous
 from outvote.geometry.rotations import cross_matrix
 
-IN_FRONT = 0.9  # of the points; noise puts a few of those near the horizon beyond it
+# The cheirality test needs this share of the points in front. Noise puts a few near the horizon beyond it.
+IN_FRONT = 0.9
+# A relative difference below this is taken for rounding error.
 ROUNDING = 1e-9
 
 
 class PlanarPose(NamedTuple):
-    """`X2 = rotation @ X1 + translation`, for the plane `normal @ X1 = 1`: its distance is the unit of length."""
+    """The motion is `X2 = rotation @ X1 + translation`, and the plane is `normal @ X1 = 1`.
+
+    The plane's distance from the first camera is the unit of length.
+    """
 
     rotation: np.ndarray
     translation: np.ndarray
@@ -22,16 +27,19 @@ class PlanarPose(NamedTuple):
 
 
 def poses_of_essential(matrix: Any) -> list[tuple[np.ndarray, np.ndarray]]:
-    """The four pairs `(rotation, translation)` of an essential matrix. One has the scene in front of both cameras."""
+    """Decompose an essential matrix into its four pairs `(rotation, translation)`.
+
+    Only one passes the cheirality test, which is to have the scene in front of both cameras.
+    """
     left, _, right = np.linalg.svd(_as_matrix(matrix))
     quarter = np.array([[0.0, -1, 0], [1, 0, 0], [0, 0, 1]]) * np.linalg.det(left @ right)
     return [(left @ turn @ right, sign * left[:, 2]) for turn in (quarter, quarter.T) for sign in (1, -1)]
 
 
 def poses_of_homography(homography: Any, camera1: Any, camera2: Any = None, *, points: Any = None) -> list[PlanarPose]:
-    """The motions of a pinhole camera, and the planes, that give this homography (Ma et al. 2004, chapter 5).
+    """Decompose a homography into the motions of a pinhole camera and their planes (Ma et al. 2004, chapter 5).
 
-    There are four; with `points`, inliers in image 1, only the one or two that have them in front of the camera.
+    There are four. Given `points`, which are inliers in image 1, the cheirality test leaves only one or two.
     A camera that only turned gives one, with no translation and a normal of zeros.
     """
     first = _pinhole_matrix(camera1)
@@ -61,7 +69,7 @@ def poses_of_homography(homography: Any, camera1: Any, camera2: Any = None, *, p
 def focal_lengths(
     fundamental: Any, principal_point1: Any, principal_point2: Any = None, *, shared: bool = False
 ) -> tuple[float, float]:
-    """Both focal lengths in pixels, from a fundamental matrix, for square pixels. NaN where there is none.
+    """Return both focal lengths in pixels from a fundamental matrix, or NaN if there are none. Pixels are square.
 
     Two different ones (Bougnoux 1998) are undetermined when the optical axes meet or are parallel, and
     unreliable near that. A `shared` one fails only if the axes are parallel, or meet equally far from both cameras.
@@ -86,7 +94,7 @@ def _first_focal_length(matrix: np.ndarray) -> float:
 
 
 def _shared_focal_length(matrix: np.ndarray) -> float:
-    """The one that brings the two singular values of the essential matrix closest together."""
+    """Return the focal length that brings the two singular values of the essential matrix closest together."""
     squared = np.polynomial.Polynomial([0, 1])
     unit = np.linalg.norm([matrix[2, :2], matrix[:2, 2]]) / np.linalg.norm(matrix[:2, :2])
     if not ROUNDING < unit < 1 / ROUNDING:

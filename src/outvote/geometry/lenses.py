@@ -1,4 +1,4 @@
-"""How a lens maps directions to the plane, before the camera matrix turns that plane into pixels.
+"""A lens maps directions to the normalized image plane, which the camera matrix then turns into pixels.
 
 What a lens cannot see is NaN.
 """
@@ -16,13 +16,16 @@ from outvote.numerics import Scalar, Vector, gradient, iterate, only_if, vector
 
 Coefficients = Sequence[float] | np.ndarray
 
+# Undistortion takes this fixed number of Newton steps, since a formula cannot branch to stop early.
 NEWTON_STEPS = 12
-NUDGE = 1e-7  # in focal lengths: a step over which any lens is linear
-CONVERGED = 1e-10  # in focal lengths
+# Finite differences take this step, in focal lengths. Any lens is linear over it.
+DIFFERENCE_STEP = 1e-7
+# Undistortion has converged within this many focal lengths, which is far below a pixel.
+CONVERGED = 1e-10
 
 
 def distort(x: Scalar, y: Scalar, coefficients: Coefficients) -> tuple[Scalar, Scalar]:
-    """OpenCV's model: radial, tangential and thin-prism terms."""
+    """Apply OpenCV's distortion model, with its radial, tangential (Brown-Conrady) and thin-prism terms."""
     k1, k2, p1, p2, k3, k4, k5, k6, s1, s2, s3, s4 = coefficients
     r2 = x * x + y * y
     gain = (1 + r2 * (k1 + r2 * (k2 + r2 * k3))) / (1 + r2 * (k4 + r2 * (k5 + r2 * k6))) + 2 * (p1 * y + p2 * x)
@@ -30,7 +33,7 @@ def distort(x: Scalar, y: Scalar, coefficients: Coefficients) -> tuple[Scalar, S
 
 
 def bend(angle: Scalar, coefficients: Coefficients) -> Scalar:
-    """The radius at which a fisheye shows an angle from its axis (Kannala and Brandt 2006)."""
+    """Return the radius at which a fisheye shows an angle from its axis (Kannala and Brandt 2006)."""
     k1, k2, k3, k4 = coefficients
     squared = angle * angle
     return angle * (1 + squared * (k1 + squared * (k2 + squared * (k3 + squared * k4))))
@@ -38,7 +41,7 @@ def bend(angle: Scalar, coefficients: Coefficients) -> Scalar:
 
 @functools.cache
 def _undistort() -> Formula:
-    """Rows 0 and 1 are the point; the next nine are the affine map that undoes the distortion around it."""
+    """Compile the undistortion. Rows 0 and 1 are the point, and the next nine its local affine map."""
     target, coefficients = Variables.column(2), Variables.known(12)
 
     def newton(x: Scalar, y: Scalar) -> tuple[Vector, Vector, Scalar]:
@@ -74,23 +77,23 @@ class Lens(ABC):
 
     @abstractmethod
     def flatten(self, x: Any, y: Any, z: Any) -> tuple[Any, Any]:
-        """From directions to the plane."""
+        """Map directions to the normalized image plane."""
 
     @abstractmethod
     def lift(self, u: Any, v: Any) -> tuple[Any, Any, Any]:
-        """From the plane to unit directions."""
+        """Map points of the normalized image plane to unit directions."""
 
     def tangents(self, u: Any, v: Any) -> np.ndarray:
-        """The matrices (3, 3, N) that take points (u, v, 1) near these to their directions."""
-        nudged = self.lift(np.concatenate([u + NUDGE, u, u]), np.concatenate([v, v + NUDGE, v]))
+        """Return the matrices (3, 3, N) that take points (u, v, 1) near these to their directions."""
+        nudged = self.lift(np.concatenate([u + DIFFERENCE_STEP, u, u]), np.concatenate([v, v + DIFFERENCE_STEP, v]))
         rays = np.array(nudged).reshape(3, 3, len(u))
-        rays[:, :2] = (rays[:, :2] - rays[:, 2:]) * (1 / NUDGE)
+        rays[:, :2] = (rays[:, :2] - rays[:, 2:]) * (1 / DIFFERENCE_STEP)
         rays[:, 2] -= rays[:, 0] * u + rays[:, 1] * v
         return rays
 
 
 class Perspective(Lens):
-    """A pinhole, with twelve coefficients of distortion or none."""
+    """A perspective lens is a pinhole, with twelve coefficients of distortion or none."""
 
     def flatten(self, x: Any, y: Any, z: Any) -> tuple[Any, Any]:
         z = np.where(z > 0, z, np.nan)
@@ -122,7 +125,7 @@ class Fisheye(Lens):
 
 
 class Equirectangular(Lens):
-    """Longitude to the right and latitude downwards, both zero straight ahead."""
+    """Longitude grows to the right and latitude downwards, and both are zero straight ahead."""
 
     def flatten(self, x: Any, y: Any, z: Any) -> tuple[Any, Any]:
         return np.arctan2(x, z), np.arctan2(y, np.hypot(x, z))

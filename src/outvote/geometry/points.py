@@ -1,4 +1,4 @@
-"""Arrays of points, with the coordinates last."""
+"""This module checks and converts arrays of points, which have their coordinates last."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import numpy as np
 
 
 def as_points(points: Any, width: int) -> np.ndarray:
-    """`points` as floats of shape (..., width)."""
+    """Return `points` as floats of shape (..., width)."""
     points = np.asarray(points, dtype=float)
     if points.shape[-1:] != (width,):
         raise ValueError(f"points must have shape (N, {width}), not {points.shape}.")
@@ -14,6 +14,6 @@ def as_points(points: Any, width: int) -> np.ndarray:
 
 
 def homogeneous(points: Any) -> np.ndarray:
-    """Points of shape (..., 2) with a 1 appended."""
+    """Return points of shape (..., 2) with a 1 appended."""
     points = as_points(points, 2)
     return np.concatenate([points, np.ones((*points.shape[:-1], 1))], axis=-1)

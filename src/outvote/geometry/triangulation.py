@@ -1,4 +1,4 @@
-"""The point that several cameras see."""
+"""This module triangulates points from their pixels in several views."""
 
 import math
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ PARALLEL = 1e-15
 
 
 def triangulate(cameras: Any, poses: Sequence[Any], pixels: Sequence[Any]) -> np.ndarray:
-    """The world points (N, 3) whose directions from the cameras best match `pixels`.
+    """Return the world points (N, 3) whose directions from the cameras best match `pixels`.
 
     Args:
         cameras: A `Camera` or a 3×3 matrix for each view, or one for all.

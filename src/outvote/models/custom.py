@@ -11,22 +11,22 @@ from outvote.consensus.contract import Frame, Model, NumPyFamily
 
 @dataclass(frozen=True, eq=False)
 class Custom(Model):
-    """A model of a `CustomFamily`: the numbers that its solver returns, refined."""
+    """A model of a `CustomFamily` holds the numbers that its solver returned, after refinement."""
 
     values: np.ndarray
 
 
 @dataclass(eq=False)
 class CustomFamily(NumPyFamily[Custom]):
-    """A kind of model that works with every verb. Both functions see the data in their own units.
+    """Define a kind of model that works with every verb. Both functions see the data in their own units.
 
     Args:
         solver: `solver(*sample)` gives the model's `size` numbers, or a row for each of up to `roots` models.
             For a sample without one it gives NaN or None, or raises `numpy.linalg.LinAlgError`.
         distance: `distance(model, *data)` gives each row's distance to the model, in the units of the last
             array. It is best signed; for a `codimension` above one, it may have so many signed columns.
-        sample_size: Rows in a minimal sample.
-        size: Numbers in a model.
+        sample_size: The number of rows in a minimal sample.
+        size: The count of numbers in a model.
         batched: Both functions take and give a further, leading axis of samples or models. The data that
             `distance` gets has none.
     """

@@ -1,4 +1,4 @@
-"""A family that looks only at the first of several arrays: what is left when those points are too flat to fix a map."""
+"""This module fits a model to the first of several arrays, to detect points that are too flat to fix a map."""
 
 from collections.abc import Hashable, Sequence
 from typing import Any
@@ -10,7 +10,7 @@ from outvote.numerics import Scalar, Vector
 
 
 class OnFirstInput(Family[ModelType]):
-    """`inner`, fitted to the first array of `inputs`. Its models are those of `inner`."""
+    """This family fits `inner` to the first array of `inputs`. Its models are those of `inner`."""
 
     budget = 2_000
     pairings = 0

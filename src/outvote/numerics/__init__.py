@@ -1,4 +1,4 @@
-"""Small dense algebra and roots, written without branches so that it can be traced into formulas."""
+"""This package holds small dense algebra and root finding, without branches so that formulas can trace it."""
 
 from outvote._jit.derivatives import gradient
 from outvote._jit.expression import Scalar, iterate, maximum, minimum, sqrt, where

@@ -1,4 +1,4 @@
-"""Small symmetric positive definite systems inside kernels, by the Cholesky factorization A = L Lᵀ.
+"""This module solves small symmetric positive definite systems in kernels, by Cholesky factorization (A = L Lᵀ).
 
 A matrix is the first `size` rows and columns of a 2D array, and only its lower triangle is read or written.
 The factor holds the reciprocals of its diagonal, since that is only ever divided by.
@@ -10,7 +10,8 @@ import numpy as np
 
 from outvote._jit import subkernel
 
-UNBOUNDED = -math.inf  # as the least pivot: a matrix that is not positive definite then gives NaN
+# With this as the least pivot, a matrix that is not positive definite gives NaN.
+UNBOUNDED = -math.inf
 
 
 @subkernel

@@ -1,4 +1,4 @@
-"""Pencils of 3×3 matrices, and the points where two conics meet."""
+"""This module finds the singular members of a pencil of 3×3 matrices, and the points where two conics meet."""
 
 from collections.abc import Iterable
 
@@ -10,7 +10,7 @@ from outvote.numerics.roots import cubic_roots
 
 
 def longest(vectors: Iterable[Vector]) -> Vector:
-    """The one of greatest length."""
+    """Return the vector of greatest length."""
     best, *others = vectors
     for other in others:
         best = where(other @ other > best @ best, other, best)
@@ -18,7 +18,10 @@ def longest(vectors: Iterable[Vector]) -> Vector:
 
 
 def singular_members(a: Vector, b: Vector) -> tuple[Vector, Vector, list[Scalar]]:
-    """`a` and `b`, perhaps exchanged, and the three roots at which `a + b * root` is singular. The first is real."""
+    """Return `a` and `b`, perhaps exchanged, and the three roots at which `a + b * root` is singular.
+
+    The first root is always real.
+    """
     of_a, of_b = cofactors(a), cofactors(b)
     cubic = np.array([of_a[0] @ a[0], np.sum(of_a * b), np.sum(of_b * a), of_b[0] @ b[0]])
     swap = abs(cubic[0]) > abs(cubic[3])  # keeps the roots away from infinity
@@ -26,7 +29,7 @@ def singular_members(a: Vector, b: Vector) -> tuple[Vector, Vector, list[Scalar]
 
 
 def intersect_conics(first: Vector, second: Vector) -> list[Vector]:
-    """The four homogeneous points on both conics, NaN where not real.
+    """Return the four homogeneous points on both conics, with NaN for those that are not real.
 
     A singular member of their pencil is a pair of lines through all four (Richter-Gebert 2011, chapter 11).
     """

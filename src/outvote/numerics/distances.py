@@ -1,4 +1,4 @@
-"""Distances to a manifold that is given by equations."""
+"""This module computes the Sampson distance to a manifold that is given by equations."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,7 @@ from outvote.numerics.algebra import Vector, vector
 
 
 def sampson_residuals(equations: Sequence[Scalar], point: Vector) -> list[Scalar]:
-    """Residuals whose length is the first-order distance from `point` to where all `equations` are zero.
+    """Return residuals whose length is the first-order distance from `point` to where all `equations` are zero.
 
     Each equation is freed of its share in the earlier ones, then divided by its slope (Sampson 1982).
     """

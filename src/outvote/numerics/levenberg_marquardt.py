@@ -1,4 +1,4 @@
-"""The Levenberg-Marquardt loop for problems that are solved in NumPy, such as those with many cameras."""
+"""This module is the Levenberg-Marquardt loop for problems solved in NumPy, such as those with many cameras."""
 
 from collections.abc import Callable
 from typing import Protocol, TypeVar
@@ -18,7 +18,7 @@ AFTER_FAILURE = 30.0
 
 
 class LeastSquares(Protocol[State]):
-    """A cost, and the means to lower it."""
+    """A least-squares problem supplies its cost and its damped Gauss-Newton step."""
 
     def cost(self, state: State) -> float:
         """Return the sum of the losses of all residuals."""

@@ -1,14 +1,15 @@
-"""Linear systems, without pivoting."""
+"""This module solves linear systems in formulas, without pivoting."""
 
 import numpy as np
 
 from outvote.numerics.algebra import Vector, null_space
 
-RIDGE = 1e-12  # well above the rounding error of a pivot that should be zero
+# This is added to each pivot. It is well above the rounding error of a pivot that should be zero.
+RIDGE = 1e-12
 
 
 def solve_linear_system(matrix: Vector, right: Vector) -> Vector:
-    """The x with `matrix @ x = right`, for one right-hand side or a matrix of them."""
+    """Return the x with `matrix @ x = right`, for one right-hand side or a matrix of them."""
     if right.ndim == 2:
         return np.column_stack([solve_linear_system(matrix, column) for column in right.T])
     (solution,) = null_space(np.column_stack([matrix, -right]))
@@ -16,7 +17,7 @@ def solve_linear_system(matrix: Vector, right: Vector) -> Vector:
 
 
 def least_squares(matrix: Vector, right: Vector) -> Vector:
-    """The x that brings `matrix @ x` nearest to `right`, and is about zero in directions that this leaves open.
+    """Return the x that brings `matrix @ x` nearest to `right`. It is about zero in undetermined directions.
 
     It eliminates on the normal equations, which is quick and costs half the digits. Entries should be near 1.
     """

@@ -1,16 +1,18 @@
-"""Polynomials in one variable, as arrays with the lowest coefficient first."""
+"""This module computes with polynomials in one variable, which are arrays with the lowest coefficient first."""
 
 import numpy as np
 
 from outvote._jit.expression import Scalar, iterate, where
 from outvote.numerics.algebra import Vector, only_if, unit, vector
 
-BISECTIONS = 18  # enough to part roots that are 1e-5 apart
+# This many bisections are enough to part roots that are 1e-5 apart.
+BISECTIONS = 18
+# This many Newton steps follow. Each about doubles the five digits that bisection leaves.
 POLISHING_STEPS = 4
 
 
 def product(a: Vector, b: Vector) -> Vector:
-    """The product of two polynomials."""
+    """Return the product of two polynomials."""
     result = np.zeros(len(a) + len(b) - 1, dtype=object)
     for power, coefficient in enumerate(a):
         result[power : power + len(b)] += b * coefficient
@@ -18,7 +20,7 @@ def product(a: Vector, b: Vector) -> Vector:
 
 
 def value_at(polynomial: Vector, x: Scalar) -> Scalar:
-    """By Horner's rule."""
+    """Evaluate a polynomial by Horner's rule."""
     value = polynomial[-1]
     for coefficient in polynomial[-2::-1]:
         value = value * x + coefficient
@@ -26,7 +28,10 @@ def value_at(polynomial: Vector, x: Scalar) -> Scalar:
 
 
 def real_roots(polynomial: Vector, count: int) -> list[Scalar]:
-    """The lowest `count` real roots, then NaN. Each is bisected on the number of roots below a point (Sturm 1829)."""
+    """Return the lowest `count` real roots, padded with NaN.
+
+    Each is found by bisection on the number of roots below a point, which a Sturm sequence gives (Sturm 1829).
+    """
     polynomial = unit(polynomial)
     slope = polynomial[1:] * np.arange(1.0, len(polynomial))
     quotients, last = _sturm_chain(polynomial, slope)
@@ -39,7 +44,7 @@ def real_roots(polynomial: Vector, count: int) -> list[Scalar]:
         return changes
 
     def stretch(position: Scalar) -> Scalar:
-        """From (-1, 1) onto all numbers, so that no bound on the roots is needed."""
+        """Map (-1, 1) onto all numbers, so that no bound on the roots is needed."""
         return position / (1 - abs(position))
 
     def bisect(step: Scalar, *positions: Scalar) -> list[Scalar]:
@@ -59,7 +64,7 @@ def real_roots(polynomial: Vector, count: int) -> list[Scalar]:
 
 
 def _sturm_chain(upper: Vector, lower: Vector) -> tuple[list[Vector], Scalar]:
-    """Euclid's algorithm with negated remainders: its linear quotients, and the constant that it ends in."""
+    """Run Euclid's algorithm with negated remainders, and return its linear quotients and its final constant."""
     quotients = []
     while True:
         inverse = 1 / lower[-1]

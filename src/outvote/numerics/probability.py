@@ -1,4 +1,4 @@
-"""Tails and quantiles of the distributions that judge a fit. Importing SciPy's would add a fifth to a command."""
+"""This module computes the tails and quantiles that judge a fit. Importing SciPy's would slow a command by a fifth."""
 
 import functools
 import math

@@ -1,19 +1,20 @@
-"""Real roots of polynomials, lowest coefficient first. A root that is not real is NaN."""
+"""This module solves quadratics and cubics, given the lowest coefficient first. A root that is not real is NaN."""
 
 from outvote._jit.expression import Scalar, iterate, maximum, sqrt, where
 
-NEWTON_STEPS = 7  # from within a factor of two, enough for full precision
+# From a start within a factor of two, this many Newton steps reach full precision.
+NEWTON_STEPS = 7
 
 
 def quadratic_roots(c0: Scalar, c1: Scalar, c2: Scalar) -> list[Scalar]:
-    """Both roots, by the form that never subtracts nearly equal numbers."""
+    """Return both roots, by the form that never subtracts nearly equal numbers."""
     spread = sqrt(c1 * c1 - 4 * c2 * c0)
     larger = -0.5 * (c1 + where(c1 < 0, -spread, spread))
     return [larger / c2, c0 / larger]
 
 
 def cubic_roots(c0: Scalar, c1: Scalar, c2: Scalar, c3: Scalar) -> list[Scalar]:
-    """All three roots; the first is always real."""
+    """Return all three roots; the first is always real."""
     inverse = 1 / c3
     shift, b, c = c2 * inverse * (1 / 3), c1 * inverse, c0 * inverse
     p, q = b - 3 * shift * shift, c + shift * (2 * shift * shift - b)  # t³ + p t + q = 0 for t = x + shift

@@ -1,3 +1,5 @@
-"""Estimates that rest on a probability model: a `prior` and the fit that is `updating` it, draws from the `posterior`,
-and the `correction` of the points. The last two share one `likelihood`.
+"""This package holds the estimates that rest on a probability model.
+
+`prior` describes an earlier estimate, and `updating` fits with it. `posterior` draws models, and `correction` estimates
+the true points. The last two share one `likelihood`.
 """

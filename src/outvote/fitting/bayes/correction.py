@@ -1,4 +1,4 @@
-"""The errors-in-variables estimate: a model together with the true positions of its points."""
+"""This module estimates a model together with the true positions of its points (errors in variables)."""
 
 import math
 from collections.abc import Sequence
@@ -14,21 +14,22 @@ from outvote.fitting.bayes.likelihood import Likelihood, outlier_extent
 from outvote.fitting.result import Fit
 from outvote.models.custom import Custom
 
-# Model, noise and memberships settle within this many rounds.
+# Model, noise and memberships converge within this many rounds.
 MOST_ROUNDS = 50
 # A step that moves the model, or a point, by less than this share of sigma is the last.
-SETTLED = 1e-4
+CONVERGED = 1e-4
 # An inlier needs two projections, and a far outlier gets this many.
 LAST_PROJECTIONS = 12
 
 
 @dataclass(frozen=True, eq=False)
 class Correction(Generic[ModelType]):
-    """A model, and the points on it that most likely gave rise to the data.
+    """A correction holds a model, and the points on it that most likely gave rise to the data.
 
     Attributes:
-        model: It minimizes the squared `residuals`, each weighted by its `posterior`.
-        points: For each array of the data, the nearest rows that fit `model` exactly. NaN where none was found.
+        model: The model that minimizes the squared `residuals`, each weighted by its `posterior`.
+        points: The nearest rows that fit `model` exactly, for each array of the data. They are NaN where none was
+            found.
         residuals: Each row's distance to its corrected one, over all arrays: the reprojection error.
         posterior: Each row's probability of being an inlier.
         sigma: The noise of one measured coordinate.
@@ -67,9 +68,9 @@ def errors_in_variables(fit: Fit[ModelType], /, *data: Any, family: Any = None) 
             delta, movement, variance = adjustment.solve(posterior)
             vector = evaluator.stepped(vector, delta[None])[0]
             before, sigma = sigma, max(math.sqrt(variance), EXACT) if variance >= 0 else sigma
-            if max(movement, abs(sigma - before)) < SETTLED * sigma:
+            if max(movement, abs(sigma - before)) < CONVERGED * sigma:
                 break
-        corrected = adjustment.settle(vector, SETTLED * sigma)
+        corrected = adjustment.converged_points(vector, CONVERGED * sigma)
         errors = np.nan_to_num(((measured - corrected) ** 2).sum(axis=0), nan=np.inf, posinf=np.inf)
     posterior, _ = Likelihood(family.codimension, sigma, extent).memberships(errors)
     points = np.hsplit(corrected.T * frame.scale + frame.center, np.cumsum([array.shape[1] for array in arrays])[:-1])
@@ -96,7 +97,7 @@ def _check(fit: Fit[Any], data: tuple[Any, ...], kind: Any) -> tuple[Family[Any]
 
 
 class _Adjustment:
-    """The corrected points, and the residuals and their derivatives as linearized there."""
+    """A Gauss-Helmert adjustment holds the corrected points, and the residuals and derivatives at them."""
 
     def __init__(self, evaluator: Evaluator, measured: np.ndarray) -> None:
         self.evaluator, self.family = evaluator, evaluator.family
@@ -108,7 +109,10 @@ class _Adjustment:
         self.errors = (self.rows[:, 0] ** 2).sum(axis=0)
 
     def solve(self, weights: np.ndarray) -> tuple[np.ndarray, float, float]:
-        """The model's step, how far it moves a typical inlier, and the noise's variance; NaN if too few show it."""
+        """Return the model's step, how far it moves a typical inlier, and the noise's variance.
+
+        The variance is NaN if too few points show it.
+        """
         near = weights > 1e-12
         rows = self.rows[:, :, near] * np.sqrt(weights[near])
         products = (rows @ rows.transpose(0, 2, 1)).sum(axis=0)
@@ -118,8 +122,8 @@ class _Adjustment:
         movement = math.sqrt(abs(delta @ products[1:, 0]) / max(observations, 1.0))
         return delta, movement, products[0, 0] / redundancy if redundancy >= 1 else math.nan
 
-    def settle(self, vector: np.ndarray, tolerance: float) -> np.ndarray:
-        """The corrected points once they rest on the model, and NaN for those that do not."""
+    def converged_points(self, vector: np.ndarray, tolerance: float) -> np.ndarray:
+        """Project the points until they converge on the model, and return them, with NaN for those that do not."""
         for _ in range(LAST_PROJECTIONS):
             before = self.corrected
             self.project(vector)

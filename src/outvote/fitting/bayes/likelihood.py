@@ -1,18 +1,18 @@
-"""Gaussian inliers among outliers that are spread evenly over the data's extent (Torr and Zisserman 2000)."""
+"""This module is the likelihood of MLESAC: Gaussian inliers among uniform outliers (Torr and Zisserman 2000)."""
 
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-# The share of inliers settles within this many rounds.
+# Expectation-maximization finds the share of inliers within this many rounds.
 SHARE_ROUNDS = 8
-# This share of the outliers, the nearest, shows their density,
+# The outliers' density is measured on this share of them, the nearest, since it matters next to the inliers.
 NEAREST_SHARE = 0.25
-# if they are this many in all.
+# It takes this many outliers in all to measure that density, so that it rests on ten.
 ENOUGH_OUTLIERS = 40
-# The power of this exponent is still a normal float, and so quick to compute.
-FAINTEST = -700.0
+# Exponents are kept above this, where the power is still a normal float and so quick to compute.
+LEAST_EXPONENT = -700.0
 
 
 class Likelihood(NamedTuple):
@@ -23,20 +23,20 @@ class Likelihood(NamedTuple):
     extent: float
 
     def odds(self, errors: np.ndarray) -> np.ndarray:
-        """The density of an inlier over that of an outlier, at these squared distances."""
+        """Return the density of an inlier over that of an outlier, at these squared distances."""
         peak = self.codimension * math.log(2 * self.extent / (math.sqrt(2 * math.pi) * self.sigma))
         exponents = errors * (-0.5 / self.sigma**2)
-        exponents += min(peak, -FAINTEST / 2)
-        return np.exp(np.fmax(exponents, FAINTEST, out=exponents), out=exponents)
+        exponents += min(peak, -LEAST_EXPONENT / 2)
+        return np.exp(np.fmax(exponents, LEAST_EXPONENT, out=exponents), out=exponents)
 
     def log_likelihood(self, errors: np.ndarray, share: Any) -> np.ndarray:
-        """Against outliers alone, summed over the last axis, if `share` of the points are inliers."""
+        """Return the log-likelihood against outliers alone, summed over the last axis, for this `share` of inliers."""
         ratios = share * self.odds(errors)
         ratios += 1 - share
         return np.log(ratios, out=ratios).sum(axis=-1)
 
     def memberships(self, errors: np.ndarray) -> tuple[np.ndarray, float]:
-        """Each point's posterior probability of being an inlier, and their share, by expectation-maximization."""
+        """Return each point's probability of being an inlier, and the inliers' share, by expectation-maximization."""
         odds, share = self.odds(errors), 0.5
         for _ in range(SHARE_ROUNDS):
             inlier = share * odds
@@ -46,7 +46,7 @@ class Likelihood(NamedTuple):
 
 
 def outlier_extent(residuals: np.ndarray, beyond: float, codimension: int, default: float) -> float:
-    """The `extent` at which even outliers are as dense as the `residuals` just `beyond` the inliers."""
+    """Return the `extent` at which uniform outliers are as dense as the `residuals` just `beyond` the inliers."""
     outliers = residuals[(residuals > beyond) & (residuals < np.inf)]
     if len(outliers) < ENOUGH_OUTLIERS:
         return default

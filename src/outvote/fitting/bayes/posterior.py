@@ -1,7 +1,8 @@
-"""A model's posterior and evidence, by importance sampling around RANSAC's hypotheses (Torr and Davidson 2003).
+"""This module finds a model's posterior and evidence by importance sampling (IMPSAC; Torr and Davidson 2003).
 
-The likelihood is that of a `Likelihood`, with an even prior on its share of inliers. The prior on the model is
-Jeffreys': even over the changes that move its manifold, at the inliers, by up to the data's extent.
+Models are drawn around RANSAC's hypotheses. The likelihood is that of a `Likelihood`, with a uniform prior on its
+share of inliers. The prior on the model is Jeffreys': uniform over the changes that move its manifold, at the
+inliers, by up to the data's extent.
 """
 
 import math
@@ -25,9 +26,9 @@ PROPOSAL_FREEDOM = 12.0
 SAME_PEAK = 0.5
 # A peak this many nats below the highest adds nothing to the evidence.
 NEGLIGIBLE = 10.0
-# A refinement that gains fewer bits than this has come close enough for centering,
-ROUGHLY = 0.1
-# which takes this many steps of expectation-maximization.
+# A refinement that gains fewer bits than this has come close enough, since centering follows.
+LEAST_GAIN = 0.1
+# Centering on a peak takes this many steps of expectation-maximization.
 CENTERING_STEPS = 2
 # The processor's cache holds this many errors.
 ERRORS_AT_ONCE = 1 << 15
@@ -35,7 +36,7 @@ ERRORS_AT_ONCE = 1 << 15
 
 @dataclass(frozen=True)
 class Posterior:
-    """Weighted draws of a model, as `vectors` in `frame`. The evidence is against outliers alone."""
+    """A posterior is a weighted set of models, as `vectors` in `frame`. The evidence is against outliers alone."""
 
     family: Family[Any]
     frame: Frame
@@ -44,16 +45,16 @@ class Posterior:
     log_evidence: float
 
     def resample(self, count: int) -> "Posterior":
-        """So many draws of equal weight, by systematic resampling."""
+        """Return `count` draws of equal weight, by systematic resampling."""
         chosen = np.searchsorted(np.cumsum(self.weights), (np.arange(count) + 0.5) / count)
         return Posterior(self.family, self.frame, self.vectors[chosen], np.full(count, 1 / count), self.log_evidence)
 
     def models(self) -> list[Any]:
-        """The draws as users see them."""
+        """Return the draws as models in the data's units."""
         return [self.family.to_model(vector, self.frame) for vector in self.vectors]
 
     def errors(self, *arrays: np.ndarray) -> np.ndarray:
-        """Squared distances in the data's units, with a row for each draw and a column for each point."""
+        """Return squared distances in the data's units, with a row for each draw and a column for each point."""
         evaluator = Evaluator(self.family, self.frame)
         return evaluator.errors(evaluator.points(arrays), self.vectors) * evaluator.unit**2
 
@@ -77,9 +78,9 @@ class _Sampler:
         self.generator = np.random.default_rng(estimator.settings.seed)
 
     def peaks(self, best: np.ndarray) -> list[np.ndarray]:
-        """`best`, and the refined hypotheses that explain other points about as well."""
+        """Return `best`, and the refined hypotheses that explain other points about as well."""
         sigma = self.likelihood.sigma
-        vectors = [best, *self.estimator.local_optima(HYPOTHESES, 3 * sigma, 6 * sigma, ROUGHLY)]
+        vectors = [best, *self.estimator.local_optima(HYPOTHESES, 3 * sigma, 6 * sigma, LEAST_GAIN)]
         errors = self.evaluator.errors(self.table, vectors)
         members = self.likelihood.odds(errors) > 1
         shares = (members.sum(axis=1, keepdims=True) + 1) / (members.shape[1] + 2)
@@ -91,7 +92,7 @@ class _Sampler:
         return [vectors[index] for index in kept]
 
     def draw_around(self, peak: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Models near `peak`, and the log of likelihood times prior over the density that they were drawn with."""
+        """Return models drawn near `peak`, and their log importance weights."""
         freedoms, count, (_, sigma, extent) = self.family.freedoms, self.table.shape[1], self.likelihood
         peak, share, curvatures, axes = self._center(peak)
         standard, log_density = _student(self.generator, freedoms + 1)
@@ -107,7 +108,7 @@ class _Sampler:
         return vectors, log_weights
 
     def _center(self, peak: np.ndarray) -> tuple[np.ndarray, float, np.ndarray, np.ndarray]:
-        """The top of the likelihood, the share of inliers there, and steps that make JᵀJ diagonal."""
+        """Return the top of the likelihood, the share of inliers there, and steps that make JᵀJ diagonal."""
         family = self.family
         for _ in range(CENTERING_STEPS):
             errors = self.evaluator.errors(self.table, [peak])[0]
@@ -128,7 +129,7 @@ class _Sampler:
 
 
 def _student(generator: np.random.Generator, dimension: int) -> tuple[np.ndarray, np.ndarray]:
-    """Columns from the standard multivariate t, and their log density."""
+    """Return columns from the standard multivariate t, and their log density."""
     freedom, half = PROPOSAL_FREEDOM, (PROPOSAL_FREEDOM + dimension) / 2
     draws = generator.normal(size=(dimension, DRAWS)) * np.sqrt(freedom / generator.chisquare(freedom, DRAWS))
     constant = math.lgamma(half) - math.lgamma(freedom / 2) - dimension / 2 * math.log(freedom * math.pi)

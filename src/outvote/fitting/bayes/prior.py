@@ -1,4 +1,4 @@
-"""What is believed about a model before the data are seen, and how the data update it."""
+"""This module describes what is believed about a model before the data are seen, and how the data update it."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,7 +23,7 @@ GATE = 3.5
 
 
 class Prior:
-    """An earlier estimate of the model: a `Fit`, or a model with the `covariance` of its `parameters`.
+    """A prior is an earlier estimate of the model: a `Fit`, or a model with the `covariance` of its `parameters`.
 
     `drift` says how far the truth may have moved since. It is a covariance to add or, for a `Fit`, a
     distance in the data's units: the root mean square by which its inliers would now be off the model.
@@ -53,14 +53,17 @@ class Prior:
         return matrix
 
     def total_covariance(self, freedoms: int) -> np.ndarray:
-        """With the drift. A fit's own uncertainty moves its n inliers by sigma² · freedoms / n in the mean."""
+        """Return the covariance with the drift added.
+
+        A fit's own uncertainty moves its n inliers by sigma² · freedoms / n in the mean square.
+        """
         if not (self.drift and self.sigma):
             return self.covariance
         return self.covariance * (1 + self.support * self.drift**2 / (freedoms * self.sigma**2))
 
 
 class Updated(NamedTuple):
-    """A model's vector with the covariance of its `parameters`, and whether data and prior agree on it."""
+    """An update holds a model's vector, the covariance of its `parameters`, and whether data and prior agree."""
 
     model: np.ndarray
     covariance: np.ndarray
@@ -69,7 +72,7 @@ class Updated(NamedTuple):
 
 @dataclass
 class Belief:
-    """A prior in the engine's terms: a Gaussian over the steps from its model."""
+    """A belief is a prior in the engine's terms: a Gaussian over the steps from its model."""
 
     prior: Prior
     evaluator: Evaluator
@@ -99,19 +102,19 @@ class Belief:
         self.limit = gaussian_quantile(family.freedoms, 1 - CONTRADICTION) ** 2
 
     def cost(self, model: Model) -> float:
-        """Minus the log prior of a hypothesis. It levels off, since the prior may be plainly wrong."""
+        """Return the negative log prior of a hypothesis. It levels off, since the prior may be plainly wrong."""
         change = min((sign * model.parameters - self.mean for sign in self._signs), key=np.linalg.norm)
         step = self.step_from_parameters @ change
         return min(step @ self.information @ step, self.limit) / 2
 
     def agreeing(self, points: np.ndarray, sigma: float) -> np.ndarray:
-        """A mask of the columns of `points` that the prior alone would expect."""
+        """Return a mask of the columns of `points` that the prior alone would expect."""
         residuals, slopes = self._linearize(np.zeros(self.family.freedoms), points)
         spread = np.einsum("rpi,ij,rpj->rp", slopes, np.linalg.inv(self.information), slopes) + sigma**2
         return (residuals**2 <= GATE**2 * spread).all(axis=0)
 
     def update(self, inliers: np.ndarray, sigma: float, without_prior: float | None = None) -> Updated:
-        """The most probable model. `without_prior` is the sum of squares that the inliers alone would leave."""
+        """Return the most probable (MAP) model. `without_prior` is the sum of squares of the inliers' own fit."""
         step = np.zeros(self.family.freedoms)
         for _ in range(POSTERIOR_STEPS):
             residuals, slopes = self._linearize(step, inliers)
@@ -131,7 +134,7 @@ class Belief:
 
     @cached_property
     def _signs(self) -> tuple[int, ...]:
-        """Both, if a model is the same with the other sign, as a matrix that is known up to scale is."""
+        """Return both signs if the model is the same with either, as a matrix known up to scale is, and else +1."""
         probes = np.random.default_rng(0).normal(size=(self.family.width, 8))
         errors = self.evaluator.errors(probes, [self.model, -self.model])
         return (1, -1) if np.allclose(errors[0], errors[1], atol=0) else (1,)
@@ -147,7 +150,7 @@ class Belief:
         return self.evaluator.stepped(self.model, steps)
 
     def _linearize(self, step: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Signed residuals, and their slopes by the step from the prior's model rather than from the moved one."""
+        """Return signed residuals, and their derivatives by the step from the prior's model, not the moved one."""
         models = self._moved(step + np.vstack([np.zeros(len(step)), PROBE * np.eye(len(step))]))
         values = np.stack([self.evaluator.linearize(points, model)[:, 0] for model in models], axis=-1)
         return values[..., 0], (values[..., 1:] - values[..., :1]) / PROBE

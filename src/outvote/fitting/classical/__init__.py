@@ -1,1 +1,1 @@
-"""The textbook tools: `methods` by name and their `comparison`, `planning` formulas, and linear fits."""
+"""This package holds the textbook tools: a `comparison` of named methods, `planning` formulas, and linear fits."""

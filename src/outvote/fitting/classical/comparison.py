@@ -1,4 +1,4 @@
-"""`compare`: several methods on the same data, measured alike."""
+"""This module implements `compare`, which runs several methods on the same data and measures them alike."""
 
 import math
 import time
@@ -14,18 +14,21 @@ from outvote.fitting.display import html_table
 from outvote.fitting.fit import fit
 from outvote.fitting.result import Fit
 
+# Each method first runs on this many rows, so that its timing leaves out compiling.
 WARM_UP_ROWS = 128
 
 
 @dataclass(frozen=True)
 class Trial:
-    """One method's result. Methods choose their own thresholds, so `support` and `error` use a common one.
+    """A trial is one method's result.
+
+    Methods choose their own thresholds, so `support` and `error` use a common one.
 
     Attributes:
-        method: Its name.
-        fit: What `fit` gives with this method.
+        method: The method's name.
+        fit: The result of `fit` with this method.
         seconds: The time of that call, without compiling.
-        support: The rows within the common threshold.
+        support: The number of rows within the common threshold.
         error: The root mean square residual, cut off at the common threshold, over the rows that support any method.
     """
 
@@ -38,7 +41,7 @@ class Trial:
 
 @dataclass(frozen=True)
 class Comparison:
-    """A `Trial` for each method. `threshold` is the default method's, and NaN if that has no model."""
+    """A comparison has a `Trial` for each method. `threshold` is the default method's, or NaN without a model."""
 
     trials: tuple[Trial, ...]
     threshold: float
@@ -52,7 +55,7 @@ class Comparison:
 
     @property
     def legend(self) -> str:
-        """What `support` and `error` mean, or why there are none."""
+        """Return a sentence that says what `support` and `error` mean, or why there are none."""
         if math.isnan(self.threshold):
             return self.trials[0].fit.reason
         return (
@@ -60,7 +63,7 @@ class Comparison:
         )
 
     def table(self) -> tuple[list[str], list[list[Any]]]:
-        """For display: a header, and a row for each method."""
+        """Return a header, and a row for each method."""
         rows = []
         for trial in self.trials:
             result = trial.fit

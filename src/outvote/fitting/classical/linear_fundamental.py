@@ -1,4 +1,4 @@
-"""Linear fits of a fundamental matrix to matches that are all right."""
+"""This module fits a fundamental matrix linearly (the eight-point algorithm) to matches without outliers."""
 
 import math
 from typing import Any
@@ -11,8 +11,10 @@ from outvote.consensus.contract import Frame
 from outvote.fitting.arguments import as_arrays
 from outvote.models.views.fundamental import Fundamental
 
-UPPER_LEFT = [0, 1, 3, 4]  # the entries of F whose norm no shift or turn of either image changes
-RANK_TOLERANCE = 1e-14  # of the largest eigenvalue, a little above its rounding
+# These are the entries of F whose norm no shift or turn of either image changes.
+UPPER_LEFT = [0, 1, 3, 4]
+# An eigenvalue below this share of the largest counts as zero. That is a little above its rounding error.
+RANK_TOLERANCE = 1e-14
 
 
 def linear_fundamental(x1: Any, x2: Any, *, invariant: bool = False) -> Fundamental:
@@ -64,7 +66,7 @@ def _normalize(views: F64_3D, center: F64_1D, scale: F64_1D) -> None:
 
 @kernel
 def _sum_products(views: F64_3D, products: F64_2D) -> None:
-    """The lower triangle of AᵀA, where each match gives A the row x2 ⊗ x1."""
+    """Write the lower triangle of AᵀA, where each match gives A the row x2 ⊗ x1."""
     for row in range(9):
         for column in range(row + 1):
             a, b, c, d = views[1, row // 3], views[0, row % 3], views[1, column // 3], views[0, column % 3]

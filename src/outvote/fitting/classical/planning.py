@@ -1,4 +1,4 @@
-"""The textbook formulas for planning a RANSAC run by hand."""
+"""This module holds the textbook formulas for planning a RANSAC run by hand."""
 
 import math
 import numbers
@@ -9,19 +9,19 @@ from outvote.numerics.probability import gaussian_quantile, samples_for
 
 
 def required_samples(sample_size: int, outlier_ratio: float, confidence: float = 0.99) -> int | float:
-    """How many samples hold one without outliers: ceil(log(1 − p) / log(1 − (1 − e)^s)).
+    """Return how many samples it takes to draw one without outliers: ceil(log(1 − p) / log(1 − (1 − e)^s)).
 
-    At least 1. It is `math.inf` where no number is enough, or none below 1e100.
+    The result is at least 1. It is `math.inf` where no number is enough, or none below 1e100.
     """
-    odds = (1 - _within("outlier_ratio", outlier_ratio)) ** whole("sample_size", sample_size, least=1)
-    if _within("confidence", confidence) == 0 or odds == 1:
+    clean_probability = (1 - _within("outlier_ratio", outlier_ratio)) ** whole("sample_size", sample_size, least=1)
+    if _within("confidence", confidence) == 0 or clean_probability == 1:
         return 1
-    samples = math.inf if confidence == 1 else samples_for(odds, confidence)
+    samples = math.inf if confidence == 1 else samples_for(clean_probability, confidence)
     return max(int(samples), 1) if samples < math.inf else math.inf
 
 
 def inlier_threshold(sigma: float, codimension: int, probability: float = 0.95) -> float:
-    """The distance t within which this share of inliers lies, if each coordinate has Gaussian noise `sigma`.
+    """Return the distance t that admits this share of inliers, if coordinates have Gaussian noise `sigma`.
 
     t²/σ² is a quantile of χ² with `codimension` degrees of freedom: 1 for a line or F, and 2 for H.
     """

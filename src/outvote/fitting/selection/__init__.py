@@ -1,6 +1,6 @@
-"""Which kind of model the data call for.
+"""This package decides which kind of model the data call for (model selection).
 
-The `candidates` are fitted with each other's help, and a `contest` decides between them, by `gric` among other things.
+The `candidates` are fitted with each other's help, and `choice` decides between them, by `gric` among other things.
 """
 
 from outvote.fitting.selection.result import Candidate, Selection

@@ -1,4 +1,4 @@
-"""Fitting several kinds of model to the same data, each with the help of the others."""
+"""This module fits several kinds of model to the same data, each with the help of the others."""
 
 import math
 import time
@@ -27,7 +27,7 @@ GUIDING_POINTS = 128
 
 @dataclass(slots=True, eq=False)
 class Entry:
-    """One kind of model with its fit, and the estimator that made it, if that is still at hand."""
+    """An entry holds one kind of model with its fit, and the estimator that made it if that is still open."""
 
     family: Family[Any]
     fit: Fit[Any]
@@ -40,34 +40,34 @@ class Entry:
 
     @property
     def frame(self) -> Frame:
-        """The one in which its model was found."""
+        """Return the frame in which the model was found."""
         assert isinstance(self.fit._uncertainty, Curvature)
         return self.fit._uncertainty.frame
 
     @property
     def unit(self) -> float:
-        """A unit of that frame has this length."""
+        """Return the length of that frame's unit, in the data's units."""
         return Evaluator(self.family, self.frame).unit
 
     @property
     def strength(self) -> float:
-        """Roughly its log-likelihood. Support alone would favour a wrong model with a wide threshold."""
+        """Return roughly the log-likelihood. Support alone would favour a wrong model with a wide threshold."""
         if not self.support:
             return 0.0
         return self.support * self.family.codimension * math.log1p(self.unit / self.fit.threshold)
 
     def degenerates_to(self, other: "Entry") -> bool:
-        """Whether the verdict on this fit is that only the other kind is determined."""
+        """Return whether the verdict on this fit is that only the other kind is determined."""
         return self.fit.simpler is not None and falls_back_on(self.family, other.family)
 
 
 def complexity(family: Family[Any]) -> tuple[int, int]:
-    """The order from simple to general."""
+    """Return a key that sorts families from simple to general."""
     return family.dimension, family.freedoms
 
 
 def falls_back_on(richer: Family[Any], simpler: Family[Any]) -> bool:
-    """Whether the verdict of `fit` on `richer` is already the choice between the two."""
+    """Return whether the verdict of `fit` on `richer` is already the choice between the two."""
     if (own := richer.simpler) is None or own is simpler or own.key != simpler.key:
         return own is simpler
     frame = Frame(np.zeros(own.width), np.ones(own.width))
@@ -76,7 +76,7 @@ def falls_back_on(richer: Family[Any], simpler: Family[Any]) -> bool:
 
 @dataclass
 class Candidates:
-    """The data, and after `fit_all` an entry for each kind, from simple to general."""
+    """This holds the data and, after `fit_all`, an entry for each kind, from simple to general."""
 
     arrays: Sequence[np.ndarray]
     quality: np.ndarray | None
@@ -102,7 +102,7 @@ class Candidates:
             self.entries.insert(0, rough or self._complete(family, self.quick_fits.get(index), self.entries))
 
     def stands_off(self, richer: Entry, simpler: Entry) -> bool:
-        """Whether the support of `richer` clearly off `simpler` is beyond chance."""
+        """Return whether the support of `richer` clearly off `simpler` is beyond chance."""
         if richer.estimator is not None:
             return richer.estimator.stands_off(simpler.family, simpler.fit.model)
         with self._load(richer.family, richer.frame) as estimator:
@@ -111,7 +111,10 @@ class Candidates:
             return estimator.stands_off(simpler.family, simpler.fit.model)
 
     def log_evidence(self, entry: Entry, sigma: float, rows: np.ndarray) -> float:
-        """Of the kind of `entry` on these rows, against outliers alone. All kinds share the outliers' extent."""
+        """Return the log evidence for the kind of `entry` on these rows, against outliers alone.
+
+        All kinds share the outliers' extent.
+        """
         extent = max(other.unit for other in self.entries if other.fit.model is not None)
         arrays = [array[rows] for array in self.arrays]
         with Estimator(entry.family, arrays, None, self.options, frame=entry.frame) as estimator:
@@ -120,7 +123,7 @@ class Candidates:
             return sample_posterior(estimator, entry.fit.model, sigma, extent).log_evidence
 
     def _complete(self, family: Family[Any], quick: Entry | None, richer: Sequence[Entry]) -> Entry:
-        """The final entry of a kind, with no more search than the `richer` kinds leave a need for."""
+        """Return the final entry of a kind, with no more search than the `richer` kinds leave a need for."""
         for entry in richer:
             if entry.fit.simpler is not None and falls_back_on(entry.family, family):
                 return Entry(family, entry.fit.simpler)
@@ -132,8 +135,8 @@ class Candidates:
             # Where there is nothing to find, a kind with quick samples must not spend many times the richest one's.
             samples = richer[-1].estimator.budget if richer[-1].estimator else math.inf
             return self._fit(family, samples, quick.fit.model if quick and quick.support else self._start_for(family))
-        odds = CONVERGING_SHARE * (guide.support / len(self.arrays[0])) ** family.sample_size
-        if quick and quick.fit.iterations >= samples_for(odds, confidence):
+        probability = CONVERGING_SHARE * (guide.support / len(self.arrays[0])) ** family.sample_size
+        if quick and quick.fit.iterations >= samples_for(probability, confidence):
             return quick
         # To rival a richer model it must fit most inliers of that one, and then few samples of them find it.
         preferred = np.where(guide.fit.inliers, 0.0 if self.quality is None else self.quality, -np.inf)
@@ -141,7 +144,7 @@ class Candidates:
         return quick if quick and quick.strength > guided.strength else guided
 
     def _fit_to_inliers(self, family: Family[Any], guide: Entry) -> Entry | None:
-        """A fit to some inliers of `guide`, measured on all rows. None if it needs a closer look."""
+        """Fit to some inliers of `guide`, and measure on all rows. Return None if a full fit is needed."""
         rows = len(self.arrays[0])
         with self._on_inliers(family, guide) as estimator:
             rough = Entry(family, as_fit(estimator.run()))
@@ -156,7 +159,7 @@ class Candidates:
         return Entry(family, replace(rough.fit, reason=reason, residuals=residuals))
 
     def _start_for(self, family: Family[Any]) -> Any:
-        """The model that sampling on the inliers of the best quick fit so far leads to, or None."""
+        """Return the model that sampling on the inliers of the best quick fit so far leads to, or None."""
         if (guide := _leader(self.quick_fits.values())) is None:
             return None
         with self._on_inliers(family, guide) as estimator:
@@ -179,5 +182,5 @@ class Candidates:
 
 
 def _leader(entries: Iterable[Entry]) -> Entry | None:
-    """The strongest entry beyond chance."""
+    """Return the strongest entry beyond chance."""
     return max((entry for entry in entries if entry.support), key=lambda entry: entry.strength, default=None)

@@ -1,4 +1,4 @@
-"""Deciding between fitted kinds of model, and saying why."""
+"""This module chooses between fitted kinds of model, and gives the reason."""
 
 import math
 from typing import Any
@@ -21,7 +21,7 @@ FAR_OFF = 2.0
 
 
 class ModelSelection:
-    """The candidates, scored on the same rows with the same noise.
+    """A model selection scores the candidates on the same rows with the same noise.
 
     `rivals` have a model beyond chance, or else any model. Of those, only `contenders` can win: one that is
     degenerate in favour of another rival is a whole family of models, and has used that freedom to fit the noise.
@@ -43,17 +43,17 @@ class ModelSelection:
             self.scores = {entry: gric(entry.family, entry.fit.residuals[rows], self.sigma) for entry in fitted}
 
     def total(self, entry: Entry) -> float:
-        """Its GRIC; infinite without a model."""
+        """Return the entry's GRIC, which is infinite without a model."""
         return self.scores[entry].total if entry in self.scores else math.inf
 
     def lowest_gric(self) -> tuple[Entry, str]:
-        """Torr's choice, and the reason."""
+        """Return the entry with the lowest GRIC, as Torr chooses, and the reason."""
         winner, *others = sorted(self.contenders, key=self.total)
         clause = self._gric_clause(winner, others[0]) if others else self._shortfall(winner)
         return winner, explain_choice(winner, clause)
 
     def most_probable(self) -> tuple[Entry, str]:
-        """The Bayesian choice, and the reason. It fills in `evidence` and `probabilities`."""
+        """Return the Bayesian choice, and the reason. It fills in `evidence` and `probabilities`."""
         for entry in self.contenders:
             self.evidence[entry] = self._log_evidence(entry)
         probabilities = scipy.special.softmax(list(self.evidence.values()))
@@ -71,7 +71,10 @@ class ModelSelection:
         return winner, explain_choice(winner, over_simpler, self._shortfall(winner))
 
     def _log_evidence(self, entry: Entry) -> float:
-        """A scene need not fill the manifold evenly: with even odds, many of its points lie on a lower one within."""
+        """Return the log evidence, allowing that a scene need not fill the manifold evenly.
+
+        With probability one half, many of its points lie on a manifold of lower dimension within.
+        """
         rows = len(entry.fit.residuals)
         scored = np.zeros(rows, bool)  # the same ones for every kind, however many there are
         scored[:: math.ceil(rows / CAPACITY)] = True
@@ -95,11 +98,14 @@ class ModelSelection:
         return entry.fit.residuals <= self.sigma * gaussian_quantile(entry.family.codimension, INLIER_SHARE)
 
     def _nothing_stands_off(self, simpler: Entry, richer: Entry) -> bool:
-        """Whether a kind that includes `richer` is degenerate on `simpler`. Asking twice would double the errors."""
+        """Return whether a kind that includes `richer` is degenerate on `simpler`.
+
+        Testing the same thing again would double the rate of errors.
+        """
         return any(general.degenerates_to(simpler) for general in self.rivals[self.rivals.index(richer) :])
 
     def _advantage(self, richer: Entry, simpler: Entry) -> str:
-        """Why `richer` is the better of the two; empty if it is not."""
+        """Return why `richer` is the better of the two, or an empty string if it is not."""
         if richer.family.dimension > simpler.family.dimension and self._nothing_stands_off(simpler, richer):
             return ""
         if richer.fit and falls_back_on(richer.family, simpler.family):
@@ -116,7 +122,7 @@ class ModelSelection:
         return _off_clause(richer, simpler) if self.candidates.stands_off(richer, simpler) else ""
 
     def _shortfall(self, winner: Entry) -> str:
-        """Why the richest kind lost, if it did."""
+        """Return why the richest kind lost, if it did."""
         richest = self.candidates.entries[-1]
         name = richest.family.name
         if richest is winner:
@@ -130,7 +136,7 @@ class ModelSelection:
 
 
 def explain_choice(winner: Entry, *clauses: str) -> str:
-    """One sentence: what the winner fits, and then why it won."""
+    """Return one sentence that says what the winner fits, and why it won."""
     given = [clause for clause in clauses if clause]
     if not winner.fit or not given:
         return winner.fit.reason
@@ -148,5 +154,8 @@ def _off_clause(richer: Entry, simpler: Entry) -> str:
 
 
 def _may_double(family: Family[Any]) -> bool:
-    """A degenerate conic can be one line twice over, which halves the residuals and so hides the noise."""
+    """Return whether a degenerate model can be the simpler one twice over, as a conic can be a line.
+
+    That halves the residuals, and so hides the noise.
+    """
     return family.simpler is not None and family.simpler.dimension == family.dimension

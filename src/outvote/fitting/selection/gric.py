@@ -1,4 +1,4 @@
-"""The geometric robust information criterion (Torr 1998, 2002), for comparing models of different dimension."""
+"""The geometric robust information criterion (GRIC; Torr 1998, 2002) compares models of different dimension."""
 
 import math
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ from outvote.consensus.contract import Family
 
 
 class Gric(NamedTuple):
-    """The terms of GRIC for n points with r coordinates, on a manifold of dimension d with k parameters."""
+    """These are GRIC's terms for n points with r coordinates, on a manifold of dimension d with k parameters."""
 
     error: float  # Σ min(e²/σ², 2(r − d))
     structure: float  # n d ln r: saying where on the manifold each point lies
@@ -17,7 +17,7 @@ class Gric(NamedTuple):
 
     @property
     def total(self) -> float:
-        """Lower is better."""
+        """Return the sum of the terms. Lower is better."""
         return self.error + self.structure + self.parameters
 
 
@@ -29,15 +29,15 @@ def gric(family: Family[Any], residuals: np.ndarray, sigma: float) -> Gric:
 
 
 def error_cap(family: Family[Any]) -> float:
-    """The most that one point's error costs."""
+    """Return the most that one point's error costs."""
     return 2.0 * family.codimension
 
 
 def structure_cost(family: Family[Any]) -> float:
-    """What one point's place on the manifold costs."""
+    """Return the cost of one point's place on the manifold."""
     return family.dimension * math.log(family.dimension + family.codimension)
 
 
 def parameter_cost(family: Family[Any], count: int) -> float:
-    """What a model of `count` points costs."""
+    """Return the cost of the parameters of a model of `count` points."""
     return family.freedoms * math.log((family.dimension + family.codimension) * max(count, 1))

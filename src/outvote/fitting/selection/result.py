@@ -1,4 +1,4 @@
-"""What a selection returns."""
+"""This module holds the result of a model selection."""
 
 import math
 from dataclasses import dataclass
@@ -13,15 +13,16 @@ Criterion = Literal["auto", "gric", "evidence"]
 
 @dataclass(frozen=True)
 class Candidate:
-    """One line of a ranking.
+    """A candidate is one line of a ranking.
 
     Attributes:
-        name: Of the kind of model, such as "homography".
+        name: The name of the kind of model, such as "homography".
         fit: The best model of that kind that was found.
         gric: The terms of GRIC, and their `total`; None without a model.
         margin: The total less the winner's. It is negative where the criterion overruled GRIC.
-        log_evidence: Against outliers alone; only with `criterion="evidence"`.
-        probability: The posterior, if all candidates are equally likely beforehand; likewise.
+        log_evidence: The log evidence against outliers alone. It is set only with `criterion="evidence"`.
+        probability: The posterior probability, if all candidates are equally likely beforehand. It too is set only
+            with `criterion="evidence"`.
     """
 
     name: str
@@ -34,14 +35,14 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Selection:
-    """The choice among kinds of model. It is true only if `best` is.
+    """A selection is the choice among kinds of model. It is true only if `best` is.
 
     Attributes:
         best: The winner's fit. If no kind has a model, its status is `"no_model"`.
-        reason: Why it won, as one sentence.
+        reason: The reason why it won, as one sentence.
         ranking: The winner, then the others from better to worse.
         sigma: The noise that all candidates were scored with.
-        count: The rows that were scored: those that fit at least one candidate.
+        count: The number of rows that were scored, which are those that fit at least one candidate.
     """
 
     best: Fit[Any]
@@ -62,7 +63,7 @@ class Selection:
         return html_table(self.reason, rows, header)
 
     def table(self) -> tuple[list[str], list[list[Any]]]:
-        """The ranking for display: a header, and a row for each candidate."""
+        """Return the ranking as a header, and a row for each candidate."""
         header = ["model", "status", "inliers", "error", "structure", "parameters", "GRIC", "margin", "probability"]
         rows = []
         for each in self.ranking:
@@ -78,5 +79,5 @@ class Selection:
 
     @property
     def margin(self) -> float:
-        """By how much the winner's GRIC is below the best other one."""
+        """Return by how much the winner's GRIC is below the best other one."""
         return min((candidate.margin for candidate in self.ranking[1:]), default=math.inf)

@@ -1,4 +1,4 @@
-"""`select`: which kind of model the data call for."""
+"""This module implements `select`, which decides what kind of model the data call for."""
 
 import math
 from collections.abc import Sequence

@@ -1,1 +1,1 @@
-"""Circles, spheres, cylinders and conics."""
+"""This package holds the curved models, such as circles, spheres, cylinders and conics."""

@@ -1,4 +1,4 @@
-"""A circle in the plane or in space, fitted by orthogonal distance."""
+"""This module fits a circle in the plane or in space, by orthogonal distance."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from outvote.numerics import Scalar, Vector, cross, null_space, unit
 
 @dataclass(frozen=True, eq=False)
 class Circle(Model):
-    """The points at `radius` from `center`. Points with three columns give a `Circle3D`."""
+    """A circle is the set of points at `radius` from `center`. Points with three columns give a `Circle3D`."""
 
     center: np.ndarray
     radius: float
@@ -23,13 +23,13 @@ class Circle(Model):
 
     @classmethod
     def given(cls, *, radii: float | Sequence[float]) -> "Family[Circle]":
-        """Circles with a radius between the two `radii`, or with exactly this one."""
+        """Return the family of circles with a radius between the two `radii`, or with exactly this one."""
         return cls.family.within(radii)
 
 
 @dataclass(frozen=True, eq=False)
 class Circle3D(Circle):
-    """A circle in space, in the plane with the unit `normal`."""
+    """A circle in space lies in the plane with the unit `normal`."""
 
     normal: np.ndarray
 

@@ -1,4 +1,4 @@
-"""Any conic section, fitted by Sampson's distance."""
+"""This module fits any conic section, by Sampson distance."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,16 +11,16 @@ from outvote.models.flats.line import Line
 from outvote.models.views.two_views import frame_from_image, image_from_frame
 from outvote.numerics import Scalar, Vector, null_space, sampson_residuals, unit, vector
 
-# Where each of the six coefficients stands in the symmetric matrix.
+# This table says where each of the six coefficients stands in the symmetric matrix.
 ENTRIES = np.array([[0, 1, 3], [1, 2, 4], [3, 4, 5]])
 ROWS, COLUMNS = np.tril_indices(3)
 
 
 @dataclass(frozen=True, eq=False)
 class Conic(Model):
-    """The points with `xᵀ @ matrix @ x = 0` in homogeneous coordinates: an ellipse, parabola, hyperbola or two lines.
+    """A conic is the set of homogeneous points with `xᵀ @ matrix @ x = 0`.
 
-    The matrix is symmetric, and fits give it unit norm.
+    It is an ellipse, a parabola, a hyperbola or two lines. The matrix is symmetric, and fits give it unit norm.
     """
 
     matrix: np.ndarray
@@ -59,7 +59,7 @@ class ConicFamily(Family[Conic]):
 
 
 def conic_through(points: Vector) -> Vector:
-    """The six coefficients of the conic through five points."""
+    """Return the six coefficients of the conic through five points."""
     return null_space([_monomials(*point) for point in points])[0]
 
 

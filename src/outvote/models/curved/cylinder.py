@@ -1,4 +1,4 @@
-"""A circular cylinder without ends, fitted by orthogonal distance."""
+"""This module fits a circular cylinder without ends, by orthogonal distance."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ SKEW_FRAME = triad(np.array([0.83, 0.31, -0.46]), np.array([0.17, 0.71, 0.68])).
 
 @dataclass(frozen=True, eq=False)
 class Cylinder(Model):
-    """The points at `radius` from the axis through `point` along the unit `direction`.
+    """A cylinder is the set of points at `radius` from the axis through `point` along the unit `direction`.
 
     Fits give the point of the axis that is nearest to the middle of the data. They take `points`, or `points`
     and `normals`, with which a sample has two points in place of five. Normals may have any length and sign.
@@ -34,7 +34,10 @@ class Cylinder(Model):
 
     @classmethod
     def given(cls, *, radii: float | Sequence[float] | None = None, normals: bool = False) -> "CylinderFamily":
-        """Cylinders with a radius between the two `radii`, or exactly this one. `normals` says that they will come."""
+        """Return the family of cylinders with a radius between the two `radii`, or with exactly this one.
+
+        Set `normals` if the data will include them.
+        """
         family = WITH_NORMALS if normals else cls.family
         return family if radii is None else family.within(radii)
 
@@ -99,7 +102,7 @@ class CylinderWithNormalsFamily(CylinderFamily):
 
 
 def _axes_through(chords: Vector) -> list[Vector]:
-    """Up to six directions d along which the origin and four `chords` p look like points of a circle.
+    """Return up to six directions d along which the origin and four `chords` p look like points of a circle.
 
     Its centre c has `2 c·p |d|² = |p × d|²` for each chord. That these four equations agree is a conic in d,
     and that c is across d a cubic. With d = (x, 1, z), eliminating z leaves a sextic in x.
@@ -117,7 +120,7 @@ def _axes_through(chords: Vector) -> list[Vector]:
 
 
 def _in_powers_of_z(form: Vector) -> tuple[Vector, Vector, Vector]:
-    """A quadratic form at (x, 1, z), as the polynomials in x that multiply 1, z and z²."""
+    """Return a quadratic form at (x, 1, z), as the polynomials in x that multiply 1, z and z²."""
     return vector(form[1, 1], 2 * form[0, 1], form[0, 0]), 2 * vector(form[1, 2], form[0, 2]), vector(form[2, 2])
 
 

@@ -1,4 +1,4 @@
-"""An ellipse, fitted by orthogonal distance."""
+"""This module fits an ellipse, by orthogonal distance."""
 
 import math
 from collections.abc import Sequence
@@ -12,12 +12,16 @@ from outvote.models.curved.conic import conic_through
 from outvote.models.flats.line import Line
 from outvote.numerics import Scalar, Vector, maximum, only_if, sqrt, vector, where
 
+# The distance takes this many Newton steps. The number is fixed, since a formula cannot branch to stop early.
 NEWTON_STEPS = 2
 
 
 @dataclass(frozen=True, eq=False)
 class Ellipse(Model):
-    """`radii` are the semi-axes, the longer first. It points `angle` degrees from x towards y, within ±90."""
+    """An ellipse has the semi-axes `radii`, the longer first.
+
+    The longer axis points `angle` degrees from x towards y, within ±90.
+    """
 
     center: np.ndarray
     radii: np.ndarray
@@ -26,7 +30,7 @@ class Ellipse(Model):
 
     @property
     def axes(self) -> np.ndarray:
-        """Both semi-axes as rows of vectors: the outline is `center + (cos t, sin t) @ axes`."""
+        """Return both semi-axes as rows of vectors: the outline is `center + (cos t, sin t) @ axes`."""
         cosine, sine = math.cos(math.radians(self.angle)), math.sin(math.radians(self.angle))
         return self.radii[:, None] * np.array([[cosine, sine], [-sine, cosine]])
 

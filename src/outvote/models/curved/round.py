@@ -1,4 +1,4 @@
-"""What circles, spheres and cylinders share: a radius, which may have limits."""
+"""This module holds what circles, spheres and cylinders share: a radius, which may have limits."""
 
 import copy
 import math
@@ -12,22 +12,23 @@ from outvote.models.limits import JUST_INSIDE
 from outvote.numerics import Scalar, Vector, maximum, minimum, sqrt, where
 from outvote.numerics.linear import solve_linear_system
 
-SOFTENING = 1e-30  # keeps the slope of a length finite at zero, also in float32
+# This squared length keeps the derivative of a length finite at zero, also in float32.
+SOFTENING = 1e-30
 
 
 def length(offset: Vector) -> Scalar:
-    """The length of a vector that may be zero."""
+    """Return the length of a vector that may be zero."""
     return sqrt(offset @ offset + SOFTENING)
 
 
 class RoundFamily(Family[ModelType]):
-    """Shapes whose vector ends in a radius. What is `known` is its two limits."""
+    """These shapes have a vector that ends in a radius. `known` holds the radius's two limits."""
 
     budget = 50_000
     radii = 0.0, math.inf
 
     def within(self, radii: Any) -> Self:
-        """This family with the radius held to one number, or between the two of a pair."""
+        """Return this family with the radius held to one number, or between the two of a pair."""
         try:
             least, most = np.broadcast_to(np.asarray(radii, dtype=float), 2).tolist()
         except (TypeError, ValueError):
@@ -47,25 +48,25 @@ class RoundFamily(Family[ModelType]):
         return np.append(model[:-1], first_radius(model[-1], known[:2]))
 
     def radius_to_model(self, model: np.ndarray, frame: Frame) -> float:
-        """The radius in the data's units, which rounding must not carry past a limit."""
+        """Return the radius in the data's units, which rounding must not carry past a limit."""
         return minimum(maximum(model.item(-1) * frame.scale.item(0), self.radii[0]), self.radii[1])
 
 
 def first_radius(radius: Scalar, limits: Vector) -> Scalar:
-    """The allowed radius nearest to that of a sample."""
+    """Return the allowed radius nearest to that of a sample."""
     least, most = limits
     return minimum(maximum(least * (1 + JUST_INSIDE), minimum(most * (1 - JUST_INSIDE), radius)), most)
 
 
 def step_radius(radius: Scalar, delta: Scalar, limits: Vector) -> Scalar:
-    """A radius that has run into a limit stays there, so that the other numbers find their optimum for it."""
+    """Step the radius, but hold one that has reached a limit, so that the other numbers find their optimum there."""
     least, most = limits
     moved = radius + where((radius > least) & (radius < most), delta, 0.0)
     return minimum(most, maximum(least, moved))
 
 
 def ball_through(points: Vector, limits: Vector) -> tuple[Vector, Scalar]:
-    """The centre and radius of the circle or sphere through `points`, or of an allowed one that passes near them."""
+    """Return the centre and radius of the circle or sphere through `points`, or of an allowed one near them."""
     chords = points[1:] - points[0]
     center = solve_linear_system(chords, 0.5 * (chords * chords).sum(axis=1))
     radius, middle = length(center), chords.sum(axis=0) * (1 / len(points))
@@ -76,7 +77,7 @@ def ball_through(points: Vector, limits: Vector) -> tuple[Vector, Scalar]:
 
 
 class BallFamily(RoundFamily[ModelType]):
-    """Circles in the plane and spheres in space. The vector is the centre and the radius."""
+    """This family fits circles in the plane and spheres in space. The vector is the centre and the radius."""
 
     codimension, traces_to_model = 1, True
 

@@ -1,4 +1,4 @@
-"""A sphere, fitted by orthogonal distance."""
+"""This module fits a sphere, by orthogonal distance."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from outvote.models.flats.plane import Plane
 
 @dataclass(frozen=True, eq=False)
 class Sphere(Model):
-    """The points of space at `radius` from `center`."""
+    """A sphere is the set of points in space at `radius` from `center`."""
 
     center: np.ndarray
     radius: float
@@ -21,7 +21,7 @@ class Sphere(Model):
 
     @classmethod
     def given(cls, *, radii: float | Sequence[float]) -> "SphereFamily":
-        """Spheres with a radius between the two `radii`, or with exactly this one."""
+        """Return the family of spheres with a radius between the two `radii`, or with exactly this one."""
         return cls.family.within(radii)
 
 

@@ -1,1 +1,1 @@
-"""Points, lines, planes and their like."""
+"""This package holds the affine subspaces (flats): points, lines, planes and hyperplanes."""

@@ -1,4 +1,4 @@
-"""The family of points, lines, planes and their like, in any dimension."""
+"""This module holds the family of affine subspaces (flats), such as points, lines and planes, in any dimension."""
 
 import functools
 from collections.abc import Hashable, Sequence
@@ -11,7 +11,7 @@ from outvote.numerics import Scalar, Vector, null_space, unit, where
 
 
 class Flat(Protocol):
-    """A model that is the set of x with `normals @ x + offsets = 0`, for orthonormal `normals`."""
+    """A flat is the set of x with `normals @ x + offsets = 0`, for orthonormal `normals`."""
 
     @classmethod
     def from_equations(cls, normals: np.ndarray, offsets: np.ndarray) -> Self: ...
@@ -23,7 +23,7 @@ FlatType = TypeVar("FlatType", bound=Flat)
 
 
 class FlatFamily(Family[FlatType], Generic[FlatType]):
-    """Flats with `span` directions in a space of `width`. The vector is the matrix [normals | offsets]."""
+    """These flats have `span` directions in a space of `width`. The vector is the matrix [normals | offsets]."""
 
     budget, traces_to_model = 50_000, True
 
@@ -42,7 +42,7 @@ class FlatFamily(Family[FlatType], Generic[FlatType]):
         return [np.column_stack([normals, -(normals @ sample[0])])]
 
     def complete(self, simpler: Vector, sample: Vector, known: Vector) -> Sequence[Vector]:
-        """Of the simpler flat's equations, keep the combinations that the new point satisfies too."""
+        """Keep those combinations of the simpler flat's equations that the new point satisfies too."""
         equations = simpler.reshape(self.codimension + 1, -1)
         return [(null_space([equations @ np.append(sample[0], 1.0)]) @ equations).ravel()]
 
@@ -73,6 +73,6 @@ class FlatFamily(Family[FlatType], Generic[FlatType]):
 
 
 def positive_sign(direction: Vector) -> Scalar:
-    """The sign that makes the largest entry positive, so that equal models have equal numbers."""
+    """Return the sign that makes the largest entry positive, so that equal models have equal numbers."""
     largest = functools.reduce(lambda a, b: where(abs(b) > abs(a), b, a), direction.tolist())
     return where(largest > 0, 1.0, -1.0)

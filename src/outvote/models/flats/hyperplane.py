@@ -1,4 +1,4 @@
-"""One linear equation in any dimension, fitted by orthogonal distance."""
+"""This module fits one linear equation in any dimension, by orthogonal distance (total least squares)."""
 
 import functools
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from outvote.models.flats.point import PointFamily
 
 @dataclass(frozen=True, eq=False)
 class Hyperplane(Model):
-    """The points with `normal @ x + offset = 0`, for a unit `normal`, in any dimension."""
+    """A hyperplane is the set of points with `normal @ x + offset = 0`, for a unit `normal`, in any dimension."""
 
     normal: np.ndarray
     offset: float
@@ -31,7 +31,10 @@ class Hyperplane(Model):
 
 @dataclass(frozen=True, eq=False)
 class Flat(Model):
-    """The points with `normals @ x + offsets = 0`, for orthonormal rows: all that too few directions leave."""
+    """A flat is the set of points with `normals @ x + offsets = 0`, for orthonormal rows.
+
+    It is the simpler model for points that span too few directions to fix a hyperplane.
+    """
 
     normals: np.ndarray
     offsets: np.ndarray

@@ -1,4 +1,4 @@
-"""A straight line, fitted by orthogonal distance."""
+"""This module fits a straight line, by orthogonal distance (total least squares)."""
 
 import functools
 from dataclasses import dataclass
@@ -14,7 +14,10 @@ from outvote.numerics import null_space
 
 @dataclass(frozen=True, eq=False)
 class Line(Model):
-    """The line through `point` along the unit `direction`, in any dimension. Fits give the point nearest the origin."""
+    """A line passes through `point` along the unit `direction`, in any dimension.
+
+    Fits give the point that is nearest to the origin.
+    """
 
     point: np.ndarray
     direction: np.ndarray
@@ -22,14 +25,14 @@ class Line(Model):
 
     @property
     def normal(self) -> np.ndarray:
-        """In 2D, the unit vector with `normal @ x + offset = 0` on the line."""
+        """Return the unit normal of a line in 2D, for which `normal @ x + offset = 0` on the line."""
         if len(self.direction) != 2:
             raise AttributeError("Only a line in 2D has a normal and an offset; use its point and direction.")
         return np.array([-self.direction[1], self.direction[0]])
 
     @property
     def offset(self) -> float:
-        """See `normal`."""
+        """Return the offset of a line in 2D, for which `normal @ x + offset = 0` on the line."""
         return float(-self.normal @ self.point)
 
     @classmethod

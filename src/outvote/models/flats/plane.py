@@ -1,4 +1,4 @@
-"""A plane in space, fitted by orthogonal distance."""
+"""This module fits a plane in space, by orthogonal distance (total least squares)."""
 
 import math
 import numbers
@@ -17,13 +17,16 @@ from outvote.numerics import Scalar, Vector, cross, null_space, unit, where
 
 @dataclass(frozen=True, eq=False)
 class Plane(Hyperplane):
-    """The points of space with `normal @ x + offset = 0`, for a unit `normal`."""
+    """A plane is the set of points in space with `normal @ x + offset = 0`, for a unit `normal`."""
 
     family: ClassVar[HyperplaneFamily["Plane"]]
 
     @classmethod
     def given(cls, *, normal: Any, max_angle: float = 0.0) -> "FacingPlaneFamily":
-        """Planes whose normal is within `max_angle` degrees of this one. The fitted normal points the same way."""
+        """Return the family of planes whose normal is within `max_angle` degrees of this one.
+
+        The fitted normal points the same way.
+        """
         try:
             axis = np.asarray(normal, dtype=float)
         except (TypeError, ValueError):
@@ -38,7 +41,10 @@ class Plane(Hyperplane):
 
 
 class FacingPlaneFamily(HyperplaneFamily[Plane]):
-    """Planes with the normal in a cone. What is `known` is its axis, and the sines of its rim and of just inside."""
+    """These planes have their normal in a cone.
+
+    `known` holds the cone's axis, the cosine and sine of its angle, and those of an angle just inside.
+    """
 
     has_limits, traces_to_model = True, False
 
@@ -64,7 +70,7 @@ class FacingPlaneFamily(HyperplaneFamily[Plane]):
         return [_through(-line[:, 3] @ line[:, :3], super().complete(simpler, sample, known)[0][:3], known)]
 
     def step(self, model: Vector, delta: Vector, known: Vector) -> Vector:
-        """A normal that has run into the rim stays on it, so that it finds the optimum there."""
+        """Step the plane, but keep a normal that has reached the cone's rim on it, to find the optimum there."""
         normal, axis, around = model[:3], known[:3], cross(known[:3], model[:3])
         is_free = length(around) < 0.5 * (known[4] + known[6])
         moved = unit(normal + where(is_free, delta[:2] @ null_space([normal]), delta[0] * around))
@@ -82,7 +88,7 @@ class FacingPlaneFamily(HyperplaneFamily[Plane]):
 
 
 def _through(point: Vector, normal: Vector, known: Vector) -> Vector:
-    """The allowed plane through `point` whose normal is nearest to this one, or to its opposite."""
+    """Return the allowed plane through `point` whose normal is nearest to this one, or to its opposite."""
     normal = _into_cone(where(normal @ known[:3] < 0, -normal, normal), known[:3], *known[5:7])
     return np.append(normal, -(normal @ point))
 

@@ -1,4 +1,4 @@
-"""A point: the centre of one cluster."""
+"""This module fits a point, which is the centre of one cluster."""
 
 import functools
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from outvote.models.flats.family import FlatFamily
 
 @dataclass(frozen=True, eq=False)
 class Point(Model):
-    """A position in any dimension. Residuals are distances to it."""
+    """A point is a position in any dimension. Residuals are distances to it."""
 
     center: np.ndarray
     family: ClassVar["PointFamily"]

@@ -1,1 +1,1 @@
-"""Where calibrated cameras stand, and how they turn."""
+"""This package holds the models of calibrated cameras: absolute pose, relative pose and pure rotation."""

@@ -1,4 +1,4 @@
-"""Where a camera stands among known points."""
+"""This module fits the pose of a camera that sees known points (PnP, or camera resection)."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,24 +17,28 @@ from outvote.models.poses.seen_line import SeenLineFamily
 from outvote.models.poses.three_point import three_point_poses
 from outvote.numerics import Scalar, Vector, cross, only_if, vector
 
-AFAR = 1000.0  # a focal length, in frame units, at which no perspective is left to see
+# At this focal length, in frame units, no perspective is left to see and the projection is orthographic.
+AFAR = 1000.0
 
 
 @dataclass(frozen=True, eq=False)
 class AbsolutePose(Pose):
-    """`X_camera = rotation @ X_world + translation`."""
+    """An absolute pose maps the world into the camera's frame: `X_camera = rotation @ X_world + translation`."""
 
     family: ClassVar["AbsolutePoseFamily"]
 
     @staticmethod
     def given(camera: Any = None, *, principal_point: Any = None) -> "AbsolutePoseFamily":
-        """The camera is a `Camera` or a 3×3 matrix. With `principal_point` instead, the focal length is fitted too."""
+        """Return the family of poses of this camera, which is a `Camera` or a 3×3 matrix.
+
+        With `principal_point` instead, the focal length is fitted too.
+        """
         return _family(given_camera(camera, principal_point), principal_point is None)
 
 
 @dataclass(frozen=True, eq=False)
 class PoseAndFocal(AbsolutePose):
-    """A pose, with the focal length in pixels that was fitted along with it."""
+    """This pose also holds the focal length, in pixels, that was fitted along with it."""
 
     focal_length: float
 
@@ -55,14 +59,17 @@ class AbsolutePoseFamily(CalibratedFamily[AbsolutePose]):
         return three_point_poses([self.sight(match, known).ray for match in sample], sample[:, -3:])
 
     def twins(self, model: Vector, sample: Vector, known: Vector) -> Sequence[Vector]:
-        """The plane of three points, mirrored along the line of sight (Schweighofer and Pinz 2006)."""
+        """Return the pose with the plane of three points mirrored along the line of sight.
+
+        This is the planar pose ambiguity (Schweighofer and Pinz 2006).
+        """
         (rotation, translation), (a, b, c) = split_pose(model), sample[:, -3:]
         middle = (a + b + c) * (1 / 3)
         sight = rotation @ middle + translation
         return [_pivoted(model, mirror(sight) @ rotation @ mirror(cross(b - a, c - a)), middle)]
 
     def residuals(self, model: Vector, point: Vector, known: Vector) -> Sequence[Scalar]:
-        """The reprojection error. A point behind the camera has none."""
+        """Return the reprojection error. A point behind the camera has none (cheirality)."""
         sight = self.sight(point, known, 0, *model[12:])
         x, y, depth = (sight.pixel_from_ray @ np.column_stack(split_pose(model))) @ vector(*point[-3:], 1.0)
         nearness = 1 / only_if(depth > 0, depth)
@@ -96,7 +103,7 @@ class PoseAndFocalFamily(AbsolutePoseFamily):
         return [only_if(model[12] < AFAR, model)]
 
     def twins(self, model: Vector, sample: Vector, known: Vector) -> Sequence[Vector]:
-        """Also half a turn about the line through two points: `simpler` is taken up by the focal length."""
+        """Add the half turn about the line through two points, since `simpler` tests only the focal length."""
         a, b, _ = sample[:, -3:]
         return [*super().twins(model, sample, known), _pivoted(model, split_pose(model)[0] @ -mirror(b - a), a)]
 
@@ -115,7 +122,7 @@ class PoseAndFocalFamily(AbsolutePoseFamily):
 
 
 class PoseFromAfarFamily(AbsolutePoseFamily):
-    """A camera behind so long a lens that it projects in parallel."""
+    """This camera has so long a lens that its projection is orthographic."""
 
     name, twin_size = "view from afar", 0
 
@@ -134,7 +141,7 @@ def _family(camera: Camera, knows_focal_length: bool) -> AbsolutePoseFamily:
 
 
 def _pivoted(model: Vector, rotation: Vector, pivot: Vector) -> Vector:
-    """`model` with another rotation, and the world point `pivot` where it was."""
+    """Return `model` with another rotation, and the world point `pivot` where it was."""
     before, translation = split_pose(model)
     return np.concatenate([rotation.ravel(), translation + (before - rotation) @ pivot, model[12:]])
 

@@ -1,4 +1,4 @@
-"""What families that are given cameras share.
+"""This module holds what the families with known cameras share.
 
 Formulas know only pinholes. Behind any other lens, each pixel brings nine more columns: the pinhole that
 agrees with the lens around that pixel (`Camera.tangents`). So residuals stay in pixels, and all lenses share code.
@@ -13,12 +13,17 @@ from outvote.consensus.contract import Family, Frame, ModelType
 from outvote.geometry.cameras import Camera, as_camera
 from outvote.numerics import Scalar, Vector, cofactors, vector
 
-INTRINSICS = 5  # known numbers for each camera
+# `known` holds this many numbers for each camera.
+INTRINSICS = 5
+# A pixel behind a lens brings this many further columns, which are the 3×3 matrix of its local pinhole.
 TANGENT = 9
 
 
 class Sight(NamedTuple):
-    """One camera's view of one point, in the frame. Multiply matrices first: what all points share is done once."""
+    """A sight is one camera's view of one point, in frame units.
+
+    Multiply the matrices first, so that what all points share is computed once.
+    """
 
     pixel: Vector  # homogeneous
     ray_from_pixel: Vector
@@ -31,7 +36,7 @@ class Sight(NamedTuple):
 
 
 def given_camera(camera: Any, principal_point: Any) -> Camera:
-    """The camera of a `given` call. If only its principal point is known, it has a focal length of one pixel."""
+    """Return the camera of a `given` call. With only a principal point, its focal length is one pixel."""
     if (camera is None) == (principal_point is None):
         raise TypeError("Give either a camera or, if its focal length is unknown, principal_point=(x, y).")
     return as_camera(camera) if principal_point is None else Camera.pinhole(1.0, principal_point)
@@ -65,7 +70,7 @@ class CalibratedFamily(Family[ModelType]):
         return known
 
     def sight(self, point: Vector, known: Vector, view: int = 0, focal_length: Scalar = None) -> Sight:
-        """How camera `view` sees `point`, with its own focal length or with this one."""
+        """Return how camera `view` sees `point`, with its own focal length or with this one."""
         columns = point[view * self.stride :][: self.stride]
         fx, skew, cx, fy, cy = known[view * INTRINSICS :][:INTRINSICS]
         if focal_length is not None:

@@ -1,4 +1,4 @@
-"""The essential matrices through five pairs of rays (Nistér 2004)."""
+"""This module is the five-point solver for the essential matrix (Nistér 2004)."""
 
 from collections.abc import Sequence
 from itertools import combinations_with_replacement
@@ -9,7 +9,8 @@ from outvote.numerics import Scalar, Vector, cross, null_space, vector
 from outvote.numerics.conics import longest
 from outvote.numerics.polynomials import product, real_roots, value_at
 
-ROOTS = 6  # of up to ten; about one sample in fifty has more that are real
+# This many real roots are sought, of up to ten. Only about one sample in fifty has more.
+ROOTS = 6
 
 # The matrix is x X + y Y + z Z + W. Sideways motion would put the answer at infinity, unless the basis
 # is first turned in a way that has no special meaning.
@@ -21,7 +22,7 @@ CUBIC = "xxx yyy xxy xyy xxz wxx yyz wyy xyz wxy  wwx wxz xzz  wwy wyz yzz  www 
 
 
 def essential_matrices(first: Sequence[Vector], second: Sequence[Vector]) -> list[Vector]:
-    """Matrices with `second[i] @ matrix @ first[i] = 0`, at any scale; NaN for those that are not real."""
+    """Return the matrices with `second[i] @ matrix @ first[i] = 0`, at any scale, and NaN for those not real."""
     basis = MIXING @ null_space([np.outer(b, a).ravel() for a, b in zip(first, second, strict=True)])
     reduced = _eliminate(_constraints(basis.T.reshape(3, 3, 4)))
     # Each pair of rows gives an equation in x, y and 1, whose coefficients are polynomials in z.
@@ -41,7 +42,7 @@ def essential_matrices(first: Sequence[Vector], second: Sequence[Vector]) -> lis
 
 
 def _constraints(matrix: Vector) -> Vector:
-    """The ten cubics that make a matrix essential: (2 E Eᵀ − trace(E Eᵀ)) E = 0 and det E = 0."""
+    """Return the ten cubics that make a matrix essential: (2 E Eᵀ − trace(E Eᵀ)) E = 0 and det E = 0."""
     gram = np.empty((3, 3, len(QUADRATIC)), dtype=object)
     for i, j in combinations_with_replacement(range(3), 2):
         gram[i, j] = gram[j, i] = _dot(matrix[i], matrix[j])
@@ -52,7 +53,7 @@ def _constraints(matrix: Vector) -> Vector:
 
 
 def _dot(left: Sequence[Vector] | Vector, right: Sequence[Vector] | Vector) -> Vector:
-    """The sum of the products of linear or quadratic forms with linear ones."""
+    """Return the sum of the products of linear or quadratic forms with linear ones."""
     factors, monomials = (LINEAR, QUADRATIC) if len(left[0]) == len(LINEAR) else (QUADRATIC, CUBIC)
     terms: dict[str, Scalar] = dict.fromkeys(monomials, 0.0)
     for form, linear in zip(left, right, strict=True):
@@ -63,7 +64,10 @@ def _dot(left: Sequence[Vector] | Vector, right: Sequence[Vector] | Vector) -> V
 
 
 def _eliminate(rows: Vector) -> Vector:
-    """The right half of the last six rows, after Gauss-Jordan elimination. A generic basis needs no pivoting."""
+    """Return the right half of the last six rows after Gauss-Jordan elimination.
+
+    A generic basis needs no pivoting.
+    """
     for pivot in range(10):
         rows[pivot] *= 1 / rows[pivot, pivot]
         for row in range(min(pivot, 4), 10):

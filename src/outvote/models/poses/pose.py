@@ -1,4 +1,4 @@
-"""What the poses of a camera share."""
+"""This module holds what absolute and relative poses share."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -23,10 +23,10 @@ class Pose(Model):
 
     @property
     def center(self) -> np.ndarray:
-        """Where the camera stands."""
+        """Return the position of the camera."""
         return -self.translation @ self.rotation
 
 
 def split_pose(model: Vector) -> tuple[Vector, Vector]:
-    """The rotation and the translation with which a model's vector begins."""
+    """Return the rotation and the translation with which a model's vector begins."""
     return model[:9].reshape(3, 3), model[9:12]

@@ -1,4 +1,4 @@
-"""The pose and the focal length of a camera that sees five known points (Kukelova, Bujnak and Pajdla 2013)."""
+"""This module solves for pose and focal length from five known points (P5Pf; Kukelova, Bujnak and Pajdla 2013)."""
 
 import math
 
@@ -10,7 +10,7 @@ from outvote.numerics.conics import intersect_conics
 
 
 def pose_and_focal_length(pixels: Vector, points: Vector) -> Vector:
-    """The rotation, translation and focal length that fit best. `pixels` are measured from the principal point.
+    """Return the best rotation, translation and focal length. `pixels` are measured from the principal point.
 
     The direction of a pixel from there does not depend on the focal length or the depth. Five directions leave
     four choices for the camera's first two rows; the distances then settle the rest. The points may be coplanar.

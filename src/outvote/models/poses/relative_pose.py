@@ -1,4 +1,4 @@
-"""The motion between two calibrated views."""
+"""This module fits the motion between two calibrated views, from five-point samples and by Sampson distance."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -32,29 +32,37 @@ from outvote.numerics import (
 # A match that meets behind the cameras is as wrong as this share of its parallax. The whole distance would
 # be 1/√2 of it, but would let the noise of distant points push the pose.
 BEHIND = 0.25
-ROUNDING = 1e-8  # of a parallax, which is zero for exact points at infinity
-AT_EPIPOLE = 1e-6  # a squared angle
+# A parallax may be this far below zero, in radians, since that of exact points at infinity is zero but for rounding.
+ROUNDING = 1e-8
+# This squared angle, in radians, keeps the cheirality test and its residual defined for a point at the epipole.
+AT_EPIPOLE = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
 class RelativePose(Pose):
-    """`X2 = rotation @ X1 + translation`. Images do not show scale, so the translation has length one."""
+    """A relative pose is the motion `X2 = rotation @ X1 + translation`.
+
+    Images do not show scale, so the translation has length one.
+    """
 
     family: ClassVar["RelativePoseFamily"]
 
     @staticmethod
     def given(camera1: Any, camera2: Any = None) -> "RelativePoseFamily":
-        """Each camera is a `Camera` or a 3×3 matrix. By default the second is like the first."""
+        """Return the family of relative poses between these cameras.
+
+        Each camera is a `Camera` or a 3×3 matrix. By default the second is like the first.
+        """
         first = as_camera(camera1)
         return _family(first, first if camera2 is None else as_camera(camera2))
 
     @property
     def essential(self) -> np.ndarray:
-        """The essential matrix: `ray2 @ essential @ ray1 = 0`."""
+        """Return the essential matrix, for which `ray2 @ essential @ ray1 = 0`."""
         return cross_matrix(self.translation) @ self.rotation
 
     def inverse(self) -> "RelativePose":
-        """The motion from view 2 to view 1."""
+        """Return the motion from view 2 to view 1."""
         return RelativePose(self.rotation.T, self.center)
 
 
@@ -80,18 +88,20 @@ class RelativePoseFamily(CalibratedFamily[RelativePose]):
             # The two rotations differ by half a turn about the baseline (Horn 1990), which flips `across`.
             along, across = cofactors(essential), cross_matrix(direction) @ essential
             sides = sum(b @ across @ a for a, b in zip(first[:2], second[:2], strict=True))
-            poses.append(self._in_front(along + across * where(sides > 0, 1.0, -1.0), direction, first, second))
+            poses.append(self._with_cheirality(along + across * where(sides > 0, 1.0, -1.0), direction, first, second))
         return poses
 
     def complete(self, simpler: Vector, sample: Vector, known: Vector) -> Sequence[Vector]:
         """Distant points fix the rotation. The baseline lies in the plane of each near point's two rays."""
         rotation, (first, second) = simpler.reshape(3, 3), self._rays(sample, known)
         direction = unit(cross(*(cross(rotation @ a, b) for a, b in zip(first, second, strict=True))))
-        return [self._in_front(rotation, direction, first, second)]
+        return [self._with_cheirality(rotation, direction, first, second)]
 
     def twins(self, model: Vector, sample: Vector, known: Vector) -> Sequence[Vector]:
-        """The other pose with the same homography on the plane of three points (Longuet-Higgins 1986), and the
-        pose that sees the scene with its depth reversed, which only perspective tells from the right one.
+        """Return the two other poses that a flat or distant scene may allow.
+
+        One has the same homography on the plane of three points (Longuet-Higgins 1986). The other sees the scene with
+        its depth reversed (Necker reversal), which only perspective tells from the right one.
         """
         (rotation, direction), (first, second) = split_pose(model), self._rays(sample, known)
         nearness = []
@@ -124,7 +134,7 @@ class RelativePoseFamily(CalibratedFamily[RelativePose]):
         return [where(behind > abs(aside), behind, aside)]
 
     def is_plausible(self, model: Vector, point: Vector, error: Scalar, known: Vector) -> Scalar:
-        """Both rays must leave the baseline on the same side."""
+        """Test cheirality: both rays must leave the baseline on the same side."""
         rotation, direction = split_pose(model)
         a, b = _turned_ray(rotation, self.sight(point, known)), self.sight(point, known, 1).ray
         return a @ b + AT_EPIPOLE > (a @ direction) * (b @ direction)
@@ -142,8 +152,10 @@ class RelativePoseFamily(CalibratedFamily[RelativePose]):
     def _rays(self, sample: Vector, known: Vector) -> list[list[Vector]]:
         return [[unit(self.sight(match, known, view).ray) for match in sample] for view in range(2)]
 
-    def _in_front(self, rotation: Vector, direction: Vector, first: list[Vector], second: list[Vector]) -> Vector:
-        """The pose with the direction's sign that puts the points in front, if there is one."""
+    def _with_cheirality(
+        self, rotation: Vector, direction: Vector, first: list[Vector], second: list[Vector]
+    ) -> Vector:
+        """Return the pose with the direction's sign that puts the points in front (cheirality), or else NaN."""
         parallaxes, possible = [], True
         for ray, b in zip(first, second, strict=True):
             a = rotation @ ray

@@ -1,4 +1,4 @@
-"""Two views from one place."""
+"""This module fits the pure rotation between two views from one place."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,14 +18,16 @@ from outvote.numerics.polynomials import product
 
 @dataclass(frozen=True, eq=False)
 class Rotation(Model):
-    """`ray2 = rotation @ ray1`."""
+    """A rotation relates two views from one place: `ray2 = rotation @ ray1`."""
 
     rotation: np.ndarray
     family: ClassVar["RotationFamily"]
 
     @staticmethod
     def given(camera1: Any = None, camera2: Any = None, *, principal_point: Any = None) -> "RotationFamily":
-        """Each camera is a `Camera` or a 3×3 matrix. By default the second is like the first.
+        """Return the family of rotations between these cameras.
+
+        Each camera is a `Camera` or a 3×3 matrix. By default the second is like the first.
 
         With `principal_point` instead, both views share one unknown focal length, which the model then has too.
         """
@@ -42,7 +44,7 @@ class Rotation(Model):
 
 @dataclass(frozen=True, eq=False)
 class RotationAndFocal(Rotation):
-    """A rotation, with the focal length in pixels that was fitted along with it."""
+    """This rotation also holds the focal length, in pixels, that was fitted along with it."""
 
     focal_length: float
 

@@ -1,4 +1,4 @@
-"""World points along one line: what is left when they cannot fix a camera's pose."""
+"""This module fits world points along one line, which is the degenerate case of absolute pose."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,14 +17,20 @@ LINE = LineFamily(3)
 
 @dataclass(frozen=True, eq=False)
 class SeenLine(Model):
-    """A `line` in the world, and the `normal`, in the camera's frame, of the plane through it and the camera."""
+    """This model holds a `line` in the world, and the plane through it and the camera.
+
+    That plane's `normal` is in the camera's frame.
+    """
 
     normal: np.ndarray
     line: Line
 
 
 class SeenLineFamily(CalibratedFamily[SeenLine]):
-    """Either half alone would mislead: a flat target can be seen edge-on, and a large map makes any part look thin."""
+    """This family needs a line both in the image and in the world.
+
+    Either alone would mislead: a flat target can be seen edge-on, and a large map makes any part look thin.
+    """
 
     name = "line of world points"
     inputs = {"image_points": 2, "world_points": 3}

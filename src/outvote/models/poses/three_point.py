@@ -1,4 +1,4 @@
-"""The poses of a camera that sees three known points."""
+"""This module is the P3P solver, which finds the poses of a camera that sees three known points."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,7 @@ SIDES = (0, 1), (0, 2), (1, 2)
 
 
 def three_point_poses(rays: Sequence[Vector], points: Vector) -> list[Vector]:
-    """Up to four poses. The sides of the triangle put its depths on two conics (Persson and Nordberg 2018)."""
+    """Return up to four poses. The triangle's sides put its depths on two conics (Persson and Nordberg 2018)."""
     a, b, c = map(unit, rays)
     # The unknowns are the first depth, in units that suit the triangle's apparent size, and how much deeper the
     # other two corners are. The three depths themselves are nearly equal behind a long lens.

@@ -1,1 +1,1 @@
-"""Regressions, in which only the response is noisy."""
+"""This package holds the regressions, in which only the response is noisy."""

@@ -1,4 +1,4 @@
-"""A response that is a polynomial in one variable, fitted by vertical distance."""
+"""This module fits a response that is a polynomial in one variable, by vertical distance."""
 
 import math
 import numbers
@@ -13,15 +13,18 @@ import numpy as np
 from outvote.consensus.contract import Frame, Model
 from outvote.models.tables.regression import TableFamily
 
-MOST_DEGREE = 10  # a sample's normal equations lose all precision beyond
-MOST_CANCELLATION = 1e9  # of sixteen digits, seven must be left
+# Beyond this degree, a sample's normal equations lose all precision.
+MOST_DEGREE = 10
+# The powers of x may cancel by this factor, which leaves seven of sixteen digits.
+MOST_CANCELLATION = 1e9
 
 
 @dataclass(frozen=True, eq=False)
 class Polynomial(Model):
-    """`y = intercept + coefficients[0] * u + coefficients[1] * u² + ...`, with `u = x - origin`.
+    """A polynomial predicts `y = intercept + coefficients[0] * u + coefficients[1] * u² + ...`.
 
-    `origin` is 0, unless x is so far from zero that its powers would lose the curve, as timestamps are.
+    Here `u = x - origin`. `origin` is 0, unless x is so far from zero that its powers would lose the curve, as
+    timestamps are.
     """
 
     coefficients: np.ndarray
@@ -31,7 +34,7 @@ class Polynomial(Model):
 
     @classmethod
     def given(cls, *, degree: int) -> "PolynomialFamily":
-        """Polynomials of this degree. Without it, `Polynomial` stands for parabolas."""
+        """Return the family of polynomials of this degree. Without it, `Polynomial` stands for parabolas."""
         if isinstance(degree, bool) or not isinstance(degree, numbers.Integral):
             raise TypeError(f"degree must be a whole number, not {degree!r}.")
         if not 0 <= int(degree) <= MOST_DEGREE:
@@ -40,7 +43,7 @@ class Polynomial(Model):
 
     @property
     def degree(self) -> int:
-        """The highest power."""
+        """Return the highest power."""
         return len(self.coefficients)
 
     def __call__(self, x: Any) -> np.ndarray:
@@ -74,7 +77,7 @@ class PolynomialFamily(TableFamily[Polynomial]):
 
 
 def _substitute(weights: np.ndarray, shift: float, factor: float) -> np.ndarray:
-    """The weights of the powers of x in the polynomial at `shift + factor * x`."""
+    """Return the weights of the powers of x in the polynomial at `shift + factor * x`."""
     powers = range(len(weights))
     binomials = [[math.comb(n, k) * shift ** max(n - k, 0) * factor**k for n in powers] for k in powers]
     return np.array(binomials) @ weights

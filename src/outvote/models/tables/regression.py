@@ -1,4 +1,4 @@
-"""A response that is linear in some columns, fitted by vertical distance."""
+"""This module fits a response that is linear in some columns, by vertical distance."""
 
 import functools
 from abc import abstractmethod
@@ -15,7 +15,10 @@ from outvote.numerics.linear import least_squares
 
 @dataclass(frozen=True, eq=False)
 class Regression(Model):
-    """`y = X @ coefficients + intercept`. Only `y` is taken to be noisy, and each column may have its own unit."""
+    """A linear regression predicts `y = X @ coefficients + intercept`.
+
+    Only `y` is taken to be noisy, and each column may have its own unit.
+    """
 
     coefficients: np.ndarray
     intercept: float
@@ -43,7 +46,7 @@ class TableFamily(Family[ModelType]):
 
     @abstractmethod
     def terms(self, predictors: Any) -> list[Any]:
-        """Of one traced row, or of columns of numbers. The first is the constant 1."""
+        """Return the terms of one traced row, or of columns of numbers. The first is the constant 1."""
 
     @property
     def places(self) -> Sequence[range]:

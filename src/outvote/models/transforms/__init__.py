@@ -1,1 +1,1 @@
-"""Maps between two sets of points that keep lines parallel."""
+"""This package holds the maps between two sets of points that keep parallel lines parallel."""

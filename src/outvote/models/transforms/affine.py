@@ -1,4 +1,4 @@
-"""Any linear map and a shift between two sets of points."""
+"""This module fits any linear map and a shift between two sets of points."""
 
 from dataclasses import dataclass
 from typing import ClassVar, Self
@@ -15,19 +15,19 @@ from outvote.numerics.linear import solve_linear_system
 
 @dataclass(frozen=True, eq=False)
 class Affine(Transform):
-    """`x2 = linear @ x1 + translation`, in 2D or 3D. Both are parts of the homogeneous `matrix`."""
+    """An affine map is `x2 = linear @ x1 + translation`, in 2D or 3D. Both are parts of the homogeneous `matrix`."""
 
     matrix: np.ndarray
     family: ClassVar["AffineFamily"]
 
     @property
     def linear(self) -> np.ndarray:
-        """The upper left of `matrix`."""
+        """Return the upper left block of `matrix`."""
         return self.matrix[:-1, :-1]
 
     @property
     def translation(self) -> np.ndarray:
-        """The last column of `matrix`, without its 1."""
+        """Return the last column of `matrix`, without its 1."""
         return self.matrix[:-1, -1]
 
     @classmethod

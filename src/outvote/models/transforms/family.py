@@ -1,4 +1,4 @@
-"""What the maps `x2 = linear @ x1 + translation` share, in 2D and 3D."""
+"""This module holds what the maps `x2 = linear @ x1 + translation` share, in 2D and 3D."""
 
 import functools
 from abc import abstractmethod
@@ -12,16 +12,16 @@ from outvote.numerics import Scalar, Vector, sampson_residuals
 
 
 class Transform(Model):
-    """A map that keeps lines parallel. Its `matrix` is homogeneous: 3×3 in 2D and 4×4 in 3D."""
+    """A transform keeps parallel lines parallel. Its `matrix` is homogeneous: 3×3 in 2D and 4×4 in 3D."""
 
     @classmethod
     @abstractmethod
     def from_parts(cls, linear: np.ndarray, translation: np.ndarray) -> Self:
-        """The map `linear @ x + translation`, for a `linear` that this kind allows."""
+        """Return the map `linear @ x + translation`, for a `linear` that this kind allows."""
 
     @abstractmethod
     def parts(self) -> tuple[np.ndarray, np.ndarray]:
-        """The inverse of `from_parts`."""
+        """Return the linear part and the translation."""
 
     def __call__(self, points: Any) -> np.ndarray:
         """Map points of the first set into the second."""
@@ -31,23 +31,23 @@ class Transform(Model):
         return points @ linear.T + translation
 
     def inverse(self) -> Self:
-        """The map from the second set to the first."""
+        """Return the map from the second set to the first."""
         linear, translation = self.parts()
         inverse = np.linalg.inv(linear)
         return self.from_parts(inverse, -inverse @ translation)
 
 
 class TransformInParts(Transform):
-    """One whose fields are its parts, from which the matrix follows."""
+    """This transform stores its parts, and computes the matrix from them."""
 
     @property
     def matrix(self) -> np.ndarray:
-        """The same map on homogeneous coordinates."""
+        """Return the same map on homogeneous coordinates."""
         return homogeneous_matrix(*self.parts())
 
 
 def homogeneous_matrix(linear: np.ndarray, translation: np.ndarray) -> np.ndarray:
-    """Both parts of a map in one square matrix."""
+    """Return both parts of a map in one square matrix."""
     matrix = np.eye(len(translation) + 1, dtype=np.result_type(linear, translation))
     matrix[:-1, :-1], matrix[:-1, -1] = linear, translation
     return matrix
@@ -57,7 +57,7 @@ TransformType = TypeVar("TransformType", bound=Transform)
 
 
 class TransformFamily(Family[TransformType]):
-    """Maps of a space with `axes` dimensions. The vector is the matrix [linear | translation]."""
+    """These maps act on a space with `axes` dimensions. The vector is the matrix [linear | translation]."""
 
     noun = "matches"
     budget, traces_to_model = 100_000, True
@@ -69,11 +69,11 @@ class TransformFamily(Family[TransformType]):
 
     @abstractmethod
     def solve_linear(self, first: Vector, second: Vector) -> Vector:
-        """The linear part that takes the rows of `first` to those of `second`. Both have mean zero."""
+        """Return the linear part that takes the rows of `first` to those of `second`. Both have mean zero."""
 
     @abstractmethod
     def step_linear(self, linear: Vector, delta: Vector) -> Vector:
-        """The allowed linear part that lies `delta` away."""
+        """Return the allowed linear part that lies `delta` away."""
 
     def for_widths(self, widths: tuple[int, ...]) -> "TransformFamily[TransformType]":
         return _in_dimension(type(self), widths[0]) if widths[0] in (2, 3) and widths[0] != self.axes else self

@@ -1,4 +1,4 @@
-"""A rotation and a shift between two sets of points."""
+"""This module fits a rotation and a shift between two sets of points (the orthogonal Procrustes problem)."""
 
 from dataclasses import dataclass
 from typing import ClassVar, Self
@@ -9,12 +9,13 @@ from outvote.models.transforms.family import TransformInParts
 from outvote.models.transforms.similarity import TurningFamily, aligning_rotation, size_ratio
 from outvote.numerics import Vector, only_if
 
-MOST_STRETCH = 1.25  # of a sample; one that changes its size more holds an outlier, or is too small to help
+# A sample that changes its size by more than this factor holds an outlier, or is too small to help.
+MOST_STRETCH = 1.25
 
 
 @dataclass(frozen=True, eq=False)
 class Rigid(TransformInParts):
-    """`x2 = rotation @ x1 + translation`, in 2D or 3D. It never mirrors."""
+    """A rigid motion is `x2 = rotation @ x1 + translation`, in 2D or 3D. It never mirrors."""
 
     rotation: np.ndarray
     translation: np.ndarray

@@ -1,4 +1,4 @@
-"""A rotation, a uniform scale and a shift between two sets of points."""
+"""This module fits a rotation, a uniform scale and a shift between two sets of points (Procrustes analysis)."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ from outvote.numerics import Scalar, Vector, sqrt, unit, vector
 
 @dataclass(frozen=True, eq=False)
 class Similarity(TransformInParts):
-    """`x2 = scale * rotation @ x1 + translation`, in 2D or 3D. It never mirrors."""
+    """A similarity is `x2 = scale * rotation @ x1 + translation`, in 2D or 3D. It never mirrors."""
 
     scale: float
     rotation: np.ndarray
@@ -37,7 +37,7 @@ class Similarity(TransformInParts):
 
 
 class TurningFamily(TransformFamily[TransformType]):
-    """Maps that keep angles: two matches fix one in 2D, and three in 3D."""
+    """These maps keep angles. Two matches fix one in 2D, and three in 3D."""
 
     def __init__(self, axes: int) -> None:
         super().__init__(axes)
@@ -69,12 +69,12 @@ class SimilarityFamily(TurningFamily[Similarity]):
 
 
 def size_ratio(first: Vector, second: Vector) -> Scalar:
-    """How many times larger the second of two centred samples is."""
+    """Return how many times larger the second of two centred samples is."""
     return sqrt(np.sum(second * second) / np.sum(first * first))
 
 
 def aligning_rotation(first: Vector, second: Vector) -> Vector:
-    """The least-squares rotation between centred points in 2D, or between centred triangles in 3D."""
+    """Return the least-squares (Procrustes) rotation between centred points in 2D, or centred triangles in 3D."""
     if first.shape[1] == 2:
         (xx, xy), (yx, yy) = first.T @ second
         return _turn(unit(vector(xx + yy, xy - yx)))

@@ -1,4 +1,4 @@
-"""A shift between two sets of points."""
+"""This module fits a shift between two sets of points."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from outvote.numerics import Scalar, Vector
 
 @dataclass(frozen=True, eq=False)
 class Translation(TransformInParts):
-    """`x2 = x1 + translation`, in 2D or 3D."""
+    """A translation is `x2 = x1 + translation`, in 2D or 3D."""
 
     translation: np.ndarray
     family: ClassVar["TranslationFamily"]

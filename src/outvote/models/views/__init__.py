@@ -1,1 +1,1 @@
-"""The geometry of uncalibrated images."""
+"""This package holds the multiple-view geometry of uncalibrated images."""

@@ -1,4 +1,4 @@
-"""The epipolar geometry of two distant views, in which all epipolar lines are parallel."""
+"""This module fits the epipolar geometry of two distant views, in which all epipolar lines are parallel."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,12 +14,12 @@ from outvote.numerics import Vector, sqrt, unit
 
 @dataclass(frozen=True, eq=False)
 class AffineFundamental(Fundamental):
-    """A `Fundamental` whose upper left 2×2 block is zero. Matches lie on a hyperplane of (x1, y1, x2, y2)."""
+    """This `Fundamental` has zeros in its upper left 2×2 block. Matches lie on a hyperplane of (x1, y1, x2, y2)."""
 
     family: ClassVar["AffineFundamentalFamily"]  # type: ignore[assignment]
 
     def inverse(self) -> "AffineFundamental":
-        """The same geometry with the images exchanged."""
+        """Return the same geometry with the images exchanged."""
         return AffineFundamental(self.matrix.T)
 
     @classmethod

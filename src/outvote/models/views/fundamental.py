@@ -1,4 +1,4 @@
-"""The epipolar geometry of two uncalibrated views."""
+"""This module fits the epipolar geometry of two uncalibrated views, by Sampson distance."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -31,23 +31,26 @@ from outvote.numerics.conics import longest, singular_members
 
 @dataclass(frozen=True, eq=False)
 class Fundamental(Model):
-    """`x2ᵀ @ matrix @ x1 = 0`. The matrix has rank two, and fits give it unit norm."""
+    """A fundamental matrix has `x2ᵀ @ matrix @ x1 = 0`. It has rank two, and fits give it unit norm."""
 
     matrix: np.ndarray
     family: ClassVar["FundamentalFamily"]
 
     def epipolar_lines(self, points: Any) -> np.ndarray:
-        """For points of image 1, the lines (a, b, c) of image 2 with a x + b y + c = 0 and a² + b² = 1."""
+        """Return the epipolar lines in image 2 of points in image 1.
+
+        Each is a row (a, b, c) with a x + b y + c = 0 and a² + b² = 1.
+        """
         lines = homogeneous(points) @ self.matrix.T
         return lines / np.linalg.norm(lines[..., :2], axis=-1, keepdims=True)
 
     def inverse(self) -> "Fundamental":
-        """The same geometry with the images exchanged."""
+        """Return the same geometry with the images exchanged."""
         return Fundamental(self.matrix.T)
 
     @property
     def epipoles(self) -> tuple[np.ndarray, np.ndarray]:
-        """In image 1 and in image 2, as homogeneous unit vectors."""
+        """Return the epipoles in image 1 and in image 2, as homogeneous unit vectors."""
         return left_epipole(self.matrix.T).astype(float), left_epipole(self.matrix).astype(float)
 
 
@@ -59,13 +62,13 @@ class FundamentalFamily(TwoViewFamily[Fundamental]):
     degeneracy = "one homography explains them, so the scene is flat or the camera only turned or stood still"
 
     def solve(self, sample: Vector, known: Vector) -> Sequence[Vector]:
-        """Seven matches leave a pencil of matrices, of which up to three are singular."""
+        """Run the seven-point algorithm: the matches leave a pencil of matrices, of which up to three are singular."""
         pencil = null_space([np.outer(*rays(match)[::-1]).ravel() for match in sample]).reshape(2, 3, 3)
         a, b, roots = singular_members(*pencil)
         return [only_in_front(unit(a + b * root), sample) for root in roots]
 
     def complete(self, simpler: Vector, sample: Vector, known: Vector) -> Sequence[Vector]:
-        """Plane and parallax: off the plane, each match is displaced along a line through the epipole."""
+        """Solve by plane and parallax (DEGENSAC): a match off the plane is displaced along its epipolar line."""
         homography = simpler.reshape(3, 3)
         epipole = cross(*(cross(homography @ first, second) for first, second in map(rays, sample)))
         return [only_in_front(unit(np.array([cross(epipole, column) for column in homography.T]).T), sample)]
@@ -84,7 +87,7 @@ class FundamentalFamily(TwoViewFamily[Fundamental]):
         return unit((lines2 + np.outer(delta[2:4], epipole2)).T @ pencil @ (lines1 + np.outer(delta[:2], epipole1)))
 
     def linear_solution(self, points: np.ndarray, known: np.ndarray) -> np.ndarray:
-        """The normalized eight-point algorithm (Hartley 1997)."""
+        """Run the normalized eight-point algorithm (Hartley 1997)."""
         rows = homogeneous(points[:, 2:])[:, :, None] * homogeneous(points[:, :2])[:, None]
         left, values, right = np.linalg.svd(least_singular_vector(rows.reshape(-1, 9)).reshape(3, 3))
         return unit((left[:, :2] * values[:2]) @ right[:2])
@@ -97,12 +100,15 @@ class FundamentalFamily(TwoViewFamily[Fundamental]):
 
 
 def left_epipole(matrix: Vector) -> Vector:
-    """The unit vector orthogonal to the columns of a matrix of rank two, from its two most distinct ones."""
+    """Return the unit vector orthogonal to the columns of a matrix of rank two, from its two most distinct ones."""
     return unit(longest(cofactors(matrix.T)))
 
 
 def only_in_front(matrix: Vector, sample: Vector) -> Vector:
-    """Reject a matrix that puts some points behind a camera (Chum, Werner and Matas 2004)."""
+    """Reject a matrix that puts some points behind a camera (cheirality).
+
+    This is the oriented epipolar constraint (Chum, Werner and Matas 2004).
+    """
     epipole = left_epipole(matrix)
     sides = [cross(epipole, second) @ (matrix @ first) for first, second in map(rays, sample)]
     agree: Scalar = True

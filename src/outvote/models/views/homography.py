@@ -1,4 +1,4 @@
-"""The map between two views of a plane, or two views from one place."""
+"""This module fits the map between two views of a plane, or two views from one place, by Sampson distance."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ from outvote.numerics import Scalar, Vector, cofactors, only_if, sampson_residua
 
 @dataclass(frozen=True, eq=False)
 class Homography(Model):
-    """`x2 ~ matrix @ x1`. Fits scale the last entry to 1, unless it is nearly zero."""
+    """A homography is the map `x2 ~ matrix @ x1`. Fits scale the last entry to 1, unless it is nearly zero."""
 
     matrix: np.ndarray
     family: ClassVar["HomographyFamily"]
@@ -32,7 +32,7 @@ class Homography(Model):
         return mapped[..., :2] / mapped[..., 2:]
 
     def inverse(self) -> "Homography":
-        """The map from image 2 to image 1."""
+        """Return the map from image 2 to image 1."""
         return Homography(np.linalg.inv(self.matrix))
 
 
@@ -67,7 +67,7 @@ class HomographyFamily(TwoViewFamily[Homography]):
         return unit(model.reshape(3, 3) @ (np.eye(3) + np.append(delta, 0.0).reshape(3, 3)))
 
     def linear_solution(self, points: np.ndarray, known: np.ndarray) -> np.ndarray:
-        """The normalized direct linear transformation."""
+        """Run the normalized direct linear transformation (DLT)."""
         first, rows = homogeneous(points[:, :2]).T, np.zeros((9, 2, len(points)))
         rows[:3, 0], rows[3:6, 1], rows[6:] = first, first, -points.T[2:] * first[:, None]
         return least_singular_vector(rows.reshape(9, -1).T)

@@ -1,4 +1,4 @@
-"""A plane, or a camera that only turns, in three views."""
+"""This module fits three views of a plane, or three views from a camera that only turns."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

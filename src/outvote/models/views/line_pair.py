@@ -1,4 +1,4 @@
-"""Matches that lie along a line in both images: what is left when they cannot fix a homography."""
+"""This module fits matches that lie along a line in both images, which is the degenerate case of a homography."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

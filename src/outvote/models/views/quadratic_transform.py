@@ -1,4 +1,4 @@
-"""The map between two views of a quadric through both cameras: a critical surface."""
+"""This module fits the map between two views of a critical surface, which is a quadric through both cameras."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from outvote.numerics import Scalar, Vector, null_space, sampson_residuals, unit
 
 @dataclass(frozen=True, eq=False)
 class QuadraticTransform(Model):
-    """`x2ᵀ @ matrix @ x1 = 0` for both 3×3 `matrices` at once, so that x2 is a ratio of quadratics in x1.
+    """This map has `x2ᵀ @ matrix @ x1 = 0` for both 3×3 `matrices`, so that x2 is a ratio of quadratics in x1.
 
     Any two independent mixtures of the matrices give the same map. Up to three mixtures are singular, and
     these fundamental matrices fit the matches equally well.
@@ -30,7 +30,7 @@ class QuadraticTransform(Model):
         return mapped[..., :2] / mapped[..., 2:]
 
     def inverse(self) -> "QuadraticTransform":
-        """The map from image 2 to image 1."""
+        """Return the map from image 2 to image 1."""
         return QuadraticTransform(self.matrices.swapaxes(1, 2))
 
 

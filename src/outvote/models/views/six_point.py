@@ -1,4 +1,4 @@
-"""Three cameras from six points that all of them see (Schaffalitzky, Zisserman, Hartley and Torr 2000)."""
+"""This module is the six-point solver for three views (Schaffalitzky, Zisserman, Hartley and Torr 2000)."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,7 @@ OFF_DIAGONAL = ~np.eye(3, dtype=bool)
 
 
 def six_point_cameras(views: Sequence[Vector]) -> list[Vector]:
-    """From six homogeneous points in each view, three choices of the second and third camera. The first is [I | 0].
+    """Return three choices of cameras 2 and 3, from six homogeneous points in each view. Camera 1 is [I | 0].
 
     With five world points as the basis of space and four image points as that of each image, a camera is
     [diag(fifth − d) | d]. Points and cameras then change roles (Carlsson 1995): the fifth and sixth point of each
@@ -42,12 +42,12 @@ def six_point_cameras(views: Sequence[Vector]) -> list[Vector]:
 
 
 def _sixth_point(matrix: Vector) -> tuple[Vector, Vector]:
-    """The matrix is [w − p]× diag(p), for the sixth point (p, w). Returns p and w − p."""
+    """Return p and w − p of the sixth point (p, w), from the matrix [w − p]× diag(p)."""
     epipole, ones = left_epipole(matrix), np.ones(3)
     point = np.array([_multiple(*columns) for columns in zip(cross_matrix(epipole).T, matrix.T, strict=True)])
     return point, epipole * _multiple(cross(epipole, ones), cross(ones, point))
 
 
 def _multiple(direction: Vector, target: Vector) -> Scalar:
-    """How many times `direction` gives `target`."""
+    """Return how many times `direction` gives `target`."""
     return (direction @ target) / (direction @ direction)

@@ -1,4 +1,4 @@
-"""What relations between three images share."""
+"""This module holds what the relations between three images share."""
 
 from outvote.consensus.contract import Family, ModelType
 from outvote.numerics import Vector, vector
@@ -12,10 +12,10 @@ class ThreeViewFamily(Family[ModelType]):
 
 
 def three_rays(match: Vector) -> list[Vector]:
-    """A match's place in each image, in homogeneous coordinates."""
+    """Return a match's place in each image, in homogeneous coordinates."""
     return [vector(x, y, 1.0) for x, y in match.reshape(3, 2)]
 
 
 def transfer_equations(mapped: Vector, match: Vector) -> Vector:
-    """Four numbers, linear in `mapped`, that are zero if its two rows are the match's places in images 2 and 3."""
+    """Return four numbers, linear in `mapped`, that are zero if its rows are the match's places in images 2 and 3."""
     return (match[2:].reshape(2, 2) * mapped[:, 2:] - mapped[:, :2]).ravel()

@@ -1,4 +1,4 @@
-"""The geometry of three uncalibrated views."""
+"""This module fits the trifocal tensor, which is the geometry of three uncalibrated views."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,19 +18,22 @@ from outvote.numerics import Scalar, Vector, cross, null_space, sampson_residual
 
 @dataclass(frozen=True, eq=False)
 class Trifocal(Model):
-    """Three 3×4 `cameras`, of which the first is [I | 0]. Images determine them up to a projective map of space."""
+    """This model holds three 3×4 `cameras`, of which the first is [I | 0].
+
+    Images determine them only up to a projective map of space.
+    """
 
     cameras: np.ndarray
     family: ClassVar["TrifocalFamily"]
 
     @property
     def tensor(self) -> np.ndarray:
-        """With unit norm, and such that `line2 @ tensor[i] @ line3` is entry i of the line in image 1."""
+        """Return the tensor with unit norm, such that `line2 @ tensor[i] @ line3` is entry i of the line in image 1."""
         _, second, third = self.cameras
         return unit(second.T[:3, :, None] * third[:, 3] - second[:, 3:] * third.T[:3, None, :])
 
     def transfer(self, x1: Any, x2: Any) -> np.ndarray:
-        """Where image 3 shows the matches `x1`, `x2`. Each is first moved onto its epipolar lines."""
+        """Return where image 3 shows the matches `x1`, `x2`. Each is first moved onto its epipolar lines."""
         (_, second, third), first_rays, second_rays = self.cameras, homogeneous(x1), homogeneous(x2)
         fundamental = cross_matrix(second[:, 3]) @ second[:, :3]
         lines1, lines2 = second_rays @ fundamental, first_rays @ fundamental.T
@@ -57,7 +60,7 @@ class TrifocalFamily(ThreeViewFamily[Trifocal]):
         return [balanced(cameras) for cameras in six_point_cameras(list(views))]
 
     def complete(self, simpler: Vector, sample: Vector, known: Vector) -> Sequence[Vector]:
-        """Plane and parallax in each pair of views. The first point's parallax sets the scale of both epipoles."""
+        """Solve each pair of views by plane and parallax. The first point's parallax scales both epipoles."""
         rays, cameras = np.array([three_rays(match) for match in sample]), []
         for view, homography in enumerate(simpler.reshape(2, 3, 3), start=1):
             lines = [cross(homography @ match[0], match[view]) for match in rays]
@@ -66,13 +69,13 @@ class TrifocalFamily(ThreeViewFamily[Trifocal]):
         return [balanced(np.array(cameras))]
 
     def residuals(self, model: Vector, point: Vector, known: Vector) -> Sequence[Scalar]:
-        """The four equations of projection, less the one combination that the point's depth can satisfy."""
+        """Return the Sampson residuals of the four equations of projection, with the point's depth eliminated."""
         cameras = model.reshape(2, 3, 4)
         at_infinity = transfer_equations(cameras[..., :3] @ three_rays(point)[0], point)
         return sampson_residuals(list(null_space([transfer_equations(cameras[..., 3], point)]) @ at_infinity), point)
 
     def step(self, model: Vector, delta: Vector, known: Vector) -> Vector:
-        """Across the six directions that change no image: scaling a camera, or adding the epipoles to a column."""
+        """Step orthogonally to the six gauge directions, which scale a camera or add the epipoles to a column."""
         scalings = [model * (np.arange(24) // 12 == camera) for camera in range(2)]
         return model + delta @ null_space([*scalings, *(np.outer(model[3::4], axis).ravel() for axis in np.eye(4))])
 
@@ -88,7 +91,7 @@ class TrifocalFamily(ThreeViewFamily[Trifocal]):
 
 
 def balanced(cameras: Vector) -> Vector:
-    """The same geometry with entries of like size, so that float32 can score it."""
+    """Return the same geometry with entries of like size, so that float32 can score it."""
     stacked = np.array([unit(camera) for camera in cameras]).reshape(6, 4)
     epipoles = unit(stacked[:, 3])
     rest = unit(stacked[:, :3] - np.outer(epipoles, epipoles @ stacked[:, :3]))

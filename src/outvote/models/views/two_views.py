@@ -1,4 +1,4 @@
-"""What relations between two images share."""
+"""This module holds what the relations between two images share."""
 
 import numpy as np
 
@@ -14,22 +14,22 @@ class TwoViewFamily(Family[ModelType]):
 
 
 def rays(match: Vector) -> tuple[Vector, Vector]:
-    """Both ends of a match, in homogeneous coordinates."""
+    """Return both ends of a match, in homogeneous coordinates."""
     return vector(match[0], match[1], 1.0), vector(match[2], match[3], 1.0)
 
 
 def frame_from_image(frame: Frame, view: int) -> np.ndarray:
-    """The 3×3 matrix that normalizes the pixels of view 0 or 1."""
+    """Return the 3×3 matrix that normalizes the pixels of view 0 or 1."""
     x, y, scale = frame.center.item(2 * view), frame.center.item(2 * view + 1), frame.scale.item(2 * view)
     return np.array((1 / scale, 0.0, -x / scale, 0.0, 1 / scale, -y / scale, 0.0, 0.0, 1.0)).reshape(3, 3)
 
 
 def image_from_frame(frame: Frame, view: int) -> np.ndarray:
-    """The inverse of `frame_from_image`."""
+    """Return the inverse of `frame_from_image`."""
     x, y, scale = frame.center.item(2 * view), frame.center.item(2 * view + 1), frame.scale.item(2 * view)
     return np.array((scale, 0.0, x, 0.0, scale, y, 0.0, 0.0, 1.0)).reshape(3, 3)
 
 
 def least_singular_vector(rows: np.ndarray) -> np.ndarray:
-    """The unit vector that `rows` come closest to annulling. They are normalized, so their squares are safe."""
+    """Return the unit vector x that minimizes |rows @ x|. The rows are normalized, so squaring them is safe."""
     return np.linalg.eigh(rows.T @ rows)[1][:, 0]

@@ -1,4 +1,4 @@
-"""The point that the images of parallel lines run towards."""
+"""This module fits the vanishing point, where the images of parallel lines meet."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -28,12 +28,12 @@ class VanishingPoint(Model):
 
     @property
     def position(self) -> np.ndarray:
-        """In pixels; huge or infinite for lines that are parallel in the image."""
+        """Return the point in pixels. It is huge or infinite for lines that are parallel in the image."""
         with np.errstate(divide="ignore", invalid="ignore"):
             return self.point[:2] / self.point[2]
 
     def direction(self, camera: Any) -> np.ndarray:
-        """Of the lines in space, as a unit vector in the frame of a pinhole `Camera` or 3×3 matrix."""
+        """Return the lines' unit direction in space, in the frame of a pinhole `Camera` or 3×3 matrix."""
         return unit(np.linalg.solve(as_camera(camera).matrix, self.point))
 
 
@@ -41,7 +41,7 @@ class SegmentFamily(Family[ModelType]):
     """A point is a segment's middle, and its half from there to one end.
 
     Chance turns a segment about its middle, so residuals are measured against the halves, not the image.
-    What is `known` is the centre of the halves, and their scale over that of the middles.
+    `known` holds the centre of the halves, and their scale over that of the middles.
     """
 
     noun, inputs, units = "segments", {"segments": 4}, [1, 1, 0, 0]
@@ -60,7 +60,7 @@ class SegmentFamily(Family[ModelType]):
 
 
 class CollinearFamily(SegmentFamily[Line]):
-    """Segments of one line."""
+    """This family fits segments that lie on one line."""
 
     name, budget = "line", 2_000
     sample_size, size, freedoms, codimension = 1, 3, 2, 2
@@ -95,7 +95,7 @@ class VanishingPointFamily(SegmentFamily[VanishingPoint]):
         return [unit(cross(simpler, _line_of(sample[0], known)))]
 
     def residuals(self, model: Vector, point: Vector, known: Vector) -> Sequence[Scalar]:
-        """Sampson's distance in the space of both ends."""
+        """Return the Sampson distance in the space of both ends."""
         half, towards = point[2:] + known[:2], model[:2] - point[:2] * model[2]
         slopes = 0.5 * (towards @ towards + (half @ half) * (known[2] * model[2]) ** 2)
         return [(half[0] * towards[1] - half[1] * towards[0]) / sqrt(slopes)]
