@@ -91,7 +91,7 @@ class CylinderWithNormalsFamily(CylinderFamily):
     simpler = OnFirstInput(Plane.family, inputs, units)
 
     def solve(self, sample: Vector, known: Vector) -> Sequence[Vector]:
-        """Seen along the axis, both normals pass through the centre."""
+        """Find the centre where both normals meet, as seen along the axis."""
         points, normals = sample[:, :3], np.array([unit(normal) for normal in sample[:, 3:]])
         twist = cross(*normals)
         chord, direction = points[1] - points[0], unit(twist)

@@ -53,7 +53,7 @@ class EllipseFamily(Family[Ellipse]):
         return [only_if(determinant > 0, np.append(center + sample[0], shape))]
 
     def residuals(self, model: Vector, point: Vector, known: Vector) -> Sequence[Scalar]:
-        """The signed distance is the largest by which any tangent falls short of the point.
+        """Return the signed distance, which is the largest by which any tangent falls short of the point.
 
         Newton's method finds that tangent: it looks at the point from the last one's centre of curvature.
         """

@@ -92,7 +92,7 @@ class RelativePoseFamily(CalibratedFamily[RelativePose]):
         return poses
 
     def complete(self, simpler: Vector, sample: Vector, known: Vector) -> Sequence[Vector]:
-        """Distant points fix the rotation. The baseline lies in the plane of each near point's two rays."""
+        """Add the baseline to a rotation that distant points fix. It lies in the plane of each near point's rays."""
         rotation, (first, second) = simpler.reshape(3, 3), self._rays(sample, known)
         direction = unit(cross(*(cross(rotation @ a, b) for a, b in zip(first, second, strict=True))))
         return [self._with_cheirality(rotation, direction, first, second)]

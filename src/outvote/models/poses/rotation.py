@@ -86,7 +86,7 @@ class RotationAndFocalFamily(RotationFamily):
     degeneracy = "turning and shifting the image explains them, so they do not show the focal length"
 
     def solve(self, sample: Vector, known: Vector) -> Sequence[Vector]:
-        """Two rays are as far apart in both views: a cubic in the squared focal length (Brown et al. 2007)."""
+        """Solve a cubic in the squared focal length, since two rays keep their angle (Brown et al. 2007)."""
         rays = (np.array([self.sight(match, known, view, 1.0).ray[:2] for match in sample]) for view in range(2))
         first, second = (pair @ pair.T for pair in rays)
         left, right = (

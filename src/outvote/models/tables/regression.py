@@ -50,7 +50,7 @@ class TableFamily(Family[ModelType]):
 
     @property
     def places(self) -> Sequence[range]:
-        """Rows that share their predictors, or their response, are still separate measurements."""
+        """Return the whole row as one place, since rows that share some columns are still separate measurements."""
         return [range(self.width)]
 
     @property

@@ -40,7 +40,7 @@ class TranslationFamily(TransformFamily[Translation]):
         return linear
 
     def residuals(self, model: Vector, point: Vector, known: Vector) -> Sequence[Scalar]:
-        """Each end moves half the way."""
+        """Return the distance by which both ends must move, if each moves half the way."""
         return list((point[: self.axes] + model.reshape(self.axes, -1)[:, -1] - point[self.axes :]) * 0.5**0.5)
 
 

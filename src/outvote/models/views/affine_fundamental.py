@@ -44,7 +44,7 @@ class AffineFundamentalFamily(FlatFamily[AffineFundamental]):
         self.name, self.inputs = "affine fundamental matrix", {"x1": 2, "x2": 2}
 
     def complete(self, simpler: Vector, sample: Vector, known: Vector) -> Sequence[Vector]:
-        """A match off the plane is displaced along the epipolar lines."""
+        """Solve by plane and parallax: a match off the plane is displaced along the epipolar lines."""
         equations = np.insert(simpler.reshape(2, 3), [2, 2], -np.eye(2), axis=1)
         across, down = equations @ np.append(sample[0], 1.0)
         equation = equations[0] * down - equations[1] * across

@@ -59,7 +59,10 @@ class HomographyFamily(TwoViewFamily[Homography]):
         return sampson_residuals([point[2] * w - x, point[3] * w - y], point)
 
     def is_plausible(self, model: Vector, point: Vector, error: Scalar, known: Vector) -> Scalar:
-        """Sampson's distance fails near the vanishing line, where a nearly singular matrix would fit any match."""
+        """Reject a match near the vanishing line, where the Sampson distance fails.
+
+        There, a nearly singular matrix would fit any match.
+        """
         depth = model[6:] @ rays(point)[0]
         return error * (4 * model[6:8] @ model[6:8]) < depth * depth
 
