@@ -1,5 +1,6 @@
 import inspect
 import re
+from itertools import product
 
 import numpy as np
 import pytest
@@ -37,11 +38,12 @@ def test_returns_what_opencv_returns(shape):
 
 def test_flags_and_argument_names_are_opencvs():
     for name, value in vars(ours).items():
-        if name.isupper() and name[0] != "_":
+        if name.isupper() and not (name.startswith("SOLVEPNP") and (cv2.__version__ < "5" or not hasattr(cv2, name))):
             assert getattr(cv2, name) == value
-    for name in [*MAPS, "findFundamentalMat", "solvePnPRansac"]:
+    assert {name for name in dir(cv2) if re.match("SOLVEPNP_|USAC_|FM_", name)} <= set(dir(ours))
+    for name in [*MAPS, "findFundamentalMat", "solvePnPRansac", "estimateAffine3D"]:
         theirs = re.findall(r"\w+", getattr(cv2, name).__doc__.split("->")[0])[1:]
-        assert list(inspect.signature(getattr(ours, name)).parameters) == theirs
+        assert list(inspect.signature(getattr(ours, name)).parameters)[: len(theirs)] == theirs
 
 
 def test_fails_as_opencv_fails():
@@ -54,9 +56,135 @@ def test_fails_as_opencv_fails():
     assert layout(ours.solvePnPRansac(points, pixels, K, None)) == layout(cv2.solvePnPRansac(points, pixels, K, None))
 
 
-def test_noise_gets_no_answer():
-    matrix, mask = ours.findHomography(*ov.synthetic.homography(outliers=1).data, cv2.RANSAC, 3.0)
+def test_noise_gets_an_answer_only_on_the_callers_own_threshold():
+    data = ov.synthetic.homography(outliers=1).data
+    matrix, mask = ours.findHomography(*data, cv2.RANSAC)
     assert matrix is None and not mask.any()
+    with pytest.warns(UserWarning, match="chance explains"):
+        matrix, mask = ours.findHomography(*data, cv2.RANSAC, 3.0)
+    assert 4 <= mask.sum() < 10
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    "name", [*MAPS, "findFundamentalMat", "findEssentialMat", "solvePnPRansac", "estimateAffine3D"]
+)
+def test_few_points_get_a_model_wherever_opencv_gives_one(name):
+    scenes = {
+        "findFundamentalMat": "fundamental",
+        "findEssentialMat": "relative_pose",
+        "solvePnPRansac": "absolute_pose",
+    }
+    generate, answered = getattr(ov.synthetic, (MAPS | scenes).get(name, "affine")), 0
+    for seed, (count, noise, threshold) in enumerate(
+        product([2, 3, 4, 5, 6, 7, 8, 12], [0, 0.5, 5], [None, 0.5, 100, -1])
+    ):
+        data = generate(count, outliers=0, noise=noise, seed=seed, **({"dimension": 3} if "3D" in name else {})).data
+        if name == "solvePnPRansac":
+            arguments, option = (*data[::-1], K, None), "reprojectionError"
+        elif name == "findEssentialMat":
+            arguments, option = (*data, K), "threshold"
+        else:
+            arguments, option = data, "ransacThreshold" if "3D" in name else "ransacReprojThreshold"
+        keywords = {option: threshold} if threshold and threshold > 0 else {}
+        if name.startswith("find") or "2D" in name:
+            keywords["method"] = cv2.LMEDS if threshold == -1 else cv2.RANSAC
+        try:
+            expected = getattr(cv2, name)(*arguments, **keywords)
+        except cv2.error:
+            continue
+        if expected[0] is not None and np.any(expected[0]):
+            got, answered = getattr(ours, name)(*arguments, **keywords), answered + 1
+            assert np.any(got[0]), (count, noise, threshold)
+            assert noise or (len(got[-1]) == count and (name == "solvePnPRansac" or got[-1].all())), (count, threshold)
+    assert answered >= 30
+
+
+def test_face_landmarks_give_opencvs_similarity():
+    face = np.float32([[38.29, 51.70], [73.53, 51.50], [56.03, 71.74], [41.55, 92.37], [70.73, 92.20]])
+    for seed in range(20):
+        marks = np.float32((face + np.random.default_rng(seed).normal(0, 3, (5, 2))) * 3 + 200)
+        got, expected = (m.estimateAffinePartial2D(marks, face, ransacReprojThreshold=100)[0] for m in (ours, cv2))
+        assert np.abs(cv2.transform(marks[None], got - expected)).max() < 0.5
+
+
+CALLS = """
+recoverPose(E, a, b, K)
+recoverPose(E, a, b, K, mask=mask.copy())
+recoverPose(E, a, b, K, distanceThresh=7.0)
+recoverPose(E, a, b, focal=900, pp=(512, 384))
+recoverPose(E, (a - K[:2, 2]) / 900, (b - K[:2, 2]) / 900)
+recoverPose(a, b, K, None, K, np.zeros(5))
+estimateAffine3D(X, 2 * X + 1)
+estimateAffine3D(X * [1, 1, 0], X * [1, 1, 0] + 1)
+estimateAffine3D(X[:3], X[:3])
+estimateAffine3D(X, X * [2, 2, -2.1] + 1, force_rotation=True)
+estimateAffine3D(X, X * [2, 2, -2.1] + 1, force_rotation=False)
+estimateAffine2D(pts2=a + 1, pts1=a, params=params)
+estimateAffinePartial2D(a, a + 1, ransacReprojThreshold=np.inf)
+findHomography(a, a + 1, params)
+findHomography(np.c_[2 * a, 2 * one], np.c_[a + 1, one], 8, 0, None, 0)
+findHomography(a / 1e3, a / 900 + 0.3, 8, 3.0)
+findFundamentalMat(a, b, 0)
+findFundamentalMat(a, b, m.FM_RANSAC + m.FM_8POINT, 3, 0)
+findFundamentalMat(a[..., None], b[..., None], params)
+findEssentialMat(a, b, K, K, None, None, params)
+solvePnPRansac(X[..., None], u[..., None], K, 0, flags=m.SOLVEPNP_EPNP)
+solvePnPRansac(X, u / 2, K / 2, np.array([]), iterationsCount=1000)
+solvePnPRansac(X, u, K, None, params=params)
+"""
+
+
+@pytest.mark.filterwarnings("ignore:.*not determined")
+@pytest.mark.parametrize("call", CALLS.strip().split("\n"))
+def test_a_call_gives_what_opencv_gives(call):
+    (a, b), (u, X) = (
+        scene(60, outliers=0, noise=1e-4).data for scene in (ov.synthetic.relative_pose, ov.synthetic.absolute_pose)
+    )
+    E, mask = cv2.findEssentialMat(a, b, K)
+    mask[::3] = 0
+    names = {"a": a, "b": b, "u": u, "X": X, "E": E, "mask": mask, "K": K, "np": np, "one": np.ones(60)}
+    got, expected = (eval(f"m.{call}", {"m": m, "params": m.UsacParams(), **names}) for m in (ours, cv2))
+    assert len(got) == len(expected)
+    for mine, theirs in zip(got, expected, strict=True):
+        assert np.shape(mine) == np.shape(theirs) and (mine is None) == (theirs is None)
+        if np.shape(mine) == (4, 60):
+            mine, theirs = mine / mine[3], theirs / theirs[3]
+        elif np.shape(mine) == (3, 3) and abs(np.linalg.det(mine)) < 1e-9:  # E and F have no scale
+            mine, theirs = mine * np.sign(np.sum(mine * theirs)) / np.linalg.norm(mine), theirs / np.linalg.norm(theirs)
+        elif "[1, 1, 0]" in call and np.shape(mine) == (3, 4):
+            mine, theirs = mine[:, [0, 1, 3]], theirs[:, [0, 1, 3]]
+        if mine is not None:
+            np.testing.assert_allclose(
+                np.float64(np.sort(mine, 0) if np.asarray(mine).dtype == np.int32 else mine),
+                np.sort(theirs, 0) if np.asarray(mine).dtype == np.int32 else theirs,
+                atol=5e-3,
+            )
+
+
+def test_method_zero_of_the_fundamental_matrix_is_robust():
+    scene = ov.synthetic.fundamental(outliers=0.3)
+    assert np.mean(ours.findFundamentalMat(*scene.data, 0)[1].ravel() == scene.inliers) > 0.95
+
+
+@pytest.mark.parametrize(("flip", "tilt"), [(1, 0.05), (-1, 0)])
+def test_a_tilted_sensor_and_a_negative_focal_length(flip, tilt):
+    matrix, distortion = K * [1, flip, 1], np.r_[DISTORTION, np.zeros(7), tilt, -tilt]
+    world, turn = np.random.default_rng(0).uniform(-1, 1, (30, 3)), np.array([[0.1], [0.2], [0.3]])
+    pixels = cv2.projectPoints(world, turn, np.array([0.0, 0, 5]), matrix, distortion)[0]
+    rvec, tvec = np.zeros((3, 1)), np.zeros((3, 1))
+    assert ours.solvePnPRansac(world, pixels, matrix, distortion, rvec, tvec, True)[0]
+    np.testing.assert_allclose([rvec, tvec], [turn, [[0], [0], [5]]], atol=1e-5)
+
+
+def test_a_guess_chooses_between_two_poses():
+    corners = np.array([[-1.0, -1, 0], [1, -1, 0], [1, 1, 0], [-1, 1, 0], [0, 0.5, 0], [0.5, 0, 0], [-0.3, 0.2, 0]])
+    pixels = cv2.projectPoints(corners, np.array([0.5, 0, 0]), np.array([0.0, 0, 90]), K, None)[0]
+    pixels += np.random.default_rng(0).normal(0, 0.3, pixels.shape)
+    for side in 0.5, -0.5:
+        with pytest.warns(UserWarning, match="equally well"):
+            turn = ours.solvePnPRansac(corners, pixels, K, None, np.array([side, 0, 0]), np.zeros(3), True)[1]
+        assert abs(turn[0, 0] - side) < 0.2
 
 
 @pytest.mark.parametrize("name", MAPS)
@@ -132,8 +260,8 @@ def test_a_flat_scene_warns_and_still_filters_matches():
 
 def test_bad_arguments_are_named():
     x1, x2 = ov.synthetic.homography().data
-    with pytest.raises(TypeError, match="UsacParams"):
-        ours.findHomography(x1, x2, cv2.UsacParams())
+    with pytest.raises(TypeError, match="integer flags"):
+        ours.findHomography(x1, x2, "ransac")
     with pytest.raises(ValueError, match="method"):
         ours.findHomography(x1, x2, 99)
     with pytest.raises(ValueError, match="shape"):
@@ -143,6 +271,3 @@ def test_bad_arguments_are_named():
 def test_an_option_that_is_not_obeyed_gives_a_warning():
     with pytest.warns(UserWarning, match="refineIters"):
         ours.estimateAffine2D(*ov.synthetic.affine().data, refineIters=0)
-    world = np.random.default_rng(0).uniform(1, 2, (30, 3))
-    with pytest.warns(UserWarning, match="useExtrinsicGuess"):
-        assert ours.solvePnPRansac(world, world[:, :2] / world[:, 2:], np.eye(3), None, useExtrinsicGuess=True)[0]
