@@ -9,7 +9,9 @@ import pytest
 
 import outvote as ov
 from outvote.adapters.colmap import verify
+from outvote.adapters.colmap.lenses import calibrated
 from outvote.cli.app import run
+from outvote.io.colmap_database import View
 
 pycolmap = pytest.importorskip("pycolmap")
 Kind = pycolmap.TwoViewGeometryConfiguration
@@ -51,22 +53,100 @@ def test_each_kind_of_pair_gets_its_verdict(tmp_path, capsys):
     assert np.abs(ov.Homography(found[1].H)(flat.exact[0] + 0.5) - flat.exact[1] - 0.5).max() < 1
 
 
-@pytest.mark.parametrize(
-    ("model", "parameters"),
-    [("SIMPLE_RADIAL", (900, 512, 384, -0.1)), ("OPENCV_FISHEYE", (400, 410, 512, 384, 0.05, 0, 0, 0))],
-)
-def test_known_cameras_give_the_essential_matrix(tmp_path, model, parameters):
-    camera, generator = (
-        pycolmap.Camera(model=model, width=1024, height=768, params=parameters),
-        np.random.default_rng(0),
+LENSES = {
+    "SIMPLE_PINHOLE": (600, 512, 384),
+    "SIMPLE_RADIAL": (600, 512, 384, -0.1),
+    "FULL_OPENCV": (600, 610, 512, 384, -0.1, 0.01, 1e-3, -2e-3, 0, 0.01, 0, 0),
+    "FOV": (500, 510, 512, 384, 0.9),
+    "SIMPLE_DIVISION": (500, 512, 384, -0.2),
+    "DIVISION": (500, 510, 512, 384, -0.2),
+    "SIMPLE_FISHEYE": (400, 512, 384),
+    "OPENCV_FISHEYE": (400, 410, 512, 384, 0.05, 0, 0, 0),
+    "THIN_PRISM_FISHEYE": (400, 410, 512, 384, 0.1, 0.02, 0.01, -0.02, 0.01, -0.01, 0.01, -0.02),
+    "RAD_TAN_THIN_PRISM_FISHEYE": (
+        400,
+        410,
+        512,
+        384,
+        0.1,
+        0.02,
+        0.01,
+        -0.01,
+        0,
+        0,
+        0.01,
+        -0.02,
+        0.01,
+        0.02,
+        -0.02,
+        0.01,
+    ),
+    "EUCM": (400, 410, 512, 384, 0.6, 1.1),
+    "EQUIRECTANGULAR": (1024, 768),
+}
+TURN = pycolmap.Rotation3d([0.02, -0.15, 0.03])
+MOTIONS = {"solid": ([0.8, 0, 0.3], 2), "flat": ([0.8, 0, 0.1], 0), "turn": ([0, 0, 0], 2)}
+
+
+def photograph(model, motion, count=200):
+    camera = pycolmap.Camera(model=model, width=1024, height=768, params=LENSES[model])
+    (shift, depth), generator = MOTIONS[motion], np.random.default_rng(0)
+    pose, points = pycolmap.Rigid3d(TURN, shift), generator.uniform(-1, 1, (count, 3)) * (3, 2.5, depth) + (0, 0, 6)
+    return pose, [camera.img_from_cam(x) + generator.normal(-0.5, 0.3, (count, 2)) for x in (points, pose * points)]
+
+
+def pose_as_colmap_reads_it(path):
+    with pycolmap.Database.open(path) as database:
+        geometry, camera = database.read_two_view_geometry(1, 2), database.read_camera(1)
+        first, second = (np.float64(database.read_keypoints(image)[:, :2]) for image in (1, 2))
+    assert pycolmap.estimate_two_view_geometry_pose(camera, first, camera, second, geometry)
+    return geometry
+
+
+@pytest.mark.parametrize("model", LENSES)
+def test_rays_agree_with_colmap(model):
+    camera = pycolmap.Camera(model=model, width=1024, height=768, params=LENSES[model])
+    points = np.random.default_rng(0).uniform(-1, 1, (50, 3)) * (0.8, 0.6, 0) + (0, 0, 1)
+    view = calibrated(View(camera.img_from_cam(points), (1024, 768), camera.model.value, camera.params, True))
+    np.testing.assert_allclose(
+        view.camera.rays(view.points), points / np.linalg.norm(points, axis=1)[:, None], atol=1e-6
     )
-    pose = pycolmap.Rigid3d(pycolmap.Rotation3d([0.02, -0.1, 0.03]), [0.8, 0, 0.6])
-    points = generator.uniform((-2, -2, 4), (2, 2, 9), (200, 3))
-    pair = [camera.img_from_cam(seen) + generator.normal(-0.5, 0.3, (200, 2)) for seen in (points, pose * points)]
-    path = make_database(tmp_path / "a.db", [pair], model, parameters, trusted=True)
-    assert verify(path).calibrated == 1
-    found, true = geometries(path)[0].E, pycolmap.essential_matrix_from_pose(pose)
+
+
+@pytest.mark.parametrize("model", LENSES)
+@pytest.mark.parametrize("motion", MOTIONS)
+def test_colmap_reads_the_true_pose_for_any_lens(tmp_path, model, motion):
+    pose, pair = photograph(model, motion)
+    verify(path := make_database(tmp_path / "a.db", [pair], model, LENSES[model], trusted=True))
+    found = pose_as_colmap_reads_it(path)
+    assert found.config == {"solid": Kind.CALIBRATED, "flat": Kind.PLANAR, "turn": Kind.PANORAMIC}[motion]
+    assert len(found.inlier_matches) >= 198 and np.degrees(found.cam2_from_cam1.rotation.angle_to(TURN)) < 0.5
+    shift = found.cam2_from_cam1.translation
+    assert shift @ pose.translation >= 0.995 * np.linalg.norm(shift) * np.linalg.norm(pose.translation)
+    assert (found.F is not None) == (motion == "solid")
+    assert pycolmap.calibrate_view_graph(path)
+
+
+def test_few_matches_never_get_e_without_f(tmp_path):
+    pairs = [photograph("SIMPLE_PINHOLE", "solid", count)[1] for count in range(8, 14)]
+    assert verify(path := make_database(tmp_path / "a.db", pairs, parameters=(600, 512, 384), trusted=True)).calibrated
+    assert all(found.F is not None for found in geometries(path) if found.config == Kind.CALIBRATED)
+    assert pycolmap.calibrate_view_graph(path)
+
+
+def test_f_relates_the_undistorted_pixels(tmp_path):
+    pose, pair = photograph("SIMPLE_FISHEYE", "solid")
+    verify(path := make_database(tmp_path / "a.db", [pair], "SIMPLE_FISHEYE", LENSES["SIMPLE_FISHEYE"], trusted=True))
+    matrix = np.array([[400, 0, 512], [0, 400, 384], [0, 0, 1]])
+    found, true = matrix.T @ geometries(path)[0].F @ matrix, pycolmap.essential_matrix_from_pose(pose)
     assert abs(np.sum(found * true)) / np.linalg.norm(found) / np.linalg.norm(true) > 0.9999
+
+
+def test_a_fisheye_with_a_guessed_focal_length_gives_the_true_pose(tmp_path):
+    _, pair = photograph("SIMPLE_FISHEYE", "solid")
+    verify(path := make_database(tmp_path / "a.db", [pair], "SIMPLE_FISHEYE", (1.2 * 1024, 512, 384)))
+    found = pose_as_colmap_reads_it(path)
+    assert len(found.inlier_matches) >= 198 and np.degrees(found.cam2_from_cam1.rotation.angle_to(TURN)) < 1
 
 
 def test_a_wrong_focal_length_is_not_believed(tmp_path):
@@ -95,13 +175,19 @@ def test_other_files_are_refused(tmp_path, capsys):
     assert not (tmp_path / "none.db").exists()
 
 
-def test_the_mapper_reconstructs_from_it(tmp_path):
+@pytest.mark.parametrize("mapper", ["incremental_mapping", "global_mapping"])
+@pytest.mark.parametrize("model", ["SIMPLE_RADIAL", "THIN_PRISM_FISHEYE"])
+def test_both_mappers_reconstruct_from_it(tmp_path, mapper, model):
     pycolmap.set_random_seed(0)
     with pycolmap.Database.open(tmp_path / "a.db") as database:
         options = pycolmap.SyntheticDatasetOptions(num_rigs=1, num_frames_per_rig=5, num_points3D=200)
+        options.mergedict({"camera_model_id": model, "camera_params": LENSES[model]})
+        options.camera_has_prior_focal_length = "FISHEYE" in model
         truth = pycolmap.synthesize_dataset(options, database)
         database.clear_two_view_geometries()
     assert verify(tmp_path / "a.db").rejected == 0
-    (model,) = pycolmap.incremental_mapping(tmp_path / "a.db", tmp_path, tmp_path, {"num_threads": 1}).values()
+    if mapper == "global_mapping":
+        assert pycolmap.calibrate_view_graph(tmp_path / "a.db")
+    (model,) = getattr(pycolmap, mapper)(tmp_path / "a.db", tmp_path, tmp_path, {"num_threads": 1}).values()
     ours, true = (np.array([m.image(id).projection_center() for id in truth.images]) for m in (model, truth))
     assert np.abs(pycolmap.estimate_sim3d(ours, true) * ours - true).max() < 0.01

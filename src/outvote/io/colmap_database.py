@@ -10,17 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from outvote.geometry.cameras import Camera
 from outvote.io.files import PathLike, protect
 
 IMAGE_IDS = 2**31 - 1  # a pair's id is IMAGE_IDS * the lower image id + the higher one
+# Images whose keypoints stay in memory. With 8,000 keypoints each, that is 64 MB.
 IMAGES_IN_MEMORY = 1024
 TABLES = {"cameras", "images", "keypoints", "matches", "two_view_geometries"}
-
-# By the number of COLMAP's camera model: how many focal lengths it has, and the coefficients that OpenCV would.
-PERSPECTIVE = {0: (1, 4), 1: (2, 4), 2: (1, 4), 3: (1, 4), 4: (2, 4), 6: (2, 8)}
-FISHEYE = {5: (2, 4), 8: (1, 4), 9: (1, 4), 14: (1, 4), 15: (2, 4)}
-EQUIRECTANGULAR = 17
 
 
 class Configuration(IntEnum):
@@ -35,11 +30,13 @@ class Configuration(IntEnum):
 
 
 class View(NamedTuple):
-    """One side of a pair. Its points put the centre of the first pixel at (0.5, 0.5), and its camera at (0, 0)."""
+    """One side of a pair. Its points put the centre of the first pixel at (0.5, 0.5)."""
 
     points: np.ndarray
     size: tuple[int, int]
-    camera: Camera | None  # unless its focal length is a guess
+    model: int  # COLMAP's number for the kind of lens
+    parameters: np.ndarray
+    has_prior: bool  # otherwise its focal length is a guess
 
 
 class Pair(NamedTuple):
@@ -62,7 +59,7 @@ class Geometry(NamedTuple):
 
 @contextmanager
 def transaction(path: PathLike) -> Iterator["Database"]:
-    """The database, which keeps what is written only if the block ends well."""
+    """Open the database, which keeps what is written only if the block ends well."""
     if not Path(path).is_file():
         raise FileNotFoundError(f"Cannot read {path}: there is no such file.")
     protect(path)
@@ -82,11 +79,11 @@ class Database:
         self._view = lru_cache(IMAGES_IN_MEMORY)(self._read_view)
 
     def matched(self) -> list[int]:
-        """The ids of the pairs that have matches."""
+        """List the ids of the pairs that have matches."""
         return [id for (id,) in self.connection.execute("SELECT pair_id FROM matches WHERE rows > 0 ORDER BY pair_id")]
 
     def verified(self) -> set[int]:
-        """The ids of the pairs that have a verdict."""
+        """Give the ids of the pairs that have a verdict."""
         return {id for (id,) in self.connection.execute("SELECT pair_id FROM two_view_geometries WHERE config OR rows")}
 
     def read(self, id: int) -> Pair:
@@ -123,19 +120,5 @@ class Database:
         if not found:
             raise sqlite3.DataError(f"image {image} has matches, but it or its camera is missing")
         model, width, height, parameters, trusted = found
-        camera = _camera(model, np.frombuffer(parameters or b"")) if trusted or model == EQUIRECTANGULAR else None
-        return View(
-            np.ascontiguousarray(self._array("keypoints", "image_id", image, np.float32)), (width, height), camera
-        )
-
-
-def _camera(model: int, parameters: np.ndarray) -> Camera | None:
-    """None for a lens that `Camera` does not have."""
-    if model == EQUIRECTANGULAR:
-        return Camera.equirectangular(*parameters)
-    if model not in PERSPECTIVE | FISHEYE:
-        return None
-    focals, count = (PERSPECTIVE | FISHEYE)[model]
-    fx, fy, (cx, cy, *distortion) = parameters[0], parameters[focals - 1], parameters[focals:]
-    matrix = [[fx, 0, cx - 0.5], [0, fy, cy - 0.5], [0, 0, 1]]
-    return (Camera.fisheye if model in FISHEYE else Camera)(matrix, [*distortion, *[0.0] * count][:count])
+        points = np.ascontiguousarray(self._array("keypoints", "image_id", image, np.float32))
+        return View(points, (width, height), model, np.frombuffer(parameters or b""), bool(trusted))
