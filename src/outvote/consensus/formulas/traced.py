@@ -174,7 +174,7 @@ class Compiled:
 
 @cache
 def _digest_of_sources() -> str:
-    package = Path(__file__).parents[1]
+    package = Path(__file__).parents[2]
     files = [file for layer in TRACED_LAYERS for file in sorted((package / layer).rglob("*.py"))]
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
