@@ -21,7 +21,9 @@ class DoubtfulFitWarning(UserWarning):
 
 
 class RobustRegressor(RegressorMixin, BaseEstimator):
-    """Linear regression that ignores outliers, in place of `RANSACRegressor`. The parameters are those of `fit`.
+    """This is linear regression that ignores outliers, in place of `RANSACRegressor`.
+
+    The parameters are those of `fit`.
 
     Attributes:
         coef_, intercept_: The model.
@@ -43,7 +45,7 @@ class RobustRegressor(RegressorMixin, BaseEstimator):
         self.max_iterations, self.random_state = max_iterations, random_state
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Raises ValueError if there is no model, and warns if it is doubtful."""
+        """Fit the regression. Raise ValueError if there is no model, and warn if it is doubtful."""
         X, y = validate_data(self, X, y, y_numeric=True, ensure_min_samples=2)
         options = self.get_params()
         seed = int(check_random_state(options.pop("random_state")).randint(2**31 - 1))
@@ -57,6 +59,6 @@ class RobustRegressor(RegressorMixin, BaseEstimator):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        """The response for each row."""
+        """Return the response for each row."""
         check_is_fitted(self)
         return validate_data(self, X, reset=False) @ self.coef_ + self.intercept_

@@ -47,7 +47,7 @@ textbook = options.bundle(
 
 
 class Rows(NamedTuple):
-    """A file, and the arguments of `fit` in it."""
+    """This holds a file, and the arguments of `fit` in it."""
 
     table: "ov.io.Table"
     data: list[Any]
@@ -57,7 +57,7 @@ class Rows(NamedTuple):
 
     @property
     def names(self) -> list[str] | None:
-        """The columns' names, if they can label the axes of a plot."""
+        """Give the columns' names, if they can label the axes of a plot."""
         return self.columns if self.table.named else None
 
     def write(self, path: Path, fit: "ov.Fit[Any]") -> None:

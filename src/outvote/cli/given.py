@@ -14,14 +14,14 @@ TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
 
 
 def model_names() -> dict[str, str]:
-    """Such as "relative-pose" for "RelativePose". No model is imported to find them."""
+    """Map each spelling, such as "relative-pose", to its class's name. No model is imported to find them."""
     generators = dir(ov.synthetic)  # every model has one, and no other class does
     names = {re.sub(r"(?<=.)(?=[A-Z])", "-", name).lower(): name for name in dir(ov) if name[0].isupper()}
     return {spelling: name for spelling, name in names.items() if spelling.replace("-", "_") in generators}
 
 
 def model_named(name: str) -> Any:
-    """The model's class, for its name in any letter case, with or without hyphens."""
+    """Find the model's class, for its name in any letter case, with or without hyphens."""
     for spelling, exact in model_names().items():
         if re.sub(r"[-_]", "", name).lower() == spelling.replace("-", ""):
             return getattr(ov, exact)
@@ -29,7 +29,7 @@ def model_named(name: str) -> Any:
 
 
 def family_named(name: str, given: Sequence[str] | None = None) -> Any:
-    """The family of a model, after passing each "name=value" to its `given`."""
+    """Give the family of a model, after passing each "name=value" to its `given`."""
     model = model_named(name)
     if not given:
         try:
@@ -58,7 +58,7 @@ def family_named(name: str, given: Sequence[str] | None = None) -> Any:
 
 
 def parse_numbers(text: str) -> Any:
-    """A number, a list such as "0,0,1", or the array in a file: "K.txt", "K.npy" or "cameras.npz:K1"."""
+    """Read a number, a list such as "0,0,1", or the array in a file: "K.txt", "K.npy" or "cameras.npz:K1"."""
     try:
         values = [int(part) if part.strip("+-").isdigit() else float(part) for part in re.findall(r"[^][(),\s]+", text)]
     except ValueError:
@@ -73,7 +73,7 @@ def parse_numbers(text: str) -> Any:
 
 
 def parse_camera(text: str) -> "ov.Camera":
-    """A camera in one of the `CAMERA_FORMS`; a file holds the 3×3 matrix, or the same list of numbers."""
+    """Read a camera in one of the `CAMERA_FORMS`; a file holds the 3×3 matrix, or the same list of numbers."""
     import numpy as np
 
     lens, _, rest = text.partition(":") if text.startswith(("fisheye:", "equirectangular:")) else ("", "", text)

@@ -7,7 +7,7 @@ from typing import Any
 
 from outvote.cli.given import family_named, model_named
 
-MOST_IN_RANGE = 32
+MOST_IN_RANGE = 32  # candidates; a longer range is a typing error, and would take minutes to compile
 
 
 def families_named(spelling: str, given: Sequence[str]) -> list[Any]:
@@ -30,7 +30,7 @@ def _takes(model: Any, key: str) -> bool:
 
 
 def _expand(given: list[str]) -> list[list[str]]:
-    """One list for each value of a range such as "degree=1..5"."""
+    """Make one list for each value of a range such as "degree=1..5"."""
     for index, item in enumerate(given):
         if found := re.fullmatch(r"(.+=)(\d+)\.\.(\d+)", item):
             values = range(int(found[2]), int(found[3]) + 1)
@@ -41,7 +41,7 @@ def _expand(given: list[str]) -> list[list[str]]:
 
 
 def narrowest(families: Sequence[Any]) -> Any:
-    """The family that says most about the columns: a line takes any number of them, and a plane only three."""
+    """Choose the family that says most about the columns: a line takes any number of them, and a plane only three."""
 
     def flexibility(family: Any) -> int:
         shapes = [(width,) * len(family.inputs) for width in range(1, 5)]

@@ -52,6 +52,6 @@ def _generators() -> Iterator[Callable[..., Any]]:
 
 
 def _warm(model: Any, data: Any) -> None:
-    """A fit, and the formulas that only degenerate data would call for."""
+    """Compile a fit, and the formulas that only degenerate data would call for."""
     _ = ov.fit(model, *data, quality=np.arange(len(data[0]))).covariance
     compile_ahead(as_arrays(as_family(model), data)[0])

@@ -17,17 +17,17 @@ COLORS: tuple[str, ...] = ("#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#d55e00"
 COLORS += ("#7b4fe0", "#e6194b", "#8fd400", "#00d5c8", "#8c564b", "#0040c0")
 OUTLIER_COLOR = "#909090"
 CLIP_ENDINGS = (".gif", ".mp4", ".avi")
-TRAIL = 6  # frames
+TRAIL = 6  # frames, which show a track's direction and hide little
 GIF_SIDE = 640  # pixels; its writer holds every frame in memory
 
 
 def color_of(label: int) -> str:
-    """Of a structure or a motion, in every picture."""
+    """Give the colour that a structure or a motion has in every picture."""
     return OUTLIER_COLOR if label < 0 else COLORS[label % len(COLORS)]
 
 
 def backdrop(frame: Any) -> Image.Image:
-    """A frame in dim grey, on which colours show."""
+    """Give a frame in dim grey, on which colours show."""
     return Image.fromarray(as_gray(frame) // 3 * 2).convert("RGB")
 
 

@@ -19,7 +19,7 @@ TABLES = {"cameras", "images", "keypoints", "matches", "two_view_geometries"}
 
 
 class Configuration(IntEnum):
-    """COLMAP's verdicts on a pair."""
+    """These are COLMAP's verdicts on a pair."""
 
     UNDEFINED = 0
     DEGENERATE = 1  # no geometry
@@ -30,7 +30,7 @@ class Configuration(IntEnum):
 
 
 class View(NamedTuple):
-    """One side of a pair. Its points put the centre of the first pixel at (0.5, 0.5)."""
+    """This is one side of a pair. Its points put the centre of the first pixel at (0.5, 0.5)."""
 
     points: np.ndarray
     size: tuple[int, int]
@@ -47,7 +47,7 @@ class Pair(NamedTuple):
 
 
 class Geometry(NamedTuple):
-    """A row of the table `two_view_geometries`."""
+    """This is a row of the table `two_view_geometries`."""
 
     id: int
     configuration: Configuration

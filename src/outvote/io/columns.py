@@ -16,7 +16,7 @@ FEWEST_NUMBERED = 5
 
 
 class Table(Protocol):
-    """The fields of `outvote.io.Table` that the choice depends on."""
+    """These are the fields of `outvote.io.Table` that the choice depends on."""
 
     columns: dict[str, np.ndarray]
     names: list[str]

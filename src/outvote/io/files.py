@@ -107,7 +107,7 @@ def protecting_inputs() -> Iterator[None]:
 
 
 class _CheckedFile(io.FileIO):
-    """A file that remembers a failed write, which a library may swallow or reword."""
+    """This file remembers a failed write, which a library may swallow or reword."""
 
     failure: OSError | None = None
 

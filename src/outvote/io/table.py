@@ -20,7 +20,7 @@ ROWS_AT_ONCE = 2**13
 
 @dataclass(eq=False, repr=False)
 class Table:
-    """Named columns of equal length.
+    """A table holds named columns of equal length.
 
     Attributes:
         columns: Those that hold numbers, each in the type that the file gives it. An empty cell is NaN.
@@ -91,7 +91,7 @@ class Table:
 
     @cached_property
     def dates(self) -> dict[str, list[str]]:
-        """The columns of dates as text. Times of day in the next column are joined to them."""
+        """Give the columns of dates as text. Times of day in the next column are joined to them."""
         texts = [name for name in self.names if name not in self.columns and name not in self.faults]
         cells = self.cells() if self.cells and texts else {}
         found = {name: ["" if is_missing(cell) else str(cell).strip() for cell in cells[name]] for name in texts}

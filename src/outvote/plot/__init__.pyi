@@ -1,6 +1,4 @@
 from .canvas import figure as figure
-from .contests import comparison as comparison
-from .contests import selection as selection
 from .depth_maps import depth_map as depth_map
 from .depth_maps import depth_overview as depth_overview
 from .detected import accumulator as accumulator
@@ -16,5 +14,7 @@ from .pairs import image_pair as image_pair
 from .pairs import mapped_grid as mapped_grid
 from .pairs import matches as matches
 from .plan import reconstruction as reconstruction
+from .rankings import comparison as comparison
+from .rankings import selection as selection
 from .segments import motions as motions
 from .segments import segmentation as segmentation

@@ -14,14 +14,17 @@ from outvote.models.views.vanishing_point import VanishingPoint
 from outvote.plot import outlines
 from outvote.plot.canvas import INLIER, OUTLIER
 
-MOST_POINTS, MOST_STROKES = 20_000, 1_000  # more would only hide one another
-# Far rows would shrink all others to a dot, and a scan has many. The share of rows to each side of the bulk, and the
-# multiple of its spread up to which they are drawn:
-PLANE_BULK, SPACE_BULK = (0.1, 100), (0.01, 0.15)
+# More dots or strokes than these would only hide one another.
+MOST_POINTS = 20_000
+MOST_STROKES = 1_000
+# Far rows would shrink all others to a dot, and a scan has many. Each pair is the share of rows to each side of the
+# bulk, and the multiple of its spread up to which they are drawn.
+PLANE_BULK = 0.1, 100
+SPACE_BULK = 0.01, 0.15
 
 
 class Drawing:
-    """Each row as `marks` of shape (rows, stops, axes): a dot has one stop, and a stroke has several."""
+    """This holds each row as `marks` of shape (rows, stops, axes): a dot has one stop, and a stroke has several."""
 
     def __init__(self, result: Fit[Any], data: Sequence[Any], names: Sequence[str] | None) -> None:
         arrays = [as_numbers("data", values) for values in data]
@@ -90,13 +93,13 @@ class Drawing:
             ax.yaxis.set_inverted(True)
 
     def shown(self, ax: Any) -> np.ndarray:
-        """The rows that are finite, and near the others. In the plane, inliers are shown wherever they lie."""
+        """Select the rows that are finite, and near the others. In the plane, inliers are shown wherever they lie."""
         finite = np.isfinite(self.marks).all(axis=(1, 2))
         if not finite.any():
             return finite
         in_space = ax.name == "3d"
-        tail, reach = SPACE_BULK if in_space else PLANE_BULK
+        tail, spreads = SPACE_BULK if in_space else PLANE_BULK
         low, high = np.quantile(self.marks[finite], [tail, 1 - tail], axis=(0, 1), method="nearest")
-        margin = reach * (np.max(high - low) if self.to_scale else high - low)
+        margin = spreads * (np.max(high - low) if self.to_scale else high - low)
         near = ((self.marks >= low - margin) & (self.marks <= high + margin)).all(axis=(1, 2))
         return near if in_space else finite & (near | self.inliers)

@@ -8,8 +8,8 @@ from outvote.plot.canvas import MODEL, axes
 
 TURN = np.linspace(0, 2 * np.pi, 121)
 UNIT_CIRCLE = np.column_stack([np.cos(TURN), np.sin(TURN)])
-WIRES = 7
-FAR = 3  # times the extent of the points
+WIRES = 7  # lines across a surface, which show its shape and leave its points visible
+FAR = 3  # times the extent of the points; a farther vanishing point would shrink them to a dot
 
 
 def model(model: Any, points: Any, *, ax: Any = None, color: Any = MODEL) -> Any:
@@ -62,7 +62,7 @@ def _curves(model: Any, points: np.ndarray) -> list[np.ndarray]:
 
 
 def _across(direction: np.ndarray) -> np.ndarray:
-    """Unit vectors at right angles to it and to one another."""
+    """Give unit vectors at right angles to a direction and to one another."""
     return np.linalg.svd([direction])[2][1:]
 
 
@@ -76,7 +76,7 @@ def _spaced(ends: np.ndarray) -> np.ndarray:
 
 
 def _grid(normal: np.ndarray, offset: float, points: np.ndarray) -> list[np.ndarray]:
-    """Wires along the points' principal axes within the plane."""
+    """Give grid lines along the points' principal axes within the plane."""
     within, middle = _across(normal), points.mean(axis=0)
     middle -= (middle @ normal + offset) * normal
     flat = (points - middle) @ within.T

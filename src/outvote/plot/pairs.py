@@ -13,11 +13,14 @@ from outvote.features.pairs import ImagePair
 from outvote.io.files import PathLike
 from outvote.models.poses.pose import Pose
 from outvote.models.poses.rotation import Rotation
-from outvote.plot.canvas import OUTLIER, axes, figure
+from outvote.plot.canvas import OUTLIER, axes, figure, viewable
 
 GAP = 0.015  # between the images, of their joint width
-JOINED_MATCHES, EPIPOLAR_LINES, GRID_LINES = 40, 16, 9  # more would hide the images
-WIDTH = 13.0  # inches
+# More lines than these would hide the images.
+JOINED_MATCHES = 40
+EPIPOLAR_LINES = 16
+GRID_LINES = 9
+WIDTH = 13.0  # inches, which fills a laptop's screen
 
 
 def matches(image1: Any, image2: Any, x1: Any, x2: Any, inliers: Any = None, *, ax: Any = None) -> Any:
@@ -44,8 +47,8 @@ def epipolar_lines(image1: Any, image2: Any, model: Any, x1: Any, x2: Any, *, ax
     views = (x1, model.inverse().epipolar_lines(x2)), (x2, model.epipolar_lines(x1))
     for frame, (points, lines) in zip(side_by_side(ax, image1, image2), views, strict=True):
         feet = points - lines[:, :2] * (np.sum(points * lines[:, :2], axis=1) + lines[:, 2])[:, None]
-        reach = lines[:, 1::-1] * (-1, 1) * (frame.get_width() + frame.get_height())
-        _draw_within(ax, frame, np.stack([feet - reach, feet + reach], axis=1), colors)
+        along = lines[:, 1::-1] * (-1, 1) * (frame.get_width() + frame.get_height())
+        _draw_within(ax, frame, np.stack([feet - along, feet + along], axis=1), colors)
         ax.scatter(*(points + frame.get_xy() + 0.5).T, s=42, c=colors, edgecolors="white", linewidths=1.2, zorder=3)
     return ax
 
@@ -87,7 +90,7 @@ def side_by_side(ax: Any, image1: Any, image2: Any) -> list[Rectangle]:
     frames, left = [], -0.5
     for image in image1, image2:
         height, width = np.shape(image)[:2]
-        ax.imshow(image, cmap="gray", extent=(left, left + width, height - 0.5, -0.5))
+        ax.imshow(viewable(image), cmap="gray", extent=(left, left + width, height - 0.5, -0.5))
         frames.append(Rectangle((left, -0.5), width, height, transform=ax.transData))
         left += width + GAP * (np.shape(image1)[1] + np.shape(image2)[1])
     ax.set(xlim=(-0.5, frames[1].get_x() + width), ylim=(max(frame.get_height() for frame in frames) - 0.5, -0.5))
@@ -101,11 +104,11 @@ def _draw_within(ax: Any, frame: Rectangle, curves: np.ndarray, colors: np.ndarr
 
 
 def _spread_out(x1: np.ndarray, x2: np.ndarray, count: int) -> list[int]:
-    """Indices of matches that are each as far as possible from those before. The loneliest are not typical."""
+    """Choose matches by farthest-point sampling. The most isolated ones are not typical, and are left out."""
     both = np.hstack([x1, x2])
-    loneliness = KDTree(both).query(both, [min(3, len(both))])[0][:, 0]
+    isolation = KDTree(both).query(both, [min(3, len(both))])[0][:, 0]
     chosen: list[int] = []
-    distances = np.where(loneliness <= np.quantile(loneliness, 0.95, method="higher"), np.inf, 0)
+    distances = np.where(isolation <= np.quantile(isolation, 0.95, method="higher"), np.inf, 0)
     while len(chosen) < count and distances.any():
         chosen.append(int(distances.argmax()))
         distances = np.minimum(distances, np.linalg.norm(x1 - x1[chosen[-1]], axis=1))
@@ -113,5 +116,5 @@ def _spread_out(x1: np.ndarray, x2: np.ndarray, count: int) -> list[int]:
 
 
 def _rainbow(values: np.ndarray) -> np.ndarray:
-    """Bright colours only: the ends of the map would vanish in shadows."""
+    """Use bright colours only: the ends of the map would vanish in shadows."""
     return colormaps["turbo"](0.12 + 0.76 * (values - values.min()) / (np.ptp(values) or 1))

@@ -16,7 +16,7 @@ from outvote.plot import outlines
 from outvote.plot.canvas import axes, show_image
 from outvote.plot.drawing import MOST_STROKES, Drawing
 
-MOST_NAMED = 12  # structures in a legend
+MOST_NAMED = 12  # structures in a legend, one for each colour
 
 
 def segmentation(result: Segmentation, /, *data: Any, names: Sequence[str] | None = None, ax: Any = None) -> Any:
@@ -52,7 +52,7 @@ def motions(result: Segmentation, tracks: Any, /, *, image: Any = None, ax: Any 
 
 
 def _draw_marks(ax: Any, result: Segmentation, marks: np.ndarray, labels: np.ndarray) -> None:
-    """A dot where each mark begins, and a stroke along it if it has several stops."""
+    """Draw a dot where each mark begins, and a stroke along it if it has several stops."""
     size = np.clip(130 / np.sqrt(len(marks) + 1), 1.2, 5)
     starts = marks[np.arange(len(marks)), np.isfinite(marks[..., 0]).argmax(axis=1)]
     for label, total in enumerate(np.bincount(result.labels + 1, minlength=1), -1):

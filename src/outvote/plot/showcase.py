@@ -13,8 +13,13 @@ from outvote.plot.canvas import figure
 from outvote.plot.pairs import epipolar_lines, matches
 from outvote.reconstruction.result import Reconstruction
 
-BACKGROUND, TEXT, CAMERA = (17, 21, 28), "#e8ecf1", "#ffd166"
-WIDTH, HEIGHT, FOCAL_LENGTH = 1500, 1200, 1600  # pixels of the model's picture, which is then halved
+BACKGROUND = 17, 21, 28
+TEXT = "#e8ecf1"
+CAMERA = "#ffd166"
+# Pixels of the model's picture, which is then halved to smooth its dots.
+WIDTH = 1500
+HEIGHT = 1200
+FOCAL_LENGTH = 1600
 # The model is seen from behind the middle camera: to its right, above and back, in distances to what it looks at.
 EYE = 0.12, 0.62, 0.9
 DOT = 3  # pixels across for each point

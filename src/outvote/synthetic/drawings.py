@@ -11,11 +11,11 @@ from outvote.models.curved.ellipse import Ellipse
 from outvote.models.flats.line import Line
 
 SOFTNESS = 0.6  # pixels over which an edge rises, as through a sharp lens
-STROKE_WIDTH = 2.0
+STROKE_WIDTH = 2.0  # pixels, as from a fine pen
 
 
 def drawing(shapes: Iterable[Any], size: tuple[int, int] = (640, 480), noise: float = 4.0, seed: int = 0) -> np.ndarray:
-    """An 8-bit image of this width and height, with Gaussian `noise` in grey levels.
+    """Draw an 8-bit image of this width and height, with Gaussian `noise` in grey levels.
 
     A `Line` parts a lighter side from a darker one, and a `Segment` is a dark stroke. A `Circle`, an `Ellipse` or a
     polygon, given as (n, 2) corners, is filled, each with another grey, over the shapes before it.
@@ -32,7 +32,7 @@ def drawing(shapes: Iterable[Any], size: tuple[int, int] = (640, 480), noise: fl
 
 
 def _distance(shape: Any, pixels: np.ndarray) -> np.ndarray:
-    """From each pixel, as a complex number, to the shape's outline; negative inside."""
+    """Give the distance from each pixel, as a complex number, to the shape's outline. It is negative inside."""
     if isinstance(shape, Line):
         return pixels.real * shape.normal[0] + pixels.imag * shape.normal[1] + shape.offset
     if isinstance(shape, Circle):

@@ -14,29 +14,29 @@ SIDE = 1000.0
 
 
 def point(count: int = 200, *, outliers: float = 0.3, noise: float = 1.0, dimension: int = 2, seed: int = 0) -> Scene:
-    """One cluster."""
+    """Generate one cluster."""
     return _flat(Point, 0, dimension, count, outliers, noise, seed)
 
 
 def line(count: int = 200, *, outliers: float = 0.3, noise: float = 1.0, dimension: int = 2, seed: int = 0) -> Scene:
-    """Points along a line."""
+    """Generate points along a line."""
     return _flat(Line, 1, dimension, count, outliers, noise, seed)
 
 
 def plane(count: int = 200, *, outliers: float = 0.3, noise: float = 1.0, seed: int = 0) -> Scene:
-    """Points on a plane."""
+    """Generate points on a plane."""
     return _flat(Plane, 2, 3, count, outliers, noise, seed)
 
 
 def hyperplane(
     count: int = 200, *, outliers: float = 0.3, noise: float = 1.0, dimension: int = 4, seed: int = 0
 ) -> Scene:
-    """Points that satisfy one linear equation."""
+    """Generate points that satisfy one linear equation."""
     return _flat(Hyperplane, dimension - 1, dimension, count, outliers, noise, seed)
 
 
 def random_axes(generator: np.random.Generator, dimension: int) -> np.ndarray:
-    """A rotation matrix, drawn evenly from all."""
+    """Draw a rotation matrix evenly from all."""
     axes = np.linalg.qr(generator.normal(size=(dimension, dimension)))[0] * generator.choice([-1, 1], dimension)
     axes[0] *= np.sign(np.linalg.det(axes))
     return axes

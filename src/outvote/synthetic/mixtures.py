@@ -19,7 +19,7 @@ class Structures:
 
 
 def combine(scenes: Sequence[Scene], seed: int = 0) -> Structures:
-    """The rows of several scenes, shuffled together."""
+    """Shuffle the rows of several scenes together."""
     labels = np.concatenate([np.where(scene.inliers, label, -1) for label, scene in enumerate(scenes)])
     order = np.random.default_rng(seed).permutation(len(labels))
     data = tuple(np.concatenate(arrays)[order] for arrays in zip(*(scene.data for scene in scenes), strict=True))

@@ -8,8 +8,9 @@ from scipy.spatial.transform import Rotation
 from outvote.geometry.points import homogeneous
 from outvote.synthetic.two_views import DEPTHS, IMAGE, INTRINSICS
 
-BODY_DEPTH, BODY_RADIUS = 5.0, 0.5
-WANDERING = 8.0  # pixels a frame, of a wrong track
+BODY_DEPTH = 5.0  # just in front of the background
+BODY_RADIUS = 0.5  # in the same unit, so that a body is about 180 pixels wide
+DRIFT = 8.0  # pixels a frame, of a wrong track
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ def tracks(
     zoom: float = 1.0,
     seed: int = 0,
 ) -> Tracks:
-    """A moving camera, a deep background with half of the tracks, and `bodies` that turn and travel before it.
+    """Generate tracks of a moving camera. Half lie on a deep background, and the rest on `bodies` that turn and travel.
 
     Each track is seen for about `lifetime` frames, by default all. The focal length grows by the factor `zoom`.
     """
@@ -51,7 +52,7 @@ def tracks(
     seen = np.einsum("fij,pfj->pfi", Rotation.from_rotvec(path(0.04)).as_matrix(), world - path(0.3))
     pixels = seen[..., :2] / seen[..., 2:] * INTRINSICS[0, 0] * zoom**times + INTRINSICS[:2, 2]
     labels[: round(outliers * count)] = -1
-    pixels[labels < 0] += generator.normal(0, WANDERING, pixels[labels < 0].shape).cumsum(axis=1)
+    pixels[labels < 0] += generator.normal(0, DRIFT, pixels[labels < 0].shape).cumsum(axis=1)
     if lifetime is not None:
         starts = generator.integers(-lifetime // 4, frames - 3 * lifetime // 4 + 1, (count, 1))
         pixels[(np.arange(frames) < starts) | (np.arange(frames) >= starts + lifetime)] = np.nan

@@ -24,7 +24,10 @@ def relative_pose(
     distant: float = 0.0,
     seed: int = 0,
 ) -> Scene:
-    """Two views of a volume. Of its points, the share `coplanar` is on a plane and the share `distant` at infinity."""
+    """Generate two views of a volume.
+
+    Of its points, the share `coplanar` is on a plane and the share `distant` at infinity.
+    """
     generator, camera = np.random.default_rng(seed), as_camera(camera)
     x1, points = _visible_points(generator, camera, count, coplanar)
     points[count - round(distant * count) :] *= 1e9
@@ -46,7 +49,7 @@ def rotation(
     focal_known: bool = True,
     seed: int = 0,
 ) -> Scene:
-    """Two views from one place."""
+    """Generate two views from one place."""
     generator, camera = np.random.default_rng(seed), as_camera(camera)
     x1, points = _visible_points(generator, camera, count, 0.0)
     model = Rotation(_small_turn(generator, camera))
@@ -68,7 +71,7 @@ def absolute_pose(
     coplanar: float = 0.0,
     seed: int = 0,
 ) -> Scene:
-    """One view of known points, of which the share `coplanar` is on a plane. Only the pixels are noisy."""
+    """Generate one view of known points, of which the share `coplanar` is on a plane. Only the pixels are noisy."""
     generator, camera = np.random.default_rng(seed), as_camera(camera)
     pixels, points = _visible_points(generator, camera, count, coplanar)
     pose = AbsolutePose(Turn.from_quat(generator.normal(size=4)).as_matrix(), generator.normal(0, 3, 3))
@@ -84,7 +87,7 @@ def absolute_pose(
 def _visible_points(
     generator: np.random.Generator, camera: Camera, count: int, coplanar: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Pixels, and the points in the camera's frame that they show. A long lens looks at a smaller volume."""
+    """Give pixels, and the points in the camera's frame that they show. A long lens looks at a smaller volume."""
     pixels = generator.uniform(*IMAGE, (count, 2))
     rays, distance = camera.rays(pixels), np.mean(DEPTHS)
     plane = np.append(generator.uniform(0.2, 0.5, 2) * generator.choice([-1, 1], 2), 1) / distance  # plane @ X = 1

@@ -16,14 +16,19 @@ CUBE_EDGES = np.array([(a, a | bit) for bit in (1, 2, 4) for a in range(8) if no
 NEAR = 0.01  # metres: nothing closer to the camera is drawn
 
 SUN = np.array([-0.48, -0.60, 0.64])  # the unit vector towards it
-SUN_COLOR, SHADE_COLOR = (1.12, 0.97, 0.76), (0.34, 0.38, 0.48)
-HORIZON, ZENITH = (0.80, 0.84, 0.88), (0.10, 0.32, 0.85)
-SHADOW_PIXELS, SHADOW_SPAN, SUN_DISTANCE = 1400, 42.0, 300.0
+# Colours are in linear RGB.
+SUN_COLOR = 1.12, 0.97, 0.76
+SHADE_COLOR = 0.34, 0.38, 0.48
+HORIZON = 0.80, 0.84, 0.88
+ZENITH = 0.10, 0.32, 0.85
+SHADOW_SPAN = 42.0  # metres, to cover the square and its houses
+SHADOW_PIXELS = 1400  # across that span, so that each covers 3 cm
+SUN_DISTANCE = 300.0  # metres, from where its rays are nearly parallel
 SHADOW_LIFT = 0.06  # metres off the surface, so that it does not shade itself
 
 
 class Solid(NamedTuple):
-    """The points `center + axes @ p`, for p in the cube of ±1 with `shape @ p² <= 1`."""
+    """A solid is the points `center + axes @ p`, for p in the cube of ±1 with `shape @ p² <= 1`."""
 
     shape: tuple[int, int, int]
     material: Masonry
@@ -35,14 +40,14 @@ class Solid(NamedTuple):
 Solids = list[Solid]
 
 
-class Sunlight(NamedTuple):
-    """The scene as the sun sees it. Whatever lies behind that is in shadow."""
+class ShadowMap(NamedTuple):
+    """This is the scene's depth as the sun sees it. Whatever lies behind that is in shadow."""
 
     projection: np.ndarray
     depth: np.ndarray
 
     @classmethod
-    def on(cls, solids: Solids) -> "Sunlight":
+    def on(cls, solids: Solids) -> "ShadowMap":
         focal, middle = SHADOW_PIXELS * SUN_DISTANCE / SHADOW_SPAN, SHADOW_PIXELS / 2
         K, center = np.array([[focal, 0, middle], [0, focal, middle], [0, 0, 1]]), SUN * SUN_DISTANCE
         rotation, translation = look_at(center, np.zeros(3))
@@ -51,7 +56,7 @@ class Sunlight(NamedTuple):
 
 
 def look_at(center: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The rotation and translation of a level camera, in a world whose z is up."""
+    """Give the rotation and translation of a level camera, in a world whose z is up."""
     forward = target - center
     right = np.cross(forward, (0, 0, 1))
     rotation = np.array([axis / np.linalg.norm(axis) for axis in (right, np.cross(forward, right), forward)])
@@ -59,20 +64,20 @@ def look_at(center: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 
 def photograph(
-    solids: Solids, sunlight: Sunlight, K: np.ndarray, rotation: np.ndarray, center: np.ndarray, size: tuple[int, int]
+    solids: Solids, shadows: ShadowMap, K: np.ndarray, rotation: np.ndarray, center: np.ndarray, size: tuple[int, int]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The RGB image, the depth, and the index of the solid in each pixel (-1 for the sky)."""
+    """Render the RGB image, the depth, and the index of the solid in each pixel (-1 for the sky)."""
     middles = _Rays(solids, K @ rotation, center, size)
     # A second ray through each pixel's corners smooths the edges.
     corners = _Rays(solids, (K + np.outer((0.5, 0.5, 0), (0, 0, 1))) @ rotation, center, (size[0] + 1, size[1] + 1))
-    around = corners.colors(sunlight, K[0, 0])
+    around = corners.colors(shadows, K[0, 0])
     around = around[1:] + around[:-1]
-    light = middles.colors(sunlight, K[0, 0]) / 2 + (around[:, 1:] + around[:, :-1]) / 8
+    light = middles.colors(shadows, K[0, 0]) / 2 + (around[:, 1:] + around[:, :-1]) / 8
     return (255 * np.sqrt(np.minimum(light, 1)) + 0.5).astype(np.uint8), middles.depth, middles.seen
 
 
 class _Rays:
-    """What the ray through each pixel meets first, for the camera `pixel ~ matrix @ (X - center)`."""
+    """This holds what the ray through each pixel meets first, for the camera `pixel ~ matrix @ (X - center)`."""
 
     def __init__(self, solids: Solids, matrix: np.ndarray, center: np.ndarray, size: tuple[int, int]) -> None:
         shapes, self.materials, centers, axes, patterns = zip(*solids, strict=True)
@@ -85,19 +90,19 @@ class _Rays:
         bounds = _bounds((CUBE @ self.axes.swapaxes(1, 2) + offsets[:, None]) @ matrix.T, size)
         _cast(self.shapes, self.origins, self.solid_from_pixel, bounds, self.depth, self.seen)
 
-    def colors(self, sunlight: Sunlight, focal_length: float) -> np.ndarray:
-        """The linear RGB that comes back along each ray."""
+    def colors(self, shadows: ShadowMap, focal_length: float) -> np.ndarray:
+        """Give the linear RGB that comes back along each ray."""
         colors = np.empty((*self.depth.shape, 3), np.float32)
         materials = np.array([material.numbers() for material in self.materials])
         solids = self.shapes, self.origins, self.solid_from_pixel, self.solid_from_world
         surfaces = np.linalg.norm(self.axes, axis=1), materials, self.patterns
         camera = self.center, self.world_from_pixel, float(focal_length)
-        _shade(solids, surfaces, camera, (sunlight.projection, sunlight.depth), self.depth, self.seen, colors)
+        _shade(solids, surfaces, camera, (shadows.projection, shadows.depth), self.depth, self.seen, colors)
         return colors
 
 
 def _bounds(corners: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """Left, top, right and bottom of each solid's pixels, from the homogeneous pixels of its cube."""
+    """Find the left, top, right and bottom of each solid's pixels, from the homogeneous pixels of its cube."""
     start, end = corners[:, CUBE_EDGES[:, 0]], corners[:, CUBE_EDGES[:, 1]]
     with np.errstate(divide="ignore", invalid="ignore"):
         share = ((NEAR - start[..., 2]) / (end[..., 2] - start[..., 2]))[..., None]
@@ -189,7 +194,7 @@ def _shade(
 
 @subkernel
 def _surface(shape: np.ndarray, size: np.ndarray, x: float, y: float, z: float) -> tuple[float, ...]:
-    """At a point of a solid, in its own frame: the normal, and a place in metres for the texture."""
+    """Give the normal and the texture coordinates, in metres, at a point in a solid's own frame."""
     if shape[2]:
         return x, y, z, math.atan2(y, x) * size[0], math.asin(max(min(z, 1.0), -1.0)) * size[2]
     if abs(z) > (math.sqrt(x * x + y * y) if shape[0] else max(abs(x), abs(y))):
@@ -203,7 +208,7 @@ def _surface(shape: np.ndarray, size: np.ndarray, x: float, y: float, z: float) 
 
 @subkernel
 def _sunlit(sun: tuple, x: float, y: float, z: float) -> float:
-    """The share of the sun that a point sees, interpolated between four pixels of the sun's view."""
+    """Give the share of the sun that a point sees, interpolated between four pixels of the sun's view."""
     projection, depth = sun
     u, v, w = _apply(projection, x, y, z)
     w += projection[2, 3]

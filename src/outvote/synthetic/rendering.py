@@ -7,17 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from outvote.synthetic.raycasting import Solids, Sunlight, look_at, photograph
+from outvote.synthetic.raycasting import ShadowMap, Solids, look_at, photograph
 from outvote.synthetic.town import crates, town_square
 
-ORBIT_RADIUS, EYE_HEIGHT, TARGET = 10.5, 3.4, (0.0, 0.0, 2.2)  # metres; z is up
-FOCAL_LENGTH = 0.9  # of the image's longer side
-VIEWS_KEPT = 16
+ORBIT_RADIUS = 10.5  # metres, between the pavilion and the houses
+EYE_HEIGHT = 3.4  # metres, from where the paving shows too
+TARGET = 0.0, 0.0, 2.2  # metres, with z up: the pavilion's middle
+FOCAL_LENGTH = 0.9  # of the image's longer side, as in a phone
+VIEWS_KEPT = 16  # rendered images, which is enough for the demo's walk
 
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """A camera, `x ~ K (rotation X + translation)`, and what it sees. Pixels are rendered when first used."""
+    """A view is a camera, `x ~ K (rotation X + translation)`, and what it sees. Pixels are rendered when first used."""
 
     K: np.ndarray
     rotation: np.ndarray
@@ -28,31 +30,31 @@ class View:
 
     @property
     def image(self) -> np.ndarray:
-        """RGB, uint8."""
+        """The image is uint8, in RGB."""
         return _render(self)[0]
 
     @property
     def depth(self) -> np.ndarray:
-        """Each pixel's z in the camera's frame, in metres; infinite for the sky."""
+        """This is each pixel's z in the camera's frame, in metres. The sky's is infinite."""
         return _render(self)[1]
 
     @property
     def labels(self) -> np.ndarray:
-        """For each pixel, 0 if it shows the still scene, or the number of a moving crate."""
+        """A pixel's label is 0 if it shows the still scene, or else the number of a moving crate."""
         return _render(self)[2]
 
     @property
     def center(self) -> np.ndarray:
-        """Where the camera stands."""
+        """This is where the camera stands."""
         return -self.translation @ self.rotation
 
     def project(self, points: Any) -> np.ndarray:
-        """The pixels of world points."""
+        """Give the pixels of world points."""
         seen = (np.asarray(points) @ self.rotation.T + self.translation) @ self.K.T
         return seen[..., :2] / seen[..., 2:]
 
     def unproject(self, pixels: Any) -> np.ndarray:
-        """The world points that (n, 2) pixels show; NaN for the sky and outside the image."""
+        """Give the world points that (n, 2) pixels show. The sky and pixels outside the image give NaN."""
         from scipy.ndimage import map_coordinates
 
         pixels = np.asarray(pixels, float)
@@ -72,7 +74,7 @@ def render_views(
     moving: int = 0,
     seed: int = 0,
 ) -> list[View]:
-    """Views of a pavilion in a square, from a walk around it. Only the last few used are kept in memory.
+    """Render views of a pavilion in a square, from a walk around it. Only the last few used are kept in memory.
 
     Args:
         count: How many.
@@ -106,15 +108,15 @@ def _pose_on_walk(angle: float) -> tuple[np.ndarray, np.ndarray]:
 
 
 @functools.lru_cache(2)
-def _town(seed: int) -> tuple[Solids, Sunlight]:
+def _town(seed: int) -> tuple[Solids, ShadowMap]:
     solids = town_square(seed)
-    return solids, Sunlight.on(solids)
+    return solids, ShadowMap.on(solids)
 
 
 @functools.lru_cache(VIEWS_KEPT)
 def _render(view: View) -> tuple[np.ndarray, ...]:
-    still, sunlight = _town(view.seed)
-    image, depth, seen = photograph([*still, *view.movers], sunlight, view.K, view.rotation, view.center, view.size)
+    still, shadows = _town(view.seed)
+    image, depth, seen = photograph([*still, *view.movers], shadows, view.K, view.rotation, view.center, view.size)
     layers = image, depth, np.maximum(seen - len(still) + 1, 0).astype(np.uint8)
     for layer in layers:
         layer.setflags(write=False)

@@ -20,7 +20,7 @@ BOX = [(0, SIDE)]
 def circle(
     count: int = 200, *, outliers: float = 0.3, noise: float = 1.0, dimension: int = 2, arc: float = 360, seed: int = 0
 ) -> Scene:
-    """Points on `arc` degrees of a circle, in the plane or in space."""
+    """Generate points on `arc` degrees of a circle, in the plane or in space."""
     generator = np.random.default_rng(seed)
     (center, radius), axes = _ball(generator, dimension), random_axes(generator, dimension)
     model = Circle(center, radius) if dimension == 2 else Circle3D(center, radius, axes[2])
@@ -29,7 +29,7 @@ def circle(
 
 
 def ellipse(count: int = 200, *, outliers: float = 0.3, noise: float = 1.0, arc: float = 360, seed: int = 0) -> Scene:
-    """Points on `arc` degrees of an ellipse."""
+    """Generate points on `arc` degrees of an ellipse."""
     generator = np.random.default_rng(seed)
     center, radius = _ball(generator, 2)
     model = Ellipse(center, radius * np.array([1, generator.uniform(0.4, 0.8)]), generator.uniform(-90, 90))
@@ -37,7 +37,7 @@ def ellipse(count: int = 200, *, outliers: float = 0.3, noise: float = 1.0, arc:
 
 
 def conic(count: int = 200, *, outliers: float = 0.3, noise: float = 1.0, seed: int = 0) -> Scene:
-    """Points on both branches of a hyperbola."""
+    """Generate points on both branches of a hyperbola."""
     generator = np.random.default_rng(seed)
     center, radius = _ball(generator, 2)
     axes = random_axes(generator, 2) * radius * generator.uniform(0.4, 0.6, (2, 1))
@@ -49,7 +49,7 @@ def conic(count: int = 200, *, outliers: float = 0.3, noise: float = 1.0, seed: 
 
 
 def sphere(count: int = 200, *, outliers: float = 0.3, noise: float = 1.0, seed: int = 0) -> Scene:
-    """Points all over a sphere."""
+    """Generate points all over a sphere."""
     generator = np.random.default_rng(seed)
     center, radius = _ball(generator, 3)
     exact = center + radius * _unit(generator.normal(size=(count, 3)))
@@ -65,7 +65,7 @@ def cylinder(
     normals: bool = False,
     seed: int = 0,
 ) -> Scene:
-    """Points on `arc` degrees of a cylinder. Normals are off by two degrees for each unit of `noise`."""
+    """Generate points on `arc` degrees of a cylinder. Normals are off by two degrees for each unit of `noise`."""
     generator = np.random.default_rng(seed)
     (center, radius), axes = _ball(generator, 3), random_axes(generator, 3)
     outwards = _around(generator, count, arc) @ axes[:2]
@@ -78,16 +78,19 @@ def cylinder(
 
 
 def vanishing_point(count: int = 200, *, outliers: float = 0.3, noise: float = 0.5, seed: int = 0) -> Scene:
-    """Segments 40 to 200 long that aim at one point, which may be outside the square. Outliers aim anywhere."""
+    """Generate segments 40 to 200 long that aim at one point, which may be outside the square.
+
+    Outliers aim anywhere.
+    """
     generator = np.random.default_rng(seed)
     target, middles = generator.uniform(-SIDE, 2 * SIDE, 2), generator.uniform(0, SIDE, (count, 2))
-    reaches = generator.uniform(20, 100, (count, 1))
-    aimed, astray = (
-        np.hstack([middles - reaches * directions, middles + reaches * directions])
+    half_lengths = generator.uniform(20, 100, (count, 1))
+    aimed, unaimed = (
+        np.hstack([middles - half_lengths * directions, middles + half_lengths * directions])
         for directions in (_unit(target - middles), _around(generator, count, 360))
     )
     scene = corrupt(generator, VanishingPoint(_unit(np.append(target, 1))), [aimed], BOX, outliers, noise)
-    return replace(scene, data=(np.where(scene.inliers[:, None], scene.data[0], astray),))
+    return replace(scene, data=(np.where(scene.inliers[:, None], scene.data[0], unaimed),))
 
 
 def _ball(generator: np.random.Generator, dimension: int) -> tuple[np.ndarray, float]:

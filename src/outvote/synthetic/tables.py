@@ -14,7 +14,7 @@ from outvote.synthetic.scene import Scene, corrupt
 def regression(
     count: int = 200, *, outliers: float = 0.3, noise: float = 1.0, features: int = 3, seed: int = 0
 ) -> Scene:
-    """A response that is linear in some columns, each in its own unit."""
+    """Generate a response that is linear in some columns, each in its own unit."""
     generator = np.random.default_rng(seed)
     units, weights = 10 ** generator.uniform(-1, 2, features), generator.normal(size=features)
     model = Regression(weights / np.linalg.norm(weights) / units * SIDE / 5, SIDE / 2)
@@ -22,7 +22,7 @@ def regression(
 
 
 def polynomial(count: int = 200, *, outliers: float = 0.3, noise: float = 1.0, degree: int = 2, seed: int = 0) -> Scene:
-    """A curve over x from 0 to 10, with as many bends as its degree allows."""
+    """Generate a curve over x from 0 to 10, with as many bends as its degree allows."""
     generator = np.random.default_rng(seed)
     waves = np.append(generator.uniform(-0.1, 0.1, degree), generator.choice([-0.3, 0.3])) * SIDE
     weights = np.polynomial.Chebyshev(waves, domain=(0, 10)).convert(kind=np.polynomial.Polynomial).coef

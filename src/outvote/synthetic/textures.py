@@ -8,11 +8,12 @@ import numpy as np
 from outvote._jit import subkernel
 
 JOINT_WIDTH = 0.012  # metres on either side of a block's edge
-COARSEST_STAIN, OCTAVES = 0.7, 5  # metres; each octave is 2.3 times finer
+COARSEST_STAIN = 0.7  # metres, about the size of a block
+OCTAVES = 5  # each is 2.3 times finer, down to 2.5 cm, or about a pixel
 
 
 class Masonry(NamedTuple):
-    """Rows of blocks of one size, each with its own tint."""
+    """Masonry is rows of blocks of one size, each with its own tint."""
 
     color: tuple[float, float, float]  # linear RGB
     block: tuple[float, float]  # metres
@@ -20,20 +21,20 @@ class Masonry(NamedTuple):
     joints: float  # how much darker they are; negative for lighter
 
     def numbers(self) -> tuple[float, ...]:
-        """The row that `paint` reads."""
+        """Give the row that `paint` reads."""
         return *self.color, *self.block, self.variety, self.joints
 
 
 @subkernel
 def paint(material: np.ndarray, pattern: int, u: float, v: float, footprint: float) -> tuple[float, float, float]:
-    """The color at (u, v). Detail finer than a pixel's `footprint` fades, or it would flicker between views."""
+    """Give the color at (u, v). Detail finer than a pixel's `footprint` fades, or it would flicker between views."""
     red, green, blue, width, height, variety, joints = material
     row = math.floor(v / height)
     along = u / width + _random(row, 0, pattern)
     column = math.floor(along)
     to_edge = min((0.5 - abs(along - column - 0.5)) * width, (0.5 - abs(v / height - row - 0.5)) * height)
-    reach = max(JOINT_WIDTH, footprint)
-    joint = max(1 - to_edge / reach, 0.0) * JOINT_WIDTH / reach
+    blurred = max(JOINT_WIDTH, footprint)
+    joint = max(1 - to_edge / blurred, 0.0) * JOINT_WIDTH / blurred
     variety *= min(height / footprint / 2, 1.0) * min(0.5 + to_edge / footprint, 1.0)
     shade, warmth = variety * _random(column, row, pattern + 1), 0.45 * variety * _random(column, row, pattern + 2)
     stain, size = 0.0, COARSEST_STAIN
@@ -58,7 +59,7 @@ def _smooth_noise(u: float, v: float, pattern: int) -> float:
 
 @subkernel
 def _random(column: int, row: int, pattern: int) -> float:
-    """A hash, between -0.5 and 0.5."""
+    """Hash to a number between -0.5 and 0.5."""
     bits = (column * 0x2545F491 + row * 0x4F6CDD1D + pattern * 0x6C078965) & 0xFFFFFFFF
     bits = (bits ^ (bits >> 15)) * 0x2C1B3C6D & 0xFFFFFFFF
     bits = (bits ^ (bits >> 13)) * 0x297A2D39 & 0xFFFFFFFF

@@ -10,7 +10,7 @@ from outvote.synthetic.two_views import IMAGE, INTRINSICS, two_views
 
 
 def homography_pair(count: int = 200, *, outliers: float = 0.3, noise: float = 0.5, seed: int = 0) -> Scene:
-    """Three views of a plane."""
+    """Generate three views of a plane."""
     generator = np.random.default_rng(seed)
     views, third = two_views(generator, count, coplanar=1.0), two_views(generator, 0).homography
     model = HomographyPair(views.homography, third)
@@ -20,7 +20,7 @@ def homography_pair(count: int = 200, *, outliers: float = 0.3, noise: float = 0
 def trifocal(
     count: int = 200, *, outliers: float = 0.3, noise: float = 0.5, coplanar: float = 0.0, seed: int = 0
 ) -> Scene:
-    """Three views of a volume. The share `coplanar` of its points lies on one plane."""
+    """Generate three views of a volume. The share `coplanar` of its points lies on one plane."""
     generator = np.random.default_rng(seed)
     second, third = two_views(generator, count, coplanar), two_views(generator, 0)
     x3 = Camera(INTRINSICS).project(second.points @ third.rotation.T + third.translation)

@@ -19,11 +19,12 @@ GOLD = Masonry((1.00, 0.66, 0.16), (9.00, 9.00), variety=0.00, joints=0.00)
 LEAVES = Masonry((0.11, 0.27, 0.06), (0.09, 0.07), variety=1.30, joints=0.30)
 GLASS = Masonry((0.05, 0.09, 0.15), (0.40, 0.45), variety=1.20, joints=-3.0)
 WALLS = [(0.86, 0.52, 0.20), (0.78, 0.30, 0.20), (0.88, 0.76, 0.54), (0.36, 0.52, 0.60), (0.84, 0.50, 0.40)]
-HOUSES, HOUSE_FRONT = 18, 14.0
+HOUSE_FRONT = 14.0  # metres from the middle, behind the walk
+HOUSES = 18  # so many close the ring at that distance
 
 
 def town_square(seed: int) -> Solids:
-    """Everything that stands still."""
+    """Build everything that stands still."""
     generator = np.random.default_rng(seed)
     solids = [_solid(BOX, PAVING, (0, 0, -1), (24, 24, 1)), *_pavilion()]
     for index in range(HOUSES):
@@ -36,7 +37,7 @@ def town_square(seed: int) -> Solids:
 
 
 def crates(count: int, frame: int) -> Solids:
-    """Boxes before the first camera, each on a closed path with a spin of its own."""
+    """Build boxes before the first camera, each on a closed path with a spin of its own."""
     solids = []
     for index, (x, material) in enumerate([(-1.3, MOSAIC), (1.6, BRICK), (0.2, GLAZE)][:count]):
         phase, sign = frame * (0.07 + 0.02 * index) + 2 * index, (-1) ** index
@@ -84,7 +85,7 @@ def _house(generator: np.random.Generator, bearing: float, color: tuple[float, f
 
 
 def _solid(shape: tuple[int, int, int], material: Masonry, center: Any, half_sizes: Any, bearing: float = 0) -> Solid:
-    """An upright solid, carried `bearing` degrees around the middle of the square."""
+    """Build an upright solid, carried `bearing` degrees around the middle of the square."""
     turn = _turn(bearing)
     return Solid(shape, material, turn @ center, turn * half_sizes)
 

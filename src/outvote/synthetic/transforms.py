@@ -18,12 +18,12 @@ from outvote.synthetic.two_views import IMAGE
 def translation(
     count: int = 200, *, outliers: float = 0.3, noise: float = 0.5, dimension: int = 2, seed: int = 0
 ) -> Scene:
-    """Shifted points."""
+    """Generate shifted points."""
     return _mapped(np.random.default_rng(seed), Translation, np.eye(dimension), count, outliers, noise)
 
 
 def rigid(count: int = 200, *, outliers: float = 0.3, noise: float = 0.5, dimension: int = 2, seed: int = 0) -> Scene:
-    """Turned and shifted points."""
+    """Generate turned and shifted points."""
     generator = np.random.default_rng(seed)
     return _mapped(generator, Rigid, random_axes(generator, dimension), count, outliers, noise)
 
@@ -31,14 +31,14 @@ def rigid(count: int = 200, *, outliers: float = 0.3, noise: float = 0.5, dimens
 def similarity(
     count: int = 200, *, outliers: float = 0.3, noise: float = 0.5, dimension: int = 2, seed: int = 0
 ) -> Scene:
-    """Turned, scaled and shifted points."""
+    """Generate turned, scaled and shifted points."""
     generator = np.random.default_rng(seed)
     linear = random_axes(generator, dimension) * 2 ** generator.uniform(0.3, 0.8)
     return _mapped(generator, Similarity, linear, count, outliers, noise)
 
 
 def affine(count: int = 200, *, outliers: float = 0.3, noise: float = 0.5, dimension: int = 2, seed: int = 0) -> Scene:
-    """Points that are also stretched along one slanted axis, and squeezed along another."""
+    """Generate points that are also stretched along one slanted axis, and squeezed along another."""
     generator = np.random.default_rng(seed)
     stretches = np.geomspace(generator.uniform(0.7, 0.9), generator.uniform(1.1, 1.4), dimension)
     linear = random_axes(generator, dimension) * stretches @ random_axes(generator, dimension)
@@ -48,7 +48,7 @@ def affine(count: int = 200, *, outliers: float = 0.3, noise: float = 0.5, dimen
 def affine_fundamental(
     count: int = 200, *, outliers: float = 0.3, noise: float = 0.5, coplanar: float = 0.0, seed: int = 0
 ) -> Scene:
-    """Two orthographic views of a volume. The share `coplanar` of its points lies on one plane."""
+    """Generate two orthographic views of a volume. The share `coplanar` of its points lies on one plane."""
     generator = np.random.default_rng(seed)
     tilt = Rotation.from_rotvec([*(0.4 * random_axes(generator, 2)[0]), generator.normal(0, 0.1)]).as_matrix()[:2]
     middle, x1 = np.mean(IMAGE, axis=0), generator.uniform(*IMAGE, (count, 2))
@@ -61,7 +61,7 @@ def affine_fundamental(
 
 
 def quadratic_transform(count: int = 200, *, outliers: float = 0.3, noise: float = 0.5, seed: int = 0) -> Scene:
-    """An image that is bent by tens of pixels."""
+    """Generate an image that is bent by tens of pixels."""
     generator = np.random.default_rng(seed)
     identity = np.cross(np.eye(3), np.eye(3)[:2, None])  # x2 = x1, as two bilinear equations
     bends = generator.choice([-1, 1], (2, 3, 3)) * generator.uniform(0.05, 0.12, (2, 3, 3))

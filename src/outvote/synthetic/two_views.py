@@ -14,12 +14,13 @@ from outvote.synthetic.scene import Scene, corrupt
 
 IMAGE = (0, 0), (1024, 768)
 INTRINSICS = np.array([[900.0, 0, 512], [0, 900, 384], [0, 0, 1]])
+# The nearest and farthest point. With the baseline of 1.5, their parallax differs by hundreds of pixels.
 DEPTHS = 4.0, 12.0
 
 
 @dataclass(frozen=True)
 class TwoViews:
-    """Exact matches, with the world points in camera 1's frame and the pose `X2 = rotation @ X1 + translation`."""
+    """These matches are exact. The `points` are in camera 1's frame, and `X2 = rotation @ X1 + translation`."""
 
     x1: np.ndarray
     x2: np.ndarray
@@ -30,7 +31,7 @@ class TwoViews:
 
 
 def two_views(generator: np.random.Generator, count: int, coplanar: float = 0.0, baseline: float = 1.5) -> TwoViews:
-    """Two cameras that look at one volume. A share of the points lies on a tilted plane through it."""
+    """Generate two cameras that look at one volume. A share of the points lies on a tilted plane through it."""
     rotation = Rotation.from_rotvec(generator.normal(0, 0.08, 3)).as_matrix()
     direction = generator.normal(size=3) * (1, 1, 0.4)
     translation = baseline * direction / np.linalg.norm(direction)
@@ -45,7 +46,7 @@ def two_views(generator: np.random.Generator, count: int, coplanar: float = 0.0,
 
 
 def homography(count: int = 200, *, outliers: float = 0.3, noise: float = 0.5, seed: int = 0) -> Scene:
-    """Two views of a plane."""
+    """Generate two views of a plane."""
     generator = np.random.default_rng(seed)
     views = two_views(generator, count, coplanar=1.0)
     return corrupt(generator, views.homography, [views.x1, views.x2], [IMAGE, IMAGE], outliers, noise)
@@ -54,7 +55,7 @@ def homography(count: int = 200, *, outliers: float = 0.3, noise: float = 0.5, s
 def fundamental(
     count: int = 200, *, outliers: float = 0.3, noise: float = 0.5, coplanar: float = 0.0, seed: int = 0
 ) -> Scene:
-    """Two views of a volume. The share `coplanar` of its points lies on one plane."""
+    """Generate two views of a volume. The share `coplanar` of its points lies on one plane."""
     generator = np.random.default_rng(seed)
     views, inverse = two_views(generator, count, coplanar), np.linalg.inv(INTRINSICS)
     matrix = inverse.T @ np.cross(np.eye(3), views.translation) @ views.rotation @ inverse
@@ -63,7 +64,7 @@ def fundamental(
 
 
 def line_pair(count: int = 200, *, outliers: float = 0.3, noise: float = 0.5, seed: int = 0) -> Scene:
-    """Two views of a line."""
+    """Generate two views of a line."""
     generator = np.random.default_rng(seed)
     start, end = generator.uniform((0, 0), (200, 768)), generator.uniform((824, 0), (1024, 768))
     x1 = start + generator.random((count, 1)) * (end - start)

@@ -27,7 +27,10 @@ NEWTON_STEPS = 8
 
 
 class Calibrated(NamedTuple):
-    """A view's points and the camera that sees them. COLMAP states F and H between pinholes with the `matrix`."""
+    """This holds a view's points and the camera that sees them.
+
+    COLMAP states F and H between pinholes with the `matrix`.
+    """
 
     points: np.ndarray
     camera: Camera

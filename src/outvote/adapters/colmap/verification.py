@@ -13,7 +13,7 @@ from outvote.io.terminal import progress
 
 @dataclass(frozen=True)
 class Verification:
-    """The number of pairs of images that got each verdict. Those that had one already are `skipped`."""
+    """This counts the pairs of images that got each verdict. Those that had one already are `skipped`."""
 
     calibrated: int
     uncalibrated: int

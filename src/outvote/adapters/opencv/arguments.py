@@ -18,7 +18,7 @@ METHODS = LEAST_SQUARES, flags.LMEDS, flags.RANSAC, flags.RHO, *USAC
 
 
 class Options(NamedTuple):
-    """What the caller asks of the search. OpenCV reads a number that is out of range as "the default"."""
+    """This is what the caller asks of the search. OpenCV reads a number that is out of range as "the default"."""
 
     method: int
     threshold: float | None

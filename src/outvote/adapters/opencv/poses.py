@@ -135,7 +135,7 @@ def _from_matches(
 
 
 def _check_cheirality(essential: Any, first: View, second: View, mask: Any, farthest: float) -> tuple[Any, ...]:
-    """Of the four poses, give the one that has most points in front of both cameras."""
+    """Choose the one of the four poses that has most points in front of both cameras."""
     if (
         essential is None
         or (essential := as_numbers("E", essential)).shape != (3, 3)

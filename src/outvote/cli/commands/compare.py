@@ -48,7 +48,7 @@ def command(
 
 
 def warm_up() -> None:
-    """Every method's score and loss, and every sampler."""
+    """Compile every method's score and loss, and every sampler."""
     (points,) = ov.synthetic.line().data
     ov.compare(ov.Line, points)
     for sampler in "prosac", "guided", "napsac":

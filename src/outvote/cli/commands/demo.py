@@ -9,7 +9,10 @@ import outvote as ov
 from outvote.cli import options, output
 from outvote.cli.commands.match import print_pair
 
-VIEWS, SIZE, STEP = 12, (720, 540), 5.5  # the walk: photos, their pixels, and degrees between them
+# The walk is long and sharp enough for a good model, and takes seconds.
+VIEWS = 12
+SIZE = 720, 540  # pixels
+STEP = 5.5  # degrees between photos
 
 
 @click.command()

@@ -46,7 +46,7 @@ def command(
 
 
 def print_pair(pair: "ov.features.ImagePair") -> None:
-    """What each stage found, why this relation, and the fit."""
+    """Print what each stage found, why this relation was chosen, and the fit."""
     found = "Features: {:,} and {:,}. Matches: {putative:,} putative, {inliers:,} inliers, {final:,} final."
     print(found.format(*map(len, pair.features), **pair.counts))
     if pair.selection is not None and pair.selection.reason != pair.fit.reason:
@@ -55,7 +55,7 @@ def print_pair(pair: "ov.features.ImagePair") -> None:
 
 
 def warm_up() -> None:
-    """Both detectors, both relations, and matching from coarse to fine."""
+    """Compile both detectors, both relations, and matching from coarse to fine."""
     first, second = (view.image for view in ov.synthetic.render_views())
     ov.features.match(*ov.features.match_images(first, second).features, exact=True)
     ov.features.match_images(first, first, features="corners")

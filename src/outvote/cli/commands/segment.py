@@ -54,7 +54,7 @@ def report(result: "ov.Segmentation", json: bool, rows: Path | None) -> None:
 
 
 def warm_up() -> None:
-    """Few rows and many, with merging and patches."""
+    """Compile the ways for few rows and for many, with merging and patches."""
     for count in 100, 3000:
         scene = ov.synthetic.combine([ov.synthetic.line(count, seed=seed) for seed in range(2)])
         ov.segment(ov.Line, *scene.data, connected=True)

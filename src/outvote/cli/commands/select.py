@@ -58,6 +58,6 @@ def _report(selection: "ov.Selection") -> None:
 
 
 def warm_up() -> None:
-    """The evidence, for the relations between two views."""
+    """Compile the evidence for the relations between two views."""
     kinds = [ov.Fundamental, ov.AffineFundamental, ov.Homography, ov.Affine, ov.QuadraticTransform]
     ov.select(kinds, *ov.synthetic.affine().data, criterion="evidence")

@@ -22,7 +22,7 @@ USUAL_NAMES = {"x1", "x2", "points", "X", "x", "y"}
 
 
 class Archive(NamedTuple):
-    """A file of several arrays. It is written again byte for byte, with more arrays."""
+    """This is a file of several arrays. It is written again byte for byte, with more arrays."""
 
     arrays: dict[str, np.ndarray]
     unread: tuple[str, ...] = ()

@@ -30,7 +30,7 @@ def is_number(cell: Any) -> bool:
 
 @dataclass(frozen=True)
 class Notation:
-    """What a point and a comma mean in a number such as 1,234, which could be read both ways."""
+    """This says what a point and a comma mean in a number such as 1,234, which could be read both ways."""
 
     decimal: frozenset[str]
     thousands: frozenset[str]

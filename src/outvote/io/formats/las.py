@@ -25,7 +25,7 @@ HAS_EXTREMES = 0b110
 
 
 class Stored(NamedTuple):
-    """A file's header and records. Unlike laspy's own class, it can be pickled."""
+    """This holds a file's header and records. Unlike laspy's own class, it can be pickled."""
 
     header: Any
     records: np.ndarray

@@ -18,7 +18,7 @@ from outvote.io.limits import MOST_ROWS, check_limit
 from outvote.io.names import COORDINATE, UNIT, distinct, key
 from outvote.io.table import Table
 
-SAMPLE_ROWS = 200  # enough to see past a long title
+SAMPLE_ROWS = 200  # lines, enough to see past a long title
 SUMMARIES = {"total", "totals", "grandtotal", "sum", "mean", "average"}
 
 Block = dict[int, np.ndarray | str]
@@ -35,7 +35,7 @@ class Row(NamedTuple):
 
 @dataclass
 class Layout:
-    """What the first rows show about all of them."""
+    """This holds what the first rows show about all of them."""
 
     header: list[str] | None
     width: int

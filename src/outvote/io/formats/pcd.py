@@ -23,7 +23,7 @@ BEST_COMPRESSION = 88
 
 
 class Header(NamedTuple):
-    """The entries of a header, and the fields that it declares."""
+    """This holds the entries of a header, and the fields that it declares."""
 
     entries: dict[str, list[str]]
     fields: np.dtype

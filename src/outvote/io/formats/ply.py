@@ -28,7 +28,7 @@ class Property(NamedTuple):
 
 @dataclass
 class Surroundings:
-    """The parts of a file around the numbers of its vertices."""
+    """These are the parts of a file around the numbers of its vertices."""
 
     encoding: str = "binary_little_endian"
     earlier_header: str = ""

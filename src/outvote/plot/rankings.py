@@ -12,12 +12,12 @@ if TYPE_CHECKING:
     from outvote.fitting.classical.comparison import Comparison
     from outvote.fitting.selection import Selection
 
-MOST_COLUMNS = 600  # rows of the data that a strip shows
+MOST_COLUMNS = 600  # rows of the data that a strip shows, one for each pixel of its width
 SHADES = LinearSegmentedColormap.from_list("residuals", [INLIER, "#f7f7f7", MODEL])
 
 
 def selection(result: "Selection", *, figure: Any = None) -> Any:
-    """How many rows each candidate fits within a distance, and the terms of its GRIC. Returns the figure."""
+    """Draw how many rows each candidate fits within a distance, and the terms of its GRIC. Return the figure."""
     figure = wide_figure(figure)
     curves, bars = figure.subplots(1, 2)
     figure.suptitle(result.reason, wrap=True, fontsize="medium")
@@ -43,7 +43,7 @@ def selection(result: "Selection", *, figure: Any = None) -> Any:
 
 
 def comparison(result: "Comparison", *, figure: Any = None) -> Any:
-    """For each method, a strip of all residuals, its support and its time. Returns the figure."""
+    """Draw each method's residuals as a strip, beside its support and its time. Return the figure."""
     figure, trials = wide_figure(figure), result.trials
     strips, support, times = figure.subplots(1, 3, sharey=True, width_ratios=[3, 1, 1])
     order = np.argsort(trials[0].fit.residuals, kind="stable")
