@@ -2,7 +2,7 @@ import json
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image
 
 import outvote as ov
 from outvote.cli.app import run
@@ -51,3 +51,17 @@ def test_one_photo_twice_has_no_depth(capsys, tmp_path):
 @pytest.mark.parametrize("options", [["-o", "z.png"], ["--plot", "a.png"], ["--max-disparity", "9"]])
 def test_bad_options_are_refused(options):
     assert run(["depth", "a.png", "b.png", *options]) == 2
+
+
+@pytest.mark.parametrize(("millimetres", "quantity"), [(31, "depth"), (10, "parallax")])
+def test_the_focal_length_in_exif_is_used_if_it_fits(millimetres, quantity, capsys):
+    views, exif = ov.synthetic.render_views(size=(400, 300), step=12), Image.Exif()
+    exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.FocalLengthIn35mmFilm] = millimetres
+    for name, view in zip(("a.jpg", "b.jpg"), views, strict=True):
+        Image.fromarray(view.image).save(name, exif=exif, quality=95)
+    assert run(["depth", "a.jpg", "b.jpg", "-o", "z.npy", "--json"]) == 0
+    printed = capsys.readouterr()
+    assert json.loads(printed.out)["quantity"] == quantity and "EXIF" in printed.err
+    if quantity == "depth":
+        baseline = np.linalg.norm(views[0].center - views[1].center)
+        assert np.nanmedian(abs(baseline * np.load("z.npy") / views[0].depth - 1)) < 0.05

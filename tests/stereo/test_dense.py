@@ -7,6 +7,7 @@ from scipy.spatial.transform import Rotation
 import outvote as ov
 from outvote.imaging.sampling import sample
 from outvote.stereo import Rectification
+from outvote.stereo.guidance import disparity_range
 
 SHAPE = 240, 320
 MOVES = {
@@ -110,3 +111,26 @@ def test_bad_arguments_are_named(change, named):
         ov.stereo.depth(
             first.image, second.image, first.K, first.K, **{"rotation": TURN, "translation": translation} | change
         )
+
+
+def test_matches_line_up_rows_that_a_rolling_shutter_has_bent():
+    first, second, translation = views("right")
+    y, x = np.indices(SHAPE)
+    x1, x2 = true_matches(first, second)
+    bent = sample(second.image.mean(axis=2), x, y - 3 * (x / 160 - 1) ** 2)
+    x2[:, 1] += 3 * (x2[:, 0] / 160 - 1) ** 2
+    inside = ((x2 >= 0) & (x2 < SHAPE[::-1])).all(axis=1)
+    geometry = first.image, np.nan_to_num(bent), first.K, second.K, TURN, translation
+    shares = [
+        np.mean(abs(ov.stereo.depth(*geometry, **known) / first.depth - 1) < 0.05)
+        for known in ({"depths": (2, 100)}, {"matches": (x1[inside], x2[inside])})
+    ]
+    assert shares[1] > 0.6 and shares[1] > shares[0] + 0.1
+
+
+def test_a_few_near_matches_widen_the_range_only_if_they_agree():
+    left = np.random.default_rng(0).uniform(0, 1000, (2000, 2))
+    shifts = np.full(2000, 10.0)
+    shifts[np.argsort(np.linalg.norm(left - 500, axis=1))[:4]], shifts[0] = 90, 300
+    least, most = disparity_range(left, left - np.outer(shifts, (1, 0)))
+    assert 0 < least < 10 and 90 < most < 100

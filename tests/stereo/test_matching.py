@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from PIL import Image
 from scipy import ndimage
 
 import outvote as ov
@@ -99,7 +100,7 @@ def plain_costs(left, right, count):
     def describe(image):
         padded, (height, width) = np.pad(image.astype(int), 2, mode="edge"), image.shape
         near = [padded[2 + y : 2 + y + height, 2 + x : 2 + x + width] for y, x in cost.NEIGHBOURS]
-        return np.array(near) > image, np.clip(padded[2:-2, 3:-1] - padded[2:-2, 1:-3], -64, 63)
+        return np.array(near) > image, np.clip(np.trunc(ndimage.sobel(padded, 1)[2:-2, 2:-2] / 2), -64, 63)
 
     (census, slopes), (their_census, their_slopes) = describe(left), describe(right)
     costs = [
@@ -153,9 +154,9 @@ def test_semi_global_agrees_with_four_plain_paths():
 
 
 def test_cleaning_is_a_median_without_small_patches():
-    levels = 10 * (ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(70, 90)), 2) > 0.05)
+    levels = 5 + 10 * (ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(70, 90)), 2) > 0.05)
     medians = ndimage.median_filter(levels, 3, mode="nearest").astype(float)
-    for level in 0, 10:
+    for level in 5, 15:
         labels = ndimage.label(medians == level)[0]
         medians[(labels > 0) & (np.bincount(labels.ravel())[labels] < cleaning.SPECKLE_SIZE)] = np.nan
     medians[:, 1:][np.isnan(medians[:, :-1])] = np.nan
@@ -163,3 +164,37 @@ def test_cleaning_is_a_median_without_small_patches():
     cleaning.clean(wide)
     assert np.isnan(medians).any()
     assert np.array_equal(wide[:, 215:], medians[:, 15:], equal_nan=True)
+
+
+def test_smoothing_is_a_mean_of_like_neighbours():
+    random = np.random.default_rng(0)
+    values, gray = random.uniform(0, 4, (9, 70)).astype(np.float32), random.integers(0, 25, (9, 70))
+    values[random.random(values.shape) < 0.2] = np.nan
+    expected = values.astype(float)
+    for down, right in (3, 0), (0, 3):
+        before = expected.copy()
+        for y, x in np.argwhere(np.isfinite(values)):
+            near = np.s_[max(y - down, 0) : y + down + 1, max(x - right, 0) : x + right + 1]
+            alike = (abs(before[near] - before[y, x]) < 1.5) & (abs(gray[near] - gray[y, x]) < 10)
+            expected[y, x] = before[near][alike].mean()
+    cleaning.smooth(values, gray.astype(np.uint8))
+    np.testing.assert_allclose(values, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("place", [(100, 500), (213, 871)])
+def test_the_automatic_range_finds_a_small_near_object(place):
+    wall, (y, x) = texture((360, 1300), 0).astype(np.uint8), place
+    left, right = wall[:, :1280].copy(), wall[:, 20:].copy()
+    left[y : y + 40, x : x + 40] = right[y : y + 40, x - 150 : x - 110] = texture((40, 40), 1)
+    assert (abs(ov.stereo.disparity(left, right)[y : y + 40, x : x + 40] - 150) < 1).mean() > 0.8
+
+
+def test_a_large_soft_pair_covers_as_much_as_a_small_one():
+    random, soft = np.random.default_rng(0), ndimage.zoom(texture((330, 520), 0) / 8, 4, order=1) + 100
+    left, right = (np.uint8(soft[:, x : x + 2000] + random.normal(0, 3, (1320, 2000))) for x in (0, 37))
+    found = ov.stereo.disparity(left, right, max_disparity=80)
+    small = 4 * ov.stereo.disparity(
+        *(np.array(Image.fromarray(each).reduce(4)) for each in (left, right)), max_disparity=20
+    )
+    assert np.isfinite(found).mean() >= np.isfinite(small).mean() > 0.9
+    assert (abs(found - 37) < 2).mean() > 0.9

@@ -1,18 +1,21 @@
-"""The median filter and the speckle filter, which remove from a disparity map what no surface would produce."""
+"""Filters for disparity maps: the median, the speckle filter, and a mean that keeps edges."""
 
 import numpy as np
 
 from outvote._jit import count_bits, kernel, subkernel
-from outvote._jit.registers import LANES, as_bits, load
-from outvote._jit.signatures import F32_1D, F32_2D, I32_1D, I64_2D
+from outvote._jit.registers import LANES, as_bits, convert, load, store, where
+from outvote._jit.signatures import F32_1D, F32_2D, I32_1D, I64_2D, U8_2D
 from outvote.spatial.components import flatten, unite
-from outvote.stereo.cost import difference
+from outvote.stereo.cost import RADIUS, difference
 from outvote.stereo.layout import whole_registers
 
 # Pixels: a few times the area that one matching cost sees, over which chance is coherent.
 SPECKLE_SIZE = 100
 # Pixels of disparity from one row to the next within a surface. A floor seen at a grazing angle is that steep.
 MOST_RISE = 2
+MEAN_RADIUS = 3  # pixels: just past a census, whose errors neighbours share
+LIKE_DISPARITY = 1.5  # pixels: more than a step on a slanted surface, and less than a jump
+LIKE_GRAY = 10  # levels: more than noise, and less than an outline
 UNKNOWN = np.float32(-1e9)  # unlike NaN, it sorts and equals itself
 
 
@@ -23,7 +26,34 @@ def clean(disparity: np.ndarray) -> None:
     starts, parents = np.empty((2, disparity.size + 1), np.int32)  # memory that is never written costs nothing
     rows = np.full((2, whole_registers(width) + 1), np.nan, np.float32)
     count = _unite_runs(disparity, rows, np.zeros((2, rows.shape[1] // LANES), np.int64), starts, parents)
-    _remove_speckles(disparity.reshape(-1), width, starts[: count + 1], parents[:count], np.zeros(count, np.int32))
+    sizes = np.zeros(count, np.int32)
+    _remove_speckles(disparity.reshape(-1), width, starts[: count + 1], parents[:count], sizes)
+
+
+def smooth(disparity: np.ndarray, gray: np.ndarray) -> None:
+    """Average each value in place with neighbours of like disparity and brightness, down and then across."""
+    height, width = disparity.shape
+    values = np.full((2, height + 2 * MEAN_RADIUS, width + 2 * MEAN_RADIUS + LANES), np.nan, np.float32)
+    guide = np.empty(values.shape[1:], np.uint8)
+    inside = np.s_[MEAN_RADIUS:-MEAN_RADIUS, MEAN_RADIUS : MEAN_RADIUS + width]
+    values[0][inside], guide[inside] = disparity, gray
+    _average(values[0], guide, 1, 0, values[1])
+    _average(values[1], guide, 0, 1, values[0])
+    disparity[:] = values[0][inside]
+
+
+@kernel
+def _average(values: F32_2D, gray: U8_2D, down: int, right: int, means: F32_2D) -> None:
+    for y in range(MEAN_RADIUS, len(values) - MEAN_RADIUS):
+        for x in range(MEAN_RADIUS, values.shape[1] - MEAN_RADIUS - LANES, LANES):
+            here, brightness = load(values, (y, x)), load(gray, (y, x))
+            total = count = convert(0, np.float32)
+            for step in range(-MEAN_RADIUS, MEAN_RADIUS + 1):
+                place = y + step * down, x + step * right
+                rise = load(values, place) - here
+                alike = (rise * rise < LIKE_DISPARITY**2) & (difference(load(gray, place), brightness) < LIKE_GRAY)
+                total, count = where(alike, total + rise, total), where(alike, count + 1, count)
+            store(means, (y, x), here + total / count)
 
 
 @kernel
@@ -32,8 +62,8 @@ def _take_medians(disparity: F32_2D, ring: F32_2D) -> None:
     for y in range(-2, height):
         values, below = disparity[min(max(y + 1, 0), height - 1)], ring[(y + 1) % 3]
         for x in range(width):
-            partner = np.float32(x) - values[x]
-            below[x + 1] = values[x] if (partner >= -0.5) & (partner <= width - 0.5) else UNKNOWN
+            partner = np.float32(x) - values[x]  # near the side, its census would reach beyond the image
+            below[x + 1] = values[x] if (partner >= RADIUS - 0.5) & (partner <= width - RADIUS - 0.5) else UNKNOWN
         below[0], below[width + 1] = below[1], below[width]
         above, here, medians = ring[(y - 1) % 3], ring[y % 3], disparity[max(y, 0)]
         for x in range(width if y >= 0 else 0):

@@ -41,8 +41,13 @@ def _describe(gray: U8_1D, down: int, right: int, planes: U8_2D) -> None:
                 census = where(there > here, census | (1 << bit), census)
                 contrast = max(contrast, difference(here, there))
             store(planes, (plane, place), census)
-        before, after = load(gray, place - right), load(gray, place + right)
-        store(planes, (SLOPE, place), min((after - before) + SPARE_BIT // 2 - (before - after), SPARE_BIT - 1))
+        # Sobel's operator, since one row's slope is mostly noise where the texture is faint.
+        rise = fall = convert(0, np.uint8)
+        for row in (place - down, place, place, place + down):
+            before, after = load(gray, row - right), load(gray, row + right)
+            rise, fall = rise + (after - before), fall + (before - after)
+        slope = ((rise - fall) >> 1) + SPARE_BIT // 2 - ((fall - rise) >> 1)
+        store(planes, (SLOPE, place), min(slope, SPARE_BIT - 1))
         store(planes, (CONTRAST, place), contrast)
 
 

@@ -11,12 +11,11 @@ from outvote._jit.signatures import BOOL_2D, F32_1D, F32_2D
 from outvote.imaging.gray import as_gray
 from outvote.imaging.sampling import in_strips, sample
 from outvote.numerics import unit
-from outvote.stereo.matching import disparity, occupied_range
-from outvote.stereo.rectification import Rectification, angles_of, as_matches, direction_of, probes
+from outvote.stereo.guidance import Offsets, disparity_range, row_offsets
+from outvote.stereo.matching import disparity
+from outvote.stereo.pyramid import occupied_range
+from outvote.stereo.rectification import Rectification, angles_of, as_matches, direction_of, probes, remap
 
-STRAY_SHARE = 0.005  # of the matches at either end, which may be wrong and yet lie on their epipolar lines
-RANGE_MARGIN = 0.2  # of the matches' range on either side, for surfaces that have no features
-LEAST_MARGIN = 4  # pixels, so that a flat scene's range still holds its noise
 LEAST_PARALLAX = 1.0  # pixels; with less, as at the epipole and the horizon, a depth could be off by any factor
 
 
@@ -48,8 +47,8 @@ def depth(
     baseline = float(-first.matrix[0] @ (np.transpose(rotation) @ np.ravel(translation)))
     near, far = (0.0, math.inf) if depths is None else _as_depths(depths)
     lined_up = pair if matches is None else pair.lined_up(matches)
-    limits = _range_of_depths(pair, baseline, (near, far)) if matches is None else _range_of_matches(lined_up, matches)
-    shifts = _match(lined_up, grays, limits, method, preview=matches is None and depths is None)
+    limits = _range_of_depths(pair, baseline, (near, far)) if matches is None else None
+    shifts = _match(lined_up, grays, matches, limits, method, preview=matches is None and depths is None)
     # Undo the stretch, which changes only how far the second ray leans along the baseline.
     stretch = (pair.views[1].matrix @ np.linalg.inv(lined_up.views[1].matrix))[0].astype(np.float32)
     values, forward = np.empty(grays[0].shape, np.float32), (baseline * first.matrix[:, 2]).astype(np.float32)
@@ -84,8 +83,7 @@ def parallax(
     """
     grays = as_gray(image1, "image1"), as_gray(image2, "image2")
     pair = Rectification.from_fundamental(grays[0].shape, grays[1].shape, fundamental, matches)
-    limits = (-pair.shape[1] // 2, pair.shape[1] // 2) if matches is None else _range_of_matches(pair, matches)
-    shifts = _match(pair, grays, limits, method, preview=matches is None)
+    shifts = _match(pair, grays, matches, None, method, preview=matches is None)
     angles = np.concatenate([angle for *_, angle in _seen_from_first(pair, shifts)])
     return angles * (_side_of_second_camera(pair, shifts) / pair.step)
 
@@ -98,10 +96,19 @@ def _side_of_second_camera(pair: Rectification, shifts: np.ndarray) -> float:
     return 1.0 if np.nansum(np.sign(np.sin(pair.angles(x, y, 0)[0]) - rays @ baseline)) >= 0 else -1.0
 
 
-def _match(pair: Rectification, grays: Any, limits: tuple[int, int], method: str, preview: bool) -> np.ndarray:
-    """Rectify both images, and return their disparities."""
-    (left, _), (right, unseen) = (_as_bytes(pair.warp(gray, image)) for image, gray in enumerate(grays))
-    least, most = occupied_range(left, right, *limits) if preview else limits
+def _match(
+    pair: Rectification, grays: Any, matches: Any, limits: tuple[int, int] | None, method: str, preview: bool
+) -> np.ndarray:
+    """Rectify both images, and return their disparities. Those searched are near the `matches`, or within `limits`."""
+    offsets: Offsets = np.zeros_like
+    if matches is not None:
+        rectified = [pair.to_rectified(points, image) for image, points in enumerate(as_matches(matches, least=1))]
+        x1, x2 = as_matches(rectified, least=1)
+        limits, offsets = disparity_range(x1, x2), row_offsets(x1, x2, pair.shape)
+    left, _ = _as_bytes(pair.warp(grays[0], 0))
+    right, unseen = _as_bytes(remap(grays[1], lambda points: pair.to_image(points + offsets(points), 1), pair.shape))
+    least, most = limits or (-pair.shape[1] // 2, pair.shape[1] // 2)
+    least, most = occupied_range(left, right, least, most) if preview else (least, most)
     if least >= most:
         return np.full(pair.shape, np.nan, np.float32)
     shifts = disparity(left, right, min_disparity=least, max_disparity=most, method=method)
@@ -136,14 +143,6 @@ def _forget_unseen(shifts: F32_2D, unseen: BOOL_2D) -> None:
                 shifts[y, x] = np.nan
 
 
-def _range_of_matches(pair: Rectification, matches: Any) -> tuple[int, int]:
-    x1, x2 = as_matches(matches, least=1)
-    shifts = pair.to_rectified(x1, 0)[:, 0] - pair.to_rectified(x2, 1)[:, 0]
-    least, most = np.nanquantile(shifts, [STRAY_SHARE, 1 - STRAY_SHARE])
-    margin = RANGE_MARGIN * (most - least) + LEAST_MARGIN
-    return math.floor(least - margin), math.ceil(most + margin)
-
-
 def _range_of_depths(pair: Rectification, baseline: float, depths: tuple[float, float]) -> tuple[int, int]:
     first = pair.views[0]
     rays = first.directions(probes(first.shape))
@@ -151,7 +150,9 @@ def _range_of_depths(pair: Rectification, baseline: float, depths: tuple[float, 
     seen = [rays - np.outer(baseline * forward / max(z, 1e-9 * abs(baseline)), (1, 0, 0)) for z in depths]
     shifts = np.array([longitude - angles_of(*directions.T)[0] for directions in seen])
     shifts = (shifts - (pair.starts[0] - pair.starts[1])) / pair.step
-    return max(math.floor(np.nanmin(shifts)) - 1, -pair.shape[1]), min(math.ceil(np.nanmax(shifts)) + 1, pair.shape[1])
+    width = pair.shape[1]
+    least, most = np.fmin.reduce(shifts, None, initial=width), np.fmax.reduce(shifts, None, initial=-width)
+    return max(math.floor(least) - 1, -width), min(math.ceil(most) + 1, width)
 
 
 def _as_depths(depths: Any) -> tuple[float, float]:

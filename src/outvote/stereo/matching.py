@@ -10,8 +10,9 @@ import numpy as np
 from outvote.fitting.parallel import map_in_order
 from outvote.imaging.gray import as_gray
 from outvote.imaging.pyramids import reduce
-from outvote.stereo.cleaning import clean
+from outvote.stereo.cleaning import clean, smooth
 from outvote.stereo.edge_matching import matched_edges
+from outvote.stereo.pyramid import fall_back, narrowed, occupied_range
 from outvote.stereo.scanline import scanline
 from outvote.stereo.semi_global import RUN_IN, semi_global
 
@@ -20,7 +21,8 @@ METHODS = {"semi-global": semi_global, "scanline": scanline}
 BAND = 600  # rows matched at a time at most, so that each core has some
 NARROW_BAND = 284  # rows, which with both run-ins fill five registers
 MANY_DISPARITIES = 150  # from so many on, only a narrow band's costs stay in the second-level cache
-PREVIEW_WIDTH = 320  # pixels of the shrunken pair that shows the range of disparities; it takes about 5 ms
+MANY_PIXELS = 2_500_000  # a larger photo seldom holds detail down to its pixels, so it is also matched shrunken
+SHARP_PIXELS = 800_000  # at most, of that shrunken pair; at this size almost any photo is sharp
 
 
 def disparity(
@@ -44,18 +46,31 @@ def disparity(
     if method not in METHODS:
         raise ValueError(f"method must be {' or '.join(map(repr, METHODS))}, not {method!r}.")
     left, right, least, most = _as_problem(left, right, min_disparity, max_disparity)
-    if least >= most:
-        return np.full(left.shape, np.nan, np.float32)
+    factor = math.ceil(math.sqrt(left.size / SHARP_PIXELS)) if left.size > MANY_PIXELS else 1
+    coarse = None
+    if factor > 1 and least < most:
+        small = reduce(left, factor), reduce(right, factor)
+        coarse = disparity(*small, min_disparity=least // factor, max_disparity=most // factor + 1, workers=workers)
 
     def match(rows: tuple[int, int]) -> None:
         top, bottom = max(rows[0] - RUN_IN, 0), rows[1] + RUN_IN
-        band = METHODS[method](left[top:bottom], right[top:bottom], least, most)
-        found[rows[0] : rows[1]] = band[rows[0] - top : rows[1] - top]
+        low, high = (
+            (least, most) if coarse is None else narrowed(coarse[top // factor : bottom // factor], factor, least, most)
+        )
+        if low < high:
+            band = METHODS[method](left[top:bottom], right[top:bottom], low, high)
+            found[rows[0] : rows[1]] = band[rows[0] - top : rows[1] - top]
 
-    found, height = np.empty(left.shape, np.float32), BAND if most - least < MANY_DISPARITIES else NARROW_BAND
+    found = np.full(left.shape, np.nan, np.float32)
+    height = BAND if most - least < MANY_DISPARITIES else NARROW_BAND
     cuts = np.linspace(0, len(left), math.ceil(len(left) / height) + 1, dtype=int).tolist()
     list(map_in_order(match, pairwise(cuts), workers if len(cuts) > 2 else 1, chunk_size=1))
     clean(found)
+    if coarse is not None:
+        fall_back(found, coarse, factor)
+    if method == "scanline":
+        return np.rint(found, out=found)
+    smooth(found, left)
     return found
 
 
@@ -69,18 +84,6 @@ def match_edges(
     return matched_edges(*_as_problem(left, right, min_disparity, max_disparity))
 
 
-def occupied_range(left: np.ndarray, right: np.ndarray, least: int, most: int) -> tuple[int, int]:
-    """Return the part of a range of disparities in which a shrunken pair shows any surface. It may be empty."""
-    factor = math.ceil(left.shape[1] / PREVIEW_WIDTH)
-    if factor == 1:
-        return least, most
-    small = [reduce(image, factor) for image in (left, right)]
-    found = disparity(*small, min_disparity=least // factor, max_disparity=most // factor + 1) * factor
-    if np.isnan(found).all():
-        return least, least
-    return max(least, int(np.nanmin(found)) - 2 * factor), min(most, int(np.nanmax(found)) + 2 * factor)
-
-
 def _as_problem(left: Any, right: Any, least: Any, most: Any) -> tuple[np.ndarray, np.ndarray, int, int]:
     left, right = as_gray(left, "left"), as_gray(right, "right")
     if left.shape != right.shape:
@@ -90,5 +93,9 @@ def _as_problem(left: Any, right: Any, least: Any, most: Any) -> tuple[np.ndarra
             raise TypeError(f"{name} must be a whole number, not {value!r}.")
     if most is not None and most <= least:
         raise ValueError(f"max_disparity must be above min_disparity ({least}), not {most}.")
-    least, width = max(int(least), -left.shape[1]), left.shape[1]
-    return left, right, *(occupied_range(left, right, least, width) if most is None else (least, min(int(most), width)))
+    least, width = min(max(int(least), -left.shape[1]), left.shape[1]), left.shape[1]
+    return (
+        left,
+        right,
+        *(occupied_range(left, right, least, width) if most is None else (least, min(max(int(most), least), width))),
+    )

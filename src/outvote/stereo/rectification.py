@@ -5,7 +5,8 @@ homographies, that stays finite for any lens and any motion, also with the epipo
 """
 
 import math
-from collections.abc import Sequence
+import numbers
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,13 +15,15 @@ import numpy as np
 from outvote.geometry.cameras import Camera, as_camera
 from outvote.geometry.points import as_points
 from outvote.geometry.rotations import cross_matrix, triad
+from outvote.imaging.gray import as_numbers
 from outvote.imaging.sampling import SPACING, in_strips, sample
 from outvote.models.views.fundamental import Fundamental
 
 PROBES = 65  # at most, along each side of the grid of pixels that shows what an image covers
 LEAST_MATCHES = 20  # with fewer, their plane says little about the scene
 MOST_STRETCH = 2.0  # a factor along the rows; a plane that needs more is seen edge on, or is wrong
-MOST_GROWTH = 8  # of the number of pixels; forward motion takes about four
+MOST_CONDITION = 1e9  # of a map between rays; beyond it, float64 keeps too few digits of its inverse
+MOST_GROWTH = 8  # of the number of pixels, and of the longer side; forward motion takes about four
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,8 @@ class View:
             if (pole >= 0).all() and (pole <= np.subtract(self.shape[1::-1], 1)).all():
                 angles = np.hstack([angles, [[longitude, longitude], [-math.pi, math.pi]]])
         longitudes, tilts = angles[:, np.isfinite(angles).all(axis=0)]
+        if not len(tilts):
+            raise ValueError(f"This camera sees no pixel of an image of the shape {self.shape}: {self.camera}")
         return longitudes, tilts
 
 
@@ -64,7 +69,8 @@ class Rectification:
         across, down = float(max(map(np.ptp, longitudes))), max(float(min(map(np.max, tilts))) - self.top, 0.0)
         widest_circle = float(np.cos(longitudes[0]).max())  # rows crowd together near the epipole
         coarsest = math.sqrt(across * down * widest_circle / (MOST_GROWTH * first.shape[0] * first.shape[1]))
-        self.step = max(1 / first.camera.intrinsics[0], coarsest)
+        narrowest = max(across, down * widest_circle) / (MOST_GROWTH * max(first.shape[:2]))
+        self.step = max(1 / first.camera.intrinsics[0], coarsest, narrowest)
         self.row_step = self.step / widest_circle
         self.shape = math.ceil(down / self.row_step) + 1, math.ceil(across / self.step) + 1
 
@@ -82,7 +88,8 @@ class Rectification:
             )
         frame = _baseline_frame(rotation.T @ translation)
         return cls(
-            View(tuple(shape1), as_camera(camera1), frame), View(tuple(shape2), as_camera(camera2), frame @ rotation.T)
+            View(_as_shape(shape1), as_camera(camera1), frame),
+            View(_as_shape(shape2), as_camera(camera2), frame @ rotation.T),
         )
 
     @classmethod
@@ -96,13 +103,17 @@ class Rectification:
         matrix = np.asarray(getattr(fundamental, "matrix", fundamental), dtype=float)
         if matrix.shape != (3, 3) or not np.isfinite(matrix).all() or np.linalg.matrix_rank(matrix) < 2:
             raise ValueError("fundamental must be a fitted Fundamental, or a finite 3×3 matrix of rank two.")
+        shape1, shape2 = _as_shape(shape1), _as_shape(shape2)
         camera1, camera2 = typical_camera(shape1), typical_camera(shape2)
-        x1, x2 = (probes(shape1), probes(shape2)) if matches is None else as_matches(matches, least=3)
+        alike = probes(shape1), (probes(shape1) + 0.5) * np.divide(shape2[1::-1], shape1[1::-1]) - 0.5
+        x1, x2 = alike if matches is None else as_matches(matches, least=3)
         relation = camera2.matrix.T @ matrix @ camera1.matrix
         epipole = Fundamental(relation / np.linalg.norm(relation)).epipoles[0]
         frame = _baseline_frame(epipole)
         homography = _compatible_homography(relation.T, epipole, camera2.rays(x2), camera1.rays(x1))
-        return cls(View(tuple(shape1), camera1, frame), View(tuple(shape2), camera2, frame @ homography))
+        if not np.linalg.cond(homography) < MOST_CONDITION:
+            raise ValueError("The fundamental matrix and the matches flatten one image to a line in the other.")
+        return cls(View(shape1, camera1, frame), View(shape2, camera2, frame @ homography))
 
     def lined_up(self, matches: Any) -> "Rectification":
         """Stretch image 1 along the rows so that the plane nearest to right `matches` has no disparity.
@@ -111,7 +122,7 @@ class Rectification:
         """
         (first, second), (x1, x2), along = self.views, as_matches(matches, least=1), np.array([1.0, 0, 0])
         stretch = _compatible_homography(-cross_matrix(along), along, second.directions(x2), first.directions(x1))
-        if len(x1) < LEAST_MATCHES or not 1 / MOST_STRETCH < stretch[0, 0] / stretch[1, 1] < MOST_STRETCH:
+        if len(x1) < LEAST_MATCHES or not stretch[1, 1] / MOST_STRETCH < stretch[0, 0] < stretch[1, 1] * MOST_STRETCH:
             return self
         return Rectification(first, View(second.shape, second.camera, stretch / stretch[1, 1] @ second.matrix))
 
@@ -126,15 +137,10 @@ class Rectification:
 
     def warp(self, pixels: Any, image: int) -> np.ndarray:
         """Return the rectified image as float32, with NaN where the original `pixels` do not reach."""
-        pixels, expected = np.asarray(pixels), self.views[image].shape[:2]
-        if pixels.shape[:2] != expected:
-            raise ValueError(f"Image {image} must have the height and width {expected}, not {pixels.shape[:2]}.")
-        channels = np.moveaxis(np.atleast_3d(pixels), -1, 0).astype(np.float32, order="C")
-        result = np.empty((*self.shape, len(channels)), np.float32)
-        for rows, (x, y) in in_strips(lambda points: self.to_image(points, image), self.shape):
-            for index, channel in enumerate(channels):
-                result[rows, :, index] = sample(channel, x, y)
-        return result.reshape(*self.shape, *pixels.shape[2:])
+        pixels, expected = as_numbers(pixels, "pixels"), self.views[image].shape[:2]
+        if pixels.shape[:2] != expected or pixels.ndim > 3:
+            raise ValueError(f"Image {image} must have the height and width {expected}, not {pixels.shape}.")
+        return remap(pixels, lambda points: self.to_image(points, image), self.shape)
 
     def place(self, longitude: np.ndarray, tilt: np.ndarray, image: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the column and the row of these angles."""
@@ -143,6 +149,16 @@ class Rectification:
     def angles(self, x: np.ndarray, y: np.ndarray, image: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the longitude and the tilt of these columns and rows."""
         return self.starts[image] + x * self.step, self.top + y * self.row_step
+
+
+def remap(pixels: np.ndarray, source: Callable[[np.ndarray], np.ndarray], shape: tuple[int, int]) -> np.ndarray:
+    """Return a float32 image of `shape` that shows at each point what `pixels` show at its `source`, or NaN."""
+    channels = np.moveaxis(np.atleast_3d(pixels), -1, 0).astype(np.float32, order="C")
+    result = np.empty((*shape, len(channels)), np.float32)
+    for rows, (x, y) in in_strips(source, shape):
+        for index, channel in enumerate(channels):
+            result[rows, :, index] = sample(channel, x, y)
+    return result.reshape(*shape, *pixels.shape[2:])
 
 
 def angles_of(x: np.ndarray, y: np.ndarray, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -178,6 +194,12 @@ def as_matches(matches: Any, least: int) -> tuple[np.ndarray, np.ndarray]:
     return rows[:, :2], rows[:, 2:]
 
 
+def _as_shape(shape: Sequence[int]) -> tuple[int, ...]:
+    if len(shape) < 2 or not all(isinstance(side, numbers.Integral) and side > 0 for side in shape[:2]):
+        raise ValueError(f"An image's shape must begin with its positive height and width, not {shape}.")
+    return tuple(shape)
+
+
 def _baseline_frame(baseline: np.ndarray) -> np.ndarray:
     """Return axes with x along the baseline. They are near the first camera's, so a sideways pair stays upright."""
     along = baseline / np.linalg.norm(baseline) * (1 if baseline[0] >= 0 else -1)
@@ -189,7 +211,8 @@ def _compatible_homography(
     relation: np.ndarray, epipole: np.ndarray, rays: np.ndarray, targets: np.ndarray
 ) -> np.ndarray:
     """Return the map that respects the epipolar lines and takes `rays` nearest to `targets`, and not behind."""
-    across = cross_matrix(epipole) @ relation
+    seen = np.isfinite(rays + targets).all(axis=1)
+    rays, targets, across = rays[seen], targets[seen], cross_matrix(epipole) @ relation
     misses, slides = np.cross(targets, rays @ across.T), np.cross(targets, epipole)
     system = (slides[:, :, None] * rays[:, None]).reshape(-1, 3)
     homography = across - np.outer(epipole, np.linalg.lstsq(system, misses.ravel())[0])

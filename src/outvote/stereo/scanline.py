@@ -22,7 +22,7 @@ ROWS = 5  # over which matching costs are summed, since nothing else ties the ro
 # These costs are in census bits.
 SLANT_COST = 10 * ROWS  # of a change by one pixel within a surface
 OCCLUSION_COST = 20 * ROWS  # of beginning to skip
-LEFT_SKIP_COST = 7 * ROWS  # of each pixel, which spares its matching cost: between a right and a wrong match's
+LEFT_SKIP_COST = 15 * ROWS // 2  # of each pixel, which spares its matching cost: between a right and a wrong match's
 RIGHT_SKIP_COST = 1 * ROWS  # of each pixel, which spares nothing
 ANCHOR_COST = 30 * ROWS  # of passing a matched edge at another disparity
 IMPOSSIBLE = 2**16 - 1

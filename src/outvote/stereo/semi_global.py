@@ -5,6 +5,7 @@ pixels of a front are independent, and fill whole registers. Lane `y` of front `
 flattened image: a front wraps around the sides. The spare bit of a description tells odd rows from even ones.
 """
 
+import math
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -30,6 +31,8 @@ U8_4D = Annotated[np.ndarray, Array(np.uint8, 4)]
 
 STEP_PENALTY = 16  # P1, in census bits, for a change of one pixel in disparity, as on a slanted surface
 JUMP_PENALTY = 60  # P2, for any larger change. Totals stop at 255, which only hopeless ones reach.
+MEAN_RELIEF = 11  # taken off P2 at an image's mean contrast, so that four times that contrast is an edge
+SAMPLED_ROWS = 16  # one row in so many is enough to know the mean contrast
 STEPPING_PATHS = 3  # of the four, as a rule
 RUN_IN = 16  # pixels, after which a path has forgotten where it began
 MARGIN = RUN_IN + 2 * RADIUS + 1  # fronts before and after those of the image
@@ -45,6 +48,7 @@ class Views(NamedTuple):
     gray: U8_1D  # flat
     first: int  # the index of front 0
     most: int  # the largest disparity. Tables of disparities run down from it.
+    relief: int  # what each gray level between neighbours takes off the jump penalty
 
 
 class Winners(NamedTuple):
@@ -94,7 +98,10 @@ def _as_views(
         transpose(flat, width - 1, gray)
         describe(gray, lanes + 1, lanes, target)
         target[SLOPE] |= odd_rows
-    return Views(ours, theirs, gray.reshape(-1), first, most)
+    # An edge is strong or weak only beside the rest of its image, which may be dim, blurred or grainy.
+    rows = left[::SAMPLED_ROWS].astype(np.int16)
+    contrast = max(np.abs(rows[:, 1:] - rows[:, :-1]).sum() / rows.size, 1)
+    return Views(ours, theirs, gray.reshape(-1), first, most, math.ceil(MEAN_RELIEF / contrast))
 
 
 @kernel
@@ -120,15 +127,17 @@ def _advance(views: Views, paths: np.ndarray, front: int, lane: int, direction: 
     count, ours, lanes = len(totals), description(views.left, front, lane), views.left.shape[2]
     place, here, beside = front * lanes + lane, LANES + lane, LANES + lane - direction
     same_row = may_match(ours[SLOPE], load(views.left, (SLOPE, front - direction, lane)))
-    jump_along = where(same_row, _jump_penalty(views.gray, place, direction * lanes), 0)
-    jump_across = _jump_penalty(views.gray, place, direction * (lanes + 1))
+    jump_along = where(same_row, _jump_penalty(views, place, direction * lanes), 0)
+    jump_across = _jump_penalty(views, place, direction * (lanes + 1))
     floor_along, floor_across = load(paths, (ALONG, count + 1, here)), load(paths, (ACROSS, count + 1, beside))
     along, across = load(paths, (ALONG, 0, here)), load(paths, (ACROSS, 0, beside))
     lowest_along = lowest_across = along_before = across_before = convert(255, np.uint8)
     for index in range(count):
         cost = mismatch(ours, description(views.right, front - views.most + index, lane))
-        # A running mean along the row calms noise. It begins afresh at an edge, which it would smear.
-        cost = where(jump_along > STEP_PENALTY, (load(paths, (MEAN, index, here)) + cost + 1) >> 1, cost)
+        # A running mean over both neighbours calms noise. It begins afresh at an edge, which it would smear.
+        mean_along = where(jump_along > STEP_PENALTY, load(paths, (MEAN, index, here)), cost)
+        mean_across = where(jump_across > STEP_PENALTY, load(paths, (MEAN, index, beside)), cost)
+        cost = (((mean_along + mean_across) >> 1) + cost + 1) >> 1
         along_after, across_after = load(paths, (ALONG, index + 1, here)), load(paths, (ACROSS, index + 1, beside))
         new_along = cost + _cheapest(along_before, along, along_after, floor_along, jump_along)
         new_across = cost + _cheapest(across_before, across, across_after, floor_across, jump_across)
@@ -144,10 +153,10 @@ def _advance(views: Views, paths: np.ndarray, front: int, lane: int, direction: 
 
 
 @subkernel
-def _jump_penalty(gray: np.ndarray, place: int, step: int) -> Register:
-    """Depth jumps where brightness does, so each gray level between neighbours takes two off the penalty."""
-    contrast = difference(load(gray, place), load(gray, place - step))
-    return max(convert(JUMP_PENALTY, np.uint8) - contrast - contrast, STEP_PENALTY)
+def _jump_penalty(views: Views, place: int, step: int) -> Register:
+    """Depth jumps where brightness does, so the contrast between neighbours lowers the penalty."""
+    contrast = min(difference(load(views.gray, place), load(views.gray, place - step)), 255 // views.relief)
+    return max(convert(JUMP_PENALTY, np.uint8) - contrast * views.relief, STEP_PENALTY)
 
 
 @subkernel

@@ -1,5 +1,6 @@
 """`outvote depth`"""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +38,8 @@ def command(
 ) -> None:
     """Make a depth map from two photos, or say why there is none.
 
-    The map is that of IMAGE1. With --camera it holds depth, with --rectified disparity, and with neither the parallax.
+    The map is that of IMAGE1. It holds depth if --camera or the photos' EXIF give the focal length, disparity with
+    --rectified, and otherwise the parallax.
 
     Example: outvote depth left.jpg right.jpg -o depth.npy --plot depth.png
     """
@@ -51,7 +53,12 @@ def command(
         values = ov.stereo.disparity(first, second, max_disparity=max_disparity, method=settings["method"])
         result = ov.stereo.DepthMap(values, "disparity")
     else:
-        result = ov.stereo.depth_from_photos(first, second, *cameras, **settings)
+        guesses = [exif_camera(image1, first), exif_camera(image2, second)]
+        rough = not (camera or camera2) and all(guesses)
+        result = ov.stereo.depth_from_photos(first, second, *(guesses if rough else cameras), rough=rough, **settings)
+        if rough and result:
+            verdict = "is used" if result.quantity == "depth" else "does not fit the photos, and is not used"
+            output.note(f"The focal length from EXIF, {guesses[0].matrix[0, 0]:.0f} px, {verdict}.")
     if out and result:
         write_map(out, result.values)
     if plot:
@@ -65,6 +72,15 @@ def command(
             output.print_fit(result.fit)
         print(result.reason)
     output.finish(result)
+
+
+def exif_camera(path: Path, image: Any) -> Any:
+    """Return the pinhole camera that a photo's tags describe, or None."""
+    from outvote.reconstruction.linking.exif import read_lens
+
+    height, width = image.shape[:2]
+    focal = read_lens(path)[1] * math.hypot(width, height) if path.is_file() else math.nan
+    return ov.Camera.pinhole(focal, ((width - 1) / 2, (height - 1) / 2)) if focal > 0 else None
 
 
 def write_map(path: Path, values: Any) -> None:
