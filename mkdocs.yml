@@ -40,6 +40,7 @@ nav:
       - stereo.md
       - panoramas.md
       - reconstruction.md
+      - surface.md
   - Files and commands:
       - command-line.md
       - files.md

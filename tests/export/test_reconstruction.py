@@ -10,7 +10,7 @@ from PIL import Image
 from small_model import K, make_model
 
 import outvote as ov
-from outvote.export import folder
+from outvote.export import folder, previews
 
 MODEL = make_model()
 
@@ -126,3 +126,50 @@ def test_an_interruption_among_the_last_moves_leaves_the_old_results(out, monkey
     with pytest.raises(KeyboardInterrupt):
         ov.export.write_reconstruction(make_model(ov.Camera(K, (0.1, 0, 0, 0))), out)
     assert results() == before and folder.check_results_folder(out)
+
+
+def test_trimesh_reads_one_surface_from_the_obj(tmp_path):
+    (square,) = MODEL.mesh
+    halves = [dataclasses.replace(square, faces=square.faces[k : k + 1], normals=np.eye(3)[[2] * 4]) for k in (0, 1)]
+    ov.export.write_obj(tmp_path / "my mesh.obj", halves)
+    assert (tmp_path / "my mesh.obj").read_text().count("\nv ") == 4
+    parts = list(trimesh.load(tmp_path / "my mesh.obj").geometry.values())
+    assert sum(part.area for part in parts) == 4 and len(parts) == 2
+    for part in parts:
+        np.testing.assert_allclose(part.visual.uv, (part.vertices[:, :2] + 1) / 2)
+        np.testing.assert_allclose(part.vertex_normals, [[0, 0, 1]] * 3)
+        np.testing.assert_array_equal(part.visual.material.image, square.texture)
+
+
+def test_trimesh_reads_the_gltf_with_its_texture_unchanged(out):
+    (part,), (square,) = trimesh.load(out / "mesh.glb").geometry.values(), MODEL.mesh
+    np.testing.assert_allclose(part.visual.uv, square.uv)
+    np.testing.assert_array_equal(part.visual.material.baseColorTexture, square.texture)
+
+
+def test_a_cloud_keeps_its_normals(tmp_path):
+    normals = MODEL.dense.points / np.linalg.norm(MODEL.dense.points, axis=1, keepdims=True)
+    ov.export.write_ply(tmp_path / "cloud.ply", dataclasses.replace(MODEL.dense, normals=normals))
+    with open(tmp_path / "cloud.ply", "rb") as stream:
+        np.testing.assert_allclose(trimesh.exchange.ply.load_ply(stream)["vertex_normals"], normals, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "change", [{"faces": np.array([[0, 1, 4]])}, {"faces": np.array([[0, 1, -1]])}, {"uv": np.zeros((3, 2))}]
+)
+def test_a_patch_whose_fields_disagree_is_refused(change):
+    with pytest.raises(ValueError, match="A patch needs"):
+        dataclasses.replace(MODEL.mesh[0], **change)
+
+
+def test_the_page_gets_a_lighter_copy_of_a_large_mesh(monkeypatch):
+    monkeypatch.setattr(previews, "MOST_FACES", 1000)
+    monkeypatch.setattr(previews, "MOST_TEXELS", 256)
+    (square,) = MODEL.mesh
+    vertices, faces = square.vertices, square.faces
+    for _ in range(5):
+        vertices, faces = trimesh.remesh.subdivide(vertices, faces)
+    (light,) = previews.lightened([ov.reconstruction.Patch(vertices, faces, (vertices[:, :2] + 1) / 2, square.texture)])
+    assert len(light.faces) <= 1000 < len(faces) and light.texture.shape == (16, 16, 3)
+    assert trimesh.Trimesh(light.vertices, light.faces).area == pytest.approx(4)
+    np.testing.assert_allclose(light.uv, (light.vertices[:, :2] + 1) / 2)

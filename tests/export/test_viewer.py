@@ -17,6 +17,7 @@ pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chro
 PHONE, LAPTOP = (390, 720), (1280, 800)
 LEFT_OUT = "100_7110 (copy).JPG"
 MODEL = dataclasses.replace(make_model(), left_out={LEFT_OUT: "It shares too few matches with the others. " * 3})
+REFERENCE = ov.reconstruction.Georeference("gps", (47.0, 8.0, 400.0), "EPSG:32632", {"c.jpg": (0.1, 0, 0)}, ())
 COLOURS = {
     "red": lambda r, g, b: (r > 120) & (g < 20) & (b < 20),
     "blue": lambda r, g, b: (r < 20) & (g < 20) & (b > 120),
@@ -174,3 +175,14 @@ def test_a_double_click_centres_on_that_spot(visit):
     page.mouse.dblclick(*square[square.sum(axis=1).argmin()].tolist())
     square = find(page, "square")
     assert square[square.sum(axis=1).argmin()] == pytest.approx((box["width"] / 2, box["height"] / 2), abs=4)
+
+
+def test_a_model_in_metres_can_be_measured(visit):
+    assert visit().get_by_text("Measure").is_hidden()
+    page = visit(model=dataclasses.replace(MODEL, georeference=REFERENCE))
+    square = find(page, "square")
+    page.get_by_text("Measure").click()
+    for corner in (square @ (1, -1)).argmin(), (square @ (1, -1)).argmax():
+        page.mouse.click(*square[corner].tolist())
+    length, unit = page.locator("output").inner_text().split()
+    assert float(length) == pytest.approx(8**0.5, abs=0.05) and unit == "m" and len(find(page, "marks")) > 200

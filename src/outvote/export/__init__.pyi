@@ -3,9 +3,10 @@ from .clips import write_clip as write_clip
 from .colmap import write_colmap as write_colmap
 from .folder import write_reconstruction as write_reconstruction
 from .georeferenced import write_laz as write_laz
+from .gltf import write_glb as write_glb
 from .json_format import from_json as from_json
 from .json_format import to_json as to_json
-from .meshes import write_glb as write_glb
+from .meshes import write_obj as write_obj
 from .meshes import write_ply as write_ply
 from .meshes import write_vrml as write_vrml
 from .splat import write_splat as write_splat

@@ -10,7 +10,8 @@ from typing import Any
 
 from outvote.export.colmap import write_colmap
 from outvote.export.georeferenced import write_georeference, write_laz
-from outvote.export.meshes import write_glb, write_ply, write_vrml
+from outvote.export.gltf import write_glb
+from outvote.export.meshes import write_obj, write_ply, write_vrml
 from outvote.export.splat import write_splat
 from outvote.export.viewer import write_viewer
 from outvote.io.files import InputWarning, PathLike, atomic_write
@@ -18,7 +19,7 @@ from outvote.reconstruction.result import Reconstruction
 
 PRIVATE = ".outvote"  # holds the stages, the record of what was written, and results in the making
 RECORD_VERSION = 1
-RESULTS = ("colmap", "sparse.ply", "dense.ply", "mesh.glb", "vrml", "index.html")
+RESULTS = ("colmap", "sparse.ply", "dense.ply", "mesh.glb", "obj", "vrml", "index.html")
 # Only some runs write these. What else bears their names is in the way of no other run.
 OCCASIONAL = ("splat", "georeference.json", "dense.laz", "others")
 
@@ -99,6 +100,8 @@ def _write_all(model: Reconstruction, folder: Path, splat: Any) -> None:
         write_ply(folder / "dense.ply", model.dense)
     if model.mesh:
         write_glb(folder / "mesh.glb", model.mesh)
+        (folder / "obj").mkdir()
+        write_obj(folder / "obj" / "mesh.obj", model.mesh)
         (folder / "vrml").mkdir()
         write_vrml(folder / "vrml" / "mesh.wrl", model.mesh)
     write_viewer(folder / "index.html", model)

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 from scipy.spatial import ConvexHull
 
-from outvote.export.meshes import as_jpeg
+from outvote.export.previews import lightened
 from outvote.io.files import PathLike, atomic_write
-from outvote.reconstruction.result import Cloud, Patch, Reconstruction, View
+from outvote.reconstruction.patch import Patch
+from outvote.reconstruction.result import Cloud, Reconstruction, View
 
 SCRIPTS = "orbit.js", "gestures.js", "renderer.js", "main.js"
 MOST_POINTS = 500_000  # keeps the page quick to open; the PLY file has them all
@@ -29,7 +30,7 @@ def write_viewer(path: PathLike, model: Reconstruction) -> None:
     outlines = model.outlines()
     lines = outlines[:, CAMERA_EDGES].reshape(-1, 3)
     clouds = {"dense": model.dense, "sparse": model.sparse}
-    parts = [_patch(patch) for patch in model.mesh]
+    parts = [_patch(patch) for patch in lightened(model.mesh)]
     parts += [_cloud(layer, "POINTS", cloud) for layer, cloud in clouds.items() if cloud]
     parts += [_cloud("cameras", "LINES", Cloud(lines, np.tile(CAMERA_COLOR, (len(lines), 1))))]
     layers = {part["layer"]: part["layer"] in (parts[0]["layer"], "cameras") for part in parts}
@@ -37,7 +38,7 @@ def write_viewer(path: PathLike, model: Reconstruction) -> None:
         "reason": model.reason,
         "summary": list(model.summary().items()),
         "leftOut": list(model.left_out.items()),
-        "inMetres": False,
+        "inMetres": model.georeference is not None,
         "views": [_view(model, view, outline) for view, outline in zip(model.views, outlines, strict=True)],
         "cameraEdges": CAMERA_EDGES,
         "overview": _overview(model, outlines),
@@ -79,7 +80,7 @@ def _patch(patch: Patch) -> dict[str, Any]:
         "positions": _encoded(patch.vertices, "<f4"),
         "uv": _encoded(patch.uv, "<f4"),
         "faces": _encoded(patch.faces, "<u4"),
-        "photo": base64.b64encode(as_jpeg(patch.texture)).decode(),
+        "photo": base64.b64encode(patch.jpeg).decode(),
     }
 
 
@@ -107,7 +108,7 @@ def _heading(view: View) -> dict[str, float]:
 def _overview(model: Reconstruction, outlines: np.ndarray) -> dict[str, Any]:
     """Return the opening view's direction, from behind and above the middle camera, and the points that it shows."""
     if model.mesh:
-        points = np.concatenate([_thinned(patch.vertices) for patch in model.mesh])
+        points = _thinned(np.concatenate([patch.vertices for patch in model.mesh]))
     else:
         distances = np.linalg.norm(model.sparse.points - np.median(model.sparse.points, axis=0), axis=1)
         points = model.sparse.points[distances <= FARTHEST * np.quantile(distances, BULK)]

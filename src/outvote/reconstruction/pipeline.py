@@ -16,7 +16,7 @@ from outvote.reconstruction.linking.links import link_pairs
 from outvote.reconstruction.linking.photos import name_of, read_photos
 from outvote.reconstruction.mapping.mapper import build_model
 from outvote.reconstruction.packing import pack, unpack
-from outvote.reconstruction.result import Reconstruction
+from outvote.reconstruction.result import DETAILS, Reconstruction
 from outvote.reconstruction.store import Arrays, Store, digest
 from outvote.reconstruction.world.control import check_control, georeferenced
 from outvote.reconstruction.world.control_file import Control, read_control
@@ -28,6 +28,7 @@ def reconstruct(
     *,
     camera: Any = None,
     dense: bool = True,
+    detail: str = "medium",
     control: PathLike | None = None,
     cache: PathLike | None = None,
     workers: int | None = None,
@@ -40,11 +41,15 @@ def reconstruct(
         camera: A `Camera` or 3×3 matrix that holds for all images, turned upright. It is not refined.
             By default focal length, principal point and radial distortion are estimated.
         dense: Whether to go on from the cameras and the sparse cloud to a dense cloud and a mesh.
+        detail: Their depth maps have up to 0.2 (`"low"`), 0.8 (`"medium"`) or 3.2 megapixels (`"high"`), or the
+            photos' own size (`"full"`). Each step takes about four times as long. Textures are always at full size.
         control: A file of ground control points, in OpenDroneMap's format. It needs the geo extra.
         cache: A folder for finished stages. A later call computes only what is missing or has changed.
         workers: Threads; by default one for each core.
         executor: Runs feature extraction and matching in place of the threads, as for `fit_batch`.
     """
+    if detail not in DETAILS:
+        raise ValueError(f"detail must be one of {', '.join(map(repr, DETAILS))}, not {detail!r}.")
     source, store, known = Source(images), Store(cache), None if camera is None else _checked(camera)
     points = None if control is None else read_control(control)
     if points is not None and not source.video:
@@ -54,10 +59,10 @@ def reconstruct(
         if model and points is not None:
             key, model = digest(key, points), _controlled(model, points)
         if model and dense:
-            from outvote.reconstruction.dense.depth_maps import densify  # the sparse model need not load stereo
+            from outvote.reconstruction.dense.stage import densify  # the sparse model need not load stereo
 
-            others = tuple(densify(other, source, store, key, workers) for other in model.others)
-            model = dataclasses.replace(densify(model, source, store, key, workers), others=others)
+            others = tuple(densify(other, source, store, key, detail, workers) for other in model.others)
+            model = dataclasses.replace(densify(model, source, store, key, detail, workers), others=others)
     store.tidy()
     return model
 

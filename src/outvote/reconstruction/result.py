@@ -8,7 +8,11 @@ import numpy as np
 
 from outvote.geometry.cameras import Camera
 from outvote.models.transforms.similarity import Similarity
+from outvote.reconstruction.patch import Patch
 from outvote.reconstruction.world.geodesy import Georeference
+
+# The most pixels of a depth map, at each level of detail. Time goes with their number.
+DETAILS = {"low": 200_000, "medium": 800_000, "high": 3_200_000, "full": float("inf")}
 
 Status = Literal["ok", "inconsistent", "no_parallax", "no_model"]
 
@@ -65,28 +69,14 @@ class View:
 
 @dataclass(frozen=True, eq=False)
 class Cloud:
-    """Points, with an RGB colour of three bytes for each."""
+    """Points, with an RGB colour of three bytes for each. A dense cloud also has unit normals, towards the cameras."""
 
     points: np.ndarray
     colors: np.ndarray
+    normals: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.points)
-
-
-@dataclass(frozen=True, eq=False)
-class Patch:
-    """The part of a mesh that one photo textures.
-
-    Attributes:
-        faces: Rows of three vertices, anticlockwise as the photo saw them.
-        uv: Each vertex's place in `texture`, from (0, 0) at the bottom left to (1, 1) at the top right.
-    """
-
-    vertices: np.ndarray
-    faces: np.ndarray
-    uv: np.ndarray
-    texture: np.ndarray
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -105,6 +95,7 @@ class Reconstruction:
         georeference: With GPS or control points, where the model lies; it is then in metres, with x east and z south.
             Without, the scale is unknown, and the median depth is one.
         others: The models of further large groups of images, each in its own frame.
+        detail: The level of detail of those two, and what it came to, in words.
     """
 
     status: Status
@@ -116,6 +107,7 @@ class Reconstruction:
     mesh: tuple[Patch, ...] = ()
     georeference: Georeference | None = None
     others: tuple["Reconstruction", ...] = ()
+    detail: str = ""
 
     def __bool__(self) -> bool:
         return self.status == "ok"
@@ -134,9 +126,12 @@ class Reconstruction:
             rotation = view.rotation @ similarity.rotation.T
             return replace(view, rotation=rotation, translation=-rotation @ similarity(view.center))
 
+        def turned(part: Cloud | Patch) -> np.ndarray | None:
+            return None if part.normals is None else part.normals @ similarity.rotation.T
+
         sparse = replace(self.sparse, points=similarity(self.sparse.points))
-        dense = self.dense and replace(self.dense, points=similarity(self.dense.points))
-        mesh = tuple(replace(patch, vertices=similarity(patch.vertices)) for patch in self.mesh)
+        dense = self.dense and replace(self.dense, points=similarity(self.dense.points), normals=turned(self.dense))
+        mesh = tuple(replace(patch, vertices=similarity(patch.vertices), normals=turned(patch)) for patch in self.mesh)
         return replace(
             self, views=tuple(map(moved, self.views)), sparse=sparse, dense=dense, mesh=mesh, georeference=None
         )
@@ -166,6 +161,7 @@ class Reconstruction:
             lines[places] = f"{count - len(reference.blunders):,} of {count:,} fit, to {reference.error:.3g} m (RMS)"
             lines |= {"blunders": ", ".join(reference.blunders)} if reference.blunders else {}
         if self.dense is not None:
+            lines |= {"detail": self.detail} if self.detail else {}
             lines["dense points"] = f"{len(self.dense):,}"
             lines["triangles"] = f"{sum(len(patch.faces) for patch in self.mesh):,}"
         return lines

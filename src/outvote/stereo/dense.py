@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from outvote._jit import kernel
+from outvote._jit import kernel, subkernel
 from outvote._jit.signatures import BOOL_2D, F32_1D, F32_2D
 from outvote.imaging.gray import as_gray
 from outvote.imaging.sampling import in_strips, sample
 from outvote.numerics import unit
+from outvote.stereo.cost import RADIUS
 from outvote.stereo.guidance import Offsets, disparity_range, row_offsets
 from outvote.stereo.matching import disparity
 from outvote.stereo.pyramid import occupied_range
@@ -105,14 +106,16 @@ def _match(
         rectified = [pair.to_rectified(points, image) for image, points in enumerate(as_matches(matches, least=1))]
         x1, x2 = as_matches(rectified, least=1)
         limits, offsets = disparity_range(x1, x2), row_offsets(x1, x2, pair.shape)
-    left, _ = _as_bytes(pair.warp(grays[0], 0))
-    right, unseen = _as_bytes(remap(grays[1], lambda points: pair.to_image(points + offsets(points), 1), pair.shape))
+    left, left_unseen = _as_bytes(pair.warp(grays[0], 0))
+    right, right_unseen = _as_bytes(
+        remap(grays[1], lambda points: pair.to_image(points + offsets(points), 1), pair.shape)
+    )
     least, most = limits or (-pair.shape[1] // 2, pair.shape[1] // 2)
     least, most = occupied_range(left, right, least, most) if preview else (least, most)
     if least >= most:
         return np.full(pair.shape, np.nan, np.float32)
     shifts = disparity(left, right, min_disparity=least, max_disparity=most, method=method)
-    _forget_unseen(shifts, unseen)
+    _forget_unseen(shifts, left_unseen, right_unseen)
     return shifts
 
 
@@ -134,13 +137,21 @@ def _seen_from_first(
 
 
 @kernel
-def _forget_unseen(shifts: F32_2D, unseen: BOOL_2D) -> None:
-    """Drop the matches that lie where the second image does not reach."""
+def _forget_unseen(shifts: F32_2D, left: BOOL_2D, right: BOOL_2D) -> None:
+    """Drop the matches whose census reaches where either image does not: the two black borders would match."""
     for y in range(len(shifts)):
         for x in range(shifts.shape[1]):
             partner = x + 0.5 - shifts[y, x]
-            if not 0 <= partner < unseen.shape[1] or unseen[y, np.uint32(partner)]:
+            if not 0 <= partner < right.shape[1] or _is_near(left, x, y) or _is_near(right, int(partner), y):
                 shifts[y, x] = np.nan
+
+
+@subkernel
+def _is_near(unseen: np.ndarray, x: int, y: int) -> bool:
+    """Look at the corners of a census, which is enough beside an outline that bends slowly."""
+    top, bottom = np.uint32(max(y - RADIUS, 0)), np.uint32(min(y + RADIUS, len(unseen) - 1))
+    left, right = np.uint32(max(x - RADIUS, 0)), np.uint32(min(x + RADIUS, unseen.shape[1] - 1))
+    return unseen[top, left] | unseen[top, right] | unseen[bottom, left] | unseen[bottom, right]
 
 
 def _range_of_depths(pair: Rectification, baseline: float, depths: tuple[float, float]) -> tuple[int, int]:

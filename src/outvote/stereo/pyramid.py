@@ -7,9 +7,10 @@ import numpy as np
 from outvote.imaging.pyramids import reduce
 from outvote.imaging.sampling import in_strips, sample
 from outvote.stereo.cleaning import clean
-from outvote.stereo.semi_global import semi_global
+from outvote.stereo.semi_global import MEAN_RELIEF, semi_global
 
 PREVIEW_WIDTH = 320  # pixels of the pair that shows the range of disparities; it takes about 5 ms
+PREVIEW_RELIEF = 4 * MEAN_RELIEF  # jumps cost little there wherever there is texture, so small objects stand out
 SPECKLE_SIDE = 8  # pixels of that pair: a smaller object looks like chance there, and is checked at full size
 LEAST_SPECKLE = 5  # pixels of one disparity in a square of that side
 MOST_CHECKS = 48  # of the largest speckles, which bounds the time
@@ -24,7 +25,8 @@ def occupied_range(left: np.ndarray, right: np.ndarray, least: int, most: int) -
     factor = math.ceil(left.shape[1] / PREVIEW_WIDTH)
     if factor == 1 or least >= most:
         return least, most
-    found = semi_global(reduce(left, factor), reduce(right, factor), least // factor, most // factor + 1)
+    small = reduce(left, factor), reduce(right, factor)
+    found = semi_global(*small, least // factor, most // factor + 1, PREVIEW_RELIEF)
     clean(surfaces := found.copy())
     low, high = np.fmin.reduce(surfaces, None), np.fmax.reduce(surfaces, None)
     for y, x in _speckles_outside(found, low, high):

@@ -60,7 +60,7 @@ class Winners(NamedTuple):
     right_totals: U8_2D
 
 
-def semi_global(left: np.ndarray, right: np.ndarray, least: int, most: int) -> np.ndarray:
+def semi_global(left: np.ndarray, right: np.ndarray, least: int, most: int, relief: int = MEAN_RELIEF) -> np.ndarray:
     """Return the sub-pixel disparities of two gray images, with NaN where the right image prefers another match."""
     (height, width), count = (side + 2 * RADIUS for side in left.shape), most - least + 1
     length, lanes = width - 1, whole_registers(height * width // (width - 1) + 1)
@@ -74,7 +74,7 @@ def semi_global(left: np.ndarray, right: np.ndarray, least: int, most: int) -> n
         ((lanes, whole_registers(length)), np.float32),
         *((table, kind) for kind in (np.float32, np.uint16, np.uint8, np.uint8)),
     )
-    views, winners = _as_views(left, right, (height, width), first, most, planes), Winners(*tables)
+    views, winners = _as_views(left, right, (height, width), first, most, relief, planes), Winners(*tables)
     winners.right_totals[:] = paths[:, :, count] = 255
     for start in range(0, length, STRETCH):
         paths[1, :, :count] = paths[1, :, -1] = 0
@@ -85,7 +85,7 @@ def semi_global(left: np.ndarray, right: np.ndarray, least: int, most: int) -> n
 
 
 def _as_views(
-    left: np.ndarray, right: np.ndarray, shape: tuple[int, int], first: int, most: int, planes: np.ndarray
+    left: np.ndarray, right: np.ndarray, shape: tuple[int, int], first: int, most: int, relief: int, planes: np.ndarray
 ) -> Views:
     (height, width), (_, fronts, lanes) = shape, planes.shape
     ours, theirs, (gray, odd_rows) = planes[:4], planes[4:8], planes[8:]
@@ -101,7 +101,7 @@ def _as_views(
     # An edge is strong or weak only beside the rest of its image, which may be dim, blurred or grainy.
     rows = left[::SAMPLED_ROWS].astype(np.int16)
     contrast = max(np.abs(rows[:, 1:] - rows[:, :-1]).sum() / rows.size, 1)
-    return Views(ours, theirs, gray.reshape(-1), first, most, math.ceil(MEAN_RELIEF / contrast))
+    return Views(ours, theirs, gray.reshape(-1), first, most, math.ceil(relief / contrast))
 
 
 @kernel

@@ -76,10 +76,10 @@ def command(
 
 def exif_camera(path: Path, image: Any) -> Any:
     """Return the pinhole camera that a photo's tags describe, or None."""
-    from outvote.reconstruction.linking.exif import read_lens
+    from outvote.reconstruction.linking.exif import read_tags
 
     height, width = image.shape[:2]
-    focal = read_lens(path)[1] * math.hypot(width, height) if path.is_file() else math.nan
+    focal = read_tags(path).focal * math.hypot(width, height) if path.is_file() else math.nan
     return ov.Camera.pinhole(focal, ((width - 1) / 2, (height - 1) / 2)) if focal > 0 else None
 
 

@@ -10,12 +10,14 @@ from outvote.cli import cluster, options, output
 from outvote.cli.given import CAMERA_FORMS, parse_camera
 
 FORMS = CAMERA_FORMS.replace(", equirectangular:W,H", "")
+DETAILS = "low", "medium", "high", "full"
 
 
 @click.command()
 @options.source("source", metavar="FOLDER|VIDEO")
 @click.option("--output", "-o", "out", type=options.PATH, metavar="OUT", required=True, help="A folder for results.")
 @click.option("--sparse", is_flag=True, help="Stop at the cameras and the sparse cloud.")
+@click.option("--detail", type=click.Choice(DETAILS), default="medium", help="Each step up is four times as slow.")
 @click.option("--camera", help=f"A known camera for all images: {FORMS}.")
 @click.option("--control", type=options.PATH, help="Ground control points, as in OpenDroneMap's gcp_list.txt.")
 @click.option("--splat", is_flag=True, help="Also write OUT/splat, which trainers of Gaussian splats load.")
@@ -26,6 +28,7 @@ def command(
     source: Path,
     out: Path,
     sparse: bool,
+    detail: str,
     camera: str | None,
     control: Path | None,
     splat: bool,
@@ -36,7 +39,7 @@ def command(
 ) -> None:
     """Find the cameras of photos or a video, and build a 3D model.
 
-    OUT gets COLMAP's model, clouds as PLY, a textured mesh as glTF and VRML, and index.html, which shows them.
+    OUT gets COLMAP's model, clouds as PLY, a textured mesh as glTF, OBJ and VRML, and index.html, which shows them.
     With GPS in the photos, or with --control, the model is in metres, with x east, y up and z south.
     Run it again to resume after an interruption, or after the images have changed.
 
@@ -55,7 +58,7 @@ def command(
     with cluster.connect(scheduler, workers) as running:
         stages = out / PRIVATE / "stages"
         model = ov.reconstruction.reconstruct(
-            source, camera=known, dense=not sparse, control=control, cache=stages, **running
+            source, camera=known, dense=not sparse, detail=detail, control=control, cache=stages, **running
         )
     for name, reason in model.left_out.items():
         output.note(f"Left out {name}: {reason}")
@@ -82,6 +85,7 @@ def _described(model: "ov.reconstruction.Reconstruction") -> dict[str, Any]:
         "left_out": model.left_out,
         "views": [{field: getattr(view, field) for field in fields} for view in model.views],
         "points": len(model.sparse),
+        "detail": model.detail,
         "georeference": model.georeference,
         "others": [_described(other) for other in model.others],
     }

@@ -1,99 +1,70 @@
-"""Depth maps into one cloud and one mesh: what other views confirm stays, and the best view of each spot owns it."""
+"""From all depth maps to one mesh."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import itertools
+import math
 
 import numpy as np
-from scipy import ndimage
 
 from outvote.fitting.parallel import map_in_order
 from outvote.io import progress
-from outvote.reconstruction.dense.meshing import cell_areas, cell_size, coarsen, make_patch
-from outvote.reconstruction.result import Cloud, Patch, View
+from outvote.reconstruction.dense.decimation import decimate
+from outvote.reconstruction.dense.depth_maps import DepthMap
+from outvote.reconstruction.dense.marching_cubes import extract_surface
+from outvote.reconstruction.dense.mesh import Mesh
+from outvote.reconstruction.dense.octree import Octree, leaf_sides, refine
+from outvote.reconstruction.dense.repair import large_components, smoothed, with_holes_closed
+from outvote.reconstruction.dense.tsdf import Field, incidence, integrate
+from outvote.reconstruction.dense.workspace import Workspace
 
-AGREEMENT = 0.01  # depths within this share of each other are the same surface
-OVERLAP = 2  # cells by which a patch reaches into its neighbours', so that no crack opens
-CHUNK = 10_000  # points at a time, so that what is computed of them stays in the cache
-
-
-@dataclass(frozen=True, eq=False)
-class DepthMap:
-    """For each pixel of `image`, a depth or NaN, and how many other views have confirmed it."""
-
-    view: View
-    image: np.ndarray
-    depth: np.ndarray
-    votes: np.ndarray
-
-    @classmethod
-    def of(cls, view: View, image: np.ndarray, depths: np.ndarray) -> "DepthMap":
-        """From the depths that one or two partners gave. Where they contradict each other, neither counts."""
-        near, far = np.fmin.reduce(depths), np.fmax.reduce(depths)
-        depth = np.where(far - near < 2 * AGREEMENT * near, (near + far) / 2, np.nan)
-        return cls(view, image, depth, (np.isfinite(depths).sum(axis=0) - 1).astype(np.int8))
+LEAF_PIXELS = 3.0  # across a leaf in the depth map that shows it largest: about what one matching cost resolves
+MOST_BLOCKS = 8_000_000  # of the octree, which with its mesh then takes about 2 GB
+TOLERANCE = 0.1  # leaves by which decimation may move the surface: less than its noise
+LONGEST_EDGE = 10.0  # leaves. A texture is stretched evenly over a face, and on a longer one perspective would show.
+SAMPLING = 97  # one depth in so many is enough to know the scene's extent and scale
 
 
-def fuse(
-    maps: Sequence[DepthMap], neighbours: Sequence[Sequence[int]], workers: int | None
-) -> tuple[Cloud, tuple[Patch, ...]]:
-    """`neighbours` lists, for each map, those that see the same things."""
-    indices = range(len(maps))
-    checks = map_in_order(lambda i: _confirmed(maps[i], [maps[j] for j in neighbours[i]]), indices, workers, None, 1)
-    depths = list(progress(checks, "Fusing", len(maps)))
-    cell = cell_size([depth.size for depth in depths])
-    grids = list(map_in_order(lambda depth: coarsen(depth, cell), depths, workers))
-    areas = [cell_areas(each.view, grid, cell) for each, grid in zip(maps, grids, strict=True)]
-
-    def owned_part(index: int) -> tuple[Cloud, Patch]:
-        view, image, depth, grid = maps[index].view, maps[index].image, depths[index], grids[index]
-        owned = np.isfinite(grid)
-        cells, points = np.flatnonzero(owned), _lift(view, grid, cell)
-        for other in neighbours[index]:
-            rows, places, _ = _agreeing(points, maps[other].view, grids[other], cell)
-            owned.flat[cells[rows[areas[other].flat[places] < areas[index].flat[cells[rows]]]]] = False
-        wide = ndimage.binary_dilation(owned, np.ones((3, 3)), OVERLAP)
-        shown = ndimage.binary_dilation(owned).repeat(cell, 0).repeat(cell, 1)[: len(depth), : depth.shape[1]]
-        shown &= np.isfinite(depth)
-        cloud = Cloud(_lift(view, np.where(shown, depth, np.nan)).astype(np.float32), image[shown])
-        return cloud, make_patch(view, image, grid, cell, wide)
-
-    parts = list(progress(map_in_order(owned_part, indices, workers, None, 1), "Meshing", len(maps)))
-    points = np.concatenate([np.zeros((0, 3), np.float32), *(cloud.points for cloud, _ in parts)])
-    colors = np.concatenate([np.zeros((0, 3), np.uint8), *(cloud.colors for cloud, _ in parts)])
-    return Cloud(points, colors), tuple(patch for _, patch in parts if len(patch.faces))
+def fuse(work: Workspace) -> tuple[Mesh, float]:
+    """Return the surface of the filled depth maps, and how many pixels wide its leaves were."""
+    pixels = LEAF_PIXELS
+    while (tree := _build_octree(work, pixels)) is None:
+        pixels *= math.sqrt(2)
+    mesh = extract_surface(tree, _distances(work, tree, pixels))
+    del tree
+    mesh = mesh.keeping(large_components(mesh))
+    mesh = smoothed(with_holes_closed(mesh, (work.depth_map("filled", number) for number in work.references)))
+    return mesh._replace(faces=decimate(mesh, TOLERANCE, LONGEST_EDGE)).keeping(np.s_[:]), pixels
 
 
-def _confirmed(own: DepthMap, others: Sequence[DepthMap]) -> np.ndarray:
-    """The mean of the depths that agree. One vote is too few, since a pair's two maps repeat each other's errors."""
-    depth, known = own.depth.copy(), np.flatnonzero(np.isfinite(own.depth))
-    for places in np.array_split(known, len(known) // CHUNK + 1):
-        pixels = np.column_stack(np.unravel_index(places, depth.shape)[::-1])
-        points, votes, ratios = (
-            own.view.to_world(pixels, depth.flat[places]),
-            np.zeros(len(places)),
-            np.ones(len(places)),
-        )
-        for other in others:
-            rows, _, ratio = _agreeing(points, other.view, other.depth)
-            votes[rows] += 1
-            ratios[rows] += ratio
-        confirmed = votes + own.votes.flat[places] >= min(len(others), 2)
-        depth.flat[places] *= np.where(confirmed, ratios / (votes + 1), np.nan)
-    return depth
+def _build_octree(work: Workspace, pixels: float) -> Octree | None:
+    """Return an octree with leaves along every map's surface, unless that takes too many."""
+    center, reach, sides = np.median(work.points, axis=0), 0.0, [np.zeros(0, np.float32)]
+    for number in work.references:
+        depths = work.depth_map("filled", number)
+        values, slopes = depths.depth.ravel()[::SAMPLING], depths.slopes.reshape(2, -1)[:, ::SAMPLING]
+        farthest = np.fmax.reduce(values * np.sqrt(1 + np.sum(slopes**2, axis=0)), initial=0)
+        reach = max(reach, float(farthest + np.linalg.norm(work.views[number].center - center)))
+        leaf_sides(depths, pixels, known := values[np.isfinite(values)])
+        sides.append(known)
+    # The root is sized so that the typical leaf is exactly as wanted.
+    typical = float(np.median(found)) if len(found := np.concatenate(sides)) else reach
+    side = typical * 2 ** math.ceil(math.log2(4 * reach / typical)) if reach else 1.0
+    tree, count = Octree.around(center, side, MOST_BLOCKS), 1
+    for number in progress(work.references, "Octree"):
+        if not (count := refine(tree, count, work.depth_map("filled", number), pixels)):
+            return None
+    return Octree(tree.children[: 8 * count], tree.cubes[:count])
 
 
-def _lift(view: View, depth: np.ndarray, step: int = 1) -> np.ndarray:
-    """The world points of a map's known depths. Each entry covers `step` by `step` pixels."""
-    known = np.isfinite(depth)
-    return view.to_world(np.argwhere(known)[:, ::-1] * step + (step - 1) / 2, depth[known])
+def _distances(work: Workspace, tree: Octree, pixels: float) -> np.ndarray:
+    """Threads take parts of the tree, not maps, so that the sums do not depend on their number."""
+    field, cuts = Field.empty(len(tree.children)), np.linspace(0, len(tree.cubes), 8 * work.workers + 1, dtype=int)
 
+    def prepare(number: int) -> tuple[DepthMap, np.ndarray]:
+        return (depths := work.depth_map("filled", number)), incidence(depths)
 
-def _agreeing(points: np.ndarray, view: View, depth: np.ndarray, step: int = 1) -> list[np.ndarray]:
-    """The rows of the points that lie on a map's surface, their flat places in it, and its depth over theirs."""
-    local = view.to_camera(points)
-    x, y = ((view.camera.project(local) + 0.5) / step).T
-    rows = np.flatnonzero((x >= 0) & (x < depth.shape[1]) & (y >= 0) & (y < len(depth)))
-    places = y[rows].astype(int) * depth.shape[1] + x[rows].astype(int)
-    ratios = depth.ravel()[places] / local[rows, 2]
-    agree = np.abs(ratios - 1) < AGREEMENT
-    return [values[agree] for values in (rows, places, ratios)]
+    def add(part: tuple[int, int, DepthMap, np.ndarray]) -> None:
+        integrate(tree, *part, pixels, field)
+
+    for prepared in work.each("Fusing", prepare, work.references):
+        list(map_in_order(add, [(*part, *prepared) for part in itertools.pairwise(cuts)], work.workers, chunk_size=1))
+    return field.distances()
