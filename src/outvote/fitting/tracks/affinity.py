@@ -7,7 +7,7 @@ from outvote._jit import kernel
 from outvote._jit.signatures import F32_1D, F32_2D, I64_1D
 from outvote.fitting.segmentation.neighbours import NEIGHBOURS, RECIPROCITY
 
-MOST_STEPS = 32  # compared, evenly spread over the frames
+MOST_STEPS = 32  # that are compared, evenly spread over the frames; more only cost time
 LAGS_IN_TRACK = 5  # velocities are taken over this part of a typical track, which averages out its noise
 PROBES = 128  # tracks that show what is usual between neighbours
 BLOCK = 512  # tracks compared at a time, which bounds the memory
@@ -42,7 +42,7 @@ class Affinity:
         self.links = np.concatenate([self._links(self.distances), *blocks])
 
     def clusters(self, size: int) -> np.ndarray:
-        """A label for each of the first tracks: the smallest clusters of at least `size`, with the rest flooded."""
+        """Label the first tracks with the smallest clusters of at least `size`, grown over the rest."""
         distances = self.distances
         related = distances[:PROBES][distances[:PROBES] < UNRELATED]
         pairs = distances[np.tri(self.count, k=-1, dtype=bool).T]
@@ -74,7 +74,7 @@ class Affinity:
         return result
 
     def _terms(self, values: np.ndarray, rows: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Of |a - b|² = |a|² + |b|² - 2 a·b, summed over the frames in which both are seen."""
+        """Return the terms of |a - b|² = |a|² + |b|² - 2 a·b, summed over the frames in which both are seen."""
         values = values[rows]
         return np.einsum("tfi,tfi->tf", values, values), self.seen[rows], values.reshape(len(values), -1)
 

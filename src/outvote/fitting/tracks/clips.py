@@ -4,15 +4,15 @@ import numpy as np
 import scipy
 
 from outvote.fitting.tracks.grouping import group_tracks
-from outvote.fitting.tracks.rigidity import LEAST_TRACKS
+from outvote.fitting.tracks.video import LEAST_TRACKS
 
-SHORTEST_CLIP = 30  # frames
-TRACKS_IN_CLIP = 2  # typical tracks, end to end
+SHORTEST_CLIP = 15  # frames; shorter clips would share too few tracks
+TRACKS_IN_CLIP = 2  # typical tracks, end to end; a longer clip only makes each fit slower
 LEAST_IN_CLIP = 3  # frames, for a track to take part
 
 
 def label_tracks(tracks: np.ndarray) -> np.ndarray:
-    """Each track's motion in most of its frames, or -1."""
+    """Return each track's motion in most of its frames, or -1."""
     visible = np.isfinite(tracks[..., 0])
     frames = visible.shape[1]
     spans = frames - visible[:, ::-1].argmax(axis=1) - visible.argmax(axis=1)

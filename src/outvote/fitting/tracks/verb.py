@@ -11,7 +11,7 @@ from outvote.fitting.segmentation import Segmentation, segment
 from outvote.fitting.segmentation.result import assemble
 from outvote.fitting.selection import select
 from outvote.fitting.tracks.clips import label_tracks
-from outvote.fitting.tracks.rigidity import LEAST_TRACKS
+from outvote.fitting.tracks.video import LEAST_TRACKS
 from outvote.models.views.fundamental import Fundamental
 from outvote.models.views.homography import Homography
 from outvote.models.views.homography_pair import HomographyPair
@@ -19,7 +19,8 @@ from outvote.models.views.trifocal import Trifocal
 
 MODEL_SAMPLES = 64  # a motion's tracks are nearly all inliers
 MODEL_FRAMES = 48  # among which a motion's three are chosen
-FARTHEST = 1e6  # extents; a coordinate beyond is a placeholder for none
+SAMPLED_TRACKS = 512  # enough to show where the image ends
+FARTHEST = 10  # times the spread of the points; a coordinate beyond is in no image, but a placeholder for none
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,17 +66,23 @@ def _groups(tracks: np.ndarray, seed: int) -> list[np.ndarray]:
     usable = np.random.default_rng(seed).permutation(np.flatnonzero(np.isfinite(tracks[..., 0]).sum(axis=1) >= 2))
     if len(usable) <= LEAST_TRACKS:
         return []
-    tracks = tracks[usable]
-    sample = tracks[:256].reshape(-1, 2)
-    low, middle, high = np.quantile(sample[np.isfinite(sample[:, 0])], [0.16, 0.5, 0.84], axis=0)
-    tracks = (tracks - middle) / (float(np.hypot(*(high - low))) / 2 or 1.0)
-    tracks[(np.abs(tracks) > FARTHEST).any(axis=2)] = np.nan
-    labels = label_tracks(tracks)
+    labels = label_tracks(_in_image_widths(tracks[usable]))
     return [np.sort(usable[labels == label]) for label in np.flatnonzero(np.bincount(labels + 1)[1:] >= LEAST_TRACKS)]
 
 
+def _in_image_widths(tracks: np.ndarray) -> np.ndarray:
+    """Centre and scale shuffled tracks. The image is taken to be the box that nearly all their points fill."""
+    sample = tracks[:SAMPLED_TRACKS].reshape(-1, 2)
+    sample = sample[np.isfinite(sample[:, 0])]
+    low, middle, high = np.quantile(sample, [0.16, 0.5, 0.84], axis=0)
+    farthest = FARTHEST * (float(np.hypot(*(high - low))) or 1.0)
+    tracks[(np.abs(tracks - middle) > farthest).any(axis=2)] = np.nan
+    low, high = np.quantile(sample[(np.abs(sample - middle) <= farthest).all(axis=1)], [0.005, 0.995], axis=0)
+    return (tracks - (low + high) / 2) / ((high - low).max() or 1.0)
+
+
 def _best_frames(visible: np.ndarray) -> tuple[int, ...]:
-    """Three frames that are far apart and yet share many tracks."""
+    """Return three frames that are far apart and yet share many tracks."""
     active = np.flatnonzero(visible.any(axis=0))
     frames = active[np.unique(np.linspace(0, len(active) - 1, MODEL_FRAMES).round().astype(int))]
     seen = visible[:, frames].astype(np.float32)
@@ -92,7 +99,7 @@ def _best_frames(visible: np.ndarray) -> tuple[int, ...]:
 
 
 def _model(views: np.ndarray, members: np.ndarray, seed: int) -> Fit[Any]:
-    """The relation between a few views of one motion's tracks."""
+    """Fit the relation between a few views of one motion's tracks."""
     members = members[np.isfinite(views[members]).all(axis=(1, 2))]
     kinds = [Trifocal, HomographyPair] if views.shape[1] == 3 else [Fundamental, Homography]
     best = select(kinds, *views[members].swapaxes(0, 1), max_iterations=MODEL_SAMPLES, seed=seed).best
