@@ -3,18 +3,22 @@
 It spreads the error of a loop over all its links, where incremental mapping leaves it all at the seam.
 """
 
-from typing import Any
+import itertools
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from outvote.reconstruction.mapping.motions import relative_pose
 from outvote.reconstruction.mapping.refinement import adjust_globally
 from outvote.reconstruction.mapping.scene import Scene
-from outvote.reconstruction.mapping.validation import relative_pose
+from outvote.spatial.components import connected_components
 from outvote.viewgraph.graph import Links, ViewGraph
 
-# The scales of Cauchy's loss in the rounds of IRLS, in radians. They shrink to the error of a pair's rotation.
+# The scales of Geman and McClure's loss in IRLS, in radians. They shrink to the error of a pair's rotation.
 ROTATION_SCALES = np.radians([40, 20, 10, 5, 3, 3])
-# The same for the angles between rays and points, which inherit the errors of the rotations.
+# A link whose rotation is off by more, in radians, is false. A wrong focal length gives less.
+FALSE_ANGLE = np.radians(12)
+# Those of Cauchy's loss on the angles between rays and points, which inherit the errors of the rotations.
 DIRECTION_SCALES = np.radians([60, 30, 15, 8, 4, 3, 2, 2, 1, 1, 1, 1])
 # A point's depth is held to its last value by this share of the loss scale, beside a weight of one across its ray.
 DEPTH_WEIGHT = 0.3
@@ -24,19 +28,46 @@ LEAST_DEPTH = 0.1
 LIMITS = 16.0, 4.0, 1.0
 
 
-def global_start(calibrated: Scene, links: Links) -> Scene | None:
+class Rotations(NamedTuple):
+    """The averaged rotations of some views, and those of their links whose own rotations agree with them."""
+
+    views: np.ndarray
+    matrices: np.ndarray
+    links: Links
+
+    @classmethod
+    def of(cls, scene: Scene, links: Links) -> "Rotations | None":
+        """Average the links' own rotations, with a model's lenses, over all views that they connect to the model."""
+        motions = {pair: relative_pose(scene, pair, link) for pair, link in links.items()}
+        turns = {pair: motion.rotation for pair, motion in motions.items() if motion is not None}
+        labels = ViewGraph(len(scene.placed), {pair: links[pair] for pair in turns}).groups()
+        if len(views := np.flatnonzero(labels == labels[scene.views[0]])) < 3:
+            return None
+        pairs = [pair for pair in turns if labels[pair[0]] == labels[views[0]]]
+        edges, own = np.searchsorted(views, pairs), np.array([turns[pair] for pair in pairs])
+        matrices = average_rotations(edges, own, np.array([links[pair].strength for pair in pairs], float))
+        agreeing = _angles(matrices[edges[:, 1]], own @ matrices[edges[:, 0]]) < FALSE_ANGLE
+        return cls(views, matrices, {pair: links[pair] for pair in itertools.compress(pairs, agreeing)})
+
+    def contradict(self, scene: Scene) -> bool:
+        """Say whether the model turns any view far otherwise."""
+        placed = scene.placed[self.views]
+        offsets = self.matrices[placed].swapaxes(1, 2) @ scene.poses[self.views[placed], :, :3]
+        return bool(_angles(offsets, offsets[0]).max() > FALSE_ANGLE)
+
+
+def global_start(calibrated: Scene, rotations: Rotations) -> Scene | None:
     """Place the views of a model anew, keeping only its lenses."""
-    scene, placed = calibrated.copy(), calibrated.placed
-    motions = {pair: relative_pose(scene, pair, link) for pair, link in links.items() if placed[list(pair)].all()}
-    turns = {pair: motion.rotation for pair, motion in motions.items() if motion is not None}
-    labels = ViewGraph(len(placed), {pair: links[pair] for pair in turns}).groups()
-    if len(views := scene.views) < 3 or np.ptp(labels[views]):
+    scene, placed, views = calibrated.copy(), calibrated.placed, calibrated.views
+    if not np.isin(views, rotations.views).all():
         return None
-    edges, weights = np.searchsorted(views, list(turns)), np.sqrt([links[pair].strength for pair in turns])
-    scene.poses[views, :, :3] = average_rotations(edges, np.array(list(turns.values())), weights)
+    scene.poses[views, :, :3] = rotations.matrices[placed[rotations.views]]
     rows = np.flatnonzero(placed[scene.table.view])
     rows = rows[np.bincount(scene.table.track[rows])[scene.table.track[rows]] > 1]
     cameras, points = (np.unique(each[rows], return_inverse=True)[1] for each in (scene.table.view, scene.table.track))
+    labels = connected_components(len(views) + len(points), cameras, len(views) + points)
+    if cameras.max(initial=0) + 1 < len(views) or labels[: len(views)].any():
+        return None
     centers = find_positions(cameras, points, scene.rays(scene.table.view[rows], scene.table.pixel[rows]))
     scene.poses[views, :, 3] = -np.einsum("vij,vj->vi", scene.poses[views, :, :3], centers)
     for scene.limit in LIMITS:
@@ -50,18 +81,30 @@ def average_rotations(edges: np.ndarray, turns: np.ndarray, weights: np.ndarray)
     """Return rotations with `R[b] = turn @ R[a]` for most edges (a, b), by IRLS on the chordal distance. R[0] is I."""
     from scipy.sparse.linalg import splu
 
-    count, robust = edges.max() + 1, weights
+    count = edges.max() + 1
     first, second = _picking(edges[:, 0], count), _picking(edges[:, 1], count)
     differences = (second - _block_diagonal(turns) @ first).tocsr()
+    robust = np.where(_in_strongest_tree(edges, weights), weights, 0.0)  # false links are seldom the strongest
     for scale in ROTATION_SCALES:
         normal = (differences.T @ _block_diagonal(robust[:, None, None] * np.eye(3)) @ differences).tocsc()
         relaxed = splu(normal[3:, 3:]).solve(-normal[3:, :3].toarray())
         left, _, right = np.linalg.svd(np.vstack([np.eye(3), relaxed]).reshape(-1, 3, 3))
         left[:, :, 2] *= np.linalg.det(left @ right)[:, None]
         rotations = left @ right
-        squared_angles = np.sum((rotations[edges[:, 1]] - turns @ rotations[edges[:, 0]]) ** 2, axis=(1, 2)) / 2
-        robust = weights / (1 + squared_angles / scale**2) ** 2
+        robust = weights / (1 + (_angles(rotations[edges[:, 1]], turns @ rotations[edges[:, 0]]) / scale) ** 2) ** 2
     return rotations
+
+
+def _in_strongest_tree(edges: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import minimum_spanning_tree
+
+    ranks, count = np.argsort(np.argsort(-weights, kind="stable")) + 1.0, edges.max() + 1
+    return np.isin(ranks, minimum_spanning_tree(coo_array((ranks, edges.T.astype(np.int32)), (count, count))).data)
+
+
+def _angles(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.arccos(np.clip((np.sum(first * second, axis=(-2, -1)) - 1) / 2, -1, 1))
 
 
 def find_positions(cameras: np.ndarray, points: np.ndarray, rays: np.ndarray) -> np.ndarray:

@@ -12,6 +12,8 @@ LEAST_ZOOM = 0.025
 # A view differs from its group only if its own focal length also lowers its residuals to this share. A significance
 # test would not do: blur and a rolling shutter are significant too, and a focal length absorbs a tenth of them.
 CLEARLY_OWN = 0.75
+# The logarithm of that share, times the view's points, must be below minus this. Few points fit anything better.
+LEAST_EVIDENCE = 15.0
 # If more than this share of a group differ from its median, the group has no common lens.
 MOST_ODD_SHARE = 0.25
 # Then it is enough that the residuals fall to this share on average, since a common focal length spreads the error.
@@ -40,7 +42,11 @@ def regroup_lenses(scene: Scene) -> Scene:
             shared.lenses[group] = scene.lenses[scene.lens_of[middle]]
         shared.lens_of[views] = groups
         shared.solve(*_focal_adjustment(shared, noise, views[1:]), ZOOM_STEPS, CONVERGED)
-    gains = _view_errors(freed) / _view_errors(shared)
+    gains, counts = (
+        _view_errors(freed) / _view_errors(shared),
+        np.bincount(scene.table.view, scene.inlier, len(scene.placed)),
+    )
+    gains[np.log(gains) * counts[views] > -LEAST_EVIDENCE] = 1
     for group, middle in middles.items():
         members, gain = views[groups == group], gains[groups == group]
         differs = abs(np.log(freed.focals[members] / freed.focals[middle])) > LEAST_ZOOM

@@ -62,7 +62,9 @@ def register(scene: Scene, view: int) -> Registration | None:
 
     usual, is_new = attempt(lens[0]), not scene.users()[scene.lens_of[view]]
     support = usual.support if usual else 0
-    unsure = support < AMPLE_SHARE * len(rows) or (is_new and scene.priors.guessed[scene.lens_of[view]])
+    # EXIF records a zoom, so a lens that it names and that is in use needs no other focal length.
+    guessed, few = scene.priors.guessed[scene.lens_of[view]], support < AMPLE_SHARE * len(rows)
+    unsure = (guessed or few) if is_new else (guessed and few)
     if scene.priors.known is not None or not unsure:
         return usual
     others = [attempt(None)]

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from outvote.io import progress
-from outvote.reconstruction.mapping.averaging import global_start
+from outvote.reconstruction.linking.track_table import TrackTable
+from outvote.reconstruction.mapping.averaging import Rotations, global_start
 from outvote.reconstruction.mapping.calibration import regroup_lenses
 from outvote.reconstruction.mapping.growth import grow
 from outvote.reconstruction.mapping.refinement import CONVERGED, adjust_globally
@@ -57,6 +58,32 @@ def find_models(empty: Scene, links: Links) -> list[Candidate]:
 
 
 def _best_model(empty: Scene, links: Links, pairs: list[Pair], group: np.ndarray) -> Candidate | None:
+    """Map incrementally. If anything is amiss, ask the links' own rotations which of them are false, and map again."""
+    best = _incremental(empty, links, pairs, group)
+    if best is None or (best.check.fits_well and not best.check.contradicting and best.scene.placed[group].all()):
+        return best
+    links = {pair: link for pair, link in links.items() if group[pair[0]]}
+    if (rotations := Rotations.of(best.scene, links)) is None:
+        return best
+    suspect = rotations.contradict(best.scene) or not best.check.fits_well
+    if not suspect and (_is_complete(best, group) or len(rotations.links) == len(links)):
+        return best
+    table = TrackTable.of(empty.photos, rotations.links).thinned(rotations.links)
+    true_pairs = [pair for pair in pairs if pair in rotations.links]
+    others = [global_start(best.scene.with_table(table), rotations)] if suspect else []
+    if len(rotations.links) < len(links):
+        again = _incremental(Scene(table, empty.priors, empty.workers), rotations.links, true_pairs, group)
+        others.append(again.scene if again else None)
+    for scene in filter(None, others):
+        if other := _finish(scene, links, scene.placed):
+            gain = other.check.explained / max(best.check.explained, 1) - 1
+            # Scores compare only on one table.
+            if gain > SAME_SCORE or (gain > -SAME_SCORE and other.score > best.scene.with_table(table).score()):
+                best = other
+    return best
+
+
+def _incremental(empty: Scene, links: Links, pairs: list[Pair], group: np.ndarray) -> Candidate | None:
     candidates: list[Candidate] = []
     for pair in _varied(pairs, candidates):
         scene = start(empty, pair, links[pair], group)
@@ -67,10 +94,7 @@ def _best_model(empty: Scene, links: Links, pairs: list[Pair], group: np.ndarray
         candidates.sort(key=lambda each: -each.score)
         if _is_convincing(candidates[0], group, confirmed) or len(candidates) == MOST_MODELS:
             break
-    if candidates and not candidates[0].check.fits_well:
-        averaged = global_start(candidates[0].scene, links)
-        candidates += filter(None, [_finish(averaged, links, group) if averaged else None])
-    return max(candidates, key=lambda each: each.score, default=None)
+    return candidates[0] if candidates else None
 
 
 def _varied(pairs: list[Pair], candidates: list[Candidate]) -> Iterator[Pair]:
@@ -86,7 +110,7 @@ def _varied(pairs: list[Pair], candidates: list[Candidate]) -> Iterator[Pair]:
 
 def _finish(scene: Scene, links: Links, group: np.ndarray) -> Candidate | None:
     for _ in range(2):  # lenses of their own may let further views in
-        list(progress(grow(scene, group), "Placing images", int(group.sum() - scene.placed.sum())))
+        list(progress(grow(scene, group, links), "Placing images", int(group.sum() - scene.placed.sum())))
         adjust_globally(scene)
         before, scene = scene, regroup_lenses(scene)
         if scene is before:
@@ -97,9 +121,12 @@ def _finish(scene: Scene, links: Links, group: np.ndarray) -> Candidate | None:
 
 def _is_convincing(best: Candidate, group: np.ndarray, confirmed: bool) -> bool:
     scene = best.scene
-    complete = scene.placed.sum() >= (1 - MOST_MISSING) * group.sum()
     rigid = scene.placed.sum() > FEW_VIEWS or np.count_nonzero(scene.users()) == 1
-    return confirmed or (complete and rigid and best.check.fits_well)
+    return confirmed or (_is_complete(best, group) and rigid and best.check.fits_well)
+
+
+def _is_complete(model: Candidate, group: np.ndarray) -> bool:
+    return bool(model.scene.placed.sum() >= (1 - MOST_MISSING) * group.sum())
 
 
 def _without_misplaced_views(model: Candidate, links: Links) -> Candidate:

@@ -3,18 +3,16 @@
 import itertools
 import math
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
 from outvote.fitting.fit import fit
-from outvote.geometry import poses_of_homography
 from outvote.geometry.rotations import mirror
-from outvote.models.poses.relative_pose import RelativePose
 from outvote.models.poses.rotation import Rotation
 from outvote.reconstruction.mapping.calibration import regroup_lenses
 from outvote.reconstruction.mapping.growth import grow
 from outvote.reconstruction.mapping.lenses import FOCALS
+from outvote.reconstruction.mapping.motions import motions_of, sample_of
 from outvote.reconstruction.mapping.refinement import adjust_globally
 from outvote.reconstruction.mapping.scene import Scene
 from outvote.viewgraph.graph import Link, Links, Pair
@@ -27,8 +25,6 @@ AMPLE_PARALLAX = 10.0
 NEAR_QUANTILE = 0.75
 # The factor on the rank of a pair that sees a plane, which allows two motions and says less about the lens.
 PLANAR_PENALTY = 0.1
-# Matches of a link that are used to rank it and to find its motion.
-SAMPLE = 300
 # Views beyond the pair. They decide the focal length, and which of two motions is true.
 TRIAL_VIEWS = 2
 # A start needs this many points: twice as many as place a view.
@@ -71,10 +67,10 @@ def has_depth(scene: Scene) -> bool:
 
 def _two_view_models(empty: Scene, pair: Pair, link: Link) -> Iterator[Scene]:
     for calibrated in _calibrations(empty, pair, link):
-        for motion in _motions(calibrated, pair, link):
+        for motion in motions_of(calibrated, pair, link):
             scene = calibrated.copy()
             scene.place(pair[0], np.eye(3), np.zeros(3))
-            scene.place(pair[1], motion.rotation, motion.translation / np.linalg.norm(motion.translation))
+            scene.place(pair[1], motion.rotation, motion.translation)
             scene.triangulate(scene.tracks)
             if scene.triangulated.sum() < FEWEST_POINTS:
                 continue
@@ -102,14 +98,6 @@ def _calibrations(empty: Scene, pair: Pair, link: Link) -> Iterator[Scene]:
             yield scene
 
 
-def _motions(scene: Scene, pair: Pair, link: Link) -> list[Any]:
-    cameras, (x1, x2) = [scene.camera(view) for view in pair], _sample(link)
-    if link.planar:
-        return [pose for pose in poses_of_homography(link.matrix, *cameras, points=x1) if pose.translation.any()]
-    motion = fit(RelativePose.given(*cameras), x1, x2, threshold=scene.photos[pair[0]].tolerance)
-    return [] if motion.model is None or motion.simpler is not None else [motion.model]
-
-
 def _span(scene: Scene) -> float:
     """Return the angle, in degrees, between the middle of the points and most of them, as the first view sees them."""
     rays = scene.points[scene.triangulated]
@@ -128,10 +116,6 @@ def _depth_reversed(scene: Scene) -> Scene:
     return other
 
 
-def _sample(link: Link) -> tuple[np.ndarray, np.ndarray]:
-    return link.points(slice(None, None, link.strength // SAMPLE + 1))
-
-
 def _parallax(scene: Scene, pair: Pair, link: Link) -> float:
     """Return how far the best turn of the camera leaves the nearer matches, in tolerances."""
     first, second = scene.lens_of[list(pair)]
@@ -140,5 +124,5 @@ def _parallax(scene: Scene, pair: Pair, link: Link) -> float:
     else:
         family = Rotation.given(*map(scene.camera, pair))
     tolerance = scene.photos[pair[0]].tolerance
-    turn = fit(family, *_sample(link), threshold=AMPLE_PARALLAX * tolerance, max_iterations=64)
+    turn = fit(family, *sample_of(link), threshold=AMPLE_PARALLAX * tolerance, max_iterations=64)
     return float(np.quantile(turn.residuals, NEAR_QUANTILE, method="lower")) / tolerance

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from outvote.fitting.fit import fit
-from outvote.models.poses.relative_pose import RelativePose
+from outvote.reconstruction.mapping.motions import relative_pose
 from outvote.reconstruction.mapping.scene import LEAST_NOISE, Scene
 from outvote.viewgraph.graph import Link, Links, Pair
 
@@ -33,11 +32,13 @@ class Check(NamedTuple):
         contradicting: The links whose matches the model does not explain.
         disputed: For each view, the share of its matches that are in those of them that are credible.
         misfit: The upper quartile of the model's epipolar errors over the links' own.
+        explained: The matches in all other links between its views.
     """
 
     contradicting: list[Pair]
     disputed: np.ndarray
     misfit: float
+    explained: int
 
     def __bool__(self) -> bool:
         return bool(self.disputed.max() < DISPUTED_SHARE)
@@ -65,7 +66,8 @@ def check(scene: Scene, links: Links) -> Check:
         against[list(pair)] += links[pair].strength
     order = np.argsort(misfits)
     quartile = order[np.searchsorted(np.cumsum(strengths[order]), 0.75 * strengths.sum())]
-    return Check(contradicting, against / np.maximum(total, 1), float(misfits[quartile]))
+    explained = int(strengths.sum()) - sum(links[pair].strength for pair in contradicting)
+    return Check(contradicting, against / np.maximum(total, 1), float(misfits[quartile]), explained)
 
 
 def _epipolar_errors(scene: Scene, pairs: np.ndarray, pixels: np.ndarray, tolerances: np.ndarray) -> np.ndarray:
@@ -86,15 +88,6 @@ def _own_error(link: Link, pixels: np.ndarray) -> float:
         return float(np.median(np.abs(lines[:, :2] / lines[:, 2:] - second[:, :2]))) / 2**0.5
     slopes = np.hstack([lines[:, :2], second @ link.matrix[:, :2]])
     return float(np.median(np.abs(np.sum(lines * second, axis=1)) / np.linalg.norm(slopes, axis=1)))
-
-
-def relative_pose(scene: Scene, pair: Pair, link: Link) -> RelativePose | None:
-    """Return the motion that a link's own matches give, with the scene's lenses."""
-    family, points = (
-        RelativePose.given(*map(scene.camera, pair)),
-        link.points(slice(None, None, link.strength // 200 + 1)),
-    )
-    return fit(family, *points, threshold=scene.photos[pair[0]].tolerance / 2, max_iterations=256).model
 
 
 class _Loops:

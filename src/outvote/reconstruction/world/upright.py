@@ -8,7 +8,9 @@ from outvote.models.transforms.similarity import Similarity
 GUESS_WEIGHT = 0.01
 # The cameras look one way if the mean of their axes has this length: they are within about 35° of it.
 ONE_WAY = 0.8
-# They turn about that way, as above the ground, if the mean of their y axes across it is shorter than this.
+# They face the points' plane if that way has this cosine with its normal. A camera that is pitched down by 30° does.
+FACING = 0.5
+# They turn about its normal, as above the ground, if the mean of their y axes in the plane is shorter than this.
 # Photos of a wall give one, or 0.7 if half of them lie on their side.
 TURNING = 0.5
 # They also look down if they travel along their y axes by this many times their depth. Nobody climbs a wall so far.
@@ -23,10 +25,10 @@ def upright_frame(poses: np.ndarray, centers: np.ndarray, points: np.ndarray, de
     """Return the map that centres the points, makes their `depth` one, and points y up."""
     rights, downs, forwards = poses[:, :, :3].swapaxes(0, 1)
     level, guess = rights.T @ rights / len(poses), -downs.mean(axis=0) - 1e-9 * downs[0]
-    if _looks_down(downs, forwards, centers / depth):
-        distances = np.linalg.norm(points - np.median(points, axis=0), axis=1)
-        ground = points[distances <= np.quantile(distances, NEAR_SHARE)]
-        level = sum(map(_by_flatness, (level, np.cov(centers.T), np.cov(ground.T))))
+    distances = np.linalg.norm(points - np.median(points, axis=0), axis=1)
+    ground = np.cov(points[distances <= np.quantile(distances, NEAR_SHARE)].T)
+    if _looks_down(downs, forwards, centers / depth, np.linalg.eigh(ground)[1][:, 0]):
+        level = sum(map(_by_flatness, (level, np.cov(centers.T), ground)))
         guess = -forwards.mean(axis=0)
     up = _unit(np.linalg.solve(level + GUESS_WEIGHT * np.eye(3), guess))
     back = _unit(np.cross(rights[len(poses) // 2] + 1e-6 * downs[0], up))
@@ -34,15 +36,16 @@ def upright_frame(poses: np.ndarray, centers: np.ndarray, points: np.ndarray, de
     return Similarity(1 / depth, rotation, -rotation @ np.median(points, axis=0) / depth)
 
 
-def _looks_down(downs: np.ndarray, forwards: np.ndarray, centers: np.ndarray) -> bool:
+def _looks_down(downs: np.ndarray, forwards: np.ndarray, centers: np.ndarray, normal: np.ndarray) -> bool:
+    """Tell a flight over the ground from a walk along a wall. `normal` is that of the points' plane."""
     forward, down = forwards.mean(axis=0), downs.mean(axis=0)
-    if np.linalg.norm(forward) < ONE_WAY:
+    if np.linalg.norm(forward) < ONE_WAY or abs(normal @ _unit(forward)) < FACING:
         return False
-    across = down - (down @ _unit(forward)) * _unit(forward)
+    across = down - (down @ normal) * normal
     if np.linalg.norm(across) < TURNING:
         return True
-    # A camera that is pitched down, on a car or a drone, moves along its y axis too, but more along its own.
-    return bool(np.ptp(centers @ _unit(across)) > max(CLIMB, 3 * np.ptp(centers @ _unit(forward))))
+    # Cameras at many distances from a leaning wall spread along it too, but less than towards it.
+    return bool(np.ptp(centers @ _unit(across)) > max(CLIMB, 2 * np.ptp(centers @ normal)))
 
 
 def _by_flatness(spread: np.ndarray) -> np.ndarray:
