@@ -46,6 +46,7 @@ from .models.flats.point import Point as Point
 from .models.poses.absolute_pose import AbsolutePose as AbsolutePose
 from .models.poses.absolute_pose import PoseAndFocal as PoseAndFocal
 from .models.poses.relative_pose import RelativePose as RelativePose
+from .models.poses.relative_pose_and_focal import RelativePoseAndFocal as RelativePoseAndFocal
 from .models.poses.rotation import Rotation as Rotation
 from .models.poses.rotation import RotationAndFocal as RotationAndFocal
 from .models.poses.seen_line import SeenLine as SeenLine

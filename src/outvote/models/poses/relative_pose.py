@@ -81,15 +81,16 @@ class RelativePoseFamily(CalibratedFamily[RelativePose]):
 
     def solve(self, sample: Vector, known: Vector) -> Sequence[Vector]:
         first, second = self._rays(sample, known)
-        poses = []
-        for matrix in essential_matrices(first, second):
-            essential = unit(matrix) * sqrt(2.0)
-            direction = left_epipole(essential)
-            # The two rotations differ by half a turn about the baseline (Horn 1990), which flips `across`.
-            along, across = cofactors(essential), cross_matrix(direction) @ essential
-            sides = sum(b @ across @ a for a, b in zip(first[:2], second[:2], strict=True))
-            poses.append(self._with_cheirality(along + across * where(sides > 0, 1.0, -1.0), direction, first, second))
-        return poses
+        return [self.pose_of_essential(matrix, first, second) for matrix in essential_matrices(first, second)]
+
+    def pose_of_essential(self, matrix: Vector, first: list[Vector], second: list[Vector]) -> Vector:
+        """Return the one of an essential matrix's four poses that has these rays meet in front, or else NaN."""
+        essential = unit(matrix) * sqrt(2.0)
+        direction = left_epipole(essential)
+        # The two rotations differ by half a turn about the baseline (Horn 1990), which flips `across`.
+        along, across = cofactors(essential), cross_matrix(direction) @ essential
+        sides = sum(b @ across @ a for a, b in zip(first[:2], second[:2], strict=True))
+        return self._with_cheirality(along + across * where(sides > 0, 1.0, -1.0), direction, first, second)
 
     def complete(self, simpler: Vector, sample: Vector, known: Vector) -> Sequence[Vector]:
         """Add the baseline to a rotation that distant points fix. It lies in the plane of each near point's rays."""

@@ -13,6 +13,8 @@ FACING = 0.5
 # They turn about its normal, as above the ground, if the mean of their y axes in the plane is shorter than this.
 # Photos of a wall give one, or 0.7 if half of them lie on their side.
 TURNING = 0.5
+# So do cameras that are this many radians from upright and from lying on their side, as a rule. People hold them better.
+CROOKED = np.radians(8)
 # They also look down if they travel along their y axes by this many times their depth. Nobody climbs a wall so far.
 CLIMB = 0.7
 # The share of the points, nearest to their middle, that are taken for the ground. A few far ones would tilt it.
@@ -24,28 +26,29 @@ LEAST_TILT = 0.03
 def upright_frame(poses: np.ndarray, centers: np.ndarray, points: np.ndarray, depth: float) -> Similarity:
     """Return the map that centres the points, makes their `depth` one, and points y up."""
     rights, downs, forwards = poses[:, :, :3].swapaxes(0, 1)
-    level, guess = rights.T @ rights / len(poses), -downs.mean(axis=0) - 1e-9 * downs[0]
+    level = rights.T @ rights / len(poses)
+    up = _unit(np.linalg.solve(level + GUESS_WEIGHT * np.eye(3), -downs.mean(axis=0) - 1e-9 * downs[0]))
     distances = np.linalg.norm(points - np.median(points, axis=0), axis=1)
     ground = np.cov(points[distances <= np.quantile(distances, NEAR_SHARE)].T)
-    if _looks_down(downs, forwards, centers / depth, np.linalg.eigh(ground)[1][:, 0]):
+    if _looks_down(poses, centers / depth, up, np.linalg.eigh(ground)[1][:, 0]):
         level = sum(map(_by_flatness, (level, np.cov(centers.T), ground)))
-        guess = -forwards.mean(axis=0)
-    up = _unit(np.linalg.solve(level + GUESS_WEIGHT * np.eye(3), guess))
+        up = _unit(np.linalg.solve(level + GUESS_WEIGHT * np.eye(3), -forwards.mean(axis=0)))
     back = _unit(np.cross(rights[len(poses) // 2] + 1e-6 * downs[0], up))
     rotation = np.array([np.cross(up, back), up, back])
     return Similarity(1 / depth, rotation, -rotation @ np.median(points, axis=0) / depth)
 
 
-def _looks_down(downs: np.ndarray, forwards: np.ndarray, centers: np.ndarray, normal: np.ndarray) -> bool:
-    """Tell a flight over the ground from a walk along a wall. `normal` is that of the points' plane."""
-    forward, down = forwards.mean(axis=0), downs.mean(axis=0)
+def _looks_down(poses: np.ndarray, centers: np.ndarray, up: np.ndarray, normal: np.ndarray) -> bool:
+    """Tell a flight from a walk along a wall, which has this `up`. `normal` is that of the points' plane."""
+    _, down, forward = poses[:, :, :3].mean(axis=0)
     if np.linalg.norm(forward) < ONE_WAY or abs(normal @ _unit(forward)) < FACING:
         return False
     across = down - (down @ normal) * normal
-    if np.linalg.norm(across) < TURNING:
+    rolls = np.arctan2(np.abs(poses[:, 0, :3] @ up), np.abs(poses[:, 1, :3] @ up))
+    if np.linalg.norm(across) < TURNING or np.median(np.minimum(rolls, np.pi / 2 - rolls)) > CROOKED:
         return True
     # Cameras at many distances from a leaning wall spread along it too, but less than towards it.
-    return bool(np.ptp(centers @ _unit(across)) > max(CLIMB, 2 * np.ptp(centers @ normal)))
+    return bool(np.ptp(centers @ _unit(across)) > max(CLIMB, np.ptp(centers @ normal)))
 
 
 def _by_flatness(spread: np.ndarray) -> np.ndarray:
