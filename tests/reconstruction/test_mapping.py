@@ -106,6 +106,20 @@ def test_a_model_that_contradicts_its_images_is_not_ok():
     assert model.status == "inconsistent" and "contradicts the matches" in model.reason
 
 
+def test_a_view_that_sees_too_few_points_is_placed_by_its_links():
+    capture = walk([800] * 6)
+    shown = [np.arange(500) < 300] * 5 + [np.arange(500) >= 300]
+    for view in (0, 1):  # each shares other points with the last view, so that none has a third observation
+        shown[view] = shown[view] | (shown[5] & (np.arange(500) % 2 == view))
+    for view, mask in enumerate(shown):
+        kept = mask[capture.seen[view]]
+        capture.photos[view], capture.seen[view] = capture.photos[view].keeping(kept), capture.seen[view][kept]
+    model = capture.build(ov.Camera.pinhole(800, MIDDLE))
+    centers = np.array([view.center for view in model.views])
+    similarity = ov.fit(ov.Similarity, centers[:5], capture.centers[:5], method="least_squares").model
+    assert len(centers) == 6 and np.linalg.norm(similarity(centers[5]) - capture.centers[5]) < 0.1
+
+
 def test_rotation_averaging_outvotes_false_edges():
     rng, truth = np.random.default_rng(0), Rotation.random(30, 0)
     edges = np.array([(a, (a + step) % 30) for a in range(30) for step in (1, 2, 3, 4)])

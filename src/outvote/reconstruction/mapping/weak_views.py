@@ -1,7 +1,7 @@
 """The pose of a view that sees too few of the model's points, from its links (structure-less resection).
 
-The strongest link gives the rotation and the direction from its other view. The few points, and the matches with further
-views, vote for the distance. That is how a photo at the corner of a flight is placed.
+The strongest link gives the rotation and the direction from its other view. The few points, and the matches with
+further views, vote for the distance. That is how a photo at the corner of a flight is placed.
 """
 
 import numpy as np

@@ -13,7 +13,7 @@ FACING = 0.5
 # They turn about its normal, as above the ground, if the mean of their y axes in the plane is shorter than this.
 # Photos of a wall give one, or 0.7 if half of them lie on their side.
 TURNING = 0.5
-# So do cameras that are this many radians from upright and from lying on their side, as a rule. People hold them better.
+# So do cameras that are this many radians from upright and from sideways, as a rule. People hold them better.
 CROOKED = np.radians(8)
 # They also look down if they travel along their y axes by this many times their depth. Nobody climbs a wall so far.
 CLIMB = 0.7
