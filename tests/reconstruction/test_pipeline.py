@@ -146,7 +146,8 @@ def test_a_short_walk_straight_ahead_shows_depth(walk):
     poses = [(walk[0].rotation, walk[0].translation - (0, 0, 0.3 * step)) for step in range(6)]
     views = ov.synthetic.render_views(size=SIZE, poses=poses)
     model = reconstruct([view.image for view in views], camera=walk[0].K, dense=False)
-    assert camera_error(model, centers_of(views)) < 0.03
+    steps = np.diff([model.views[0].to_camera(view.center) for view in model.views], axis=0)
+    np.testing.assert_allclose(steps / steps[:, 2].mean(), [[0, 0, 1]] * 5, atol=0.1)
 
 
 def test_a_flat_scene_is_survived():

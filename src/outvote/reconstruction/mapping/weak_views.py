@@ -12,8 +12,8 @@ from outvote.reconstruction.mapping.registration import Registration
 from outvote.reconstruction.mapping.scene import Scene
 from outvote.viewgraph.graph import Links
 
-# The error up to which an observation votes, in tolerances. The pose of one link alone is rough.
-VOTE_LIMIT = 6.0
+# The errors up to which an observation votes, in tolerances: an inlier's, or what the rough pose of one link may need.
+VOTE_LIMITS = 1.0, 6.0
 # A distance must get this many votes more than those that differ from it by the factor below. Chance gives one or two.
 FEWEST_VOTES = 8
 # Views in one row agree with any distance, and only votes that are lost at this factor count.
@@ -62,22 +62,24 @@ def _vote(scene: Scene, view: int, anchor: int, direction: np.ndarray) -> float 
     candidates = (heights / np.where(slopes == 0, 1, slopes))[:: len(slopes) // MOST_CANDIDATES + 1]
     if not len(candidates := candidates[candidates > 0]):
         return None
-    angle = VOTE_LIMIT * scene.photos[view].tolerance / scene.focals[view]
 
-    def votes(distances: np.ndarray) -> np.ndarray:
+    def votes(distances: np.ndarray, angle: float) -> np.ndarray:
         ranges = np.linalg.norm(offsets - distances[:, None, None] * direction, axis=2)
         # An error of the rays moves a match's plane the more, the nearer they are to parallel.
         ranges[:, : len(rows)] /= np.linalg.norm(np.cross(ours, theirs), axis=1) + angle
         return np.sum(np.abs(heights - distances[:, None] * slopes) < angle * ranges, axis=1)
 
-    best = candidates[votes(candidates).argmax()]
-    most, *others = votes(best * np.array([1, OTHER_DISTANCE, 1 / OTHER_DISTANCE]))
-    return float(best) if most - max(others) >= FEWEST_VOTES else None
+    for angle in np.multiply(VOTE_LIMITS, scene.photos[view].tolerance / scene.focals[view]):
+        best = candidates[votes(candidates, angle).argmax()]
+        most, *others = votes(best * np.array([1, OTHER_DISTANCE, 1 / OTHER_DISTANCE]), angle)
+        if most - max(others) >= FEWEST_VOTES:
+            return float(best)
+    return None
 
 
 def _refined(scene: Scene, view: int, anchor: int) -> Registration | None:
     tracks, final = scene.table.tracks_in([view]), scene.limit
-    for scene.limit in (VOTE_LIMIT, final):
+    for scene.limit in (VOTE_LIMITS[-1], final):
         scene.triangulate(tracks)
         scene.solve(*scene.adjustment(tracks, np.array([view]), "none"), 10, CONVERGED)
     scene.filter_observations(tracks)
