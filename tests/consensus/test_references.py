@@ -33,7 +33,7 @@ def fill_histogram(errors: F64_1D, counts: I64_1D) -> None:
 
 @kernel
 def mixture_sigma(counts: I64_1D, codimension: int, top: int, outliers: float) -> float:
-    return noise.mixture_sigma(counts, codimension, top, outliers)
+    return noise.mixture_sigma(counts, codimension, top, outliers, 0.0)
 
 
 @kernel

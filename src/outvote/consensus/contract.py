@@ -39,6 +39,8 @@ class Family(ABC, Generic[ModelType]):
     codimension: int  # residuals for each point
     budget = 20_000  # samples drawn at most, by default
     has_response = False  # whether only the last column is noisy, as in a regression
+    has_own_scales = False  # whether each place may be in other units, which `to_model` then undoes
+    blob_thickness = 0.28  # the noise that a model leaves in a box of random points, over their standard deviation
     has_limits = False  # whether `step` holds numbers that have run into a limit; see `release`
     traces_to_model = False  # whether `to_model` is plain arithmetic too, and so may be compiled
     code: Any = None  # what the engine has made of it
@@ -110,7 +112,7 @@ class Family(ABC, Generic[ModelType]):
 
     @property
     def key(self) -> Hashable:
-        """Families with equal keys share compiled code, so it holds whatever shapes the formulas."""
+        """Optionally name all that shapes the formulas. That spares each new instance a trace of them."""
         return type(self), self.traces_to_model, self.has_limits, *self.inputs.values()
 
     @property

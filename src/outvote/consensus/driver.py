@@ -8,35 +8,39 @@ from outvote._jit import kernel, stage, subkernel
 from outvote._jit.signatures import F64_1D, Given
 from outvote.consensus.data.intake import Rows
 from outvote.consensus.data.loading import load
+from outvote.consensus.data.pileups import set_piles_aside
 from outvote.consensus.data.streaming import measure_source
 from outvote.consensus.formulas.summary import summarize
 from outvote.consensus.search.loransac import begin, run_rounds
 from outvote.consensus.search.refinement import refine_best, release_limits
-from outvote.consensus.state import Workspace
+from outvote.consensus.search.scoring import measure
+from outvote.consensus.search.structures import prefer_largest, split_layers
+from outvote.consensus.state import FEW_POINTS, FEW_SAMPLES, Workspace
 from outvote.consensus.verify.ambiguity import is_ambiguous
 from outvote.consensus.verify.degeneracy import is_degenerate
+from outvote.consensus.verify.majority import BLOB_SHARE, MAJORITY, is_one_piece, majority_false_alarms
+from outvote.consensus.verify.snooping import snoop
 
 # These are the stages, in order.
-SEARCH, REFINE, DEGENERACY, AMBIGUITY, MEASURE, SUMMARIZE, FINISHED = range(7)
+PILES, SEARCH, REFINE, CHOOSE_INLIERS, SIGNIFICANCE, DEGENERACY, AMBIGUITY, MEASURE, SUMMARIZE, FINISHED = range(10)
 
 # These are the events. `Estimator` answers them.
 NO_EVENT = 0
 NEEDS_KNOWN = 1  # the family's known numbers depend on the frame
 PAUSED = 2  # Python may answer Ctrl-C, and look at the clock
 NEEDS_STRATEGY = 3  # a strategy searches in place of LO-RANSAC
-INSIGNIFICANT = 4  # chance explains the best model, but perhaps not a simpler one
-COLLAPSED = 5  # the best model is no more than a simpler one, which is to be fitted
-NEEDS_STREAMING = 6  # the rows that were not loaded are to take part
+NEEDS_TREND_TEST = 4  # the strategy judges a table by its trend
+INSIGNIFICANT = 5  # chance explains the best model, but perhaps not a simpler one
+COLLAPSED = 6  # the best model is no more than a simpler one, which is to be fitted
+NEEDS_STREAMING = 7  # the rows that were not loaded are to take part
 
 # These are the verdicts.
 OK, DEGENERATE, AMBIGUOUS, UNVERIFIED, NO_MODEL = range(5)
 
-# With fewer points than this many samples hold, even a true model can fail the test against chance.
-FEW_SAMPLES = 4
-# It is then shown if this share of them agrees on it,
-AGREEING_SHARE = 2 / 3
-# within a band that holds at most this share of random points.
+# Few points agree on a model if most are within a band that holds at most this share of random points.
 AGREEING_CHANCE = 0.25
+# So many exact points beyond a sample are no luck of rounding.
+SURELY_EXACT = 3
 
 
 @kernel
@@ -53,7 +57,8 @@ def start(
     """Load the rows, and go on as `resume` does."""
     load(space, quality, first, second, third)
     begin(space)
-    space.progress.stage, space.progress.verdict = SEARCH, OK
+    space.progress.piled = 0
+    space.progress.stage, space.progress.verdict = PILES, OK
     return NEEDS_KNOWN if space.needs_known else resume(space, until, residuals, summary)
 
 
@@ -64,10 +69,17 @@ def resume(space: Workspace, until: int, residuals: F64_1D, summary: F64_1D) -> 
     while progress.stage < until and event == NO_EVENT:
         current = progress.stage
         progress.stage += 1
-        if current == SEARCH:
+        if current == PILES:
+            if not space.request.keeps_piles:
+                set_piles_aside(space)
+        elif current == SEARCH:
             event = _search(space)
         elif current == REFINE:
-            event = _refine(space)
+            _refine(space)
+        elif current == CHOOSE_INLIERS:
+            event = _choose_inliers(space)
+        elif current == SIGNIFICANCE:
+            event = _test_significance(space)
         elif current == DEGENERACY:
             event = COLLAPSED if is_degenerate(space) else NO_EVENT
         elif current == AMBIGUITY:
@@ -100,28 +112,56 @@ def _search(space: Workspace) -> int:
 
 
 @subkernel
-def _refine(space: Workspace) -> int:
+def _refine(space: Workspace) -> None:
     if not space.data.noise.band:
         conclude(space, NO_MODEL)
-        return NO_EVENT
-    if not space.progress.is_refined:
+    elif not space.progress.is_refined:
         refine_best(space)
         if space.family.release and release_limits(space):
             refine_best(space)
+
+
+@subkernel
+def _choose_inliers(space: Workspace) -> int:
+    """Leave one structure, the largest, without blunders. A named method keeps what its paper gives."""
+    request, noise, size = space.request, space.data.noise, space.family.sample_size
+    if request.is_named:
+        return NO_EVENT
+    is_few = space.data.count <= max(FEW_POINTS, FEW_SAMPLES * size)
+    if not request.threshold:
+        split_layers(space)
+    if noise.significant and not request.is_out_of_time:
+        prefer_largest(space)
+    if is_few and not request.threshold and not (noise.is_exact and noise.support >= size + SURELY_EXACT):
+        snoop(space)
+    return NEEDS_TREND_TEST if space.family.has_response else NO_EVENT
+
+
+@subkernel
+def _test_significance(space: Workspace) -> int:
     if space.data.noise.significant:
         return NO_EVENT
-    if _is_too_few_to_verify(space):
+    if is_agreed_on(space):
         conclude(space, UNVERIFIED)
         return NO_EVENT
     return INSIGNIFICANT
 
 
-@subkernel
-def _is_too_few_to_verify(space: Workspace) -> bool:
-    """Say whether most points agree on a model that the test against chance had no power to confirm."""
-    count, noise, size = space.data.count, space.data.noise, space.family.sample_size
-    agree = noise.support >= AGREEING_SHARE * count and noise.chance <= AGREEING_CHANCE
-    return count <= size or (count < FEW_SAMPLES * size and agree)
+@stage
+def is_agreed_on(space: Workspace) -> bool:
+    """Say whether most points agree on a model, but are too few or too noisy for a test to confirm it."""
+    data, noise, family = space.data, space.data.noise, space.family
+    if data.count <= family.sample_size:
+        return True
+    is_few = data.count < FEW_SAMPLES * family.sample_size
+    if is_few and noise.support >= MAJORITY * data.count and noise.chance <= AGREEING_CHANCE:
+        return True
+    if family.pairings or family.is_cluster:
+        return False
+    measure(data, data.model)
+    if not majority_false_alarms(data, space.spare, BLOB_SHARE * family.blob_thickness) < 0:
+        return False
+    return data.count <= 2 * FEW_POINTS or is_one_piece(space.spare, noise.resolution)
 
 
 @subkernel

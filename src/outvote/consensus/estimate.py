@@ -27,6 +27,7 @@ class Estimate(NamedTuple):
     curvature: Curvature | None = None
     simpler: Any = None  # an `Estimate`
     twin: Any = None
+    second_share: float = 0.0  # the support of another structure that is nearly as large, over that of this one
 
 
 class Support(NamedTuple):

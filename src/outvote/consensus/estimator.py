@@ -85,7 +85,8 @@ class Estimator(Runner):
     @property
     def unit(self) -> float:
         """A frame unit has this length in the data's units."""
-        return self.frame.scale.item(self.code.residual_column)
+        self.load()
+        return self.workspace.unit
 
     @property
     def threshold(self) -> float:
@@ -119,6 +120,7 @@ class Estimator(Runner):
 
     def search(self) -> Any:
         """Return the best model that sampling finds, neither refined nor judged, or None."""
+        self.workspace.request.keeps_piles = True
         self._drive(driver.REFINE)
         data = self.workspace.data
         return self.family.to_model(data.model[: self.family.size].copy(), self.frame) if data.noise.support else None
@@ -179,7 +181,7 @@ class Estimator(Runner):
         if take_members(members, self.workspace.data, weights) <= size:
             return None
         members.model[: len(vector)] = vector
-        estimate_noise(members, size, widest)
+        estimate_noise(members, size, 0.0, widest)
         members.noise.significant = is_significant(members, self.workspace.spare, members.noise.support, size)
         return _support_in(members)
 
@@ -190,6 +192,8 @@ class Estimator(Runner):
             if take_members(space.data, self.workspace.data, weights) <= self.family.sample_size:
                 return None
             space.unit, space.request.budget = self.workspace.unit, samples
+            grid, own = space.data.grid, self.workspace.data.grid
+            grid.steps[:], grid.has_levels[:], grid.is_discrete = own.steps, own.has_levels, own.is_discrete
             loransac.begin(space)
             while loransac.run_rounds(space) and time.perf_counter() < self.deadline:
                 pass

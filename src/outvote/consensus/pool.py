@@ -10,7 +10,18 @@ import numpy as np
 
 from outvote.consensus import state
 from outvote.consensus.formulas.traced import Compiled
-from outvote.consensus.state import BATCH, CAPACITY, PADDING, Noise, PointSet, Progress, Request, Scratch, Workspace
+from outvote.consensus.state import (
+    BATCH,
+    CAPACITY,
+    PADDING,
+    Grid,
+    Noise,
+    PointSet,
+    Progress,
+    Request,
+    Scratch,
+    Workspace,
+)
 
 # A workspace holds this many points, or `CAPACITY`. Few sizes mean that most fits find one waiting.
 SMALL_CAPACITY = 512
@@ -41,8 +52,11 @@ def _shelf(code: Compiled, capacity: int) -> Shelf:
 
 
 def _workspace(code: Compiled, capacity: int) -> Workspace:
-    scratch = _scratch(code, capacity)
-    point_sets = {name: _point_set(code, capacity, scratch) for name in ("source", "data", "rival", "local", "spare")}
+    scratch, width = _scratch(code, capacity), code.own.width
+    grid = Grid(steps=_array(width), has_levels=_array(width, dtype=bool), commonest=_array(width), clump=_array(width))
+    point_sets = {
+        name: _point_set(code, capacity, grid, scratch) for name in ("source", "data", "rival", "local", "spare")
+    }
     return Workspace(
         request=Request(),
         progress=Progress(),
@@ -52,8 +66,8 @@ def _workspace(code: Compiled, capacity: int) -> Workspace:
         twinning=code.twinning,
         simpler_known=_array(state.MAX_KNOWN),
         needs_known=bool(code.own.known_count or code.simpler.known_count),
-        center=_array(code.own.width),
-        scale=_array(code.own.width),
+        center=_array(width),
+        scale=_array(width),
         quality=_array(capacity),
         final_normal_equations=_array(state.normal_length(code.own.freedoms)),
         kept_model=_array(code.own.size),
@@ -70,6 +84,7 @@ def _scratch(code: Compiled, capacity: int) -> Scratch:
     sample_size, size, freedoms, roots = (_largest(code, name) for name in ("sample_size", "size", "freedoms", "roots"))
     batch = state.PYTHON_BATCH if code.own.in_python else BATCH
     hypotheses = min(roots * batch, state.MAX_ROOTS * BATCH)
+    few, codimension = max(state.FEW_POINTS, state.FEW_SAMPLES * sample_size) + 1, code.own.codimension
     return Scratch(
         values=_array(capacity + PADDING),
         values32=_array(2, capacity + PADDING, dtype=np.float32),
@@ -77,7 +92,7 @@ def _scratch(code: Compiled, capacity: int) -> Scratch:
         sort_keys=_array(2, capacity, dtype=np.uint64),
         digit_starts=_array(256, dtype=np.int32),
         fingerprints=_array(4 * capacity + 1, dtype=np.uint32),
-        cell_counts=_array(8 * capacity, dtype=np.uint8),
+        cell_counts=_array(8 * capacity, dtype=np.uint16),
         picks=_array(sample_size + 1, batch, dtype=np.uint32),
         samples=_array(sample_size * code.own.width, batch + PADDING // 2),
         solutions=_array(max(roots * size, code.layout.length), batch + PADDING // 2),
@@ -88,17 +103,25 @@ def _scratch(code: Compiled, capacity: int) -> Scratch:
         factor=_array(freedoms, freedoms),
         model_and_step=_array(size + freedoms),
         trial_model=_array(size),
+        nudged=_array(code.own.width, 2 * state.RESOLUTION_POINTS),
+        column_values=_array(3, code.own.width),
+        linearization=_array(codimension * (1 + freedoms), few + PADDING),
+        whitened_rows=_array(codimension, freedoms),
+        residual_covariance=_array(codimension, codimension),
+        entered=_array(few, dtype=np.int64),
+        entry_tails=_array(few),
         histogram=_array(state.BINS, dtype=np.int64),
         mismatch_histogram=_array(state.BINS, dtype=np.int64),
     )
 
 
-def _point_set(code: Compiled, capacity: int, scratch: Scratch) -> PointSet:
+def _point_set(code: Compiled, capacity: int, grid: Grid, scratch: Scratch) -> PointSet:
     width, columns = code.own.width, capacity + PADDING
     errors_and_priors = _array(2, columns)
     return PointSet(
         family=code.own,
         known=_array(state.MAX_KNOWN),
+        grid=grid,
         scratch=scratch,
         coordinates=_array(width, columns),
         coordinates32=_array(width, columns, dtype=np.float32),

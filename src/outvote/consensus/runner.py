@@ -30,6 +30,8 @@ GUIDED_ECONOMY = 4
 COST_BUDGET = 1_000
 # A search in a second frame overrules the first if it finds this many times less noise.
 SHARPER = 3.0
+# A model with this share of another one's inliers fits as many.
+SAME_SUPPORT = 0.97
 # A simpler model replaces a failed one if it has this share of that one's support beyond chance.
 EXPLAINED_SHARE = 0.75
 
@@ -90,7 +92,8 @@ class Runner:
             economy = GUIDED_ECONOMY if self.quality is not None and family.pairings else 1
             request.budget = settings.max_iterations or family.budget // economy
         request.has_strategy = is_named or settings.sampler != "auto" or family.has_response
-        request.keeps_repeats, request.is_unrefined = is_named, is_named and not settings.polish
+        request.is_named, request.is_unrefined = is_named, is_named and not settings.polish
+        request.keeps_piles = is_named
         request.is_streamed, request.is_framed, request.is_out_of_time = self.rows > CAPACITY, frame is not None, False
         if frame is not None:
             self.workspace.center[:], self.workspace.scale[:] = frame
@@ -104,28 +107,26 @@ class Runner:
             self._frame = Frame(self.workspace.center.copy(), self.workspace.scale.copy())
         return self._frame
 
-    @property
-    def always_answers(self) -> bool:
-        """Say whether the caller gets a model even where chance explains its support."""
-        method = self.settings.method
-        return self.family.has_response if method == "auto" else method in M_ESTIMATORS
-
     def load(self) -> None:
         """Normalize the data, if that has not happened yet."""
         if not self._is_loaded:
-            self._drive(driver.SEARCH)
+            self._drive(driver.PILES)
 
     def run(self, start: Any = None) -> Estimate:
         """Search, beginning with the model `start` if there is one, and judge what was found."""
         if start is not None:
             self.offer(start)
-        estimate, space = self._finish(), self.workspace
+        estimate = self._finish()
+        if self.workspace.progress.piled:
+            estimate = self._with_piles(estimate, start)
+        space = self.workspace
         if (estimate.status == "ok" and not space.progress.is_lopsided) or space.request.is_unrefined:
             return estimate
         return self._in_second_frame(estimate) if estimate.distinct > self.family.sample_size else estimate
 
     def offer(self, model: Any, prior_cost: Callable[[Any], float] | None = None) -> bool:
         """Try a model before any sample is drawn, and say whether it is beyond chance. MAPSAC adds `prior_cost`."""
+        self._drive(driver.SEARCH)
         vector, data, self._prior_cost = self.family.from_model(model, self.frame), self.workspace.data, prior_cost
         return data.count >= self.family.sample_size and self._the_strategy().offer(vector) and data.noise.significant
 
@@ -178,7 +179,8 @@ class Runner:
         elif event == driver.NEEDS_STRATEGY:
             (strategy := self._the_strategy()).search()
             space.request.is_out_of_time = not strategy.has_time()
-            if space.data.noise.significant and not strategy.is_determined:
+        elif event == driver.NEEDS_TREND_TEST:
+            if not self._the_strategy().verify():
                 driver.conclude(space, driver.DEGENERATE)
         elif event == driver.COLLAPSED and simpler is not None:
             self._fall_back(self._fit_simpler(simpler.to_model(space.rival.base[: simpler.size], self.frame)))
@@ -193,11 +195,10 @@ class Runner:
         return self._strategy
 
     def _answer_insignificant(self) -> None:
-        """A named method's failure is shown, as long as there was something to find."""
-        space, is_named = self.workspace, self.settings.method != "auto"
-        if self.always_answers or (
-            is_named and self._by_default(self.family, threshold=None, sigma=None).status == "ok"
-        ):
+        """Show the model of a table or an M-estimator anyway, and a named method's if there was one to find."""
+        space, is_named = self.workspace, self.workspace.request.is_named
+        always_answers = self.settings.method in M_ESTIMATORS if is_named else self.family.has_response
+        if always_answers or (is_named and self._by_default(self.family, threshold=None, sigma=None).status == "ok"):
             driver.conclude(space, driver.UNVERIFIED)
         elif (simpler := self._simpler_instead()) is not None:
             self._fall_back(simpler)
@@ -226,8 +227,12 @@ class Runner:
         rival.model[: family.size] = family.from_model(model, self.frame)
 
     def _fall_back(self, simpler: Estimate) -> None:
-        self._simpler = None if simpler.model is None else simpler
-        driver.conclude(self.workspace, driver.NO_MODEL if simpler.model is None else driver.DEGENERATE)
+        space = self.workspace
+        if simpler.model is None:
+            driver.conclude(space, driver.UNVERIFIED if driver.is_agreed_on(space) else driver.NO_MODEL)
+        else:
+            self._simpler = simpler
+            driver.conclude(space, driver.DEGENERATE)
 
     def _fit_simpler(self, start: Any) -> Estimate:
         simpler: Any = self.family.simpler
@@ -251,17 +256,40 @@ class Runner:
         threshold = space.request.threshold or space.data.noise.threshold * space.unit
         progress.inliers, progress.unusable = streaming.measure_all(space, self.columns, residuals, threshold)
 
+    def _with_piles(self, first: Estimate, start: Any) -> Estimate:
+        """Search again with the piled rows, unless a larger structure has shown that they are no part of it."""
+        data, progress = self.workspace.data, self.workspace.progress
+        piled, loaded = data.origins[data.count : data.count + progress.piled], data.count + progress.piled
+        residuals = first.residuals[piled if self._chosen is None else self._chosen[piled]]
+        is_larger = first.status == "ok" and first.inliers / self.rows > progress.largest_pile / loaded
+        if is_larger and np.median(residuals) > first.sigma * math.sqrt(self.family.codimension):
+            return first
+        with Runner(self.family, self.arrays, self.quality, self.settings, self.deadline, self.frame) as other:
+            other.workspace.request.keeps_piles, other.workspace.request.budget = True, self.workspace.request.budget
+            if start is not None:
+                other.offer(start)
+            second = other._finish()
+            if first.status == "ok" and not (second.status == "ok" and second.inliers > SAME_SUPPORT * first.inliers):
+                return first
+            other.workspace.progress.is_lopsided = progress.is_lopsided
+            self._take_over(other)
+            return second
+
+    def _take_over(self, other: "Runner") -> None:
+        self.workspace, other.workspace = other.workspace, self.workspace
+        self._frame, self._strategy, self._simpler = None, None, other._simpler
+
     def _in_second_frame(self, first: Estimate) -> Estimate:
         """Search again if the frame may have hidden the model, and carry on with whichever did better."""
         points = self.workspace.data.coordinates[:, : first.distinct]
         if not (frame := second_frame(points, self.frame, self.family.units)):
             return first
         with Runner(self.family, self.arrays, self.quality, self.settings, self.deadline, frame) as other:
+            other.workspace.request.keeps_piles = True
             second = other._finish()
             if not (second.sigma < first.sigma / SHARPER if first.status == "ok" else second.status == "ok"):
                 return first
-            self.workspace, other.workspace = other.workspace, self.workspace
-            self._frame, self._strategy, self._simpler = frame, None, other._simpler
+            self._take_over(other)
             return second
 
     def _finish(self) -> Estimate:
@@ -294,4 +322,5 @@ class Runner:
             Curvature(family, summary, not request.is_unrefined),
             simpler,
             family.to_model(space.twin.copy(), self.frame) if verdict == driver.AMBIGUOUS else None,
+            progress.second_support / noise.support if progress.second_support else 0.0,
         )

@@ -7,6 +7,7 @@ import numpy as np
 
 from outvote._jit import Struct, struct
 from outvote._jit.signatures import (
+    BOOL_1D,
     F32_1D,
     F32_2D,
     F64_1D,
@@ -15,7 +16,7 @@ from outvote._jit.signatures import (
     I32_1D,
     I64_1D,
     I64_2D,
-    U8_1D,
+    U16_1D,
     U32_1D,
     U32_2D,
     U64_2D,
@@ -47,11 +48,16 @@ SHORTLIST = 8
 MISMATCHES = 256
 # The residual histogram has this many bins, from exact to beyond the frame.
 BINS = 66
+# This many inliers show the resolution of their residuals.
+RESOLUTION_POINTS = 8
+# Up to this many points are few, or up to this many samples' worth; see `snooping`.
+FEW_POINTS = 30
+FEW_SAMPLES = 4
 
 
 @struct
 class FamilyCode(Struct):
-    """A family as kernels see it: the addresses of its formulas, and what it states in the `contract`."""
+    """This is a family as kernels see it: the addresses of its formulas, and what it states in the `contract`."""
 
     solve: int
     errors32: int  # squared distances in float32, for many models at once
@@ -61,6 +67,7 @@ class FamilyCode(Struct):
     distances: int
     normal_equations: int
     normal_equations32: int
+    linearization: int
     step: int
     release: int  # zero unless the family has limits
     to_model: int  # zero unless it is traced
@@ -73,25 +80,41 @@ class FamilyCode(Struct):
     freedoms: int
     codimension: int
     known_count: int
-    residual_column: int  # one whose unit is that of the residuals
     sigmas_in_threshold: float
     pairings: int
     paired_from: int
     is_cluster: bool
     is_surface: bool
+    has_response: bool
+    has_own_scales: bool
+    blob_thickness: float
     places: I64_2D  # the first column of each, and the one past its last
     units: I64_1D
 
 
 @struct
+class Grid(Struct):
+    """It says how each column of the data was rounded."""
+
+    steps: F64_1D  # zero unless the values are evenly spaced
+    has_levels: BOOL_1D  # whether values repeat, so that they may be levels with uneven steps
+    is_discrete: bool  # whether either holds for a column that is measured with noise
+    commonest: F64_1D  # NaN unless a value repeats; after `pileups`, unless it is stuck
+    clump: F64_1D  # its centre, or NaN
+
+
+@struct
 class Noise(Struct):
-    """What the residuals of a model show."""
+    """It holds what the residuals of a model show."""
 
     band: float  # the distance that best tells inliers from chance; zero while there is no model
     support: int  # points within the band
     chance: float  # the probability that an outlier is within the band
     significant: bool  # whether the support is beyond chance
+    resolution: float  # the step in which rounding leaves the residuals
+    is_exact: bool  # whether the inliers lie on the model exactly, even so
     sigma: float  # of the Gaussian that fits the inliers best
+    redundancy: float  # the degrees of freedom from which that follows
     median: float  # of the inliers' distances
     threshold: float  # the largest distance of an inlier
     loss_scale: float  # with which the model is best refined; see `scoring.gain`
@@ -100,7 +123,7 @@ class Noise(Struct):
 
 @struct
 class Scratch(Struct):
-    """Memory that all point sets of a fit share. It holds nothing from one step to the next."""
+    """All point sets of a fit share this memory. It holds nothing from one step to the next."""
 
     values: F64_1D  # a number for each point
     values32: F32_2D  # two of them
@@ -108,7 +131,7 @@ class Scratch(Struct):
     sort_keys: U64_2D
     digit_starts: I32_1D
     fingerprints: U32_1D  # a hash table of points
-    cell_counts: U8_1D  # a hash table of places
+    cell_counts: U16_1D  # a hash table of places
     picks: U32_2D  # for each member of a sample its columns, and last the samples' pools
     samples: F64_2D
     solutions: F64_2D  # what a solver or a step gives, a column for each
@@ -119,16 +142,24 @@ class Scratch(Struct):
     factor: F64_2D  # of the normal equations
     model_and_step: F64_1D  # as the formula `step` takes them
     trial_model: F64_1D
+    nudged: F64_2D  # a few points, each moved both ways along one coordinate
+    column_values: F64_2D  # three numbers for each coordinate
+    linearization: F64_2D  # of few points
+    whitened_rows: F64_2D  # of the Jacobian of one point
+    residual_covariance: F64_2D  # of one point
+    entered: I64_1D  # the size of the forward search when each point entered it
+    entry_tails: F64_1D  # for each size, the log probability of the next point's error
     histogram: I64_1D  # cumulative
     mismatch_histogram: I64_1D
 
 
 @struct
 class PointSet(Struct):
-    """Some points, with one model of one family."""
+    """It holds some points, with one model of one family."""
 
     family: FamilyCode
     known: F64_1D
+    grid: Grid
     scratch: Scratch
     random_state: np.uint64
 
@@ -161,7 +192,7 @@ class PointSet(Struct):
 
 @struct
 class Request(Struct):
-    """What the caller asks of a fit."""
+    """It holds what the caller asks of a fit."""
 
     seed: int
     threshold: float  # in the data's units; zero unless given
@@ -171,14 +202,15 @@ class Request(Struct):
     is_out_of_time: bool
     is_framed: bool  # whether the caller chose the frame
     is_streamed: bool  # whether the rows loaded are only a subset
-    keeps_repeats: bool
+    is_named: bool  # whether the method is one from a paper, which takes the rows as they are
+    keeps_piles: bool
     has_strategy: bool
     is_unrefined: bool  # whether the strategy's model must stay as it is
 
 
 @struct
 class Progress(Struct):
-    """How far a fit has come."""
+    """It says how far a fit has come."""
 
     stage: int  # see `driver`
     verdict: int
@@ -189,7 +221,6 @@ class Progress(Struct):
     inlier_prior: float  # their mean prior weight
     uses_priors: bool
     may_rerank: bool  # whether matches may still be ranked by their neighbours
-    least_chance: float
     loss_scale: float  # with which hypotheses are ranked
     truncation: float
     widest_truncation: float
@@ -199,13 +230,16 @@ class Progress(Struct):
     final_loss_scale: float
     final_truncation: float
 
+    piled: int  # points that were set aside; see `pileups`
+    largest_pile: int
+    second_support: int  # of another structure that is nearly as large, among the points
     inliers: int  # among all the caller's rows
     unusable: int  # rows with NaN or infinity
 
 
 @struct
 class Workspace(Struct):
-    """All that one fit works on."""
+    """It holds all that one fit works on."""
 
     request: Request
     progress: Progress
@@ -220,6 +254,7 @@ class Workspace(Struct):
     center: F64_1D
     scale: F64_1D
     unit: float  # of the residuals, in the data's units
+    has_quality: bool
     quality: F64_1D  # of the rows in `source`
 
     source: PointSet  # the caller's rows, normalized, in their order

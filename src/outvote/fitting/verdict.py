@@ -13,7 +13,10 @@ from outvote.fitting.result import Fit
 def as_fit(estimate: Estimate, remark: str = "", covariance: np.ndarray | None = None) -> Fit[Any]:
     """Return the result that users see. A `covariance` replaces the one that the data alone give."""
     family, status, model, residuals, inliers, unusable, distinct = estimate[:7]
-    threshold, sigma, samples, confidence, curvature, simpler, twin = estimate[7:]
+    threshold, sigma, samples, confidence, curvature, simpler, twin, second_share = estimate[7:]
+    if second_share:
+        second = f"a second {family.name} fits nearly as many, so try segment"
+        remark = f"{remark}; {second}" if remark else second
     reason: Any = partial(explain, status, family, inliers, len(residuals), unusable, remark, twin is not None)
     if model is None and distinct < family.sample_size:
         reason = explain_shortage(family, distinct, unusable)
@@ -36,6 +39,8 @@ def explain(
         sentence = f"The {name} is not determined: {f'it fits {support}, but ' if inliers else ''}{family.degeneracy}"
     elif status == "unverified":
         sentence = f"The {name} fits {support}, which does not rule out chance"
+    elif 2 * inliers > rows:
+        sentence = f"No {name}: the {rows:,} {family.noun} fill a region or form clumps, and follow none closely"
     elif inliers:
         sentence = f"No {name}: the best has {support}, which chance explains"
     else:

@@ -28,7 +28,7 @@ class OnFirstInput(Family[ModelType]):
 
     @property
     def units(self) -> Sequence[int]:
-        return self._units or super().units
+        return self._units or [0] * self.inner.width + [1] * (self.width - self.inner.width)
 
     @property
     def key(self) -> Hashable:

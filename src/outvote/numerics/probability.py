@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from outvote._jit import kernel, subkernel
+from outvote._jit import stage, subkernel
 
 # An inlier threshold admits this share of Gaussian inliers.
 INLIER_SHARE = 0.995
@@ -40,7 +40,7 @@ def log_binomial_tail(hits: float, trials: float, chance: float) -> float:
     return -(divergence + misses * math.log(misses / (trials * (1 - chance))) if misses > 0 else divergence)
 
 
-@kernel
+@stage
 def log_false_alarms(support: float, count: float, chance: float, sample_size: int, roots: int) -> float:
     """Return the log NFA: how many of all hypotheses chance would support this well. Below zero is significant."""
     if support <= sample_size:
@@ -54,3 +54,36 @@ def log_false_alarms(support: float, count: float, chance: float, sample_size: i
 def samples_for(probability: float, confidence: float) -> float:
     """Return how many samples hold a good one with this confidence, if each is good with this probability."""
     return np.ceil(math.log1p(-confidence) / math.log1p(-probability)) if probability > 1e-100 else math.inf
+
+
+@subkernel
+def log_choose(count: int, chosen: int) -> float:
+    """Return the log of the binomial coefficient."""
+    return math.lgamma(count + 1.0) - math.lgamma(chosen + 1.0) - math.lgamma(count - chosen + 1.0)
+
+
+@stage
+def log_f_tail(ratio: float, first: int, second: int) -> float:
+    """Return the log probability that Fisher's F with these degrees of freedom exceeds `ratio`.
+
+    It is an incomplete beta function, whose series converges quickly in the tail. A ratio below one gives zero.
+    """
+    if not 1 < ratio < math.inf:
+        return -math.inf if ratio > 1 else 0.0
+    a, b, x = second / 2, first / 2, second / (second + first * ratio)
+    term, series, index = 1.0, 1.0, 0
+    while term > 1e-6 * series:
+        term *= x * (a + b + index) / (a + 1 + index)
+        series, index = series + term, index + 1
+    log_beta = math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
+    return a * math.log(x) + b * math.log1p(-x) + math.log(series / a) - log_beta
+
+
+def student_widening(redundancy: float) -> float:
+    """Return the 97.5% quantile of Student's t over that of a Gaussian, by Fisher's expansion."""
+    if redundancy < 1.5:
+        return math.tan(0.475 * math.pi) / gaussian_quantile(1, 0.95)
+    z = gaussian_quantile(1, 0.95) ** 2  # only even powers remain
+    terms = (z + 1) / 4, ((5 * z + 16) * z + 3) / 96, (((3 * z + 19) * z + 17) * z - 15) / 384
+    last = ((((79 * z + 776) * z + 1482) * z - 1920) * z - 945) / 92160
+    return 1 + sum(term * redundancy**-power for power, term in enumerate((*terms, last), 1))

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from outvote._jit import subkernel
+from outvote._jit import stage, subkernel
+from outvote._jit.signatures import F64_1D, I64_1D, Given
 from outvote.consensus.contract import Frame
 from outvote.consensus.data.subsets import pad
 from outvote.consensus.state import Workspace
@@ -20,6 +21,9 @@ CROWD_POINTS = 64
 DOT = 1 / 300
 # Nor does it see the points that lie this many frame units away.
 FAR_OUTSIDE = 6.0
+# A place that may have its own scale spans at most this many times the smallest. A distance in their joint space is
+# then within 0.2% of what it is at any greater ratio: the distance in the smallest place alone.
+MOST_RATIO = 16.0
 
 
 @subkernel
@@ -29,7 +33,7 @@ def choose_frame(space: Workspace, rows: int) -> None:
     The origins of `space.data` list `rows` usable columns of the source, in random order.
     """
     family, order, values = space.family, space.data.origins, space.data.scratch.values
-    count = min(rows, FRAME_POINTS)
+    count, extents = min(rows, FRAME_POINTS), space.data.scratch.column_values[0]
     for row in range(family.width):
         for index in range(count):
             values[index] = space.source.coordinates[row, order[index]]
@@ -37,8 +41,8 @@ def choose_frame(space: Workspace, rows: int) -> None:
         space.scale[row] = 1.0
     for unit in range(family.width):
         smallest = np.inf
-        for start, stop in family.places:
-            extent = _place_extent(space, count, start, stop, unit)
+        for place, (start, stop) in enumerate(family.places):
+            extents[place] = extent = _place_extent(space, count, start, stop, unit)
             smallest = min(smallest, extent) if extent > 0 else smallest
         if smallest == np.inf:
             smallest = 1.0
@@ -47,6 +51,17 @@ def choose_frame(space: Workspace, rows: int) -> None:
         for row in range(family.width):
             if family.units[row] == unit:
                 space.scale[row] = smallest
+        for place in range(len(family.places) if family.has_own_scales and unit == 0 else 0):
+            space.scale[family.places[place, 0] : family.places[place, 1]] = max(smallest, extents[place] / MOST_RATIO)
+
+
+@stage
+def residual_unit(scale: Given[F64_1D], units: I64_1D) -> float:
+    """Return the length of a residual of one frame unit, in the data's units."""
+    unit = math.inf
+    for row in range(len(units)):
+        unit = min(unit, scale[row]) if units[row] == 0 else unit
+    return unit
 
 
 @subkernel

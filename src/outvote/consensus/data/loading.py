@@ -4,7 +4,8 @@ import numpy as np
 
 from outvote._jit import stage, subkernel
 from outvote._jit.signatures import F64_1D, Given
-from outvote.consensus.data.framing import choose_frame, normalize
+from outvote.consensus.data.framing import choose_frame, normalize, residual_unit
+from outvote.consensus.data.grid import find_grid
 from outvote.consensus.data.intake import Rows, transpose
 from outvote.consensus.data.ranking import rank
 from outvote.consensus.data.repeats import drop_repeats
@@ -29,16 +30,24 @@ def load(space: Workspace, quality: Given[F64_1D], first: Rows, second: Rows, th
     space.progress.is_lopsided = False
     if not space.request.is_framed:
         choose_frame(space, count)
-    space.unit = space.scale[space.family.residual_column]
+    space.unit = residual_unit(space.scale, space.family.units)
     normalize(space)
     count = _drop_far(data.origins, source, count)
-    if not space.request.keeps_repeats:
+    find_grid(data.grid, source, data.origins, count)
+    if not space.request.is_named:
         count = drop_repeats(data.origins, source, count)
-    gather(data, source, count)
-    pair_wrongly(data)
-    if len(quality):
-        copy(space.quality, quality, len(quality))
-        _follow_quality(data, space.quality)
+    copy(space.quality, quality, len(quality))
+    space.has_quality = len(quality) > 0
+    gather_data(space, count)
+
+
+@stage
+def gather_data(space: Workspace, count: int) -> None:
+    """Make the data those columns of the source that its first `count` origins list."""
+    gather(space.data, space.source, count)
+    pair_wrongly(space.data)
+    if space.has_quality:
+        _follow_quality(space.data, space.quality)
 
 
 @subkernel

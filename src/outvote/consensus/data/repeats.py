@@ -9,6 +9,9 @@ from outvote.consensus.state import PointSet
 CELLS_PER_UNIT = 128.0
 # This many matches to one place are kept, since any one of them may be the right one.
 MATCHES_PER_CELL = 4
+# Where equal rows are observations, one row counts at most this many times as often as the mean. More is a fault of
+# the sensor, such as its value for no reading.
+MOST_COPIES = 8
 # No sum of this number's powers with small whole factors is zero.
 IRRATIONAL = -0.9189385332046727
 
@@ -16,8 +19,10 @@ IRRATIONAL = -0.9189385332046727
 @subkernel
 def drop_repeats(order: np.ndarray, points: PointSet, count: int) -> int:
     """Remove from the first `count` of `order` the repeated points, and all but a few matches to one place."""
+    if _are_copies_observations(points):
+        return _limit_copies(order, points, count)
     family, slots, digests, kept = points.family, _slots_for(count), points.scratch.values, 0
-    fingerprints, cell_counts = points.scratch.fingerprints, points.scratch.cell_counts
+    fingerprints = points.scratch.fingerprints
     fingerprints[:slots] = 0
     _write_digests(points, 0, family.width, False, digests)
     for index in range(count):
@@ -26,15 +31,45 @@ def drop_repeats(order: np.ndarray, points: PointSet, count: int) -> int:
         kept += fingerprints[slot] != fingerprint
         fingerprints[slot] = fingerprint
     for place in range(len(family.places) if len(family.places) > 1 else 0):
-        cell_counts[: 2 * slots] = 0
         _write_digests(points, family.places[place, 0], family.places[place, 1], True, digests)
-        count, kept = kept, 0
-        for index in range(count):
-            order[np.uint64(kept)] = point = order[index]
-            slot = _locate(digests[np.uint64(point)], 2 * slots)[0]
-            has_room = cell_counts[slot] < MATCHES_PER_CELL
-            cell_counts[slot] += has_room
-            kept += has_room
+        kept = _keep_at_most(order, points, kept, 2 * slots, MATCHES_PER_CELL)
+    return kept
+
+
+@subkernel
+def _are_copies_observations(points: PointSet) -> bool:
+    """Say whether separate measurements often give equal rows: in a table, or on a coarse grid."""
+    family = points.family
+    if family.has_response or len(family.places) > 1:
+        return family.has_response
+    is_coarse = True
+    for step in points.grid.steps[: family.places[0, 1]]:
+        is_coarse &= step * CELLS_PER_UNIT > 1
+    return is_coarse
+
+
+@subkernel
+def _limit_copies(order: np.ndarray, points: PointSet, count: int) -> int:
+    slots, digests, seen, distinct = 2 * _slots_for(count), points.scratch.values, points.scratch.cell_counts, 0
+    _write_digests(points, 0, points.family.width, False, digests)
+    seen[:slots] = 0
+    for point in order[:count]:
+        slot = _locate(digests[point], slots)[0]
+        distinct, seen[slot] = distinct + (not seen[slot]), 1
+    return _keep_at_most(order, points, count, slots, MOST_COPIES * count // max(distinct, 1))
+
+
+@subkernel
+def _keep_at_most(order: np.ndarray, points: PointSet, count: int, slots: int, most: int) -> int:
+    """Keep in `order` no more than so many points with the same digest, which is in scratch memory."""
+    digests, cell_counts, kept = points.scratch.values, points.scratch.cell_counts, 0
+    cell_counts[:slots] = 0
+    for index in range(count):
+        order[np.uint64(kept)] = point = order[index]
+        slot = _locate(digests[np.uint64(point)], slots)[0]
+        has_room = cell_counts[slot] < most
+        cell_counts[slot] += has_room
+        kept += has_room
     return kept
 
 

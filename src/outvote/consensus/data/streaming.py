@@ -10,6 +10,7 @@ from outvote._jit.signatures import F64_1D
 from outvote.consensus.data.framing import normalize
 from outvote.consensus.data.intake import Arrays, Rows, as_three, transpose
 from outvote.consensus.data.loading import write_magnitudes
+from outvote.consensus.data.pileups import is_piled
 from outvote.consensus.data.subsets import copy, share_model
 from outvote.consensus.search.irls import LEAST_DAMPING, linearize, propose_step, solve_normal_equations
 from outvote.consensus.state import CAPACITY, Workspace
@@ -61,6 +62,10 @@ def _linearize_block(space: Workspace, total: F64_1D, first: Rows, second: Rows,
     start = 0
     while start < len(first):
         start += _fetch(space, first, second, third, start)
+        if space.progress.piled:
+            for column in range(space.source.count):
+                if is_piled(space.source, column):
+                    space.source.coordinates[0, column] = np.nan
         linearize(space.source)
         for index in range(len(total)):
             total[index] += space.source.normal_equations[index]

@@ -83,3 +83,16 @@ def pair_wrongly(points: PointSet) -> None:
             for row in range(family.width):
                 if not family.places[place, 0] <= row < family.places[place, 1]:
                     points.mismatches[row, column] = points.coordinates[row, column % count]
+
+
+@subkernel
+def variance(points: PointSet, start: int, stop: int) -> float:
+    """Return the points' variance, summed over some rows."""
+    total = 0.0
+    for row in range(start, stop):
+        values, mean, squares = points.coordinates[row], 0.0, 0.0
+        for index in range(points.count):
+            offset = values[index] - values[0]
+            mean, squares = mean + offset, squares + offset * offset
+        total += squares / points.count - (mean / points.count) ** 2
+    return total

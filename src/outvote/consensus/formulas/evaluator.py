@@ -10,6 +10,7 @@ from outvote._jit import Formula, Variables, evaluate, kernel
 from outvote._jit.derivatives import at_zero, gradient
 from outvote._jit.signatures import F64_1D, F64_2D
 from outvote.consensus.contract import Family, Frame
+from outvote.consensus.data.framing import residual_unit
 from outvote.consensus.data.subsets import copy
 from outvote.consensus.formulas.registry import compiled
 from outvote.consensus.formulas.traced import Compiled
@@ -26,7 +27,7 @@ class Evaluator:
 
     def __init__(self, family: Family[Any], frame: Frame) -> None:
         self.family, self.frame, self._code = family, frame, compiled(family)
-        self._known, self.unit = np.array(family.known(frame), float), frame.scale.item(self._code.residual_column)
+        self._known, self.unit = np.array(family.known(frame), float), residual_unit(frame.scale, self._code.own.units)
 
     def points(self, arrays: Sequence[np.ndarray]) -> np.ndarray:
         """Return the table of the caller's rows."""

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from outvote.consensus.contract import NumPyFamily
+from outvote.consensus.data.framing import residual_unit
 from outvote.consensus.formulas.callbacks import Call, Callback
 from outvote.consensus.formulas.traced import Compiled
 from outvote.consensus.state import normal_length
@@ -44,7 +45,7 @@ class Interpreted(Compiled):
 
     def _residuals(self, call: Call, models: np.ndarray, dtype: type = np.float64) -> np.ndarray:
         residuals = self.family.measure(models, self._restore(call, call.table(self.width, dtype).T))
-        return residuals / call.known(2 * self.width)[self.width + self.residual_column]
+        return residuals / residual_unit(call.known(2 * self.width)[self.width :], self.own.units)
 
     def _errors(self, call: Call, dtype: type = np.float64) -> np.ndarray:
         residuals = self._residuals(call, call.vectors(self.family.size).copy(), dtype)

@@ -1,5 +1,6 @@
 """A summary is the one short array that is kept of a fit. The model and its covariance follow from it."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ class Parts(NamedTuple):
     """These are the parts of a summary, in order. The fields of the model follow, if `to_model` is traced."""
 
     sigma: float
+    redundancy: float  # the degrees of freedom from which that follows
     loss_scale: float  # of the last refinement
     truncation: float
     vector: np.ndarray
@@ -27,7 +29,7 @@ class Layout:
     """It says where each part is in the summaries of one family."""
 
     def __init__(self, family: Family[Any]) -> None:
-        self.ends = np.cumsum([3, family.size, family.width, family.width, normal_length(family.freedoms)])
+        self.ends = np.cumsum([4, family.size, family.width, family.width, normal_length(family.freedoms)])
         self.length, self.to_model = int(self.ends[-1]), 0
         self.fields: list[tuple[str, Any, tuple[int, ...]]] = []
         if family.traces_to_model:
@@ -40,7 +42,7 @@ class Layout:
 
     def split(self, summary: np.ndarray) -> Parts:
         first, vector, center, scale, normal = map(summary.__getitem__, map(slice, [0, *self.ends], self.ends))
-        return Parts(first[0], first[1], first[2], vector, Frame(center, scale), normal)
+        return Parts(first[0], first[1], first[2], first[3], vector, Frame(center, scale), normal)
 
     def model(self, family: Family[Any], summary: np.ndarray) -> Any:
         """Return the model as users see it."""
@@ -59,7 +61,8 @@ def summarize(space: Workspace, summary: F64_1D) -> None:
     """Write the `Parts` of the best model."""
     data, progress, family = space.data, space.progress, space.family
     summary[0] = space.request.sigma / space.unit or data.noise.sigma
-    summary[1], summary[2], position = progress.final_loss_scale, progress.final_truncation, 3
+    summary[1] = math.inf if space.request.sigma else data.noise.redundancy
+    summary[2], summary[3], position = progress.final_loss_scale, progress.final_truncation, 4
     for part in (data.model[: family.size], space.center, space.scale, space.final_normal_equations):
         copy(summary[position:], part, len(part))
         position += len(part)

@@ -1,7 +1,7 @@
 """A family's arithmetic is traced, and compiled to the machine code that the engine calls."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 
 from outvote._jit import Formula, Variables
 from outvote._jit.derivatives import at_zero, gradient
-from outvote._jit.expression import Scalar, sqrt, square, where
+from outvote._jit.expression import Scalar, in_order, sqrt, square, where
 from outvote.consensus import state
 from outvote.consensus.contract import Family, Frame
 from outvote.consensus.formulas.summary import Layout
@@ -23,8 +23,20 @@ JITTER = 1e-12
 # The library's own formulas follow from the source of these layers.
 TRACED_LAYERS = "numerics", "geometry", "consensus", "models"
 # These members of a `FamilyCode` are the addresses of formulas, and these are copied from the family.
-FORMULAS = "errors32", "errors", "distances", "normal_equations", "normal_equations32", "step"
-PROPERTIES = "width", "size", "freedoms", "codimension", "pairings", "paired_from", "is_cluster", "is_surface"
+FORMULAS = "errors32", "errors", "distances", "normal_equations", "normal_equations32", "linearization", "step"
+PROPERTIES = (
+    "width",
+    "size",
+    "freedoms",
+    "codimension",
+    "pairings",
+    "paired_from",
+    "is_cluster",
+    "is_surface",
+    "has_response",
+    "has_own_scales",
+    "blob_thickness",
+)
 
 
 class Compiled:
@@ -39,7 +51,6 @@ class Compiled:
         self.known = Variables.known(self.known_count)
         self.model, self.delta = Variables.vector(family.size), Variables.vector(family.freedoms, start=family.size)
         self.point = Variables.column(family.width)
-        self.residual_column = list(family.units).index(0)
         self._check_limits()
         self._build()
         self.layout = Layout(family)
@@ -52,6 +63,8 @@ class Compiled:
         self.errors32 = self._formula("errors32", lambda: Formula({0: self._plausible_error}, dtype=np.float32))
         self.errors = self._formula("errors", lambda: Formula({0: self._plausible_error}))
         self.distances = self._formula("distances", lambda: Formula({0: sqrt(self.error)}))
+        # Each residual of a point has a row for its value, and then one for each of its derivatives.
+        self.linearization = self._formula("linearization", lambda: _vectors(self._linearize()))
         self.step = self._formula("step", lambda: _vectors([self.stepped]))
         self.normal_equations = self._formula("normal", lambda: Formula({}, self._normal_equations))
         self.normal_equations32 = self._formula(
@@ -60,7 +73,7 @@ class Compiled:
 
     def _formula(self, name: str, trace: Callable[[], Formula]) -> Formula:
         """Tracing takes up to 0.1 s. It is spared for this library's families, whose whole source is known."""
-        if not type(self.family).__module__.startswith("outvote."):
+        if not is_built_in(self.family):
             return trace()
         return Formula.remembered(f"{_digest_of_sources()} {self.family.key} {name}", trace)
 
@@ -110,11 +123,6 @@ class Compiled:
 
         return self._formula("parameters_after", trace)
 
-    @cached_property
-    def linearization(self) -> Formula:
-        """It gives each residual of a point a row for its value, and then one for each of its derivatives."""
-        return Formula(dict(enumerate(entry for row in self._linearize() for entry in row)))
-
     def _sample(self, size: int) -> np.ndarray:
         sample = Variables.column(size * self.family.width)
         return (sample + JITTER * np.sin(np.arange(1.0, len(sample) + 1) ** 2)).reshape(size, -1)
@@ -154,7 +162,6 @@ class Compiled:
             sample_size=sample_size,
             roots=roots,
             known_count=self.known_count,
-            residual_column=self.residual_column,
             sigmas_in_threshold=gaussian_quantile(family.codimension, INLIER_SHARE),
             places=np.array([(place.start, place.stop) for place in family.places], np.int64),
             units=np.array(family.units, np.int64),
@@ -172,6 +179,35 @@ class Compiled:
         _check_limit(family, "known numbers", self.known_count, state.MAX_KNOWN)
 
 
+def is_built_in(family: Family[Any]) -> bool:
+    """Say whether the family's class is one of this library's."""
+    return type(family).__module__.startswith("outvote.")
+
+
+def arithmetic_of(family: Family[Any]) -> Hashable:
+    """Describe all that the formulas of `family` are made of. Tracing it takes far less time than compiling it."""
+    frame = Frame(np.zeros(family.width), np.ones(family.width))
+    known, model = Variables.known(len(family.known(frame))), Variables.vector(family.size)
+    rows = Variables.column(state.MAX_SAMPLE_SIZE * family.width).reshape(-1, family.width)
+    results = [
+        family.solve(rows[: family.sample_size], known),
+        family.residuals(model, rows[0], known),
+        family.step(model, Variables.output(family.freedoms), known),
+        family.is_plausible(model, rows[0], rows[1, 0], known),
+        family.release(model, known),
+        family.twins(model, rows[: family.twin_size], known) if family.twin_size else (),
+        family.complete(Variables.vector(family.simpler.size), rows[: family.completion_size], known)
+        if family.simpler
+        else (),
+        family.to_model(model, Frame(rows[0], rows[1])).parameters if family.traces_to_model else (),
+    ]
+    values = [value for result in results for value in np.ravel(result)]
+    names = {node: f"#{number}" for number, node in enumerate(in_order(values))}
+    steps = [(node.operation, node.detail, [names.get(one, one) for one in node.operands]) for node in names]
+    stated = [getattr(family, name) for name in (*PROPERTIES, "sample_size", "has_limits", "inputs", "places", "units")]
+    return repr((steps, [names.get(value, value) for value in values], stated))
+
+
 @cache
 def _digest_of_sources() -> str:
     package = Path(__file__).parents[2]
@@ -179,7 +215,7 @@ def _digest_of_sources() -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
-def _vectors(roots: Sequence[np.ndarray]) -> Formula:
+def _vectors(roots: Sequence[Any]) -> Formula:
     return Formula(dict(enumerate(entry for root in roots for entry in np.ravel(root))))
 
 

@@ -39,7 +39,8 @@ POLISH_TOLERANCE = 0.03
 
 
 @subkernel
-def _sum_normal_equations(points: PointSet, formula: int) -> None:
+def sum_normal_equations(points: PointSet, formula: int) -> None:
+    """Sum them at the model, with the weights that the points have."""
     coordinates, sums = points.coordinates, points.normal_equations
     evaluate(formula, points.known, points.model, 1, coordinates, points.count, points.weights, sums)
 
@@ -48,7 +49,7 @@ def _sum_normal_equations(points: PointSet, formula: int) -> None:
 def linearize(points: PointSet) -> None:
     """Sum the normal equations at the model, without moving it."""
     score(points, points.model)
-    _sum_normal_equations(points, points.family.normal_equations)
+    sum_normal_equations(points, points.family.normal_equations)
 
 
 @subkernel
@@ -95,7 +96,7 @@ def irls(points: PointSet, steps: int, tolerance: float, length: float) -> None:
     for _ in range(steps):
         while True:
             if moved:
-                _sum_normal_equations(points, family.normal_equations32 if in_float32 else family.normal_equations)
+                sum_normal_equations(points, family.normal_equations32 if in_float32 else family.normal_equations)
             if solve_normal_equations(points, damping) > FLOAT32_FROM_PIVOT or not (in_float32 and moved):
                 break
             in_float32 = False

@@ -40,6 +40,8 @@ MEDIANS_IN_TRUNCATION = 4.0
 # Truncation and scale are at least this many frame units, so that a few exact points cannot outvote many noisy ones.
 LEAST_TRUNCATION = 1 / 2000
 LEAST_LOSS_SCALE = 1 / 5000
+# The truncation is also at least this many steps of rounded residuals, and the scale one.
+STEPS_IN_TRUNCATION = 2.0
 
 # A gain of less than this share of the score is the same model again.
 LEAST_GAIN = 0.01
@@ -62,7 +64,7 @@ def begin(space: Workspace) -> None:
     """Forget any earlier search of the data."""
     progress, noise, threshold = space.progress, space.data.noise, space.request.threshold / space.unit
     noise.band, noise.support, noise.threshold, noise.significant = 0.0, 0, 0.0, False
-    progress.samples, progress.clean_probability, progress.least_chance, progress.is_refined = 0, 0.0, 0.0, False
+    progress.samples, progress.clean_probability, progress.second_support, progress.is_refined = 0, 0.0, 0, False
     progress.inlier_prior, progress.uses_priors, progress.may_rerank = 1.0, True, space.family.pairings > 0
     if threshold:
         set_widest_truncation(space, max(threshold, LEAST_TRUNCATION), math.inf)
@@ -163,4 +165,8 @@ def assess_best(space: Workspace) -> None:
         wanted = max(MEDIANS_IN_TRUNCATION * noise.median, LEAST_TRUNCATION)
         progress.truncation = min(wanted, progress.widest_truncation)
         progress.loss_scale = min(max(noise.median, LEAST_LOSS_SCALE), progress.truncation / 2)
+    if not (noise.is_exact or space.request.threshold):
+        # A narrower loss would favour the rows of the grid.
+        progress.truncation = max(progress.truncation, STEPS_IN_TRUNCATION * noise.resolution)
+        progress.loss_scale = max(progress.loss_scale, noise.resolution)
     update_stopping_rule(space)

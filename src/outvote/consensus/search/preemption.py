@@ -74,7 +74,7 @@ def _score_preemptively(points: PointSet, count: int, bound: float, keep: int) -
         expected = bound * seen / length
         needed = expected - EARLY_EXIT_MARGIN * math.sqrt(BITS_PER_INLIER * expected * (length - seen) / length)
         for index in range(count):
-            mean += scores[index] / count
+            mean += scores[index] / (count + 1e-6)  # a little less, so that equal scores survive rounding
         count = _drop_below(points, count, max(needed, mean) if count > 2 * keep and seen < length else needed)
     return count
 

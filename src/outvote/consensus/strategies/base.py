@@ -2,11 +2,11 @@
 
 import time
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
-from outvote.consensus.contract import Frame
+from outvote.consensus.contract import Family, Frame
 from outvote.consensus.formulas.traced import Compiled
 from outvote.consensus.search import loransac
 from outvote.consensus.search.scoring import rescore
@@ -19,6 +19,7 @@ from outvote.consensus.strategies.samplers import Sampler
 class Problem(Protocol):
     """This is what a strategy may know of the fit that it serves."""
 
+    family: Family[Any]
     code: Compiled
     workspace: Workspace
     columns: Sequence[np.ndarray]
@@ -39,10 +40,9 @@ class Strategy:
     """It leaves the best model, with its noise, in the data. The driver refines that unless the strategy has."""
 
     sampler: Sampler | None = None  # in place of the kernels' own way to draw samples
-    is_determined = True  # false if the inliers leave the model open in a way that no simpler family describes
 
     def __init__(self, problem: Problem) -> None:
-        self.problem, self.family, self.space = problem, problem.code.family, problem.workspace
+        self.problem, self.family, self.space = problem, problem.family, problem.workspace
         self.data, self.progress, self.request = self.space.data, self.space.progress, self.space.request
 
     @property
@@ -72,6 +72,10 @@ class Strategy:
             )
             if not self.has_time():
                 break
+
+    def verify(self) -> bool:
+        """Optionally add to the test against chance. Return False if a real model is not determined."""
+        return True
 
     def has_time(self) -> bool:
         return time.perf_counter() < self.problem.deadline

@@ -43,10 +43,10 @@ def choose_strategy(problem: Problem, prior_cost: Callable[[Any], float] | None)
     if method in M_ESTIMATORS:
         return MEstimator(problem)
     if method == "auto":
-        strategy = TrimmedSquares(problem) if problem.code.family.has_response else Strategy(problem)
+        strategy = TrimmedSquares(problem) if problem.family.has_response else Strategy(problem)
         strategy.sampler = None if name == "auto" else SAMPLERS[name](problem.workspace)
         return strategy
-    sampler, to_model = SAMPLERS["uniform" if name == "auto" else name](problem.workspace), problem.code.family.to_model
+    sampler, to_model = SAMPLERS["uniform" if name == "auto" else name](problem.workspace), problem.family.to_model
 
     def users_cost(vector: np.ndarray) -> float:
         return float(method(to_model(vector.copy(), problem.frame), problem.residuals(vector)))

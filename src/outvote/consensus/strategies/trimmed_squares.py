@@ -1,7 +1,7 @@
 """Least trimmed squares (Rousseeuw 1984) serves a regression, whose noise may be as wide as its trend.
 
 Geometry stands out as a sharp band among outliers. A table's trend often does not, and then the majority of the rows
-defines it. A sharp band still wins, however few rows it has.
+defines it. A sharp band of fewer rows still wins.
 """
 
 import math
@@ -13,7 +13,8 @@ from outvote.consensus.search import loransac, refinement
 from outvote.consensus.search.stopping import update_stopping_rule
 from outvote.consensus.strategies.base import Strategy
 from outvote.consensus.verify.histogram import EXACT
-from outvote.consensus.verify.nfa import is_significant
+from outvote.consensus.verify.nfa import is_real
+from outvote.consensus.verify.noise import STEPS_IN_BAND
 from outvote.numerics.probability import INLIER_SHARE, gaussian_quantile, log_false_alarms
 
 # The first truncation is this many frame units, so that it holds most rows.
@@ -33,10 +34,8 @@ FINAL_SCALE = 4.0
 FINAL_TRUNCATION = 3.5
 # Among fewer inliers than this, the sharpest band is often only their lucky middle.
 FEW_ROWS = 50
-# This many responses show the step in which they were written down.
-PROBE_ROWS = 256
 # A table without a trend gets one this often.
-FALSE_ALARMS = 0.01
+FALSE_ALARMS = 0.003
 # An eigenvalue of the terms' scatter below this share of the largest is rounding error.
 UNDETERMINED = 1e-12
 
@@ -48,8 +47,6 @@ class TrimmedSquares(Strategy):
     is_sharp = False
 
     def search(self) -> None:
-        # About this share of the rows fits a neat model exactly.
-        self.progress.least_chance = float(np.diff(np.unique(self._responses()[:PROBE_ROWS])).min(initial=1.0))
         if self.request.threshold or self.sampler is not None:
             self.trusts_majority = False
             super().search()
@@ -81,11 +78,15 @@ class TrimmedSquares(Strategy):
         self._refine()
         if self._take_in_missed_rows():
             self._refine()
-        errors, noise = self._errors(), self.data.noise
-        inliers = errors <= noise.threshold**2
-        self.is_determined = not len(self._open_directions(inliers))
         if self.trusts_majority:
-            noise.significant = self.is_sharp or self._is_concentrated(inliers) or self._has_trend(errors, inliers)
+            self.data.noise.significant = self.is_sharp
+
+    def verify(self) -> bool:
+        errors, noise = self.errors(), self.data.noise
+        inliers = errors <= noise.threshold**2
+        if not (noise.significant or self.request.threshold or self.sampler):
+            noise.significant = self._is_concentrated(inliers) or self._has_trend(errors, inliers)
+        return not (noise.significant and len(self._open_directions(inliers)))
 
     def _refine(self) -> None:
         if not self.trusts_majority:
@@ -119,11 +120,12 @@ class TrimmedSquares(Strategy):
     def _estimate_majority_noise(self) -> None:
         """Unless the best model has a sharp band, take its noise from the best half of the rows."""
         errors, noise = self.errors(), self.data.noise
-        self.is_sharp = is_significant(self.data, self.space.spare, noise.support, self.family.sample_size)
+        self.is_sharp = is_real(self.data, self.space.spare)
         if not self.is_sharp or _half(len(errors), self.family.freedoms) <= noise.support < FEW_ROWS:
-            noise.sigma = sigma = _majority_sigma(errors, self.family.freedoms)
+            noise.sigma = sigma = _majority_sigma(errors, self.family.freedoms, noise.resolution)
             noise.band = noise.threshold = max(gaussian_quantile(1, INLIER_SHARE) * sigma, EXACT)
             noise.support, noise.chance = int(np.count_nonzero(errors <= noise.band**2)), 1.0
+            noise.redundancy, noise.is_exact = max(noise.support - self.family.freedoms, 1), False
             noise.median = gaussian_quantile(1, 0.5) * sigma
             noise.loss_scale, noise.truncation = FINAL_SCALE * max(sigma, EXACT), FINAL_TRUNCATION * max(sigma, EXACT)
 
@@ -177,7 +179,8 @@ class TrimmedSquares(Strategy):
 
     def _is_concentrated(self, inliers: np.ndarray) -> bool:
         """Say whether the inliers fill a small part of the responses' range, even if they are level."""
-        chance = 2 * self.data.noise.threshold / max(np.ptp(self._responses()), EXACT**0.5)
+        noise = self.data.noise
+        chance = max(2 * noise.threshold, noise.resolution) / max(np.ptp(self._responses()), EXACT**0.5)
         alarms = log_false_alarms(float(inliers.sum()), float(self.data.count), chance, self.family.size, 1)
         return chance < 0.5 and alarms < math.log(FALSE_ALARMS)
 
@@ -197,14 +200,17 @@ def _half(count: int, freedoms: int) -> int:
     return min((count + freedoms + 1) // 2, count)
 
 
-def _majority_sigma(errors: np.ndarray, freedoms: int) -> float:
+def _majority_sigma(errors: np.ndarray, freedoms: int, resolution: float) -> float:
     """Return the noise of the best half of the rows and of all that go with them (Rousseeuw and Leroy 1987)."""
     ordered, spare = np.sort(errors), max(len(errors) - freedoms, 1)
     half = _half(len(errors), freedoms)
     sums, kept = np.cumsum(ordered), 0
     variance = ordered[half - 1] * (1.4826 * (1 + 5 / spare)) ** 2
     for _ in range(TRIM_ROUNDS):
-        before, kept = kept, max(int(np.searchsorted(ordered, TRIM**2 * variance, "right")), half)
+        before, kept = (
+            kept,
+            max(int(np.searchsorted(ordered, TRIM**2 * variance + (STEPS_IN_BAND * resolution) ** 2, "right")), half),
+        )
         if kept == before:
             break
         variance = sums[kept - 1] / max(kept - freedoms, 1) / TRIMMED_VARIANCE

@@ -9,6 +9,7 @@ from outvote.consensus.contract import Family, Frame
 from outvote.consensus.formulas.evaluator import PROBE, Evaluator
 from outvote.consensus.formulas.registry import compiled
 from outvote.consensus.formulas.summary import Parts
+from outvote.numerics.probability import student_widening
 
 # An eigenvalue below this share of the largest is rounding error. The variance along it is merely huge.
 UNDETERMINED = 1e-13
@@ -34,7 +35,7 @@ class Curvature:
         """Return the covariance of a `step` from the model, as an M-estimator has it for many Gaussian inliers."""
         freedoms, codimension = self.family.freedoms, self.family.codimension
         rows, columns = np.tril_indices(freedoms)
-        sigma, scale, truncation, _, _, packed = self.parts
+        sigma, redundancy, scale, truncation, _, _, packed = self.parts
         normal = np.zeros((freedoms, freedoms))
         normal[rows, columns] = normal[columns, rows] = packed[rows * (rows + 3) // 2 + 1 + columns]
         distances = np.linspace(0.005, 9, 900)  # in standard deviations
@@ -51,7 +52,9 @@ class Curvature:
             if self.refined
             else inverse @ packed[np.arange(freedoms) * np.arange(3, freedoms + 3) // 2]
         )
-        return inverse * (scatter / slope**2 * (density @ weights)) + np.outer(left, left)
+        # Sigma is itself uncertain. With this, the usual 95% interval is that of Student's t.
+        widening = student_widening(redundancy) ** 2
+        return inverse * (widening * scatter / slope**2 * (density @ weights)) + np.outer(left, left)
 
     def covariance(self) -> np.ndarray:
         """Return the covariance of the `parameters` of the model as users see it."""

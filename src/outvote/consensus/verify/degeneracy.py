@@ -11,16 +11,19 @@ from outvote._jit import evaluate, stage, subkernel
 from outvote._jit.signatures import F64_1D
 from outvote.consensus.data.repeats import spread_to_shared_places
 from outvote.consensus.data.subsets import copy, pair_wrongly, take_by_error
-from outvote.consensus.search.irls import polish_shortlist
+from outvote.consensus.search.irls import irls, polish_shortlist
 from outvote.consensus.search.loransac import optimize_locally
 from outvote.consensus.search.preemption import sample_round
-from outvote.consensus.search.refinement import refine_best
+from outvote.consensus.search.refinement import FINAL_STEPS, refine_best
 from outvote.consensus.search.sampling import mean_prior_weight
 from outvote.consensus.search.scoring import measure, set_loss
 from outvote.consensus.search.stopping import CONVERGING_SHARE, samples_for
 from outvote.consensus.state import BATCH, CAPACITY, FamilyCode, PointSet, Workspace
+from outvote.consensus.verify.histogram import EXACT
+from outvote.consensus.verify.majority import THIN, is_one_piece, thickness
 from outvote.consensus.verify.nfa import is_significant
 from outvote.consensus.verify.noise import estimate_best_noise, estimate_noise
+from outvote.numerics.probability import log_f_tail
 
 # Noise alone leaves hardly a point beyond this many thresholds.
 OFF_BY_NOISE = 1.4
@@ -29,6 +32,13 @@ OFF_BY_NOISE = 1.4
 OFF_BY_IMPERFECTION = 2.4
 # but no more than this many frame units.
 MOST_IMPERFECTION = 1 / 40
+# Inliers spread away from a simpler model of lower dimension if this share of them is clearly off it.
+SPREAD_SHARE = 0.4
+# They curve away from one of the same dimension if it doubles their variance, and by more than a real surface warps:
+# this many frame units.
+LEAST_BEND = 1 / 80
+# Noise does that with at most this log probability.
+FALSE_BEND = math.log(1e-3)
 # Hypotheses are scored in float32, which cannot tell fewer frame units than this.
 LEAST_OFF = 1e-5
 # This many inliers show whether another kind of model fits a good share of them.
@@ -75,7 +85,41 @@ def probe(space: Workspace, family: FamilyCode, known: F64_1D, share: float) -> 
 def is_degenerate(space: Workspace) -> bool:
     """Say whether the best model is no more than a simpler one, which is then the rival's `base`."""
     has_rival = probe(space, space.simpler, space.simpler_known, WORTH_TESTING)
-    return has_rival and not stands_off_rival(space, space.data.noise.threshold)
+    return has_rival and not stands_off_rival(space, space.data.noise.threshold) and not _spreads_away(space)
+
+
+@subkernel
+def _spreads_away(space: Workspace) -> bool:
+    """Say whether the inliers, as one thin piece, leave the simpler model.
+
+    Too few crowds of them may be clearly off it to rule out chance. But a line or a plane still spreads where a point
+    or a line does not, and a curve bends, which is a matter for an F test.
+    """
+    data, inliers, simpler, noise = space.data, space.local, space.simpler, space.data.noise
+    measure(data, data.model)
+    if data.family.pairings or not thickness(data, inliers) <= THIN:
+        return False
+    count, off = inliers.count, _clearly_off(noise.threshold)
+    inliers.family = simpler
+    copy(inliers.known, space.simpler_known, simpler.known_count)
+    copy(inliers.model, space.rival.base, simpler.size)
+    set_loss(inliers, off, 4 * off, False)
+    irls(inliers, FINAL_STEPS, 0.1, 1.0)
+    measure(inliers, inliers.model)
+    gained, far, redundancy = 0.0, 0, count * data.family.codimension - data.family.freedoms
+    for column in range(count):
+        # No point counts for more than being clearly off, since any model can bend to take in a few far ones.
+        gained += min(inliers.errors[column], off * off) - data.errors[inliers.origins[column]]
+        far += inliers.errors[column] > off * off
+    inliers.family, freedoms = data.family, max(data.family.freedoms - simpler.freedoms, 1)
+    if simpler.codimension > data.family.codimension:
+        spreads = far >= max(SPREAD_SHARE * count, 2 * data.family.sample_size)
+    else:
+        spreads = redundancy >= 1 and gained >= count * max(noise.sigma, LEAST_BEND) ** 2
+        spreads = (
+            spreads and log_f_tail(gained / (freedoms * noise.sigma**2 + EXACT**2), freedoms, redundancy) < FALSE_BEND
+        )
+    return spreads and is_one_piece(inliers, noise.resolution)
 
 
 @stage
@@ -140,7 +184,7 @@ def _significant_support(space: Workspace, threshold: float, needed: int) -> int
     windows share a direction, just as parallax does.
     """
     rest, progress, share = space.rival, space.progress, 1.0
-    estimate_noise(rest, needed, threshold)
+    estimate_noise(rest, needed, 0.0, threshold)
     if progress.uses_priors:
         share = min(mean_prior_weight(rest, rest.noise.band) / (FAIR_PRIOR * progress.inlier_prior + 1e-9), 1.0)
     return rest.noise.support if is_significant(rest, space.spare, int(rest.noise.support * share), needed) else 0

@@ -34,6 +34,17 @@ FURTHER_CREDIT = 0.05
 # a sharp structure within it comes first.
 CLEAR_CONTRAST = math.log(20)
 
+# A gap is this many bins wide, which is a factor of two in distance,
+GAP_BINS = 2
+# and holds at most this share of the points within it. Where a bent surface leaves a model, it holds twice that.
+GAP_SHARE = 0.08
+# As many bins beyond it hold at least this many times its points.
+PEAK_CONTRAST = 12
+# The inner layer holds at least this share of the points beyond.
+LEAST_LAYER = 0.25
+# Its emptiness has at most this log probability without a gap.
+FALSE_GAP = math.log(1e-3)
+
 
 @subkernel
 def bin_of(error: float) -> int:
@@ -91,12 +102,12 @@ def chance_within(points: PointSet, band: int) -> float:
 
 
 @subkernel
-def most_significant_band(points: PointSet, fitted: int, highest: int) -> int:
-    """Return the bin, up to `highest`, at which the band ends. The model owes `fitted` inliers to being fitted."""
+def most_significant_band(points: PointSet, fitted: int, lowest: int, highest: int) -> int:
+    """Return the bin, within these two, at which the band ends. The model owes `fitted` inliers to being fitted."""
     counts, full_credit = points.scratch.histogram, FULL_CREDIT * points.family.codimension
-    best, most = 0, -1.0
-    for band in range(min(highest, WIDEST_BIN) + 1):
-        if counts[band] >= min(fitted + 1, points.count) and (band == 0 or counts[band] > counts[band - 1]):
+    best, most = lowest, -1.0
+    for band in range(lowest, min(highest, WIDEST_BIN) + 1):
+        if counts[band] >= min(fitted + 1, points.count) and (band == lowest or counts[band] > counts[band - 1]):
             credit = -math.log(chance_within(points, band))
             credit = min(credit, full_credit + FURTHER_CREDIT * (credit - full_credit))
             evidence = -log_binomial_tail(float(counts[band] - fitted), float(points.count - fitted), math.exp(-credit))
@@ -104,3 +115,30 @@ def most_significant_band(points: PointSet, fitted: int, highest: int) -> int:
             if evidence > most:
                 best, most = band, evidence
     return best
+
+
+@subkernel
+def first_gap(points: PointSet, fitted: int, lowest: int, highest: int) -> int:
+    """Return the last bin of a gap that parts a layer of inliers from other points within `highest`, or else that.
+
+    On this scale any one kind of noise has a single peak, however heavy its tail or bent its surface.
+    """
+    counts, codimension = points.scratch.histogram, points.family.codimension
+    for start in range(lowest, highest - GAP_BINS):
+        end = start + GAP_BINS
+        inner, gap, outer = counts[start] - fitted, counts[end] - counts[start], counts[highest] - counts[end]
+        if inner < LEAST_LAYER * outer or gap > GAP_SHARE * inner or not _is_dip(gap, inner, 0.5):
+            continue
+        for beyond in range(end, highest):
+            peak = counts[min(beyond + GAP_BINS, BINS - 1)] - counts[beyond]
+            # A few exact points within wider noise are no layer. There the density never rises with the distance.
+            share = 0.5 if inner >= 0.8 * outer else 1 / (1 + volume_ratio(start - beyond, codimension))
+            if _is_dip(gap, peak, share):
+                return end
+    return highest
+
+
+@subkernel
+def _is_dip(gap: int, peak: int, share: float) -> bool:
+    """Say whether a gap holds too few points, if each of both were in the peak with this probability."""
+    return PEAK_CONTRAST * gap <= peak and log_binomial_tail(float(peak), float(peak + gap), share) < FALSE_GAP

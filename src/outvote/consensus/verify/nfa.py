@@ -8,8 +8,9 @@ import math
 import numpy as np
 
 from outvote._jit import stage, subkernel
-from outvote.consensus.data.subsets import take_by_error
+from outvote.consensus.data.subsets import take_by_error, variance
 from outvote.consensus.state import PADDING, PointSet, Workspace
+from outvote.consensus.verify.majority import BLOB_SHARE, THIN, is_one_piece, majority_false_alarms, thickness
 from outvote.numerics.probability import log_false_alarms
 from outvote.spatial.distances import squared_distances
 
@@ -21,6 +22,8 @@ REFITS_PER_FREEDOM = math.log(1.4)
 FEW_COMPARED = 32
 # If they do not, this many are compared.
 MANY_COMPARED = 1024
+# A band that chance fills to this share may owe its support to the outline of the points alone.
+WIDE_BAND = 0.25
 
 # Inliers within this many bands of each other are a crowd, which a model hits or misses as a whole.
 CROWD_RADIUS = 1.25
@@ -38,8 +41,20 @@ CLUSTERS_ON_SURFACE = 8.5
 @stage
 def test_best(space: Workspace) -> None:
     """Record whether the best model is beyond chance. The points must still have its errors."""
-    noise = space.data.noise
-    noise.significant = is_significant(space.data, space.spare, noise.support, space.family.sample_size)
+    space.data.noise.significant = is_real(space.data, space.spare)
+
+
+@stage
+def is_real(points: PointSet, inliers: PointSet) -> bool:
+    """Say whether the points' model stands out from chance, or is followed by a thin, connected majority."""
+    family = points.family
+    if is_significant(points, inliers, points.noise.support, family.sample_size):
+        is_wide = points.noise.chance > WIDE_BAND and not (family.pairings or family.is_cluster)
+        return not is_wide or thickness(points, inliers) < BLOB_SHARE * family.blob_thickness
+    if family.pairings or family.is_cluster:
+        return False
+    alarms = majority_false_alarms(points, inliers, THIN) + family.freedoms * REFITS_PER_FREEDOM
+    return alarms < FALSE_ALARMS and is_one_piece(inliers, points.noise.resolution)
 
 
 @stage
@@ -81,7 +96,7 @@ def independent_count(points: PointSet, radius: float, radii_in_spread: float) -
     crowds[:count] = 1.0
     for start, stop in points.family.places:
         place = points.coordinates32[start:stop]
-        limit = np.float32(min(radius * radius, _variance(points, start, stop) / radii_in_spread**2))
+        limit = np.float32(min(radius * radius, variance(points, start, stop) / radii_in_spread**2))
         for index in range(count):
             squared_distances(place, index, place, 0, distances)
             crowd = 0
@@ -91,17 +106,4 @@ def independent_count(points: PointSet, radius: float, radii_in_spread: float) -
     total = 0.0
     for index in range(count):
         total += 1 / crowds[index]
-    return total
-
-
-@subkernel
-def _variance(points: PointSet, start: int, stop: int) -> float:
-    """Return the points' variance, summed over some rows."""
-    total = 0.0
-    for row in range(start, stop):
-        values, mean, squares = points.coordinates[row], 0.0, 0.0
-        for index in range(points.count):
-            offset = values[index] - values[0]
-            mean, squares = mean + offset, squares + offset * offset
-        total += squares / points.count - (mean / points.count) ** 2
     return total

@@ -12,13 +12,16 @@ from outvote.consensus.verify.histogram import (
     EXACT,
     LOWEST_EXPONENT,
     MEAN_SQUARES,
+    WIDEST_BIN,
     bin_of,
     chance_within,
     fill_histogram,
+    first_gap,
     most_significant_band,
     outliers_by_side_bands,
     volume_ratio,
 )
+from outvote.consensus.verify.resolution import residual_resolution
 
 # For each codimension, this is the density of a uniform unit ball over that at the centre of a unit Gaussian.
 BALL_FACTORS = np.array([math.gamma(size / 2 + 1) * 2 ** (size / 2) for size in range(MAX_WIDTH + 1)])
@@ -26,6 +29,13 @@ BALL_FACTORS = np.array([math.gamma(size / 2 + 1) * 2 ** (size / 2) for size in 
 MIXTURE_ROUNDS = 12
 # The band that it sees is widened at most this many times.
 WIDENINGS = 4
+
+# The band of rounded residuals holds at least this many of their steps: the rows on both sides of the model.
+STEPS_IN_BAND = 1.05
+# They are exact all the same if this share of those, outliers aside, lies on the model.
+EXACT_SHARE = 0.98
+# That is, this many bins closer: within a thirtieth of a step.
+EXACT_BINS = 11
 
 # The threshold follows a heavy tail out to this many sigmas.
 HEAVIEST_TAIL = 8.0
@@ -48,24 +58,26 @@ SCALES_FOR_POINTS = 2
 def estimate_best_noise(space: Workspace) -> None:
     """Estimate the noise of the best model, within the caller's threshold if there is one."""
     noise, given = space.data.noise, space.request.threshold / space.unit
-    estimate_noise(space.data, space.family.sample_size, given if given else math.inf)
-    noise.chance = max(noise.chance, space.progress.least_chance)
+    estimate_noise(space.data, space.family.sample_size, 0.0, given if given else math.inf)
     noise.threshold = given if given else noise.threshold
 
 
 @stage
-def estimate_noise(points: PointSet, fitted: int, widest: float) -> None:
+def estimate_noise(points: PointSet, fitted: int, narrowest: float, widest: float) -> None:
     """Fill in the `noise` of a model that owes `fitted` of its inliers to having been fitted to them."""
     family, noise, scratch = points.family, points.noise, points.scratch
     measure_table(points, points.model, points.mismatches, points.mismatch_count, scratch.values)
     fill_histogram(scratch.values, points.mismatch_count, scratch.mismatch_histogram)
     measure(points, points.model)
     fill_histogram(points.errors, points.count, scratch.histogram)
-    highest = bin_of(widest * widest)
-    band = top = most_significant_band(points, fitted, highest)
+    band, highest = _choose_band(points, fitted, bin_of(narrowest * narrowest), bin_of(widest * widest))
+    # However exact the residuals are, the band that chance must fill is one step wide.
+    noise.chance = chance_within(points, max(band, bin_of(noise.resolution**2 / 4)))
+    noise.band, noise.support, top = EDGES[band], scratch.histogram[band], band
+    rounding = 0.0 if noise.is_exact else noise.resolution / math.sqrt(12)
     for _ in range(WIDENINGS):
         outliers = _outliers_within(points, top)
-        sigma = mixture_sigma(scratch.histogram, family.codimension, top, outliers)
+        sigma = mixture_sigma(scratch.histogram, family.codimension, top, outliers, rounding)
         # Where outliers are dense, the best band cuts into the inliers, whose tail then passes for outliers.
         wider = min(bin_of(sigma * sigma * (family.codimension + 9)), highest, BINS - 8)
         if wider <= top:
@@ -73,21 +85,47 @@ def estimate_noise(points: PointSet, fitted: int, widest: float) -> None:
         top = wider
     # The model has absorbed some of the noise.
     observations = (scratch.histogram[top] - outliers) * family.codimension
-    inflation = math.sqrt(observations / max(observations - family.freedoms, 1.0))
-    noise.band, noise.support, noise.chance = EDGES[band], scratch.histogram[band], chance_within(points, band)
-    noise.median, noise.sigma = _median_distance(points, top, outliers) * inflation, sigma * inflation
+    noise.redundancy = max(observations - family.freedoms, 1.0)
+    inflation = math.sqrt(observations / noise.redundancy)
+    noise.median, noise.sigma = max(_median_distance(points, top, outliers), rounding) * inflation, sigma * inflation
     # The threshold is wide enough for Gaussian inliers, and wider where the band shows that their tail is heavy.
     noise.threshold = max(family.sigmas_in_threshold * noise.sigma, min(noise.band, HEAVIEST_TAIL * noise.sigma), EXACT)
     _choose_loss(points, top, outliers, widest)
 
 
 @subkernel
+def _choose_band(points: PointSet, fitted: int, lowest: int, highest: int) -> tuple[int, int]:
+    """Return the bin at which the band ends, and the highest that inliers can reach. Record their rounding."""
+    noise = points.noise
+    band = most_significant_band(points, fitted, lowest, highest)
+    noise.resolution = residual_resolution(points, EDGES[band]) if points.grid.is_discrete else 0.0
+    rounded = min(bin_of((STEPS_IN_BAND * noise.resolution) ** 2), WIDEST_BIN)
+    noise.is_exact = _is_exact(points, fitted, rounded)
+    if lowest < rounded and not noise.is_exact:
+        lowest = min(rounded, highest)
+        band = most_significant_band(points, fitted, lowest, highest)
+    end = first_gap(points, fitted, lowest, band)
+    return (most_significant_band(points, fitted, lowest, end), end) if end < band else (band, highest)
+
+
+@subkernel
+def _is_exact(points: PointSet, fitted: int, rounded: int) -> bool:
+    """Say whether nearly all points within the bin that rounding reaches lie on the model, outliers aside."""
+    counts = points.scratch.histogram
+    on_model = counts[max(rounded - EXACT_BINS, 0)] - fitted
+    beside = counts[rounded] - fitted - on_model
+    outliers = outliers_by_side_bands(points, rounded)
+    unexplained = beside - outliers - 3 * math.sqrt(outliers + 0.2)  # their number varies as Poisson's does
+    return on_model >= max(3 * beside, 1) and EXACT_SHARE * unexplained <= (1 - EXACT_SHARE) * on_model
+
+
+@subkernel
 def _choose_loss(points: PointSet, top: int, outliers: float, widest: float) -> None:
     noise = points.noise
     noise.truncation = min(max(MEDIANS_IN_TRUNCATION * noise.median, 3 * noise.sigma, EXACT), widest)
-    # Rounding can make the median zero, which sigma never is.
+    # A share of exact points can make the median zero, which sigma never is.
     noise.loss_scale = _most_efficient_scale(points, top, outliers, max(noise.median, 0.3 * noise.sigma, EXACT))
-    if points.family.pairings and noise.loss_scale > 2 * noise.sigma:
+    if points.family.pairings and noise.loss_scale > 2 * noise.sigma > noise.resolution:
         # The tail is Gaussian, so what lies far out is a mismatch, whose great leverage a wide loss would not curb.
         noise.truncation = min(noise.truncation, max(math.sqrt(points.family.codimension + 10) * noise.sigma, EXACT))
 
@@ -136,12 +174,12 @@ def _median_distance(points: PointSet, top: int, outliers: float) -> float:
 
 
 @subkernel
-def mixture_sigma(counts: np.ndarray, codimension: int, top: int, outliers: float) -> float:
+def mixture_sigma(counts: np.ndarray, codimension: int, top: int, outliers: float, least: float) -> float:
     """Fit Gaussian inliers over an even floor of outliers, by expectation-maximization on the histogram."""
     total = 0.0
     for index in range(1, top + 1):
         total += (counts[index] - counts[index - 1]) * MEAN_SQUARES[index]
-    inliers, variance = counts[top] - outliers, total / (codimension * counts[top])
+    inliers, variance = counts[top] - outliers, max(total / (codimension * counts[top]), least**2)
     if not variance > 0:
         return 0.0
     # This is the floor's density, over that at the centre of one Gaussian inlier as wide as the band.
@@ -153,7 +191,7 @@ def mixture_sigma(counts: np.ndarray, codimension: int, top: int, outliers: floa
             error = MEAN_SQUARES[index + 1]
             members = (counts[index + 1] - counts[index]) / (1 + odds * _exp(error * steepness))
             inliers, total = inliers + members, total + members * error
-        before, variance = variance, total / (codimension * inliers)
+        before, variance = variance, max(total / (codimension * inliers), least**2)
         if not abs(variance - before) > 0.005 * before:
             break
     return math.sqrt(variance)

@@ -113,13 +113,19 @@ class Belief:
         spread = np.einsum("rpi,ij,rpj->rp", slopes, np.linalg.inv(self.information), slopes) + sigma**2
         return (residuals**2 <= GATE**2 * spread).all(axis=0)
 
-    def update(self, inliers: np.ndarray, sigma: float, without_prior: float | None = None) -> Updated:
-        """Return the most probable (MAP) model. `without_prior` is the sum of squares of the inliers' own fit."""
+    def update(
+        self, inliers: np.ndarray, sigma: float, without_prior: float | None = None, optimum: np.ndarray | None = None
+    ) -> Updated:
+        """Return the most probable (MAP) model. `without_prior` is the sum of squares of the inliers' own fit.
+
+        With an `optimum`, the inliers count as if they lay exactly on that model.
+        """
         step = np.zeros(self.family.freedoms)
+        at_optimum = 0.0 if optimum is None else self.evaluator.linearize(inliers, optimum)[:, 0]
         for _ in range(POSTERIOR_STEPS):
             residuals, slopes = self._linearize(step, inliers)
             residuals, slopes = (
-                np.nan_to_num(residuals.ravel()) / sigma,
+                np.nan_to_num((residuals - at_optimum).ravel()) / sigma,
                 np.nan_to_num(slopes.reshape(-1, len(step))) / sigma,
             )
             information = self.information + slopes.T @ slopes

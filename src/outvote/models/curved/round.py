@@ -14,6 +14,8 @@ from outvote.numerics.linear import solve_linear_system
 
 # This squared length keeps the derivative of a length finite at zero, also in float32.
 SOFTENING = 1e-30
+# A sample's radius is at most this many frame units. In float32, any point would lie on a far larger circle.
+FLATTEST = 1e3
 
 
 def length(offset: Vector) -> Scalar:
@@ -69,11 +71,12 @@ def ball_through(points: Vector, limits: Vector) -> tuple[Vector, Scalar]:
     """Return the centre and radius of the circle or sphere through `points`, or of an allowed one near them."""
     chords = points[1:] - points[0]
     center = solve_linear_system(chords, 0.5 * (chords * chords).sum(axis=1))
-    radius, middle = length(center), chords.sum(axis=0) * (1 / len(points))
-    allowed, inward = first_radius(radius, limits), center - middle
+    middle = chords.sum(axis=0) * (1 / len(points))
+    allowed, inward = first_radius(minimum(length(center), FLATTEST), limits), center - middle
     # The centre slides away from the points' middle until their mean squared distance fits again.
-    slide = sqrt(maximum(1 + (allowed - radius) * (allowed + radius) / (inward @ inward + SOFTENING), 0.0))
-    return points[0] + middle + inward * slide, allowed
+    scatter = (chords * chords).sum() * (1 / len(points)) - middle @ middle
+    slid = inward * (sqrt(maximum(allowed * allowed - scatter, 0.0)) / length(inward))
+    return points[0] + middle + where(abs(allowed - length(center)) > 0, slid, inward), allowed
 
 
 class BallFamily(RoundFamily[ModelType]):

@@ -26,6 +26,7 @@ class FlatFamily(Family[FlatType], Generic[FlatType]):
     """These flats have `span` directions in a space of `width`. The vector is the matrix [normals | offsets]."""
 
     budget, traces_to_model = 50_000, True
+    blob_thickness = 0.58
 
     def __init__(self, model_type: type[FlatType], span: int, width: int) -> None:
         self.model_type, self.span, self.name = model_type, span, model_type.__name__.lower()

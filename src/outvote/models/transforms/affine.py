@@ -39,6 +39,7 @@ class Affine(Transform):
 
 
 class AffineFamily(TransformFamily[Affine]):
+    has_own_scales = True
     name, model_type = "affine map", Affine
 
     def __init__(self, axes: int) -> None:

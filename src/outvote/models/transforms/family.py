@@ -93,12 +93,13 @@ class TransformFamily(Family[TransformType]):
 
     def to_model(self, model: np.ndarray, frame: Frame) -> TransformType:
         axes, rows = self.axes, model.reshape(self.axes, -1)
-        shift = rows[:, -1] * frame.scale[0] + frame.center[axes:] - rows[:, :-1].dot(frame.center[:axes])
-        return self.model_type.from_parts(rows[:, :-1], shift)
+        linear = rows[:, :-1] * (frame.scale[axes] / frame.scale[0]) if self.has_own_scales else rows[:, :-1]
+        shift = rows[:, -1] * frame.scale[axes] + frame.center[axes:] - linear.dot(frame.center[:axes])
+        return self.model_type.from_parts(linear, shift)
 
     def from_model(self, model: Any, frame: Frame) -> np.ndarray:
-        shift = (model(frame.center[: self.axes]) - frame.center[self.axes :]) / frame.scale[0]
-        return np.column_stack([model.parts()[0], shift]).ravel()
+        shift = (model(frame.center[: self.axes]) - frame.center[self.axes :]) / frame.scale[self.axes]
+        return np.column_stack([model.parts()[0] * (frame.scale[0] / frame.scale[self.axes]), shift]).ravel()
 
 
 @functools.cache

@@ -56,6 +56,7 @@ class TurningFamily(TransformFamily[TransformType]):
 
 class SimilarityFamily(TurningFamily[Similarity]):
     name, model_type = "similarity", Similarity
+    has_own_scales = True
 
     def __init__(self, axes: int) -> None:
         super().__init__(axes)

@@ -11,6 +11,7 @@ class TwoViewFamily(Family[ModelType]):
 
     noun = "matches"
     inputs = {"x1": 2, "x2": 2}
+    has_own_scales = True
 
 
 def rays(match: Vector) -> tuple[Vector, Vector]:
