@@ -26,6 +26,7 @@ nav:
       - trust.md
       - selection.md
       - segmentation.md
+      - registration.md
       - batches.md
   - Methods:
       - choosing-a-method.md

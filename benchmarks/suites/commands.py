@@ -104,6 +104,11 @@ def clouds(bench):
         yield bench.case("fit plane one.ply", size, partial(plane_error, [one]), {"Open3D": "planes one.ply"})
         peers = {"Open3D, told how many": "planes three.ply 3"}
         yield bench.case("segment plane three.ply", size, partial(plane_error, scenes), peers)
+        x, y = np.random.default_rng(0).uniform(-3, 3, (2, 2, count))
+        z = np.sin(x * x / 2) * np.cos(x + y) + y**3 / 20
+        for name, columns in ("a.ply", (y[0], z[0], x[0])), ("b.ply", (x[1], y[1], z[1])):
+            ov.io.write_table(bench / name, ov.io.Table(dict(zip("xyz", columns, strict=True))))
+        yield bench.case("register a.ply b.ply", size, lambda text: "every direction" not in text)
 
 
 def drawings(bench):

@@ -64,3 +64,5 @@ from .models.views.line_pair import LinePair as LinePair
 from .models.views.quadratic_transform import QuadraticTransform as QuadraticTransform
 from .models.views.trifocal import Trifocal as Trifocal
 from .models.views.vanishing_point import VanishingPoint as VanishingPoint
+from .registration import Registration as Registration
+from .registration import register as register

@@ -73,12 +73,16 @@ def read_rows(path: Path, family: Any, columns: str | None = None, quality: str 
 
 
 def load_rows(path: Path, family: Any, columns: str | None, quality: str | None) -> Rows:
-    """Read a file for a family. The remarks name its columns, unless those are plain, and the rows with gaps."""
+    """Read a file for a family."""
+    return rows_in(ov.io.read_table(path), family, columns, quality)
+
+
+def rows_in(table: "ov.io.Table", family: Any, columns: str | None, quality: str | None) -> Rows:
+    """Choose what a family takes. The remarks name its columns, unless those are plain, and the rows with gaps."""
     import numpy as np
 
     from outvote.io.columns import choose
 
-    table = ov.io.read_table(path)
     data, qualities = table.inputs(family, columns, quality)
     chosen = choose(table, family := getattr(family, "family", family), columns)
     used, remarks = [name for names in chosen for name in names], list(table.remarks)

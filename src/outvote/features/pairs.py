@@ -12,6 +12,7 @@ from outvote.features.harris import corners
 from outvote.features.matching import match
 from outvote.features.records import Features, Matches
 from outvote.features.sift.detector import sift
+from outvote.features.stars import match_stars
 from outvote.fitting.arguments import as_family
 from outvote.fitting.fit import fit
 from outvote.fitting.result import Fit
@@ -91,6 +92,8 @@ def match_images(
 ) -> ImagePair:
     """Detect features, match them, fit a relation, search again where it points, and refit.
 
+    If that gives no answer and the images are star fields, their stars are paired by `register`.
+
     Args:
         image1, image2: Gray or RGB arrays, as from `io.read_image`.
         model: A relation between two views, or a list to choose from: by default `[Fundamental, Homography]`.
@@ -106,6 +109,8 @@ def match_images(
         putative = match(first, second, ratio=RATIO)
     model = RELATIONS if model is None else model
     pair = verify_matches((first, second), putative, model, seed=seed)
+    if not pair and (stars := match_stars(*grays, seed)):
+        return verify_matches(*stars, model, seed=seed)
     if not (pair and guided):
         return pair
     rough, family = pair.fit, _chosen_family(pair, model)

@@ -75,7 +75,7 @@ def as_arrays(family: Family[Any], data: Sequence[Any]) -> tuple[Family[Any], Se
     names = family.inputs
     if len(data) != len(names):
         raise TypeError(f"To fit a {family.name}, give {' and '.join(names)}; got {len(data)} positional array(s).")
-    arrays = [_as_table(name, values) for name, values in zip(names, data, strict=True)]
+    arrays = [as_points(name, values) for name, values in zip(names, data, strict=True)]
     widths = tuple([array.shape[1] for array in arrays])
     family = family.for_widths(widths)
     rows = len(arrays[0])
@@ -124,7 +124,8 @@ def as_numbers(name: str, values: Any) -> np.ndarray:
         raise kind(f"{name} must be an array of real numbers: {error}") from None
 
 
-def _as_table(name: str, values: Any) -> np.ndarray:
+def as_points(name: str, values: Any) -> np.ndarray:
+    """Return an array with a row for each point."""
     array = as_numbers(name, values)
     if array.ndim == 2:
         return array

@@ -17,7 +17,7 @@ def summary(fit: Any) -> dict[str, Any]:
         "inliers": f"{fit.inliers.sum():,} of {len(fit.inliers):,}",
         "noise": f"{fit.sigma:.3g}",
         "threshold": f"{fit.threshold:.3g}",
-        "samples": f"{fit.iterations:,}, for a confidence of {fit.confidence:.1%}",
+        "samples": f"{fit.iterations:,}" + f", for a confidence of {fit.confidence:.1%}" * (fit.confidence >= 0),
     }
 
 

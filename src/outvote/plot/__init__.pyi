@@ -16,5 +16,6 @@ from .pairs import matches as matches
 from .plan import reconstruction as reconstruction
 from .rankings import comparison as comparison
 from .rankings import selection as selection
+from .registered import registration as registration
 from .segments import motions as motions
 from .segments import segmentation as segmentation

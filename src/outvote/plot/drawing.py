@@ -23,6 +23,11 @@ PLANE_BULK = 0.1, 100
 SPACE_BULK = 0.01, 0.15
 
 
+def thinned(count: int) -> np.ndarray:
+    """Choose the rows to draw. They are random, since a fixed stride would drop whole beams of a lidar."""
+    return np.sort(np.random.default_rng(0).choice(count, min(count, MOST_POINTS), replace=False))
+
+
 class Drawing:
     """This holds each row as `marks` of shape (rows, stops, axes): a dot has one stop, and a stroke has several."""
 
@@ -30,15 +35,15 @@ class Drawing:
         arrays = [as_numbers("data", values) for values in data]
         if not arrays or any(len(array) != len(result.residuals) for array in arrays):
             raise ValueError(f"Give the arrays that were fitted, with {len(result.residuals):,} rows each.")
-        self.step = step = len(arrays[0]) // MOST_POINTS + 1
-        arrays = [np.asarray(array[::step], float).reshape(-1, np.prod(array.shape[1:], dtype=int)) for array in arrays]
+        self.rows = rows = thinned(len(arrays[0]))
+        arrays = [np.asarray(array[rows], float).reshape(-1, np.prod(array.shape[1:], dtype=int)) for array in arrays]
         first, last, widths = arrays[0], arrays[-1], [array.shape[1] for array in arrays]
-        self.result, self.inliers = result, result.inliers[::step]
+        self.result, self.inliers = result, result.inliers[rows]
         shape: Any = result.model if result.simpler is None else result.simpler.model
         self.shape = shape
         self.names, self.to_scale, self.in_image = list(names or "xyz"), True, False
         if widths == [1]:
-            self.marks = np.c_[np.arange(len(first)) * step + 1, first][:, None]
+            self.marks = np.c_[rows + 1, first][:, None]
             self.names, self.to_scale = ["row", self.names[0]], False
         elif len(widths) == 2 and widths[1] == 1:  # a regression
             one = widths[0] == 1 or not hasattr(self.shape, "coefficients")

@@ -28,7 +28,7 @@ def segmentation(result: Segmentation, /, *data: Any, names: Sequence[str] | Non
     drawing = Drawing(Fit("ok", "", result.fits[0].model if result else None, members, 0, 0, 0, 0), data, names)
     ax = (ax.add_subplot if hasattr(ax, "add_subplot") else partial(axes, ax))(projection=drawing.projection)
     shown, count = drawing.shown(ax), 3 if ax.name == "3d" else 2
-    marks, labels = drawing.marks[shown, :, :count], result.labels[:: drawing.step][shown]
+    marks, labels = drawing.marks[shown, :, :count], result.labels[drawing.rows][shown]
     _draw_marks(ax, result, marks, labels)
     for label, fit in enumerate(result.fits if drawing.shape is not None and drawing.projection is None else ()):
         outlines.model((fit.simpler or fit).model, marks[labels == label, 0], ax=ax, color=color_of(label))

@@ -1,0 +1,124 @@
+"""Exact neighbours in a point cloud, by a balanced k-d tree with backtracking (Friedman, Bentley and Finkel 1977)."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from outvote._jit import kernel, stage
+from outvote._jit.signatures import F64_1D, F64_2D, I32_1D, I32_2D, U8_1D, ReadOnly
+
+# A leaf has at most this many points. Measuring them takes about as long as reaching the leaf.
+LEAF = 16
+# This many of a node's points show along which axis it is longest.
+PROBES = 16
+# No tree has more levels than this.
+DEEPEST = 64
+
+
+class CloudTree(NamedTuple):
+    """Node n has the children 2n and 2n + 1, and the leaves come last."""
+
+    points: F64_2D  # leaf after leaf
+    rows: I32_1D  # where the caller had them
+    axes: U8_1D
+    cuts: F64_1D
+
+
+def build_tree(points: np.ndarray) -> CloudTree:
+    """Index finite points of shape (N, 3)."""
+    leaves = 1 << (max(len(points) - 1, 0) // LEAF).bit_length()
+    rows = np.arange(len(points), dtype=np.int32)
+    tree = CloudTree(np.array(points, float, order="C"), rows, np.zeros(leaves, np.uint8), np.zeros(leaves))
+    _split_nodes(tree)
+    return tree
+
+
+def nearest_in(
+    tree: CloudTree, queries: np.ndarray, count: int, reach: float = math.inf
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the squared distances and rows of each query's nearest points, padded with `reach` squared and -1."""
+    squares, found = np.empty((len(queries), count)), np.empty((len(queries), count), np.int32)
+    _search_all(tree, np.ascontiguousarray(queries, float), reach, new_stack(), squares, found)
+    return squares, found
+
+
+def neighbour_graph(tree: CloudTree, count: int) -> np.ndarray:
+    """Return the rows of each point's nearest points, itself among them. The tree must have `count` points."""
+    graph = np.empty((len(tree.rows), count), np.int32)
+    graph[tree.rows] = nearest_in(tree, tree.points, count)[1]  # in the tree's order, which the cache likes
+    return graph
+
+
+def new_stack() -> np.ndarray:
+    """Return the memory that `search` needs."""
+    return np.empty((DEEPEST, 2))
+
+
+@stage
+def search(
+    tree: CloudTree, x: float, y: float, z: float, reach: float, stack: F64_2D, squares: F64_1D, found: I32_1D
+) -> None:
+    """Fill `squares` and `found` for one query, as `nearest_in` does."""
+    points, leaves, last = tree.points, len(tree.cuts), len(found) - 1
+    for rank in range(len(found)):
+        squares[rank], found[rank] = reach * reach, -1
+    stack[0, 0], stack[0, 1], waiting, worst = 1, 0.0, 1, reach * reach
+    while waiting:
+        waiting -= 1
+        node, least = int(stack[waiting, 0]), stack[waiting, 1]
+        if not least < worst:
+            continue
+        while node < leaves:
+            axis = tree.axes[np.uint64(node)]
+            gap = (x if axis == 0 else y if axis == 1 else z) - tree.cuts[np.uint64(node)]
+            node = 2 * node + (gap >= 0)
+            stack[np.uint64(waiting), 0], stack[np.uint64(waiting), 1] = node ^ 1, max(gap * gap, least)
+            waiting += gap * gap < worst
+        start, stop = (node - leaves) * len(points) // leaves, (node - leaves + 1) * len(points) // leaves
+        for index in range(np.uint64(start), np.uint64(stop)):
+            square = (points[index, 0] - x) ** 2 + (points[index, 1] - y) ** 2 + (points[index, 2] - z) ** 2
+            if square < worst:
+                rank = last
+                while rank and square < squares[np.uint64(rank - 1)]:
+                    here, before = np.uint64(rank), np.uint64(rank - 1)
+                    squares[here], found[here], rank = squares[before], found[before], rank - 1
+                squares[rank], found[rank] = square, tree.rows[index]
+                worst = squares[last]
+
+
+@kernel
+def _search_all(
+    tree: CloudTree, queries: ReadOnly[F64_2D], reach: float, stack: F64_2D, squares: F64_2D, found: I32_2D
+) -> None:
+    for row in range(len(queries)):
+        search(tree, queries[row, 0], queries[row, 1], queries[row, 2], reach, stack, squares[row], found[row])
+
+
+@kernel
+def _split_nodes(tree: CloudTree) -> None:
+    """Cut each node at its median, by Hoare's selection."""
+    points, rows, width = tree.points, tree.rows, 1
+    for node in range(1, len(tree.cuts)):
+        width = node if node == 2 * width else width
+        low, high = (node - width) * len(points) // width, (node - width + 1) * len(points) // width - 1
+        middle, axis, longest = (2 * (node - width) + 1) * len(points) // (2 * width), 0, -1.0
+        for candidate in range(3):
+            least, most = math.inf, -math.inf
+            for index in range(low, high + 1, (high - low) // PROBES + 1):
+                least, most = min(least, points[index, candidate]), max(most, points[index, candidate])
+            axis, longest = (candidate, most - least) if most - least > longest else (axis, longest)
+        while low < high:
+            pivot, left, right = points[middle, axis], low, high
+            while left <= right:
+                while points[left, axis] < pivot:
+                    left += 1
+                while points[right, axis] > pivot:
+                    right -= 1
+                if left <= right:
+                    for column in range(3):
+                        points[left, column], points[right, column] = points[right, column], points[left, column]
+                    rows[left], rows[right] = rows[right], rows[left]
+                    left, right = left + 1, right - 1
+            low, high = left if right < middle else low, right if middle < left else high
+        tree.axes[node], tree.cuts[node] = axis, points[middle, axis]

@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+
+from outvote.spatial.cloud_tree import build_tree, nearest_in, neighbour_graph
+from outvote.spatial.normals import local_planes
+from outvote.spatial.voxels import voxel_labels
+
+
+@pytest.mark.parametrize("count", [1, 16, 17, 333])
+@pytest.mark.parametrize("decimals", [0, 9])
+def test_the_tree_agrees_with_comparing_all_pairs(count, decimals):
+    points, queries = np.split(np.random.default_rng(count).normal(size=(count + 40, 3)).round(decimals), [count])
+    all_squares, wanted = ((queries[:, None] - points) ** 2).sum(axis=2), min(count, 5)
+    squares, rows = nearest_in(build_tree(points), queries, wanted, reach=1.5)
+    assert squares == pytest.approx(np.minimum(np.sort(all_squares)[:, :wanted], 1.5**2))
+    assert np.where(rows < 0, 1.5**2, np.take_along_axis(all_squares, rows, 1)) == pytest.approx(squares)
+
+
+def test_local_planes_agree_with_the_singular_value_decomposition():
+    points = np.random.default_rng(0).normal(size=(200, 3)) * (1, 1, 0.1) + 1e6
+    graph = neighbour_graph(build_tree(points), 9)
+    normals, spreads = local_planes(points, graph)
+    _, values, axes = np.linalg.svd(points[graph] - points[graph].mean(axis=1, keepdims=True))
+    assert spreads == pytest.approx(values[:, ::-1] / 3, rel=1e-6)
+    assert np.abs((normals * axes[:, 2]).sum(axis=1)) == pytest.approx(1)
+
+
+def test_points_share_a_label_just_if_they_share_a_voxel():
+    points = np.random.default_rng(0).normal(size=(500, 3))
+    labels, voxels = voxel_labels(points, 0.7), np.floor(points / 0.7)
+    assert np.array_equal(labels[:, None] == labels, (voxels[:, None] == voxels).all(axis=2))
