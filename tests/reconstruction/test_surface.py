@@ -41,14 +41,13 @@ def photograph(view):
     return np.where(sky[..., None], np.nan, points), np.where(sky, 200, brightness(points))
 
 
-@pytest.fixture(scope="module")
-def scene():
+def make_scene(noise):
     views, images, random = [], [], np.random.default_rng(1)
     for number, gain in enumerate(GAINS):
         rotation = Rotation.from_euler("yx", [4 * (2 - number), 183], degrees=True).as_matrix()
         center = [0.5 * number - 1, 1.5 + 0.2 * (number % 2), 4.5]
         views.append(View(f"{number:06}.jpg", SIZE, CAMERA, rotation, -rotation @ center, None, None))
-        image = gain * photograph(views[-1])[1] + random.normal(0, 1, SIZE[::-1])
+        image = gain * photograph(views[-1])[1] + random.normal(0, noise, SIZE[::-1])
         images.append(np.uint8(np.clip(ndimage.gaussian_filter(image, 0.6), 0, 255)))
     points = photograph(views[2])[0][::15, ::15].reshape(-1, 3)
     points = points[np.isfinite(points[:, 0])]
@@ -56,6 +55,11 @@ def scene():
     return Reconstruction("ok", "", tuple(views), sparse=Cloud(points, np.zeros(points.shape, np.uint8))), Source(
         images
     )
+
+
+@pytest.fixture(scope="module")
+def scene():
+    return make_scene(noise=1)
 
 
 def densify(scene, detail="medium", workers=2):
@@ -87,8 +91,9 @@ def test_the_mesh_is_one_true_surface(model):
     assert np.average(shape.face_normals[:, 1:].max(axis=1) > 0.9, weights=shape.area_faces) > 0.9
 
 
-def test_the_plain_wall_is_filled_but_not_the_doorway_or_the_sky(model):
-    shape = welded(model)
+@pytest.mark.parametrize("noise", [0, 1, 3])
+def test_the_plain_wall_is_filled_but_not_the_doorway_or_the_sky(noise):
+    shape = welded(densify(make_scene(noise)))
     assert area_within(shape, (-1.3, 0.4, 1.25, 2.2), 0) == pytest.approx(1, abs=0.15)
     assert area_within(shape, (0.75, 1.65, 0, 1.95), 0.1) < 0.01
     assert shape.vertices[:, 1].max() < 2.7

@@ -3,6 +3,8 @@
 import hashlib
 import json
 import re
+import shutil
+import tempfile
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
@@ -14,6 +16,7 @@ from outvote.io.files import PathLike, atomic_write
 
 # Raise it when a stage's arrays or their meaning change: stages of another version are computed again.
 VERSION = 3
+SCRATCH = "outvote-scratch-"
 
 Arrays = dict[str, np.ndarray]
 
@@ -62,6 +65,14 @@ class Store:
         if arrays is None:
             self.save(stage, key, arrays := compute())
         return arrays
+
+    def scratch(self) -> tempfile.TemporaryDirectory[str]:
+        """Return a temporary folder. It is in the store if there is one, since the system's may be held in memory."""
+        if self.folder is not None:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            for abandoned in self.folder.glob(f"{SCRATCH}*"):  # by a run that was killed
+                shutil.rmtree(abandoned, ignore_errors=True)
+        return tempfile.TemporaryDirectory(prefix=SCRATCH, dir=self.folder)
 
     def tidy(self) -> None:
         """Of the stages that this run went through, delete what only earlier inputs needed."""

@@ -1,6 +1,5 @@
 """From all depth maps to one mesh."""
 
-import itertools
 import math
 
 import numpy as np
@@ -17,7 +16,8 @@ from outvote.reconstruction.dense.tsdf import Field, incidence, integrate
 from outvote.reconstruction.dense.workspace import Workspace
 
 LEAF_PIXELS = 3.0  # across a leaf in the depth map that shows it largest: about what one matching cost resolves
-MOST_BLOCKS = 8_000_000  # of the octree, which with its mesh then takes about 2 GB
+MOST_BLOCKS = 12_000_000  # of the octree, which with its mesh then takes under 3 GB
+CHUNK = 8192  # blocks that a thread takes at a time. They were made together, so a view misses most chunks whole.
 TOLERANCE = 0.1  # leaves by which decimation may move the surface: less than its noise
 LONGEST_EDGE = 10.0  # leaves. A texture is stretched evenly over a face, and on a longer one perspective would show.
 SAMPLING = 97  # one depth in so many is enough to know the scene's extent and scale
@@ -57,14 +57,26 @@ def _build_octree(work: Workspace, pixels: float) -> Octree | None:
 
 def _distances(work: Workspace, tree: Octree, pixels: float) -> np.ndarray:
     """Threads take parts of the tree, not maps, so that the sums do not depend on their number."""
-    field, cuts = Field.empty(len(tree.children)), np.linspace(0, len(tree.cubes), 8 * work.workers + 1, dtype=int)
+    field, starts = Field.empty(len(tree.children)), np.arange(0, len(tree.cubes), CHUNK)
+    low, high = (bound.reduceat(tree.cubes[:, :3], starts) for bound in (np.minimum, np.maximum))
 
-    def prepare(number: int) -> tuple[DepthMap, np.ndarray]:
-        return (depths := work.depth_map("filled", number)), incidence(depths)
+    def prepare(number: int) -> tuple[DepthMap, np.ndarray, np.ndarray]:
+        depths = work.depth_map("filled", number)
+        return depths, incidence(depths), starts[_in_frustum(depths, low, high)]
 
-    def add(part: tuple[int, int, DepthMap, np.ndarray]) -> None:
-        integrate(tree, *part, pixels, field)
+    def add(part: tuple[int, DepthMap, np.ndarray]) -> None:
+        start, depths, cosines = part
+        integrate(tree, start, min(start + CHUNK, len(tree.cubes)), depths, cosines, pixels, field)
 
-    for prepared in work.each("Fusing", prepare, work.references):
-        list(map_in_order(add, [(*part, *prepared) for part in itertools.pairwise(cuts)], work.workers, chunk_size=1))
+    for depths, cosines, seen in work.each("Fusing", prepare, work.references):
+        list(map_in_order(add, [(start, depths, cosines) for start in seen], work.workers, chunk_size=1))
     return field.distances()
+
+
+def _in_frustum(depths: DepthMap, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Tell for boxes whether they reach inside all four sides of a view's pyramid."""
+    (left, top), (right, bottom) = np.nanmin(depths.slopes, axis=(1, 2)), np.nanmax(depths.slopes, axis=(1, 2))
+    inward = np.array([[1, 0, -left], [0, 1, -top], [-1, 0, right], [0, -1, bottom]]) @ depths.projector.rotation
+    return np.all(
+        ((low + high) / 2 - depths.projector.center) @ inward.T + (high - low) / 2 @ abs(inward.T) >= 0, axis=1
+    )

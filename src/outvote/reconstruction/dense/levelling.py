@@ -13,7 +13,7 @@ BLUR = 4  # pixels of a depth map over which a colour is taken, so that a slight
 USABLE = 8, 247  # gray levels between which a colour is neither noise nor clipped
 ROUNDS = 4  # of reweighting
 OUTLIER = 0.15  # the difference of logarithms at which a colour counts half: a highlight, or something that moved
-RIDGE = 1e-3  # in observations. It makes the geometric mean of the gains 1.
+RIDGE = 0.02  # of each observation, as a pull towards a gain of 1. Without it, gains drift along a chain of photos.
 FIELD_STEP = 8  # pixels of a depth map for each of a field of offsets
 SCALES = 1, 3, 9  # of the Gaussians that spread an offset from its seam, in pixels of that field
 FADING = 0.1  # the weight of each scale against the one before, and of no offset against the last
@@ -40,7 +40,7 @@ def exposure_gains(vertices: Sequence[np.ndarray], colors: Sequence[np.ndarray])
         totals = np.bincount(points, weights)
         means = sparse.csr_array((weights / totals[points], (points, rows)))
         shares = means @ by_view.T
-        system = np.diag(by_view @ weights + RIDGE) - (shares.T * totals @ shares).toarray()
+        system = np.diag((1 + RIDGE) * (by_view @ weights) + 1e-6) - (shares.T * totals @ shares).toarray()
         gains = np.linalg.solve(system, by_view @ (weights[:, None] * ((means @ values)[points] - values)))
         corrected = values + gains[views]
         weights = usable / (1 + np.mean((corrected - (means @ corrected)[points]) ** 2, axis=1) / OUTLIER**2)

@@ -1,11 +1,11 @@
 """Depth for plain walls and floors, from planes fitted to what was measured in and around them.
 
-A plain region's outline is no evidence by itself: that of the sky, or of a doorway, lies on a plane too. So a plane
-needs measured depths well inside the region, or faint texture that the photos show alike on it, or something that
-hangs on it, such as a poster, with the region all around.
+A plain region's outline is no evidence by itself: that of the sky, or of a doorway, lies on a plane too. Nor are depths
+inside it, which semi-global matching carries in from the outline. So the photos must show the region's faint texture
+alike at those depths, or something such as a poster must hang on the plane, with the region all around it.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +19,7 @@ from outvote.imaging.sampling import sample
 from outvote.imaging.smoothing import blur
 from outvote.models.flats.plane import Plane
 from outvote.reconstruction.dense.depth_maps import DISPARITY_TOLERANCE, DepthMap, count_votes, doubled, halved
-from outvote.reconstruction.result import View
+from outvote.reconstruction.dense.photo_consistency import Witnesses, correlates, some_pixels
 
 # Lengths are in pixels of a halved depth map.
 PLAIN_SLOPE = 3.0  # gray levels for each pixel, in any channel: more than noise and grain, and less than an edge
@@ -28,10 +28,8 @@ OUTLINE = 3  # pixels outside a region whose depths belong to its outline
 INTERIOR = 3  # pixels inside it, beyond which a depth was not carried in from the outline
 QUIET = 6  # pixels inside it, beyond which the outline leaves no trace in the faint texture
 FEWEST_POINTS = 30  # of a plane: several matching windows, so that one chance match is not enough
-MOST_POINTS = 600  # that a plane is fitted to or tested on; more add only time
 MOST_PLANES = 3  # in a region, as in a corner of a room
 MAJORITY = 0.7  # of the measured depths on a plane's part of the region, which must lie on it
-LEAST_CORRELATION = 0.25  # of the faint texture, and its lead over that of a surface far behind
 MOST_CONTRADICTED = 0.1  # of a plane's pixels that other maps may see through
 RELIEF = 3.0  # pixels: the Gaussian over which a surface's own departure from its plane is kept
 EMPTY = 0.2  # of a region's interior. With fewer depths and no plane it may be sky, and loses those that it has.
@@ -45,30 +43,19 @@ class Region(NamedTuple):
     distances: np.ndarray  # from the outline: positive inside, and negative outside
 
 
-class Witnesses(NamedTuple):
-    """What a plane is tested against."""
-
-    view: View
-    texture: np.ndarray  # see `faint_texture`
-    partners: Sequence[tuple[View, np.ndarray]]  # the same two of each
-    neighbours: Sequence[DepthMap]
-
-
-def faint_texture(gray: np.ndarray) -> np.ndarray:
-    """Return a difference of Gaussians of the halved image, which holds neither its noise nor its shading."""
-    half = reduce(gray.astype(np.float32), 2)
-    return blur(half, 1.3) - blur(half, 2.6)
-
-
 def fill_planes(depths: DepthMap, image: np.ndarray, witnesses: Witnesses) -> np.ndarray:
     """Return the depths with planes on the plain regions that have evidence of one, and nothing on the empty ones."""
     half = halved(depths)
     disparities, filled = 1 / (half.depth * half.resolution), np.full_like(half.depth, np.nan)
     empty = np.zeros(filled.shape, bool)
     for region in _plain_regions(image):
+        quiet = (region.distances > QUIET) & np.isfinite(disparities[region.box])
+        if quiet.sum() >= SMALLEST_REGION and not correlates(witnesses, region.box, quiet, half.depth[region.box]):
+            disparities[region.box][region.pixels] = np.nan
+            empty[region.box] |= region.pixels
         for part, plane in _planes(region, half, disparities[region.box], witnesses):
             np.copyto(filled[region.box], plane, where=part & np.isnan(filled[region.box]))
-        interior = region.distances > INTERIOR
+        interior = region.distances > (QUIET if (region.distances > QUIET).sum() >= SMALLEST_REGION else INTERIOR)
         known = np.isfinite(disparities[region.box][interior]) | np.isfinite(filled[region.box][interior])
         if known.sum() < EMPTY * len(known):
             empty[region.box] |= region.distances > -OUTLINE
@@ -103,7 +90,7 @@ def _planes(
     measured = near & np.isfinite(disparities + u)
     left = measured.copy()
     for _ in range(MOST_PLANES):
-        rows = _some(left & interior if np.count_nonzero(left & interior) >= FEWEST_POINTS else left)
+        rows = some_pixels(left & interior if np.count_nonzero(left & interior) >= FEWEST_POINTS else left)
         if len(rows[0]) < FEWEST_POINTS:
             return
         found = fit(Plane, np.column_stack([u[rows], v[rows], disparities[rows]]), threshold=DISPARITY_TOLERANCE)
@@ -117,20 +104,20 @@ def _planes(
         left &= ~on
         part = _hull(on) & (region.distances > -OUTLINE) & (plane > 0)
         inner, inner_on = np.count_nonzero(part & interior & measured), np.count_nonzero(part & interior & on)
-        if inner >= FEWEST_POINTS:
-            supported = bool(inner_on >= MAJORITY * inner)
+        if inner >= FEWEST_POINTS and inner_on < MAJORITY * inner:
+            continue
+        quiet, unmeasured = part & (region.distances > QUIET), bool(inner < FEWEST_POINTS)
+        if quiet.sum() >= SMALLEST_REGION:
+            depths = 1 / (np.where(quiet, plane, 1) * half.resolution)
+            supported = correlates(witnesses, region.box, quiet, depths, better_than_far=unmeasured)
         else:
-            supported = _surrounds(region, on, measured) or _correlates(region, part, plane, half, witnesses)
+            supported = not unmeasured
+        supported = supported or _surrounds(region, on, measured)
         # Outside the region, and where something else was measured, the plane only fills holes.
         part &= ~measured | (on & region.pixels)
         if supported and not _is_seen_through(region, part & ~measured, plane, half, witnesses):
             relief = blur(np.where(on, disparities - plane, 0), RELIEF) / (blur(on, RELIEF) + 0.05)
             yield part, plane + relief
-
-
-def _some(mask: np.ndarray) -> tuple[np.ndarray, ...]:
-    places = np.flatnonzero(mask)
-    return np.unravel_index(places[:: len(places) // MOST_POINTS + 1], mask.shape)
 
 
 def _hull(mask: np.ndarray) -> np.ndarray:
@@ -149,32 +136,8 @@ def _surrounds(region: Region, on: np.ndarray, measured: np.ndarray) -> bool:
     return bool((islands & on).sum() >= max(FEWEST_POINTS, MAJORITY * (islands & measured).sum()))
 
 
-def _correlates(region: Region, part: np.ndarray, plane: np.ndarray, half: DepthMap, witnesses: Witnesses) -> bool:
-    """Tell whether the partners show the region's faint texture where the plane puts it, and not farther away."""
-    quiet = part & (region.distances > QUIET)
-    if np.count_nonzero(quiet) < SMALLEST_REGION:
-        return False
-    y, x = rows = _some(quiet)
-    pixels = 2 * np.column_stack([x + region.box[1].start, y + region.box[0].start]) + 0.5
-    ours, correlations = witnesses.texture[region.box][rows], []
-    for nearness in 1, 0.5, 1e-3:
-        points = witnesses.view.to_world(pixels, 1 / (nearness * plane[rows] * half.resolution))
-        theirs = np.array(
-            [sample(texture, *(view.project(points).T - 0.5) / 2) for view, texture in witnesses.partners]
-        )
-        seen = np.isfinite(theirs)
-        first, second = np.broadcast_to(ours, theirs.shape)[seen], theirs[seen]
-        correlations.append(_correlation(first, second) if 2 * len(first) > len(ours) else 0.0)
-    return bool(correlations[0] > LEAST_CORRELATION + max(*correlations[1:], 0))
-
-
-def _correlation(first: np.ndarray, second: np.ndarray) -> float:
-    first, second = first - first.mean(), second - second.mean()
-    return float(first @ second / (np.linalg.norm(first) * np.linalg.norm(second) + 1e-9))
-
-
 def _is_seen_through(region: Region, part: np.ndarray, plane: np.ndarray, half: DepthMap, witnesses: Witnesses) -> bool:
-    rows = _some(part)
+    rows = some_pixels(part)
     depth = 1 / (plane[rows][None] * np.float32(half.resolution))
     points = half._replace(slopes=np.array([[each[region.box][rows]] for each in half.slopes]), depth=depth)
     agreeing, contradicting = count_votes(points, np.zeros(depth.shape, np.uint8), witnesses.neighbours)

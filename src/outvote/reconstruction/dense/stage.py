@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import tempfile
 
 import numpy as np
 
@@ -12,7 +11,8 @@ from outvote.imaging.pyramids import resize
 from outvote.reconstruction.dense.cloud import lift, owned_pixels
 from outvote.reconstruction.dense.depth_maps import DepthMap, close_gaps, confirmed, measure, merge
 from outvote.reconstruction.dense.fusion import LEAF_PIXELS, fuse
-from outvote.reconstruction.dense.planes import Witnesses, faint_texture, fill_planes
+from outvote.reconstruction.dense.photo_consistency import Witnesses, faint_texture
+from outvote.reconstruction.dense.planes import fill_planes
 from outvote.reconstruction.dense.texturing import texture
 from outvote.reconstruction.dense.view_selection import shared_points
 from outvote.reconstruction.dense.workspace import Workspace
@@ -26,7 +26,7 @@ def densify(
     model: Reconstruction, source: Source, store: Store, key: str, detail: str, workers: int | None
 ) -> Reconstruction:
     """Return the model with its dense cloud and mesh. `key` names the sparse model in the store."""
-    with tempfile.TemporaryDirectory(prefix="outvote-") as folder:
+    with store.scratch() as folder:
         work = Workspace(model, source, DETAILS[detail], folder, workers)
         _make_depth_maps(work, store, digest(key, DETAILS[detail]))
         mesh, leaf = fuse(work)
@@ -41,7 +41,7 @@ def densify(
 
 
 def _make_depth_maps(work: Workspace, store: Store, key: str) -> None:
-    """Leave each reference's depths in the workspace: as "raw", as "measured" once confirmed, and "filled"."""
+    """Leave each reference's depths in the workspace: "raw", "measured" once confirmed, "kept", and "filled"."""
 
     def shrink(number: int, photo: np.ndarray) -> None:
         work["image", number] = image = resize(photo, work.views[number].size)
@@ -69,6 +69,7 @@ def _make_depth_maps(work: Workspace, store: Store, key: str) -> None:
         own, *partners = ((work.views[each], work["texture", each]) for each in numbers)
         witnesses = Witnesses(*own, partners, work.neighbours("measured", number))
         filled = measured._replace(depth=fill_planes(measured, work["image", number], witnesses))
+        work["kept", number] = np.where(np.isnan(filled.depth), np.nan, measured.depth)
         for down, right in (0, 1), (1, 0):
             close_gaps(filled, work["gray", number], down, right)
         work["filled", number] = filled.depth
@@ -82,9 +83,7 @@ def _make_cloud(work: Workspace) -> tuple[Cloud, int]:
     """Return the cloud of measured depths, and one in how many of them it holds."""
 
     def count(number: int) -> int:
-        work["owned", number] = owned = owned_pixels(
-            work.depth_map("measured", number), work.neighbours("measured", number)
-        )
+        work["owned", number] = owned = owned_pixels(work.depth_map("kept", number), work.neighbours("kept", number))
         return len(owned)
 
     counts = np.fromiter(work.each("Cloud", count, work.references), int)
@@ -93,6 +92,6 @@ def _make_cloud(work: Workspace) -> tuple[Cloud, int]:
     points, normals, colors = (np.empty((ends[-1], 3), kind) for kind in (np.float32, np.float32, np.uint8))
     for number, start, stop in zip(work.references, ends, ends[1:], strict=False):
         pixels = work["owned", number][::stride].copy()
-        lift(work.depth_map("measured", number), pixels, points[start:stop], normals[start:stop])
+        lift(work.depth_map("kept", number), pixels, points[start:stop], normals[start:stop])
         colors[start:stop] = work["image", number].reshape(-1, 3)[pixels]
     return Cloud(points, colors, normals), stride

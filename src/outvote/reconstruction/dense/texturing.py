@@ -43,7 +43,7 @@ def texture(mesh: Mesh, work: Workspace) -> tuple[Patch, ...]:
     return tuple(work.each_photo("Textures", make_patch, parts))
 
 
-def _choose_photos(mesh: Mesh, normals: np.ndarray, work: Workspace) -> tuple[np.ndarray, dict[int, np.ndarray]]:
+def _choose_photos(mesh: Mesh, normals: np.ndarray, work: Workspace) -> tuple[np.ndarray, np.ndarray]:
     """Return the view of each face, and the gains of each view."""
     stars, calm, spare = Stars.of(mesh), normals.copy(), np.empty_like(normals)
     for _ in range(NORMAL_ROUNDS):
@@ -51,18 +51,23 @@ def _choose_photos(mesh: Mesh, normals: np.ndarray, work: Workspace) -> tuple[np
         calm, spare = spare, calm
     stride = len(mesh.vertices) // (GAIN_SAMPLES * len(work.used)) + 1
 
-    def look(number: int) -> tuple[Sight, np.ndarray, np.ndarray]:
+    def look(number: int) -> tuple[Sight, np.ndarray, tuple[np.ndarray, np.ndarray]]:
         view = work.views[number]
         sight = sight_of(mesh, calm, Projector.of(view), work.photos[number].size[0] / view.size[0])
         sampled = sight.vertices % stride == 0
-        return sight, sight.vertices[sampled], colors_at(work["image", number], sight.pixels[sampled])
+        colors = colors_at(work["image", number], np.concatenate([sight.middles, sight.pixels[sampled]]))
+        return (
+            sight,
+            colors[: len(sight.faces)].astype(np.uint8),
+            (sight.vertices[sampled], colors[len(sight.faces) :].copy()),
+        )
 
-    candidates, samples = Candidates.empty(len(mesh.faces)), []
-    for number, (sight, *sample) in zip(work.used, work.each("Visibility", look, work.used), strict=True):
-        offer(candidates, number, sight.faces, sight.qualities)
+    candidates, samples, gains = Candidates.empty(len(mesh.faces)), [], np.ones((len(work.views), 3))
+    for number, (sight, colors, sample) in zip(work.used, work.each("Visibility", look, work.used), strict=True):
+        offer(candidates, number, sight.faces, sight.qualities, colors)
         samples.append(sample)
-    gains = exposure_gains(*zip(*samples, strict=True))
-    return choose_views(candidates, adjacent_faces(mesh)), dict(zip(work.used, gains, strict=True))
+    gains[work.used] = exposure_gains(*zip(*samples, strict=True))
+    return choose_views(candidates, gains, adjacent_faces(mesh)), gains
 
 
 def _pixels_in(view: View, points: np.ndarray) -> np.ndarray:

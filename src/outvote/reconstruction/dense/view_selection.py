@@ -11,6 +11,7 @@ from outvote.reconstruction.result import View
 ENOUGH_VIEWS = 4  # depth maps of a point
 LEAST_NEW = 0.1  # a view is skipped unless this share of its points has fewer
 BEST_ANGLE = math.radians(10)  # narrower pairs measure poorly, and wider ones match poorly
+PRECISE_ANGLE = math.radians(12)  # a wider pair is no more precise, since a surface looks more unlike in it
 FEWEST_SHARED = 20  # points, which show a pair's range of disparities
 PARTNERS = 2  # so that each side of an object is seen past by one
 PARTS = 8  # of an image along each side
@@ -71,7 +72,7 @@ def _partners(views: list[View], number: int, candidates: list[int], points: np.
         angles = np.arccos(np.clip(np.sum(ours * theirs, axis=1) / (distances * their_distances), -1, 1))
         zooms = distances / their_distances * other.camera.intrinsics[0] / view.camera.intrinsics[0]
         row[both] = angles / BEST_ANGLE * np.exp(-angles / BEST_ANGLE) * np.minimum(zooms, 1 / zooms) ** 4
-        baselines.append(np.mean(angles * distances))
+        baselines.append(np.mean(np.minimum(angles, PRECISE_ANGLE) * distances))
     # Each part of the image counts alike, however many features it has.
     parts = (view.pixels / view.size * PARTS).astype(int).clip(0, PARTS - 1) @ (1, PARTS)
     weights, sides = (

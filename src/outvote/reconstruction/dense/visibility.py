@@ -16,6 +16,8 @@ SLACK = 3.0  # leaves by which a vertex may lie behind the z-buffer, as on a slo
 RIM = (
     0.08  # of the image's width. Within it a view counts less, for its blur and vignetting, and so that seams avoid it.
 )
+OUTLINE = 5  # pixels by which the mesh's outline of an object can miss the photo's
+BESIDE_OUTLINE = 0.2  # the worth of a view there, which may show the object in place of what lies behind it
 
 
 class Sight(NamedTuple):
@@ -23,8 +25,9 @@ class Sight(NamedTuple):
 
     faces: np.ndarray
     qualities: np.ndarray  # the logarithm of how many pixels of the photo a unit of the surface covers
-    vertices: np.ndarray  # those of the faces
+    vertices: np.ndarray  # that it sees, in order
     pixels: np.ndarray  # of those vertices
+    middles: np.ndarray  # the pixels of the faces' middles
 
 
 def sight_of(mesh: Mesh, normals: np.ndarray, view: Projector, zoom: float) -> Sight:
@@ -36,7 +39,9 @@ def sight_of(mesh: Mesh, normals: np.ndarray, view: Projector, zoom: float) -> S
     faces = np.empty(len(mesh.faces), np.int32)
     faces = faces[: _list_visible(mesh.faces, seen, nearness, mesh.sides, qualities, faces)].copy()
     vertices = np.flatnonzero(qualities > -np.inf)
-    return Sight(faces, qualities[mesh.faces[faces]].mean(axis=1) + 2 * math.log(zoom), vertices, seen[vertices, :2])
+    corners = mesh.faces[faces].T
+    face_qualities = qualities[corners].mean(axis=0) + np.float32(2 * math.log(zoom))
+    return Sight(faces, face_qualities, vertices, seen[vertices, :2], seen[corners, :2].mean(axis=0))
 
 
 @kernel
@@ -79,6 +84,9 @@ def _rate_vertices(
         if depth > 0 and not _is_hidden(nearness, x, y, depth, mesh.sides[vertex]):
             cosine = dot(row_of(normals, vertex), unit(minus(view.center, row_of(mesh.vertices, vertex))))
             inside = min((min(x, y, width - x, height - y) + 1) / (RIM * width), 1)
+            for right, down in (OUTLINE, 0), (-OUTLINE, 0), (0, OUTLINE), (0, -OUTLINE):
+                beside = min(max(x + right, 0), width - 1), min(max(y + down, 0), height - 1)
+                inside *= BESIDE_OUTLINE if _is_hidden(nearness, *beside, depth, OUTLINE * mesh.sides[vertex]) else 1
             qualities[vertex] = math.log(max(cosine, 0.01) * inside * (view.focal / depth) ** 2)
 
 
