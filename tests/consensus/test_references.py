@@ -15,7 +15,7 @@ from outvote.consensus.search import irls, preemption, scoring
 from outvote.consensus.state import BINS, PointSet
 from outvote.consensus.verify import histogram, nfa, noise
 from outvote.fitting.arguments import as_arrays
-from outvote.numerics.probability import BANDS_TRIED, gaussian_quantile, log_false_alarms
+from outvote.numerics.probability import BANDS_TRIED, gaussian_quantile, log_f_tail, log_false_alarms, region_widening
 
 SEEDS = range(5)
 
@@ -140,3 +140,21 @@ def test_each_point_counts_as_one_over_its_largest_crowd(seed):
 @pytest.mark.parametrize("codimension", [1, 2, 3, 8])
 def test_the_quantile_is_that_of_the_chi_distribution(codimension):
     assert gaussian_quantile(codimension, 0.995) == pytest.approx(stats.chi.ppf(0.995, codimension))
+
+
+@pytest.mark.parametrize(("ratio", "first", "second"), [(161.4, 1, 1), (5.14, 2, 6), (30.0, 3, 40), (1.5, 2, 100)])
+def test_the_tail_of_f(ratio, first, second):
+    assert log_f_tail(ratio, first, second) == pytest.approx(stats.f.logsf(ratio, first, second), abs=1e-3)
+
+
+@pytest.mark.parametrize(("freedoms", "redundancy"), [(1, 1), (2, 2), (8, 1), (8, 4), (3, 400)])
+def test_a_region_widens_from_chi_squared_to_f(freedoms, redundancy):
+    exact = freedoms * stats.f.ppf(0.95, freedoms, redundancy) / stats.chi2.ppf(0.95, freedoms)
+    assert region_widening(freedoms, redundancy) == pytest.approx(exact, rel=1e-3)
+
+
+@pytest.mark.parametrize("step", [0.0, 0.01, 0.25, 7.0])
+def test_the_step_of_a_column_is_found_from_any_origin(step):
+    values = np.random.default_rng(0).uniform(0, 100, (300, 2))
+    estimator, data = loaded(ov.Line, (np.round(values / step) * step if step else values) + 1234.567)
+    assert data.grid.steps * estimator.unit == pytest.approx([step, step], rel=1e-6)

@@ -18,7 +18,7 @@ from outvote.consensus.search.structures import prefer_largest, split_layers
 from outvote.consensus.state import FEW_POINTS, FEW_SAMPLES, Workspace
 from outvote.consensus.verify.ambiguity import is_ambiguous
 from outvote.consensus.verify.degeneracy import is_degenerate
-from outvote.consensus.verify.majority import BLOB_SHARE, MAJORITY, is_one_piece, majority_false_alarms
+from outvote.consensus.verify.majority import BLOB_SHARE, MAJORITY, THIN, is_one_piece, majority_false_alarms, thickness
 from outvote.consensus.verify.snooping import snoop
 
 # These are the stages, in order.
@@ -153,12 +153,12 @@ def is_agreed_on(space: Workspace) -> bool:
     data, noise, family = space.data, space.data.noise, space.family
     if data.count <= family.sample_size:
         return True
-    is_few = data.count < FEW_SAMPLES * family.sample_size
-    if is_few and noise.support >= MAJORITY * data.count and noise.chance <= AGREEING_CHANCE:
+    measure(data, data.model)
+    is_few_and_most = data.count < FEW_SAMPLES * family.sample_size and noise.support >= MAJORITY * data.count
+    if is_few_and_most and (noise.chance <= AGREEING_CHANCE or thickness(data, space.spare) <= THIN):
         return True
     if family.pairings or family.is_cluster:
         return False
-    measure(data, data.model)
     if not majority_false_alarms(data, space.spare, BLOB_SHARE * family.blob_thickness) < 0:
         return False
     return data.count <= 2 * FEW_POINTS or is_one_piece(space.spare, noise.resolution)

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -18,10 +19,9 @@ def gaussian_quantile(codimension: int, probability: float) -> float:
     """Return the distance, in standard deviations, within which this share of Gaussian inliers lies."""
     if not 0 < probability < 1:
         return math.inf if probability else 0.0
-    low, high = 0.0, 10 + math.sqrt(codimension)
-    while low < (middle := (low + high) / 2) < high:
-        low, high = (middle, high) if _chi_tail(middle, codimension) > 1 - probability else (low, middle)
-    return high
+    return _root(
+        lambda distance: _chi_tail(distance, codimension) - (1 - probability), 0.0, 10 + math.sqrt(codimension)
+    )
 
 
 def _chi_tail(distance: float, codimension: int) -> float:
@@ -79,11 +79,18 @@ def log_f_tail(ratio: float, first: int, second: int) -> float:
     return a * math.log(x) + b * math.log1p(-x) + math.log(series / a) - log_beta
 
 
-def student_widening(redundancy: float) -> float:
-    """Return the 97.5% quantile of Student's t over that of a Gaussian, by Fisher's expansion."""
-    if redundancy < 1.5:
-        return math.tan(0.475 * math.pi) / gaussian_quantile(1, 0.95)
-    z = gaussian_quantile(1, 0.95) ** 2  # only even powers remain
-    terms = (z + 1) / 4, ((5 * z + 16) * z + 3) / 96, (((3 * z + 19) * z + 17) * z - 15) / 384
-    last = ((((79 * z + 776) * z + 1482) * z - 1920) * z - 945) / 92160
-    return 1 + sum(term * redundancy**-power for power, term in enumerate((*terms, last), 1))
+@functools.lru_cache(1024)
+def region_widening(freedoms: int, redundancy: int) -> float:
+    """Return how much a covariance must grow for its 95% region to hold, if sigma has only this redundancy.
+
+    That is the quantile of Fisher's F over that of chi-squared per freedom.
+    """
+    known = gaussian_quantile(freedoms, 0.95) ** 2 / freedoms
+    return _root(lambda ratio: log_f_tail(ratio, freedoms, redundancy) - math.log(0.05), known, 300.0) / known
+
+
+def _root(falling: Callable[[float], float], low: float, high: float) -> float:
+    """Return where a falling function crosses zero, by bisection."""
+    while low < (middle := (low + high) / 2) < high:
+        low, high = (middle, high) if falling(middle) > 0 else (low, middle)
+    return high

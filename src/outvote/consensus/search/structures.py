@@ -24,8 +24,10 @@ from outvote.consensus.verify.noise import estimate_noise
 
 # This many points show a structure that holds a good share of them.
 PROBE_POINTS = 128
-# Inliers whose median residual is below this share of a Gaussian's have a heavy tail, which no average of two has.
-HEAVY_TAIL = 0.6
+# Inliers whose median residual is below this share of a Gaussian's have a heavy tail, or a smaller second layer.
+HEAVY_TAIL = 0.8
+# From one doubling of the distance to the next, a heavy tail loses less than this factor of its points.
+TAIL_DECAY = 10
 # A layer within the inliers is sought with a loss that is truncated at these shares of their noise. Under the
 # first, a flexible model may still cross from one layer to the other.
 LAYER_TRUNCATIONS = (0.5, 0.2, 0.1)
@@ -52,13 +54,19 @@ MOST_REPLACEMENTS = 3
 def split_layers(space: Workspace) -> None:
     """If the inliers are two layers with a gap between them, make one of those the best model."""
     data, layer, noise, family = space.data, space.rival, space.data.noise, space.family
+    if noise.sigma <= noise.resolution or noise.is_exact:
+        return
     gaussian_median = math.sqrt(family.codimension * (1 - 2 / (9 * family.codimension)) ** 3) * noise.sigma
-    if noise.median < HEAVY_TAIL * gaussian_median or noise.sigma <= noise.resolution or noise.is_exact:
+    is_lopsided = noise.median < HEAVY_TAIL * gaussian_median
+    if is_lopsided and _tail_goes_on(data):
         return
     if take_by_error(layer, data, 0.0, noise.threshold**2, PROBE_POINTS) < 4 * family.sample_size:
         return
     for share in LAYER_TRUNCATIONS:
-        if not _find_sharper(layer, data.model, share * noise.sigma * math.sqrt(family.codimension)):
+        if (
+            not _find_sharper(layer, data.model, share * noise.sigma * math.sqrt(family.codimension))
+            and not is_lopsided
+        ):
             return
         estimate_noise(layer, family.sample_size, 0.0, math.inf)
         lowest = bin_of(max(layer.noise.band / 2, layer.noise.resolution) ** 2)
@@ -68,15 +76,26 @@ def split_layers(space: Workspace) -> None:
 
 
 @subkernel
+def _tail_goes_on(points: PointSet) -> bool:
+    """Say whether the residuals thin out as a heavy tail does. Those of a second layer end abruptly."""
+    errors, limit, last, beyond = points.errors, points.noise.threshold**2, 0, 0
+    for column in range(points.count):
+        last += (errors[column] > limit / 4) & (errors[column] <= limit)
+        beyond += (errors[column] > limit) & (errors[column] <= 4 * limit)
+    return TAIL_DECAY * (beyond + 1) > last
+
+
+@subkernel
 def _find_sharper(points: PointSet, model: np.ndarray, truncation: float) -> bool:
     """Look for a model that scores clearly better than this one under so narrow a loss."""
     set_loss(points, truncation / 2, truncation, False)
     # A hypothesis also gains from passing through its own sample.
     own, points.score = score(points, model) + points.family.sample_size * math.log2(5), 0.0
     sample_round(points, BATCH, 1)
-    if not points.shortlist_scores[0] > own / LAYER_GAIN:
+    is_promising = points.shortlist_scores[0] > own / LAYER_GAIN
+    copy(points.model, points.shortlist[0] if is_promising else model, points.family.size)
+    if not is_promising:
         return False
-    copy(points.model, points.shortlist[0], points.family.size)
     irls(points, FINAL_STEPS, 1.0, POLISH_STEP)  # the wider loss of polishing would lead back to the average
     return points.score > LAYER_GAIN * own
 

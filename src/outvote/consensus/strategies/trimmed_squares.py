@@ -35,7 +35,7 @@ FINAL_TRUNCATION = 3.5
 # Among fewer inliers than this, the sharpest band is often only their lucky middle.
 FEW_ROWS = 50
 # A table without a trend gets one this often.
-FALSE_ALARMS = 0.003
+FALSE_ALARMS = 0.01
 # An eigenvalue of the terms' scatter below this share of the largest is rounding error.
 UNDETERMINED = 1e-12
 

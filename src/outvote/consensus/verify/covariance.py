@@ -9,10 +9,12 @@ from outvote.consensus.contract import Family, Frame
 from outvote.consensus.formulas.evaluator import PROBE, Evaluator
 from outvote.consensus.formulas.registry import compiled
 from outvote.consensus.formulas.summary import Parts
-from outvote.numerics.probability import student_widening
+from outvote.numerics.probability import region_widening
 
 # An eigenvalue below this share of the largest is rounding error. The variance along it is merely huge.
 UNDETERMINED = 1e-13
+# With this many degrees of freedom, sigma's own uncertainty widens a region by about 1% at most.
+AMPLE_REDUNDANCY = 500
 
 
 @dataclass(slots=True)
@@ -52,8 +54,7 @@ class Curvature:
             if self.refined
             else inverse @ packed[np.arange(freedoms) * np.arange(3, freedoms + 3) // 2]
         )
-        # Sigma is itself uncertain. With this, the usual 95% interval is that of Student's t.
-        widening = student_widening(redundancy) ** 2
+        widening = region_widening(freedoms, round(redundancy)) if redundancy < AMPLE_REDUNDANCY else 1.0
         return inverse * (widening * scatter / slope**2 * (density @ weights)) + np.outer(left, left)
 
     def covariance(self) -> np.ndarray:

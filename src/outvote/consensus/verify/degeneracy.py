@@ -20,7 +20,7 @@ from outvote.consensus.search.scoring import measure, set_loss
 from outvote.consensus.search.stopping import CONVERGING_SHARE, samples_for
 from outvote.consensus.state import BATCH, CAPACITY, FamilyCode, PointSet, Workspace
 from outvote.consensus.verify.histogram import EXACT
-from outvote.consensus.verify.majority import THIN, is_one_piece, thickness
+from outvote.consensus.verify.majority import BLOB_SHARE, is_one_piece, thickness
 from outvote.consensus.verify.nfa import is_significant
 from outvote.consensus.verify.noise import estimate_best_noise, estimate_noise
 from outvote.numerics.probability import log_f_tail
@@ -33,7 +33,7 @@ OFF_BY_IMPERFECTION = 2.4
 # but no more than this many frame units.
 MOST_IMPERFECTION = 1 / 40
 # Inliers spread away from a simpler model of lower dimension if this share of them is clearly off it.
-SPREAD_SHARE = 0.4
+SPREAD_SHARE = 0.25
 # They curve away from one of the same dimension if it doubles their variance, and by more than a real surface warps:
 # this many frame units.
 LEAST_BEND = 1 / 80
@@ -97,7 +97,7 @@ def _spreads_away(space: Workspace) -> bool:
     """
     data, inliers, simpler, noise = space.data, space.local, space.simpler, space.data.noise
     measure(data, data.model)
-    if data.family.pairings or not thickness(data, inliers) <= THIN:
+    if simpler.pairings or not thickness(data, inliers) <= BLOB_SHARE * data.family.blob_thickness:
         return False
     count, off = inliers.count, _clearly_off(noise.threshold)
     inliers.family = simpler
@@ -119,7 +119,7 @@ def _spreads_away(space: Workspace) -> bool:
         spreads = (
             spreads and log_f_tail(gained / (freedoms * noise.sigma**2 + EXACT**2), freedoms, redundancy) < FALSE_BEND
         )
-    return spreads and is_one_piece(inliers, noise.resolution)
+    return spreads and (data.family.pairings > 0 or is_one_piece(inliers, noise.resolution))
 
 
 @stage

@@ -23,7 +23,7 @@ FEW_COMPARED = 32
 # If they do not, this many are compared.
 MANY_COMPARED = 1024
 # A band that chance fills to this share may owe its support to the outline of the points alone.
-WIDE_BAND = 0.25
+WIDE_BAND = 0.1
 
 # Inliers within this many bands of each other are a crowd, which a model hits or misses as a whole.
 CROWD_RADIUS = 1.25

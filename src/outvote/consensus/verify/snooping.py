@@ -28,13 +28,15 @@ from outvote.numerics import cholesky
 from outvote.numerics.probability import log_choose, log_f_tail
 
 # Clean data lose a good point this often, as a logarithm,
-FALSE_BLUNDER = math.log(0.015)
+FALSE_BLUNDER = math.log(0.01)
 # and a group of any one size this often.
-FALSE_GROUP = math.log(0.002)
+FALSE_GROUP = math.log(0.001)
 # The search begins without this many of the worst inliers, since blunders can hide each other.
 SUSPECTS = 2
 # An outlier's residuals are taken to be even over this many frame units, the side of the frame.
 OUTLIER_RANGE = 2.0
+# Noise leaves hardly any residual below this many frame units.
+LUCKLESS = 1e-6
 # Least squares ends after this many steps,
 MOST_STEPS = 20
 # or once a step promises less than this share of one residual's variance.
@@ -225,3 +227,5 @@ def _adopt(space: Workspace, points: PointSet, sigma: float, redundancy: int) ->
     estimate_noise(data, space.family.sample_size, farthest, max(threshold, EXACT))
     noise.sigma, noise.threshold, noise.redundancy = sigma, threshold, redundancy
     test_best(space)
+    # A single spare residual passes that test mostly when it is small by luck, and sigma is then far too small.
+    noise.significant &= redundancy > 1 or sigma < LUCKLESS
