@@ -3,7 +3,7 @@ import pytest
 from scipy.optimize import least_squares
 from scipy.spatial.transform import Rotation
 
-from outvote.reconstruction.adjustment import bundle
+from outvote.reconstruction.adjustment import bundle, linear
 from outvote.reconstruction.adjustment.schur import Observations, Unknowns
 from outvote.reconstruction.adjustment.triangulation import intersect_rays
 from outvote.reconstruction.mapping.lenses import as_camera
@@ -60,8 +60,9 @@ def test_the_minimum_is_that_of_a_general_solver():
         np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-4)
 
 
-@pytest.mark.parametrize("view_count", [8, bundle.MOST_DENSE_BLOCKS + 10])
-def test_wrong_observations_do_not_move_the_cameras(view_count):
+@pytest.mark.parametrize(("view_count", "degree"), [(8, 0), (linear.MOST_DENSE_BLOCKS + 10, 0), (130, 1000)])
+def test_wrong_observations_do_not_move_the_cameras(view_count, degree, monkeypatch):
+    monkeypatch.setattr(linear, "MOST_SPARSE_DEGREE", degree)
     truth, seen, _ = problem(view_count, 30 * view_count, noise=0)
     seen.pixels[::41] += 40
     start = disturbed(truth)._replace(lenses=LENSES)

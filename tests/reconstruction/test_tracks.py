@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from outvote.reconstruction.linking.tracks import join_tracks
+from outvote.reconstruction.linking.tracks import LONGEST_TRACK, join_tracks
 
 
 def slow_tracks(matches):
@@ -28,3 +28,8 @@ def test_tracks_are_those_of_the_obvious_method(seed):
     found = {frozenset(itertools.compress(members, tracks.track == track)) for track in range(tracks.count)}
     assert found == slow_tracks(matches)
     assert (np.diff(tracks.track) >= 0).all()
+
+
+def test_a_point_that_all_views_see_makes_several_tracks():
+    tracks = join_tracks([1] * 40, {(view, view + 1): np.zeros((1, 2), int) for view in range(39)})
+    assert np.bincount(tracks.track).tolist() == [LONGEST_TRACK, 40 - LONGEST_TRACK]

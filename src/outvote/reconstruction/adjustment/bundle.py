@@ -8,11 +8,10 @@ import numpy as np
 
 from outvote.numerics.levenberg_marquardt import LEAST_DAMPING, minimize
 from outvote.reconstruction.adjustment import schur
+from outvote.reconstruction.adjustment.linear import solve_reduced
 from outvote.reconstruction.adjustment.parts import map_parts
 from outvote.reconstruction.adjustment.schur import BLOCK, Layout, Observations, Unknowns
 
-# Beyond this many poses and lenses, few cameras share points, and a sparse solver is faster.
-MOST_DENSE_BLOCKS = 120
 # Points are triangulated under this damping, which only keeps those with parallel rays from flying off.
 TRIANGULATION_DAMPING = 1e-6
 
@@ -107,8 +106,9 @@ class Adjustment:
     def focal_variances(self, lenses: np.ndarray) -> np.ndarray:
         """Return the variances of these lenses' focal lengths, for residuals of unit variance."""
         matrices, gradient = self._normal_equations(self.start, LEAST_DAMPING)
+        lenses, repeats = np.unique(lenses, return_inverse=True)
         picks = (np.arange(gradient.size)[:, None] == BLOCK * self.layout.lens_blocks[lenses]).astype(float)
-        return np.abs(np.sum(picks * self._solve_linear(matrices, picks), axis=0))
+        return np.abs(np.sum(picks * self._solve_linear(matrices, picks), axis=0))[repeats]
 
     def cost(self, unknowns: Unknowns) -> float:
         residuals = reprojection_errors(unknowns, self.seen, self.workers) * self.seen.precisions / self.loss_scale
@@ -157,20 +157,7 @@ class Adjustment:
         return refine_points(moved, self.seen, self.loss_scale, self.workers) if len(self.lenses) else moved
 
     def _solve_linear(self, matrices: np.ndarray, gradient: np.ndarray) -> np.ndarray:
-        size = len(gradient)
-        if self.count <= MOST_DENSE_BLOCKS:
-            dense = np.zeros((self.count, BLOCK, self.count, BLOCK))
-            dense[self.columns, :, self.rows], dense[self.rows, :, self.columns] = matrices.swapaxes(1, 2), matrices
-            return np.linalg.solve(dense.reshape(size, size), gradient)
-        from scipy import sparse
-        from scipy.sparse.linalg import splu
-
-        halved = matrices * np.where(self.rows == self.columns, 0.5, 1.0)[:, None, None]
-        upper = sparse.bsr_array(
-            (halved, self.columns, np.searchsorted(self.rows, range(self.count + 1))), (size, size)
-        )
-        # The matrix is positive definite, so it needs no pivoting, which would fill it in.
-        return splu((upper + upper.T).tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0).solve(gradient)
+        return solve_reduced(matrices, self.rows, self.columns, gradient)
 
 
 def _orbited(poses: np.ndarray, steps: np.ndarray, depths: np.ndarray) -> np.ndarray:

@@ -9,6 +9,9 @@ import numpy as np
 from outvote._jit import kernel, subkernel
 from outvote._jit.signatures import I64_1D, I64_2D
 
+# Observations in a track, at most. Adjustment takes time by the square of that, and more say little new of one point.
+LONGEST_TRACK = 32
+
 Matches = Mapping[tuple[int, int], np.ndarray]  # for two views, rows of their features' indices
 
 
@@ -42,7 +45,7 @@ def _join(links: I64_2D, view: I64_1D, owner: I64_1D, ring: I64_1D, marks: I64_1
     """Each track is a ring of features that all name one `owner`; exchanging two successors fuses two rings."""
     for link in range(len(links)):
         first, second = owner[links[link, 0]], owner[links[link, 1]]
-        if first == second or _share_a_view(first, second, view, ring, marks):
+        if first == second or _cannot_merge(first, second, view, ring, marks):
             continue
         member = second
         while owner[member] != first:
@@ -51,12 +54,13 @@ def _join(links: I64_2D, view: I64_1D, owner: I64_1D, ring: I64_1D, marks: I64_1
 
 
 @subkernel
-def _share_a_view(first: int, second: int, view: Any, ring: Any, marks: Any) -> bool:
+def _cannot_merge(first: int, second: int, view: Any, ring: Any, marks: Any) -> bool:
+    """Say whether two tracks share a view, or would be too long together."""
     # Tracks only grow, so an older mark of `first` is still true.
-    marks[view[first]], member = first, ring[first]
+    marks[view[first]], member, length = first, ring[first], 2
     while member != first:
-        marks[view[member]], member = first, ring[member]
+        marks[view[member]], member, length = first, ring[member], length + 1
     member = ring[second]
     while member != second and marks[view[member]] != first:
-        member = ring[member]
-    return marks[view[member]] == first
+        member, length = ring[member], length + 1
+    return marks[view[member]] == first or length > LONGEST_TRACK
