@@ -21,14 +21,22 @@ from outvote.fitting.verdict import as_fit
 from outvote.imaging.gray import as_gray
 from outvote.models.views.fundamental import Fundamental
 
-COARSEST_SIDE = 160  # pixels, at least: fewer leave too few corners
+# The longer side of the coarsest scale, in pixels, at least. Fewer leave too few corners.
+COARSEST_SIDE = 160
+# Beyond about this side, corners are too many and too alike to be matched without a guide.
 LARGEST_UNGUIDED_SIDE = 4 * COARSEST_SIDE
-TURNS = np.radians(np.arange(0, 360, 20))  # correlation of patches survives about ten degrees
+# The turns that are tried, in radians. The correlation of patches survives about ten degrees.
+TURNS = np.radians(np.arange(0, 360, 20))
+# Draws from the posterior. They give its spread to about an eighth.
 PARTICLES = 32
-DEVIATIONS = 3.0  # of the particles, by which a window is widened
-PARALLAX_SLACK = 16.0  # thresholds around a plane that only stands in, so that points off it can be found
-LEAST_CORRELATION = 0.7  # a lone candidate in its window passes any ratio test
-STRETCHES = 0.4, 2.5  # the least and the most by which image 2 is stretched to look like image 1
+# A window is widened by this many standard deviations of the draws, so it misses about one match in 370.
+DEVIATIONS = 3.0
+# The window around a plane that only stands in, in thresholds. It is wide so that points off it can be found.
+PARALLAX_SLACK = 16.0
+# The correlation that a match needs, since a lone candidate in its window passes any ratio test.
+LEAST_CORRELATION = 0.7
+# The least and the most factor by which image 2 is stretched to look like image 1. Beyond them, corners differ.
+STRETCHES = 0.4, 2.5
 
 
 @dataclass(frozen=True)

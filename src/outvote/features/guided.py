@@ -37,7 +37,7 @@ class CalibratedRelation:
 
 
 def match_guided(features1: Features, features2: Features, known: Matches, model: Any, threshold: float) -> Matches:
-    """The `known` matches, followed by those that `model` finds among the remaining features.
+    """Return the `known` matches, followed by those that `model` finds among the remaining features.
 
     A map such as `Homography` is searched around the mapped point. A model with `epipolar_lines` is searched along
     the line, but only as far as the parallax of the nearest known matches reaches: a wrong match on the right line
@@ -65,7 +65,7 @@ def match_guided(features1: Features, features2: Features, known: Matches, model
 
 
 def expected_matches(features1: Features, known: Matches, model: Any) -> Matches:
-    """Where `model` and the `known` matches expect each remaining feature, with -1 for its row in image 2.
+    """Return where `model` and the `known` matches expect each other feature, with -1 for its row in image 2.
 
     A corner that the detector missed in image 2 can still be found from here, by `align`.
     """
@@ -78,7 +78,7 @@ def expected_matches(features1: Features, known: Matches, model: Any) -> Matches
 
 
 def expected_places(points: np.ndarray, known: Matches, model: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each point, the middle, direction and half length of a stretch in image 2. A map's has no length."""
+    """Return the middle, direction and half length of each point's stretch in image 2. A map's has no length."""
     with np.errstate(divide="ignore", invalid="ignore"):  # the epipole has no line, and the horizon no image
         if isinstance(model, CalibratedRelation):
             if not hasattr(model.model, "essential"):

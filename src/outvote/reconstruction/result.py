@@ -137,7 +137,7 @@ class Reconstruction:
         )
 
     def outlines(self) -> np.ndarray:
-        """For drawing: each camera's centre, then its image's four corners a little way in front. (views, 5, 3)"""
+        """Return each camera's centre, then its image's four corners a little way in front, as (views, 5, 3)."""
         centers = np.array([view.center for view in self.views])
         depth = 0.04 * np.median(np.linalg.norm(self.sparse.points - centers.mean(axis=0), axis=1))
         corners = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], float)

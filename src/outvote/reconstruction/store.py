@@ -75,7 +75,7 @@ class Store:
         return tempfile.TemporaryDirectory(prefix=SCRATCH, dir=self.folder)
 
     def tidy(self) -> None:
-        """Of the stages that this run went through, delete what only earlier inputs needed."""
+        """Delete what only earlier inputs needed, in the stages that this run went through."""
         stages = {name.split("-")[0] for name in self.used}
         for path in self.folder.glob("*.npz") if self.folder else ():
             ours = re.fullmatch(r"([a-z]+)-[0-9a-f]{32}\.npz", path.name)

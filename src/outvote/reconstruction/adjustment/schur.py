@@ -90,7 +90,7 @@ def _sum_inverse_depths(unknowns: Unknowns, seen: Observations, sums: F64_1D) ->
 def _linearize(
     unknowns: Unknowns, seen: Observations, point: int, row: int, loss_scale: float
 ) -> tuple[Rows, Rows, Rows]:
-    """The derivatives by the pose, by the lens, and by the point, weighted for Cauchy's loss of scale `loss_scale`.
+    """Return the derivatives by the pose, by the lens, and by the point, weighted for Cauchy's loss (IRLS).
 
     Those by the point end with the residual. They are tuples, whose fixed lengths let loops over them unroll.
     """

@@ -31,7 +31,7 @@ LEAST_PARALLAX_OF_FEW = 0.002
 
 
 def choose_key_frames(photos: Iterable[Photo], count: int) -> Iterator[tuple[Photo, bool]]:
-    """Each photo, and whether it is a key frame. In an unordered set every photo is, since it follows a stranger.
+    """Yield each photo, and whether it is a key frame. In an unordered set all are, since none repeats the last.
 
     `count` is how many there are, or 0 if that is not known.
     """

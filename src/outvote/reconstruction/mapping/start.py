@@ -39,6 +39,8 @@ LEAST_ZOOM = 1.1
 NARROW_VIEW = 12.0
 # A later trial must score this many times as high, so that EXIF and the usual focal length win a tie.
 CLEARLY_BETTER = 1.01
+# Focal lengths that differ by less than this share belong to one minimum. Four views tell them no better.
+SAME_FOCAL = 0.03
 
 
 def starting_pairs(empty: Scene, links: Links) -> list[Pair]:
@@ -52,13 +54,17 @@ def starting_pairs(empty: Scene, links: Links) -> list[Pair]:
 
 def start(empty: Scene, pair: Pair, link: Link, allowed: np.ndarray) -> Scene | None:
     """Return the best model of the pair and of a few more views, unless its depth proves to be an illusion."""
-    best, highest = None, 0.0
-    for scene in _two_view_models(empty, pair, link):
+    best, highest, found_by = None, 0.0, 0
+    for trial, scene in _two_view_models(empty, pair, link):
         list(itertools.islice(grow(scene, allowed), TRIAL_VIEWS))
         if has_depth(scene) and (scene.placed.sum() > 2 or not link.planar):  # two views of a plane are ambiguous
             scene = regroup_lenses(scene)
-            if (score := scene.score()) > CLEARLY_BETTER * highest:
-                best, highest = scene, score
+            score = scene.score()
+            tied = highest / CLEARLY_BETTER < score <= CLEARLY_BETTER * highest
+            if score > CLEARLY_BETTER * highest:
+                best, highest, found_by = scene, score, trial
+            if tied and best and trial != found_by and _same_lenses(scene, best):  # one minimum, with a wide basin
+                break
     return best
 
 
@@ -67,8 +73,14 @@ def has_depth(scene: Scene) -> bool:
     return bool(scene.triangulated.sum() >= FEWEST_POINTS and np.quantile(scene.angles(), NEAR_QUANTILE) >= LEAST_ANGLE)
 
 
-def _two_view_models(empty: Scene, pair: Pair, link: Link) -> Iterator[Scene]:
-    for calibrated in _calibrations(empty, pair, link):
+def _same_lenses(first: Scene, second: Scene) -> bool:
+    both = first.placed & second.placed
+    return bool(np.allclose(first.focals[both], second.focals[both], rtol=SAME_FOCAL))
+
+
+def _two_view_models(empty: Scene, pair: Pair, link: Link) -> Iterator[tuple[int, Scene]]:
+    """Yield each model with the number of the focal lengths that it starts from."""
+    for trial, calibrated in enumerate(_calibrations(empty, pair, link)):
         for motion in motions_of(calibrated, pair, link):
             scene = calibrated.copy()
             scene.place(pair[0], np.eye(3), np.zeros(3))
@@ -78,7 +90,7 @@ def _two_view_models(empty: Scene, pair: Pair, link: Link) -> Iterator[Scene]:
                 continue
             for each in [scene, _depth_reversed(scene)] if _span(scene) < NARROW_VIEW else [scene]:
                 adjust_globally(each, "none", 5)
-                yield each
+                yield trial, each
 
 
 def _calibrations(empty: Scene, pair: Pair, link: Link) -> Iterator[Scene]:
