@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 
 import outvote as ov
@@ -39,3 +40,25 @@ def test_a_foreign_file_is_refused_before_any_work(photos, tmp_path, capsys):
     (tmp_path / "index.html").write_text("mine")
     assert run(["reconstruct", str(photos), "-o", str(tmp_path)]) == 2
     assert "Will not replace" in capsys.readouterr().err and not (tmp_path / ".outvote").exists()
+
+
+def test_control_points_and_a_splat_folder(photos, tmp_path, capsys):
+    pytest.importorskip("pyproj")
+    views = ov.synthetic.render_views(3, size=(320, 240))
+    points = views[1].unproject([[120, 200], [200, 205], [160, 225], [150, 130], [185, 150]])
+    lines = [
+        f"{500_000 + x} {y} {z} {u} {v} {index}.png p{number}"
+        for index, view in enumerate(views)
+        for number, ((x, y, z), (u, v)) in enumerate(zip(points, view.project(points), strict=True))
+    ]
+    (tmp_path / "gcp.txt").write_text("\n".join(["WGS84 UTM 32N", *lines]))
+    command = ["reconstruct", str(photos), "-o", str(tmp_path / "out"), "--sparse", "--camera", "288,159.5,119.5"]
+    command += ["--control", str(tmp_path / "gcp.txt")]
+    assert run([*command, "--splat"]) == 0
+    assert "p4  east" in capsys.readouterr().out and (tmp_path / "out" / "splat" / "images" / "2.png").exists()
+    assert run([*command, "--json"]) == 0
+    result = json.loads(capsys.readouterr().out)
+    first, _, last = (-np.array(view["translation"]) @ view["rotation"] for view in result["views"])
+    east, north, up = views[2].center - views[0].center
+    assert last - first == pytest.approx([east, up, -north], abs=0.15)
+    assert result["georeference"]["crs"] == "EPSG:32632" and not (tmp_path / "out" / "splat").exists()
