@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -34,7 +35,14 @@ def test_each_detector(command, count, field, value, capsys):
     assert ov.io.read_image("plot.png").std() > 10
     assert run([*command, "scene.png"]) == 0
     assert len(capsys.readouterr().out.splitlines()) == count + 1
-    assert run([*command, "blank.png", "--plot", "plot.png"]) == 1
+    assert run([*command, "scene.png", "-o", "found.csv"]) == 0
+    table = ov.io.read_table("found.csv")
+    assert table["score"] == pytest.approx([result["score"] for result in results])
+    assert table["center_error"] == pytest.approx([result["center_error"] for result in results])
+    assert run([*command, "scene.png", "-o", "-"]) == 0
+    assert capsys.readouterr().out.splitlines() == Path("found.csv").read_text().splitlines()
+    assert run([*command, "blank.png", "--plot", "plot.png", "-o", "found.csv"]) == 1
+    assert Path("found.csv").read_text().split() == [",".join(table.names)]
     assert run([*command, "missing.png"]) == 2
     assert "missing.png" in capsys.readouterr().err
 
@@ -59,4 +67,6 @@ def test_training_and_detecting(tmp_path, capsys):
     box = json.loads(capsys.readouterr().out)["results"][0]["model"]
     assert (box["x"] + box["width"] / 2, box["y"] + box["height"] / 2) == pytest.approx((160, 60), abs=4)
     assert ov.io.read_image("figure.png", gray=True)[60, 160] > 200
+    assert run(["ism", "detect", "discs.npz", "scene.png", "-o", "boxes.csv"]) == 0
+    assert ov.io.read_table("boxes.csv")["width"][0] == pytest.approx(box["width"])
     assert run(["ism", "detect", "scene.png", "scene.png"]) == 2

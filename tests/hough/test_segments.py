@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from PIL import Image, ImageDraw
 
 import outvote as ov
 from outvote.hough import Segment
@@ -46,3 +47,42 @@ def test_sparse_points():
     along = np.linspace((50, 60), (250, 160), 60) + random.normal(0, 0.3, (60, 2))
     found = ov.hough.segments(np.concatenate([along, random.random((150, 2)) * 300]))
     assert_segments(found, [Segment((50, 60), (250, 160))], 4)
+
+
+@pytest.mark.parametrize("degrees", [0, 30, 45])
+def test_the_sides_of_small_squares(degrees):
+    square = 7 * 2**0.5 * np.exp(1j * np.radians(degrees + 45 + 90 * np.arange(4)))
+    squares = [(square + complex(x, y)).view(float).reshape(-1, 2) for x in (30.2, 90, 150.5) for y in (30, 90.4)]
+    sides = [side for each in squares for side in map(Segment, each, np.roll(each, 1, axis=0))]
+    assert_segments(ov.hough.segments(ov.synthetic.drawing(squares, (320, 240), noise=2)), sides, 2)
+
+
+def pen_drawing(segments, width, round_caps=False):
+    """Dark strokes on paper, drawn at four times the size by another library."""
+    picture = Image.new("L", (4 * 320, 4 * 240), 220)
+    pen = ImageDraw.Draw(picture)
+    for segment in segments:
+        ends = 4 * segment.parameters.reshape(2, 2) + 1.5
+        pen.line(ends.ravel().tolist(), 40, 4 * width)
+        for end in ends[: 2 * round_caps]:
+            pen.ellipse([*(end - 2 * width), *(end + 2 * width)], 40)
+    return np.asarray(picture.reduce(4)) + np.random.default_rng(0).normal(0, 3, (240, 320))
+
+
+@pytest.mark.parametrize("round_caps", [False, True])
+@pytest.mark.parametrize("width", [1, 3, 6, 7, 12, 30])
+def test_a_stroke_of_any_width_is_one_segment(width, round_caps):
+    truth = [Segment((40, 40), (280, 190)), Segment((60, 200), (250, 40))]
+    assert_segments(ov.hough.segments(pen_drawing(truth, width, round_caps)), truth, 2)
+
+
+def test_wide_strokes_in_other_forms():
+    truth = [Segment((40, 60 + 30 * row), (280, 60 + 30 * row)) for row in range(3)]
+    image = pen_drawing(truth, 20)  # the gaps are narrower than the strokes
+    for form in image, 255 - image, image < 130, np.dstack([np.full_like(image, 220), image, image]):
+        assert_segments(ov.hough.segments(form), truth, 2)
+    assert len(ov.hough.segments(image, stroke_width=5)) == 12
+
+
+def test_a_stout_rectangle_has_four_sides():
+    assert len(ov.hough.segments(pen_drawing([Segment((60, 100), (240, 130))], 60))) == 4

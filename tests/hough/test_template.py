@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import ndimage
 
 import outvote as ov
 
@@ -68,3 +69,29 @@ def test_two_sides_of_a_triangle_do_not_place_it():
     template = ov.hough.ShapeTemplate(ov.synthetic.drawing([corners], (101, 61), noise=0))
     assert template.find(ov.synthetic.drawing([(corners - (10, 30)) * 5 + (20, 80)], (240, 160))) == []
     assert len(template.find(ov.synthetic.drawing([corners + (20, 50)], (240, 160)))) == 1
+
+
+@pytest.fixture(scope="module")
+def photo():
+    return ov.synthetic.render_views(1, size=(320, 240))[0].image[..., 1]
+
+
+@pytest.mark.parametrize(("x", "y"), [(10, 20), (120, 70), (220, 30), (40, 140), (200, 150)])
+def test_a_crop_finds_itself_in_any_range(photo, x, y):
+    template = ov.hough.ShapeTemplate(photo[y : y + 80, x : x + 80])
+    for ranges in {}, {"scales": (1, 1)}, {"scales": (0.97, 1), "angles": (-5, 0)}, {"angles": (0, 3)}:
+        assert errors(template.find(photo, **ranges)[:1], [(x + 39.5, y + 39.5, 0, 1)]).max() < 0.1
+    assert template.find(photo[::-1]) == []
+
+
+@pytest.mark.parametrize("degrees", [33, 140, 251])
+def test_a_crop_of_texture_is_found_turned(degrees):
+    texture = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(240, 240)), 2)
+    found = ov.hough.ShapeTemplate(texture[80:160, 80:160]).find(ndimage.rotate(texture, -degrees, reshape=False))
+    assert errors(found, [(119.5, 119.5, degrees, 1)]).max() < 0.2
+
+
+def test_a_large_soft_copy():
+    large = ndimage.zoom(SCENE[120:280, 200:380], 6, float, order=1, grid_mode=True, mode="nearest")
+    found = ov.hough.ShapeTemplate(PICTURE).find(large, scales=(4, 12))
+    assert (errors(found, [(6 * 91.2 - 0.5, 6 * 70.7 - 0.5, 251.8, 6 * 1.45)]) < (1, 1, 0.2, 0.03)).all()

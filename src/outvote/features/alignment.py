@@ -8,7 +8,7 @@ import numpy as np
 from outvote._jit import kernel, subkernel
 from outvote._jit.signatures import F32_2D, F32_3D, F64_2D
 from outvote.features.patches import SIDE, PatchSampler, center, dot, sample_patch, smoothed, warps_at
-from outvote.features.records import Matches
+from outvote.features.records import Matches, check_points
 from outvote.numerics.cholesky import UNBOUNDED, factorize, substitute
 
 FREEDOMS = 6  # of a warp, in the order of its entries
@@ -31,6 +31,7 @@ def align(image1: Any, image2: Any, matches: Matches) -> Matches:
 
     The patch may stretch and shear (Gruen 1985), starting from no change, so this suits frames of a video.
     """
+    check_points(np.hstack(matches.points), "x1 and x2")
     found = find_patches(smoothed(image1), smoothed(image2), matches.x1, matches.x2)
     return replace(matches, x2=found)[np.isfinite(found[:, 0])]
 

@@ -49,6 +49,11 @@ def match_guided(features1: Features, features2: Features, known: Matches, model
     """
     if len(known) < NEIGHBOURS:
         return known
+    if (
+        known.pairs.dtype.kind == "f"
+        or not ((known.pairs >= -1) & (known.pairs < (len(features1), len(features2)))).all()
+    ):
+        raise ValueError("known must be matches between these features, but its pairs are not rows of theirs.")
     # SIFT repeats a point for each of its orientations, and one match for a point is enough.
     rows = np.flatnonzero(~np.isin(_as_complex(features1.points), _as_complex(known.x1)))
     rest = features1[rows]

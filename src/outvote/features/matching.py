@@ -7,7 +7,7 @@ import numpy as np
 from outvote._jit import kernel, subkernel
 from outvote._jit.signatures import F32_1D, F32_2D, I32_1D, I32_2D, I64_1D, I64_2D, ReadOnly
 from outvote.features.flags import Flags, list_flagged
-from outvote.features.records import Features, Matches
+from outvote.features.records import Features, Matches, check_points
 from outvote.features.shortlist import shortlist
 
 # Rows and columns of dot products at a time, which stay in the second-level cache.
@@ -16,6 +16,8 @@ TILE = 384, 512
 MANY = 500
 # Numbers that SIMD takes at once.
 BLOCK = 64
+# The length of a unit descriptor, with room for its rounding to half precision.
+LONGEST = 1.01
 ACROSS = np.array([1.0, 0.0])  # the direction of a window that has none of its own
 
 # Both sets of descriptors, and the partner, best, second and best_back of a `Ranking`.
@@ -26,6 +28,8 @@ class Ranking:
     """Keeps each feature's best candidate and two best similarities in image 1, and its best similarity in image 2."""
 
     def __init__(self, features1: Features, features2: Features) -> None:
+        for name, features in ("features1", features1), ("features2", features2):
+            _check_values(features, name)
         widths = features1.descriptors.shape[1], features2.descriptors.shape[1]
         if widths[0] != widths[1]:
             raise ValueError(f"The features come from different detectors: their descriptors have {widths} numbers.")
@@ -109,6 +113,16 @@ def match(
     else:
         raise ValueError(f"radius must be positive, not {radius}.")
     return ranking.winners(ratio)
+
+
+def _check_values(features: Features, name: str) -> None:
+    if not isinstance(features, Features):
+        raise TypeError(f"{name} must be Features, as from sift or corners, not {type(features).__name__}.")
+    check_points(features.points, f"The points of {name}")
+    with np.errstate(over="ignore", invalid="ignore"):
+        squares = np.einsum("ij,ij->i", *[features.descriptors.astype(np.float32, copy=False)] * 2)
+    if not (squares < LONGEST**2).all():
+        raise ValueError(f"The descriptors of {name} must be finite, and of unit length: divide each by its norm.")
 
 
 def _padded(descriptors: np.ndarray) -> np.ndarray:

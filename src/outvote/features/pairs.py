@@ -18,7 +18,7 @@ from outvote.fitting.fit import fit
 from outvote.fitting.result import Fit
 from outvote.fitting.selection import Selection, select
 from outvote.geometry.cameras import Camera
-from outvote.imaging.gray import as_gray
+from outvote.imaging.gray import as_brightness
 from outvote.models.poses.calibrated import CalibratedFamily
 from outvote.models.views.fundamental import Fundamental
 from outvote.models.views.homography import Homography
@@ -103,7 +103,7 @@ def match_images(
     """
     if features not in DETECTORS:
         raise ValueError(f"features must be {' or '.join(map(repr, DETECTORS))}, not {features!r}.")
-    grays = as_gray(image1, "image1"), as_gray(image2, "image2")
+    grays = as_brightness(image1, "image1"), as_brightness(image2, "image2")
     with ThreadPoolExecutor(2) as pool, threadpool_limits(1, "blas"):  # on small products, its threads mostly wait
         first, second = pool.map(DETECTORS[features], grays)
         putative = match(first, second, ratio=RATIO)

@@ -7,7 +7,7 @@ import numpy as np
 
 from outvote._jit import kernel, subkernel
 from outvote._jit.signatures import F32_1D, F32_2D, F32_3D, U32_1D
-from outvote.imaging.gray import as_gray
+from outvote.imaging.gray import as_brightness
 from outvote.imaging.sampling import bilinear, corners_at, locate
 from outvote.imaging.smoothing import blur
 
@@ -19,7 +19,7 @@ IMAGE_BLUR = 0.8
 
 def smoothed(image: Any) -> np.ndarray:
     """The float32 brightness that such patches are sampled from."""
-    return blur(as_gray(image), IMAGE_BLUR)
+    return blur(as_brightness(image), IMAGE_BLUR)
 
 
 class PatchSampler(NamedTuple):

@@ -4,8 +4,8 @@ from .detection import Box as Box
 from .detection import Detection as Detection
 from .detection import Placement as Placement
 from .detection import Segment as Segment
+from .edgels.extraction import edges as edges
 from .edgels.points import Edges as Edges
-from .edgels.points import edges as edges
 from .learned.implicit_shape import ImplicitShapeModel as ImplicitShapeModel
 from .lines.accumulator import Accumulator as Accumulator
 from .lines.accumulator import Peak as Peak

@@ -14,11 +14,24 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, eq=False)
 class Detection(Generic[M]):
-    """One object: its `model`, a `score` (higher is surer) and the (x, y) of the pixels in its `support`."""
+    """One object. The errors are standard deviations, in the model's units, and None where they do not apply.
+
+    Attributes:
+        score: Higher is surer.
+        support: The (x, y) of the pixels that it took.
+        center_error: The error of a centre in its least certain direction, or of a line's middle across the line.
+        size_error: The error of a radius, the less certain semi-axis, a segment's length or a template's scale.
+        angle_error: The error of a direction, in degrees.
+        roundness: The outline's least distance from its centre over its greatest, which is 1 for a perfect circle.
+    """
 
     model: M
     score: float
     support: np.ndarray = field(repr=False)
+    center_error: float | None = field(default=None, repr=False)
+    size_error: float | None = field(default=None, repr=False)
+    angle_error: float | None = field(default=None, repr=False)
+    roundness: float | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, eq=False)

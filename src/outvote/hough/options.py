@@ -10,8 +10,6 @@ Voting = Literal["gradient", "full"]
 STROKE_WIDTH = 5.0
 # Pixels. A smaller dot has too few edge points to fit.
 SMALLEST_RADIUS = 2.0
-# Pixels. Smaller rings abound in texture.
-USUAL_SMALLEST_RADIUS = 5.0
 
 
 def uses_gradients(edges: Edges, voting: Voting | None) -> bool:
@@ -57,7 +55,7 @@ def as_pixels(name: str, length: float | None, edges: Edges, default: float = 0.
 def as_radii(radii: Any, edges: Edges) -> tuple[float, float]:
     """A range of radii, in pixels of the canvas, cut to those that it could show."""
     if radii is None:
-        return USUAL_SMALLEST_RADIUS, max(edges.shape) / 2
+        return SMALLEST_RADIUS, max(edges.shape) / 2
     smallest, largest = (radius / edges.unit for radius in as_sizes("radii", radii))
     if largest < SMALLEST_RADIUS:
         raise ValueError(f"radii end at {radii[1]}, and no radius under {SMALLEST_RADIUS * edges.unit:g} can be seen.")

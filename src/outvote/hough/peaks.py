@@ -16,12 +16,20 @@ def find_peaks(votes: np.ndarray, least: float, radius: int = 1, wraps: bool = F
     return peaks.take(np.sort(np.arange(len(peaks)) - (peaks[:, 2].astype(np.int64) << 32)) & 0xFFFFFFFF, axis=0)
 
 
+def checked_votes(votes: Any, shape: tuple[int, int]) -> np.ndarray:
+    """A public object's votes as `find_peaks` takes them. They must have the `shape` that its axes give."""
+    votes = np.asarray(votes)
+    if votes.shape != shape or not votes.size or votes.dtype.kind not in "iu":
+        raise ValueError(f"votes must be whole numbers of shape {shape}, not {votes.dtype} of shape {votes.shape}.")
+    return np.require(votes, np.int32, ["C", "W"])
+
+
 def local_maxima(votes: np.ndarray, least: float, radius: int = 1, wraps: bool = False) -> np.ndarray:
     """The peaks of `find_peaks`, in reading order."""
     # No two peaks touch. Memory that is never written costs nothing.
     peaks = np.empty(((len(votes) + 1) // 2 * ((votes.shape[1] + 1) // 2), 3), np.int32)
     marks, least = np.zeros(-(-votes.shape[1] // 8) * 8, np.uint8), min(max(math.ceil(least), 1), 2**31 - 1)
-    return peaks[: _suppress_non_maxima(np.require(votes, np.int32, ["C", "W"]), least, radius, wraps, marks, peaks)]
+    return peaks[: _suppress_non_maxima(votes, least, radius, wraps, marks, peaks)]
 
 
 @subkernel

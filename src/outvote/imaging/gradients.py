@@ -79,6 +79,14 @@ def _filter_across(smooth: Any, slope: Any, along_x: Any, along_y: Any, energy: 
         along_x[x], along_y[x], energy[x] = gx, gy, np.float32(gx) ** 2 + np.float32(gy) ** 2
 
 
+@subkernel
+def _keep_stronger(energy: Any, new_energy: Any, values: Any, new_values: Any) -> None:
+    """A loop that wrote several rows would not be vectorized."""
+    for x in range(len(values)):
+        old, new = values[x], new_values[x]
+        values[x] = new if new_energy[x] > energy[x] else old
+
+
 @stage
 def sobel_row(rows: Sobel, y: int) -> None:
     """Put the gradients of row `y` in place `y % 3` of `rows`.
@@ -91,9 +99,11 @@ def sobel_row(rows: Sobel, y: int) -> None:
         new_x, new_y, new_energy = rows.along_x[slot], rows.along_y[slot], rows.energies[slot]
         _filter_down(rows.planes[channel], y, rows.halves[0], rows.halves[1])
         _filter_across(rows.halves[0], rows.halves[1], new_x, new_y, new_energy)
-        for x in range(len(along_x) if channel else 0):
-            old, new = (along_x[x], along_y[x], energy[x]), (new_x[x], new_y[x], new_energy[x])
-            along_x[x], along_y[x], energy[x] = new if new[2] > old[2] else old
+        if channel:
+            _keep_stronger(energy, new_energy, along_x, new_x)
+            _keep_stronger(energy, new_energy, along_y, new_y)
+            for x in range(len(along_x)):
+                energy[x] = max(energy[x], new_energy[x])
     sideways, narrow = rows.sideways[y % 3], along_x.dtype.type
     for x in range(len(along_x)):
         sideways[x] = narrow(abs(along_x[x])) >= narrow(abs(along_y[x]))

@@ -1,10 +1,15 @@
 """From a caller's array to the gray values that detectors and matchers work on."""
 
-import math
 from typing import Any
 
 import numpy as np
 from PIL import Image
+
+from outvote._jit import kernel
+from outvote._jit.signatures import U8_1D, U8_2D, ReadOnly
+from outvote.imaging.contrast import LARGEST_READING, normalized
+
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R BT.601, as in Pillow and OpenCV
 
 
 def as_numbers(image: Any, name: str = "image") -> np.ndarray:
@@ -27,44 +32,72 @@ def as_channels(image: Any, name: str = "image") -> np.ndarray:
 
 
 def as_bytes(image: Any, name: str = "image") -> np.ndarray:
-    """Eight-bit gray or RGB, without opacity. Any other depth is stretched from its darkest to its brightest."""
-    channels = as_channels(image, name)
-    colours = channels[..., 0] if channels.shape[2] < 3 else channels[..., :3]
+    """Eight-bit gray or RGB, without opacity. Any other depth is stretched over its `value_range`."""
+    colours = _without_opacity(image, name)
     if colours.dtype != np.uint8:
-        low, span = _value_range(colours, name)
-        colours = np.rint((colours - low) * (255 / span)).astype(np.uint8)
-    return np.ascontiguousarray(colours)
+        colours = np.rint(np.moveaxis(_as_levels(colours, name), 0, 2)).astype(np.uint8)
+    return np.ascontiguousarray(colours[..., 0] if colours.shape[2] == 1 else colours)
+
+
+def as_brightness(image: Any, name: str = "image") -> np.ndarray:
+    """Brightness from 0 to 255: bytes for an 8-bit image, and otherwise float32, which keeps every step."""
+    colours = _without_opacity(image, name)
+    if colours.dtype != np.uint8:
+        levels = _as_levels(colours, name)
+        return levels[0] if len(levels) == 1 else np.tensordot(LUMA, levels, 1)
+    if colours.shape[2] == 1:
+        return np.ascontiguousarray(colours[..., 0])
+    return np.array(Image.fromarray(np.ascontiguousarray(colours)).convert("L"))
 
 
 def as_gray(image: Any, name: str = "image") -> np.ndarray:
     """Eight-bit brightness."""
-    colours = as_bytes(image, name)
-    return colours if colours.ndim == 2 else np.array(Image.fromarray(colours).convert("L"))
+    brightness = as_brightness(image, name)
+    return brightness if brightness.dtype == np.uint8 else np.rint(brightness).astype(np.uint8)
 
 
 def as_planes(image: Any, name: str = "image") -> tuple[np.ndarray, float]:
-    """An image as (channels, height, width), in bytes or floats from 0 to 1, and how many levels 1 stands for."""
-    planes, level = np.moveaxis(as_channels(image, name), 2, 0), 1.0
-    if len(planes) in (2, 4):
+    """An image as (channels, height, width), in bytes or `normalized` floats, and how many levels 1 stands for."""
+    channels = as_channels(image, name)
+    if channels.shape[2] in (2, 4):
         # What lies under transparent pixels is not seen, and the outline of the opaque ones is.
-        colours, alpha = planes[:-1], planes[-1:]
-        opaque = alpha.min() == alpha.max()
-        planes = colours if opaque else np.concatenate([colours * (alpha / alpha.max()), alpha])
-    if planes.dtype != np.uint8:
-        low, level = _value_range(planes, name)
-        planes = ((planes - low) / level).astype(np.float32, order="C")
-    return np.ascontiguousarray(planes), level
+        colours, alpha = channels[..., :-1], channels[..., -1:]
+        if alpha.min() < alpha.max() and 0 < alpha.max() < LARGEST_READING:
+            with np.errstate(over="ignore", invalid="ignore"):  # what is not finite is filled in below
+                colours = np.dstack([colours * (alpha / alpha.max()), alpha])
+        channels = colours
+    if channels.dtype != np.uint8:
+        return normalized(np.moveaxis(channels, 2, 0), name)
+    if channels.shape[2] == 1:
+        return np.ascontiguousarray(channels[None, ..., 0]), 1.0
+    planes = np.empty((3, *channels.shape[:2]), np.uint8)
+    is_coloured = _split_channels(np.ascontiguousarray(channels).ravel(), planes.reshape(3, -1))
+    return planes if is_coloured else planes[:1], 1.0
 
 
 def as_unit_gray(image: Any, name: str = "image") -> np.ndarray:
     """The mean of the channels, stretched to floats from 0 to 1."""
-    gray = as_planes(image, name)[0].mean(axis=0, dtype=np.float32)
+    planes = as_planes(image, name)[0]
+    gray = (planes if planes.dtype == np.uint8 else planes.clip(0, 1)).mean(axis=0, dtype=np.float32)
     return (gray - gray.min()) / (np.ptp(gray) or 1)
 
 
-def _value_range(values: np.ndarray, name: str) -> tuple[float, float]:
-    """The lowest value and the span, which is 1 for a blank image."""
-    low, high = float(values.min()), float(values.max())
-    if not math.isfinite(high - low):
-        raise ValueError(f"{name} has NaN or infinite pixels; fill them first.")
-    return low, (high - low) or 1.0
+def _without_opacity(image: Any, name: str) -> np.ndarray:
+    channels = as_channels(image, name)
+    return channels[..., : 1 if channels.shape[2] < 3 else 3]
+
+
+def _as_levels(colours: np.ndarray, name: str) -> np.ndarray:
+    """The planes of an image that is not 8-bit, as float32 from 0 to 255."""
+    return 255 * normalized(np.moveaxis(colours, 2, 0), name)[0].clip(0, 1)
+
+
+@kernel
+def _split_channels(pixels: ReadOnly[U8_1D], planes: U8_2D) -> bool:
+    """Copy interleaved RGB into planes, several times as fast as NumPy does. Returns whether they differ."""
+    reds, greens, blues, differences = planes[0], planes[1], planes[2], np.uint8(0)
+    for index in range(len(reds)):
+        red, green, blue = pixels[3 * index], pixels[3 * index + 1], pixels[3 * index + 2]
+        reds[index], greens[index], blues[index] = red, green, blue
+        differences |= (red ^ green) | (red ^ blue)
+    return bool(differences)

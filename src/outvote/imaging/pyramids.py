@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from outvote._jit import kernel
-from outvote._jit.signatures import F32_1D, F32_2D, U8_2D, ReadOnly
+from outvote._jit.signatures import F32_1D, F32_2D, F32_3D, U8_2D, U8_3D, ReadOnly
 
 FILTERS = {"bilinear": Image.Resampling.BILINEAR, "bicubic": Image.Resampling.BICUBIC}
 
@@ -20,6 +20,29 @@ def reduce(image: np.ndarray, factor: int) -> np.ndarray:
 def resize(image: np.ndarray, size: Sequence[int], method: Literal["bilinear", "bicubic"] = "bicubic") -> np.ndarray:
     """Resample to a (width, height), without aliasing. It takes what `reduce` takes."""
     return np.array(Image.fromarray(image).resize((int(size[0]), int(size[1])), FILTERS[method]))
+
+
+def halve(planes: np.ndarray) -> np.ndarray:
+    """Reduce (channels, height, width) by 2, many times as fast as `reduce`. An odd last row or column is left out."""
+    halved = np.empty((len(planes), planes.shape[1] // 2, planes.shape[2] // 2), planes.dtype)
+    (_halve_bytes if planes.dtype == np.uint8 else _halve_floats)(planes, halved)
+    return halved
+
+
+@kernel
+def _halve_bytes(planes: ReadOnly[U8_3D], halved: U8_3D) -> None:
+    for channel, y in np.ndindex(halved.shape[:2]):
+        upper, lower, row = planes[channel, 2 * y], planes[channel, 2 * y + 1], halved[channel, y]
+        for x in range(len(row)):
+            row[x] = (upper[2 * x] + upper[2 * x + 1] + lower[2 * x] + lower[2 * x + 1] + np.uint8(2)) >> np.uint8(2)
+
+
+@kernel
+def _halve_floats(planes: ReadOnly[F32_3D], halved: F32_3D) -> None:
+    for channel, y in np.ndindex(halved.shape[:2]):
+        upper, lower, row = planes[channel, 2 * y], planes[channel, 2 * y + 1], halved[channel, y]
+        for x in range(len(row)):
+            row[x] = (upper[2 * x] + upper[2 * x + 1] + lower[2 * x] + lower[2 * x + 1]) * np.float32(0.25)
 
 
 def double(gray: np.ndarray, out: np.ndarray) -> None:

@@ -41,7 +41,8 @@ def corners_at(pixels: np.ndarray, index: np.uint32, width: int, height: int) ->
     """The four pixels of a flat image that begin at an index from `locate`."""
     right, above = np.uint64(width > 1), np.uint64(index)
     below = above + np.uint64(width * (height > 1))
-    return pixels[above], pixels[above + right], pixels[below], pixels[below + right]
+    upper = np.float32(pixels[above]), np.float32(pixels[above + right])
+    return upper[0], upper[1], np.float32(pixels[below]), np.float32(pixels[below + right])
 
 
 @subkernel

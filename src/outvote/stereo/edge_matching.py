@@ -8,7 +8,7 @@ import numpy as np
 from outvote._jit import kernel, subkernel
 from outvote._jit.registers import LANES, add_lanes, load, where
 from outvote._jit.signatures import F32_2D, F64_3D, I64_1D, U8_3D, U32_1D
-from outvote.hough.edgels.points import edges
+from outvote.hough.edgels.extraction import as_edges
 from outvote.hough.edgels.suppression import NORMAL_X, NORMAL_Y, X, Y
 from outvote.stereo.cost import RADIUS, describe, description, mismatch
 from outvote.stereo.layout import pad
@@ -44,7 +44,7 @@ def matched_edges(left: np.ndarray, right: np.ndarray, least: int, most: int) ->
 
 
 def _crossings(image: np.ndarray) -> Crossings:
-    (height, width), table = image.shape, edges(image[..., None]).table
+    (height, width), table = image.shape, as_edges(image[..., None]).table
     starts, padded = np.zeros(height + 1, np.int64), np.empty((height + 2 * RADIUS + 1, width + LANES), np.uint8)
     _move_onto_rows(table, width, starts)
     pad(image, RADIUS, padded)

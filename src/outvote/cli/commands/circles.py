@@ -4,9 +4,12 @@ from pathlib import Path
 from typing import Any
 
 import click
+import numpy as np
 
 import outvote as ov
 from outvote.cli import detecting
+
+COLUMNS = detecting.parameters("x", "y", "radius")
 
 
 @click.command()
@@ -15,21 +18,19 @@ from outvote.cli import detecting
 @detecting.voting
 @detecting.edges
 @detecting.results
-def command(image: Path, edge_map: bool, json: bool, plot: Path | None, **settings: Any) -> None:
+def command(image: Path, edge_map: bool, rows: Path | None, json: bool, plot: Path | None, **settings: Any) -> None:
     """Find the circles of an image, even concentric, overlapping and half-hidden ones.
 
     Example: outvote circles coins.jpg --radii 10 80 --plot coins.png
     """
     pixels = detecting.read(image, edge_map)
     found = ov.hough.circles(pixels, **settings)
-    detecting.report(found, "circle", _columns, pixels, json, plot)
-
-
-def _columns(circle: "ov.Circle") -> dict[str, float]:
-    return dict(zip(("x", "y", "radius"), circle.parameters, strict=True))
+    table = detecting.table_of(found, COLUMNS, "center_error", "size_error", "roundness")
+    detecting.report(found, "circle", table, pixels, rows, json, plot)
 
 
 def warm_up() -> None:
-    image = ov.synthetic.drawing([], (32, 32))
+    image = ov.synthetic.drawing([ov.Circle(np.full(2, 64.0), 30)], (128, 128))
     ov.hough.circles(image)
+    ov.hough.circles(image / 255)
     ov.hough.circles(image > 140)

@@ -4,9 +4,12 @@ from pathlib import Path
 from typing import Any
 
 import click
+import numpy as np
 
 import outvote as ov
 from outvote.cli import detecting
+
+COLUMNS = detecting.parameters("x", "y", "longer", "shorter", "angle")
 
 
 @click.command()
@@ -14,19 +17,16 @@ from outvote.cli import detecting
 @detecting.radii
 @detecting.edges
 @detecting.results
-def command(image: Path, edge_map: bool, json: bool, plot: Path | None, **settings: Any) -> None:
+def command(image: Path, edge_map: bool, rows: Path | None, json: bool, plot: Path | None, **settings: Any) -> None:
     """Find the ellipses of an image, with their semi-axes and the angle of the longer one.
 
     Example: outvote ellipses plates.jpg --plot plates.png
     """
     pixels = detecting.read(image, edge_map)
     found = ov.hough.ellipses(pixels, **settings)
-    detecting.report(found, "ellipse", _columns, pixels, json, plot)
-
-
-def _columns(ellipse: "ov.Ellipse") -> dict[str, float]:
-    return dict(zip(("x", "y", "longer", "shorter", "angle"), ellipse.parameters, strict=True))
+    table = detecting.table_of(found, COLUMNS, "center_error", "size_error", "angle_error", "roundness")
+    detecting.report(found, "ellipse", table, pixels, rows, json, plot)
 
 
 def warm_up() -> None:
-    ov.hough.ellipses(ov.synthetic.drawing([], (32, 32)))
+    ov.hough.ellipses(ov.synthetic.drawing([ov.Circle(np.full(2, 64.0), 30)], (128, 128)))

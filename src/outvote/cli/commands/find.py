@@ -8,6 +8,8 @@ import click
 import outvote as ov
 from outvote.cli import detecting, options
 
+COLUMNS = detecting.parameters("x", "y", "angle", "scale")
+
 
 @click.command()
 @options.source("template")
@@ -16,7 +18,7 @@ from outvote.cli import detecting, options
 @options.span("--scales", default=(0.5, 2.0), help="Multiples of its size.")
 @click.option("--min-coverage", default=0.75, help="The share of the outline that must be seen.")
 @detecting.results
-def command(template: Path, image: Path, json: bool, plot: Path | None, **settings: Any) -> None:
+def command(template: Path, image: Path, rows: Path | None, json: bool, plot: Path | None, **settings: Any) -> None:
     """Find every copy of a shape in an image.
 
     TEMPLATE is a picture of the shape alone. Each copy comes with where its middle lies, its rotation and its scale.
@@ -25,11 +27,8 @@ def command(template: Path, image: Path, json: bool, plot: Path | None, **settin
     """
     shape, pixels = ov.hough.ShapeTemplate(detecting.read(template)), detecting.read(image)
     found = shape.find(pixels, **settings)
-    detecting.report(found, "copy of the template", _columns, pixels, json, plot, template=shape)
-
-
-def _columns(placement: "ov.hough.Placement") -> dict[str, float]:
-    return dict(zip(("x", "y", "angle", "scale"), placement.parameters, strict=True))
+    table = detecting.table_of(found, COLUMNS, "center_error", "size_error", "angle_error")
+    detecting.report(found, "copy of the template", table, pixels, rows, json, plot, template=shape)
 
 
 def warm_up() -> None:

@@ -23,8 +23,7 @@ def command() -> None:
 @options.target("--output", "-o", "model", required=True, help="The .npz file to write.")
 @click.option("--masks", type=options.PATH, help="A folder of masks, named like the positives.")
 @click.option("--mirror/--no-mirror", default=True, help="Whether the object's mirror image counts too.")
-@options.seed
-@detecting.results
+@options.bundle(options.seed, options.json, options.plot)
 def train(
     positives: Path, negatives: Path, model: Path, masks: Path | None, json: bool, plot: Path | None, **settings: Any
 ) -> None:
@@ -54,7 +53,9 @@ def train(
 @click.option("--min-score", default=0.0, help="The least log odds.")
 @options.target("--mask", help="Write the figure-ground map to this image.")
 @detecting.results
-def detect(model: Path, image: Path, mask: Path | None, json: bool, plot: Path | None, **settings: Any) -> None:
+def detect(
+    model: Path, image: Path, mask: Path | None, rows: Path | None, json: bool, plot: Path | None, **settings: Any
+) -> None:
     """Find the objects in an image, as boxes.
 
     MODEL is a file that `ism train` wrote.
@@ -65,11 +66,13 @@ def detect(model: Path, image: Path, mask: Path | None, json: bool, plot: Path |
     if mask:
         figure = trained.figure_ground(pixels, **settings)
         ov.io.write_image(mask, (255 * figure).round().astype("uint8"))
-    detecting.report(trained.detect(pixels, **settings), "object", vars, pixels, json, plot)
+    found = trained.detect(pixels, **settings)
+    table = detecting.table_of(found, detecting.parameters("x", "y", "width", "height"))
+    detecting.report(found, "object", table, pixels, rows, json, plot)
 
 
 def _read(paths: list[Path]) -> list[Any]:
-    return [ov.io.read_image(path) for path in paths]
+    return [ov.io.read_image(path, full_depth=True) for path in paths]
 
 
 def _named_like(paths: list[Path], folder: Path) -> list[Path]:

@@ -7,7 +7,7 @@ import numpy as np
 from outvote.features.records import Features, check_count
 from outvote.features.sift.histograms import describe, main_directions
 from outvote.features.sift.scale_space import DOUBLING_SHIFT, STEPS, blur_at, search_octaves
-from outvote.imaging.gray import as_gray
+from outvote.imaging.gray import as_brightness
 from outvote.imaging.pyramids import resize
 
 # A larger image is reduced first: it has thousands of blobs without its finest ones.
@@ -19,7 +19,7 @@ def sift(image: Any, max_features: int = 4000) -> Features:
 
     They survive rotation, zoom and a change of viewpoint. A blob has one feature for each of its main directions.
     """
-    gray = as_gray(image)
+    gray = as_brightness(image)
     check_count(max_features)
     size = np.array(gray.shape[::-1])
     if gray.size > MOST_PIXELS:

@@ -19,12 +19,15 @@ CLEAR_SHARE = 0.25
 FAINT_SHARE = 0.08
 # The share of a clear peak's votes that lies above its background, to which its own rays add.
 CLEAR_PROMINENCE = 0.7
-# Faint peaks followed in a shell, for each quarter of a megapixel. Each costs a pass over its disc.
+# Faint peaks followed in a shell, for each quarter of a megapixel or square of two diameters.
+# Each costs a pass over its disc.
 FAINT_PEAKS = 8
 # Pixels of radius for each step from one voter to the next: a large circle has points to spare.
 SAMPLED_RADIUS = 16
-# Points from one voter to the next, at the most.
-LONGEST_STRIDE = 3
+# Points from one voter to the next, up to which that holds.
+USUAL_STRIDE = 4
+# Pixels of radius for each step beyond it, which leaves 250 voters on a circle.
+THINNED_RADIUS = 40
 # Pixels. The votes for a smaller circle stay in their cells.
 SCATTERED_RADIUS = 12
 # Points on a circle. Fewer cannot pass the test against chance.
@@ -56,7 +59,7 @@ def shells(smallest: float, largest: float, gradients: bool, spread: float) -> I
     while low <= largest:
         cell = max(CELL_FACTOR * math.sqrt(low), share * low, 1.0)
         high = min(2 * low if gradients else low + cell, largest)
-        stride = min(max(int(low / SAMPLED_RADIUS), 1), LONGEST_STRIDE) if gradients else 1
+        stride = max(min(int(low / SAMPLED_RADIUS), USUAL_STRIDE), int(low / THINNED_RADIUS), 1) if gradients else 1
         yield Shell(low, high, cell, high + 2 * cell, gradients, stride)
         low = high if high < largest else math.inf
 
@@ -69,7 +72,7 @@ def likely_centers(grid: Grid, shape: tuple[float, float], shell: Shell) -> np.n
     if gradients:
         _vote_along_gradients(grid.points, stride, low / cell, high / cell, 1 / cell, margin, votes)
         least = 2 * CLEAR_SHARE * 2 * math.pi * low / stride  # a ray crosses the four cells of a peak in two steps
-        faint_peaks = FAINT_PEAKS * max(math.prod(shape) / 250_000, 1) * (low > SCATTERED_RADIUS)
+        faint_peaks = FAINT_PEAKS * max(math.prod(shape) / max(250_000, (4 * low) ** 2), 1) * (low > SCATTERED_RADIUS)
     else:
         offsets, least = _ring_offsets((low + high) / 2 / cell, columns), 2 * LEAST_POINTS
         _vote_fully(grid.points, offsets, 1 / cell, margin, votes.ravel(), columns)

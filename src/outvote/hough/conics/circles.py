@@ -1,14 +1,18 @@
 """`circles`: points vote for centres, and their distances from each peak propose its radii."""
 
+import functools
 import math
 from typing import Any
 
 import numpy as np
 
 from outvote._jit import kernel, subkernel
-from outvote._jit.signatures import F64_2D, I32_2D
+from outvote._jit.signatures import F64_2D, I32_2D, U32_2D
+from outvote.hough.conics.arcs import CONTOURS, bent_chains, try_contour
 from outvote.hough.conics.centers import LEAST_POINTS, Shell, likely_centers, shells
-from outvote.hough.conics.outlines import outlines
+from outvote.hough.conics.dots import LARGEST_DOT
+from outvote.hough.conics.measurement import LONGER, SHORTER
+from outvote.hough.conics.outlines import detections, find_outlines
 from outvote.hough.conics.rings import (
     CIRCLE,
     COLUMNS,
@@ -17,18 +21,18 @@ from outvote.hough.conics.rings import (
     POLARITY,
     Limits,
     conic_in,
-    limits_for,
     refine_and_validate,
     semi_axes,
 )
-from outvote.hough.detection import Detection, best_first
+from outvote.hough.detection import Detection, in_bulk
 from outvote.hough.edgels.evidence import AGREEMENT
+from outvote.hough.edgels.extraction import as_edges
 from outvote.hough.edgels.grid import Grid, points_between, rows_between
-from outvote.hough.edgels.points import edges
+from outvote.hough.edgels.linking import link
+from outvote.hough.edgels.points import Edges
 from outvote.hough.edgels.suppression import NORMAL_X, NORMAL_Y, X, Y
-from outvote.hough.edgels.tangents import grid_with_normals
 from outvote.hough.least_squares import clear
-from outvote.hough.options import STROKE_WIDTH, Voting, as_pixels, as_radii, uses_gradients
+from outvote.hough.options import STROKE_WIDTH, Voting, uses_gradients
 from outvote.models.curved.circle import Circle
 
 # The share of a circumference that must lie at one distance from a centre: the least arc that may show.
@@ -36,7 +40,7 @@ RADIUS_SHARE = 0.2
 # Pixels. Texture by itself fills a wider window of distances.
 NARROW_WINDOW = 7
 # The ratio of the axes of a circle that is tilted by so much.
-ROUNDNESS = math.cos(math.radians(30))
+LEAST_ROUNDNESS = math.cos(math.radians(30))
 # The coverage from which a circle may be part of an ellipse.
 LEAST_PART = 0.25
 # The coverage that this ellipse must add, since it has two more parameters.
@@ -58,27 +62,50 @@ def circles(
 
     Args:
         image: A grey or colour image, a boolean edge map, (n, 2) points, or `Edges`.
-        radii: The least and the greatest radius. By default, from 5 pixels to half the image's longer side.
+        radii: The least and the greatest radius. By default, from 2 pixels to half the image's longer side.
         voting: "gradient", the default where there are gradients, or "full".
         stroke_width: Two opposite edges up to this far apart give one circle between them; 0 keeps them apart.
     """
-    found = edges(image)
-    gradients, (smallest, largest) = uses_gradients(found, voting), as_radii(radii, found)
-    width = as_pixels("stroke_width", stroke_width, found)
-    grid, limits = grid_with_normals(found, found.has_gradients), limits_for(found, smallest, largest)
-    proposals = [_propose(grid, limits, shell) for shell in shells(smallest, largest, gradients, found.spread)]
-    return best_first(
-        Detection(Circle(np.array(one.center), (one.longer + one.shorter) / 2), one.score, one.support)
-        for one in outlines(found, grid, limits, np.concatenate([np.empty((0, COLUMNS)), *proposals]), width)
-    )
+    found = as_edges(image)
+    propose = functools.partial(_propose, uses_gradients(found, voting))
+    table, supports = find_outlines(found, radii, stroke_width, propose)
+    models = in_bulk(Circle, center=table[:, :2].copy(), radius=((table[:, LONGER] + table[:, SHORTER]) / 2).tolist())
+    return detections(models, table, supports)
 
 
-def _propose(grid: Grid, limits: Limits, shell: Shell) -> np.ndarray:
-    """The conics that stand on their own, from one shell."""
+def _propose(gradients: bool, edges: Edges, grid: Grid, limits: Limits, only_whole: bool) -> np.ndarray:
+    """The conics that stand on their own: those that the votes of each shell lead to, and round contours."""
+    proposals = [np.empty((0, COLUMNS))]
+    if not only_whole:
+        searched = shells(limits.smallest, limits.largest, gradients, edges.spread)
+        proposals += [_propose_in_shell(grid, limits, shell) for shell in searched]
+    if only_whole or limits.smallest_dot < min(LARGEST_DOT, limits.largest + 1):
+        contours = bent_chains(grid, link(grid), np.arange(len(edges)), CONTOURS)
+        conics = np.empty((len(contours), COLUMNS))
+        sizes = limits if only_whole else limits._replace(smallest=math.inf)  # the votes have found all but the dots
+        proposals.append(conics[: _try_contours(grid, sizes, contours, conics)])
+    return np.concatenate(proposals)
+
+
+def _propose_in_shell(grid: Grid, limits: Limits, shell: Shell) -> np.ndarray:
     peaks = likely_centers(grid, (limits.height, limits.width), shell)
-    counts = np.empty((2, int(shell.high + 4 * shell.cell) + 8), np.int32)
-    conics = np.empty((2 * len(peaks) + 64, COLUMNS))
-    return conics[: _follow_peaks(grid, limits, shell, peaks, counts, conics)]
+    counts, room = np.empty((2, int(shell.high + 4 * shell.cell) + 8), np.int32), 2 * len(peaks) + 64
+    while True:
+        conics = np.empty((room, COLUMNS))
+        if (found := _follow_peaks(grid, limits, shell, peaks, counts, conics)) < room - 1:
+            return conics[:found]
+        room *= 4
+
+
+@kernel
+def _try_contours(grid: Grid, limits: Limits, contours: U32_2D, conics: F64_2D) -> int:
+    """Keep the contours that are nearly round."""
+    found = 0
+    for index in range(len(contours)):
+        if try_contour(grid, limits, contours[index], conics[found]):
+            longer, shorter = semi_axes(conic_in(conics[found]))
+            found += shorter > LEAST_ROUNDNESS * longer
+    return found
 
 
 @kernel
@@ -126,7 +153,7 @@ def _try_circle(
         longer, shorter = semi_axes(conic_in(ellipse))
         if (
             fits
-            and shorter > ROUNDNESS * longer
+            and shorter > LEAST_ROUNDNESS * longer
             and ellipse[COVERAGE] > max(circle[COVERAGE] + LEAST_GAIN, ELLIPSE_COVERAGE)
         ):
             for column in range(COLUMNS):

@@ -3,11 +3,14 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from outvote._jit import subkernel
 from outvote.hough.edgels.grid import WEIGHT, Grid
 from outvote.hough.edgels.suppression import NORMAL_X, NORMAL_Y, X, Y
 from outvote.hough.least_squares import clear
 from outvote.imaging.gradients import half_turn_angle
+from outvote.imaging.sampling import clamp
 
 # Parts of a turn in which coverage is counted, so that a polygon's normals miss most. Sparse points get half.
 SECTORS = 32
@@ -17,12 +20,14 @@ FULL_CREDIT = 1.5
 EVENNESS = 0.7
 # The share of the whole outline that must show. A shorter arc does not fix the radius.
 LEAST_ARC = 0.2
+COSINES, SINES = (function(np.arange(2 * SECTORS) * math.pi / SECTORS) for function in (np.cos, np.sin))
 
 
 @subkernel
-def _sector_of(x: float, y: float, sectors: int) -> int:
-    half = half_turn_angle(x, y) / math.pi
-    return min(max(int((half + (y < 0)) * sectors / 2), 0), sectors - 1)
+def sector_of(x: float, y: float, sectors: int) -> int:
+    """Which of some equal sectors a direction lies in."""
+    half_turns = half_turn_angle(x, y) * (1 / math.pi) + (y < 0)
+    return int(clamp(half_turns * (sectors // 2), sectors - 1.0))
 
 
 @subkernel
@@ -34,10 +39,10 @@ def coverage(grid: Grid, count: int, support: int, conic: Any, width: float, hei
     x, y, xx, xy, yy = conic
     by_place, by_normal, lengths = scratch[0], scratch[1], scratch[2]
     on_curves = 0
-    for place in range(count):
+    for place in range(0 if grid.oriented else count):
         point = grid.points[grid.near[place]]
         on_curves += grid.measures[WEIGHT, place] > 0 and (point[NORMAL_X] != 0 or point[NORMAL_Y] != 0)
-    sparse = 2 * on_curves < support
+    sparse = not grid.oriented and 2 * on_curves < support
     sectors = SECTORS // 2 if sparse else SECTORS
     # The map [[a, b], [0, c]] takes the conic to the unit circle, where sectors are even.
     a = math.sqrt(xx)
@@ -47,15 +52,15 @@ def coverage(grid: Grid, count: int, support: int, conic: Any, width: float, hei
         if grid.measures[WEIGHT, place] > 0:
             point = grid.points[grid.near[place]]
             u, v = a * (point[X] - x) + b * (point[Y] - y), c * (point[Y] - y)
-            normal_u, normal_v = point[NORMAL_X] / a, (point[NORMAL_Y] - point[NORMAL_X] * b / a) / c
-            outward, sector = normal_u * u + normal_v * v, _sector_of(u, v, sectors)
+            normal_u, normal_v = point[NORMAL_X] * c, point[NORMAL_Y] * a - point[NORMAL_X] * b
+            outward, sector = normal_u * u + normal_v * v, sector_of(u, v, sectors)
             credit = min(FULL_CREDIT * grid.measures[WEIGHT, place], 1.0)
             by_place[sector] += credit
-            by_normal[_sector_of(normal_u * outward, normal_v * outward, sectors) if outward else sector] += credit
+            by_normal[sector_of(normal_u * outward, normal_v * outward, sectors) if outward else sector] += credit
     whole, occupied = 0.0, 0
     for sector in range(sectors):
-        angle = (sector + 0.5) * 2 * math.pi / sectors
-        u, v = math.cos(angle), math.sin(angle)
+        half_sectors = (2 * sector + 1) * (SECTORS // sectors)
+        u, v = COSINES[half_sectors], SINES[half_sectors]
         # Thinning leaves a point for each step along the nearer axis.
         length = max(abs(v + b * u / c) / a, abs(u) / c) * 2 * math.pi / sectors
         inside = 0 < x + (u - b * v / c) / a < width - 1 and 0 < y + v / c < height - 1

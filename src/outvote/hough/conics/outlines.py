@@ -1,107 +1,133 @@
-"""From proposed conics to objects: each point belongs to one, and a stroke's two edges are one outline."""
+"""From proposed conics to outlines, level by level of the pyramid: each edge point belongs to one."""
 
 import math
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable
 
 import numpy as np
 
-from outvote._jit import kernel, subkernel
-from outvote._jit.signatures import F64_2D, I64_1D
-from outvote.hough.conics.rings import CIRCLE, COVERAGE, ELLIPSE, POLARITY, SCORE, Limits, conic_in, refine_and_validate
-from outvote.hough.edgels.evidence import PARTNER_SHARE
-from outvote.hough.edgels.grid import Grid, claim, claimed_points
-from outvote.hough.edgels.points import Edges
-from outvote.imaging.gradients import BLUR_VARIANCE
+from outvote._jit import kernel
+from outvote._jit.signatures import F64_1D, F64_2D, I64_1D
+from outvote.hough.conics.dots import dot_minus_log_nfa
+from outvote.hough.conics.measurement import (
+    BLUR,
+    CENTER_ERROR,
+    FIELDS,
+    OUTLINE_COVERAGE,
+    OUTLINE_SCORE,
+    ROUNDNESS,
+    SHORTER,
+    SIZE_ERROR,
+    UNIT,
+    measure_outline,
+)
+from outvote.hough.conics.merging import merge
+from outvote.hough.conics.rings import (
+    COVERAGE,
+    HALF_WIDTH,
+    SCORE,
+    SUPPORT,
+    Limits,
+    conic_in,
+    freedoms_of,
+    gather,
+    limits_for,
+    refine_and_validate,
+)
+from outvote.hough.detection import Detection, M, in_bulk
+from outvote.hough.edgels.evidence import weigh
+from outvote.hough.edgels.grid import Grid, claim, claimed_points, mean_strength
+from outvote.hough.edgels.points import SHARP_LEVEL, Edges
+from outvote.hough.edgels.scales import is_sharp, is_soft, pyramid
+from outvote.hough.edgels.tangents import grid_with_normals
+from outvote.hough.options import SMALLEST_RADIUS, STROKE_WIDTH, as_pixels, as_radii
 
-# Directions in which outlines are compared. An ellipse's extent changes little in 30 degrees.
-DIRECTIONS = 12
-# The mean sign of the gradients on each of a stroke's edges: nearly all point one way.
-STROKE_POLARITY = 0.7
-ALONE, DROPPED = -1, -2  # in place of the index of a conic's other edge
+# Pixels. Unless the caller asks for smaller ones, only dots are found below it, since such rings abound in texture.
+SMALLEST_RING = 5.0
+# The coverage of an outline that is beyond doubt: twice the least.
+CLEAR_COVERAGE = 0.7
+# Pixels of a coarse level. Any polygon that is smaller looks round there, so it counts only if its edge is soft.
+SMALLEST_SHARP = 14.0
+# Pixels of a coarse level. An edge with this much blur had nearly two at the finer one, where it wavers.
+SOFT = 0.9
+# The coverage of an outline that a coarser level could not improve on.
+WHOLE_COVERAGE = 0.85
+
+# It takes a level, its grid and limits, and whether to try only whole contours. It returns a table of conics.
+Proposer = Callable[[Edges, Grid, Limits, bool], np.ndarray]
 
 
-class Outline(NamedTuple):
-    """An ellipse in the input's coordinates, with its longer semi-axis at `angle` degrees."""
+def find_outlines(
+    edges: Edges, radii: tuple[float, float] | None, stroke_width: float, propose: Proposer
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Search every scale. Returns a table of outlines in the input's coordinates, best first, and their supports."""
+    (smallest, largest), width = as_radii(radii, edges), as_pixels("stroke_width", stroke_width, edges) * edges.unit
+    soft, finer_is_sharp = True, False
+    tables, supports, explained = [np.empty((0, FIELDS))], [], list[np.ndarray]()
+    for level in pyramid(edges, explained):
+        zoom = level.unit / edges.unit
+        if (soft := soft and is_soft(level)) and width:
+            width = max(width, 2 * STROKE_WIDTH * level.unit)  # an enlarged photo has the strokes of the original
+        ring = smallest if radii is not None and zoom == 1 else max(smallest / zoom, SMALLEST_RING)
+        dot = max(smallest / zoom, SMALLEST_RADIUS) if edges.has_gradients else math.inf
+        grid, limits = grid_with_normals(level, level.has_gradients), limits_for(level, ring, largest / zoom, dot)
+        # The half of a sharp image would cost more than all the rest. It is needed only for small, soft blobs.
+        if len(proposals := propose(level, grid, limits, zoom == 2 and edges.blur < SHARP_LEVEL)):
+            table, taken = _outlines_of(level, grid, limits, proposals, finer_is_sharp)
+            tables.append(table)
+            supports += taken
+            clear = np.flatnonzero(table[:, OUTLINE_COVERAGE] > WHOLE_COVERAGE).tolist()
+            explained += [np.concatenate([taken[index] for index in clear])] if clear else []
+        finer_is_sharp |= is_sharp(level)
+        if largest < 2 * zoom * SMALLEST_RADIUS:
+            break
+    return merge(np.concatenate(tables), supports, width, edges.unit)
 
-    center: tuple[float, float]
-    longer: float
-    shorter: float
-    angle: float
-    score: float
-    support: np.ndarray
+
+def detections(
+    models: list[M], table: np.ndarray, supports: list[np.ndarray], **more: list[float]
+) -> list[Detection[M]]:
+    """Pair the models with what their table of outlines says of them."""
+    names = {"score": OUTLINE_SCORE, "center_error": CENTER_ERROR, "size_error": SIZE_ERROR, "roundness": ROUNDNESS}
+    columns = {name: table[:, column].tolist() for name, column in names.items()}
+    return in_bulk(Detection, model=models, support=supports, **columns, **more)
 
 
-def outlines(edges: Edges, grid: Grid, limits: Limits, proposals: np.ndarray, stroke_width: float) -> Iterator[Outline]:
-    """Let the proposed conics claim their points, best first, and give those that still stand on what is left."""
+def _outlines_of(
+    level: Edges, grid: Grid, limits: Limits, proposals: np.ndarray, finer_is_sharp: bool
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    # The keys of dots are NaN, so they come last.
     conics = proposals.take(np.argsort(-proposals[:, COVERAGE] * np.sqrt(proposals[:, SCORE]), kind="stable"), axis=0)
-    ranks = np.zeros((2, len(conics) + 1), np.int64)
-    _claim_in_order(grid, limits, conics, stroke_width, np.empty((len(conics), DIRECTIONS)), ranks[0], ranks[1])
-    (starts, partners), rows = ranks.tolist(), conics.tolist()
-    points, blur = claimed_points(edges, grid, 0, starts[-1]), edges.has_gradients * BLUR_VARIANCE
-    for index, (row, partner) in enumerate(zip(rows, partners, strict=False)):
-        if partner != DROPPED:
-            shape, support = _stretch(*row[:5]), points[starts[index] : starts[index + 1]]
-            if partner != ALONE:
-                shape = [(one + other) / 2 for one, other in zip(shape, _stretch(*rows[partner][:5]), strict=True)]
-                support = np.concatenate([support, points[starts[partner] : starts[partner + 1]]])
-            x, y, mean, difference, shear = shape
-            longer, shorter = mean + math.hypot(difference, shear), mean - math.hypot(difference, shear)
-            # Blur pulls an edge inwards in proportion to its curvature; a fit sees about the mean over the outline.
-            radii = (longer + blur / (2 * shorter)) * edges.unit, (shorter + blur / (2 * longer)) * edges.unit
-            center = x * edges.unit + edges.origin[0], y * edges.unit + edges.origin[1]
-            yield Outline(center, *radii, math.degrees(math.atan2(shear, difference)) / 2, row[SCORE], support)
-
-
-def _stretch(x: float, y: float, xx: float, xy: float, yy: float) -> list[float]:
-    """The centre, and m, d and s of the map [[m + d, s], [s, m - d]] from the unit circle, which can be averaged."""
-    root = math.sqrt(xx * yy - xy * xy)
-    scale = 1 / (root * math.sqrt(xx + yy + 2 * root))
-    return [x, y, ((xx + yy) / 2 + root) * scale, (yy - xx) / 2 * scale, -xy * scale]
+    table, starts = np.zeros((len(conics), FIELDS)), np.zeros(len(conics) + 1, np.int64)
+    _claim_in_order(grid, limits, conics, np.empty(len(conics)), table, starts)
+    stands = table[:, OUTLINE_SCORE] > 0
+    if finer_is_sharp:
+        # The finer level has judged a sharp edge already, unless it is too rough there.
+        rough = (table[:, SHORTER] >= SMALLEST_SHARP) & (table[:, OUTLINE_COVERAGE] > CLEAR_COVERAGE)
+        stands &= rough | (table[:, BLUR] >= SOFT)
+    table, points = table[stands], claimed_points(level, grid, 0, starts[-1])
+    table[:, : UNIT + 1] *= level.unit
+    table[:, :2] += level.origin
+    return table, [
+        points[start:stop]
+        for start, stop in zip(starts[:-1][stands].tolist(), starts[1:][stands].tolist(), strict=True)
+    ]
 
 
 @kernel
 def _claim_in_order(
-    grid: Grid, limits: Limits, conics: F64_2D, stroke_width: float, extents: F64_2D, starts: I64_1D, partners: I64_1D
+    grid: Grid, limits: Limits, conics: F64_2D, strengths: F64_1D, table: F64_2D, starts: I64_1D
 ) -> None:
-    """Pair the two edges of each stroke, and drop the copies that shadows and bevels leave beside a better ring."""
+    """Let each conic claim its points, and measure it. One that has lost some must stand on what is left."""
     for index in range(len(conics)):
         row = conics[index]  # iterating would give a strided array
-        count = refine_and_validate(grid, limits, conic_in(row), CIRCLE if row[2] == row[4] else ELLIPSE, 0, 0.0, row)
-        starts[index + 1], partners[index] = claim(grid, count, starts[index]), DROPPED
+        count = gather(grid, conic_in(row), row[HALF_WIDTH])
+        if weigh(grid, count, 0.0, row[HALF_WIDTH], 0) < row[SUPPORT]:
+            is_dot = math.isnan(row[SCORE])
+            count = 0 if is_dot else refine_and_validate(grid, limits, conic_in(row), freedoms_of(row), 0, 0.0, row)
         if count:
-            _measure_extents(row, extents[index])
-            nearest = _nearest(extents, partners, index, stroke_width + 0.5)
-            if nearest == index:
-                partners[index] = ALONE
-            elif partners[nearest] == ALONE and _same_stroke(conics[nearest], row):
-                partners[nearest] = index
-
-
-@subkernel
-def _measure_extents(row: Any, extents: Any) -> None:
-    """How far the outline extends in each direction."""
-    x, y, xx, xy, yy = conic_in(row)
-    for direction in range(DIRECTIONS):
-        u, v = math.cos(2 * math.pi * direction / DIRECTIONS), math.sin(2 * math.pi * direction / DIRECTIONS)
-        extents[direction] = x * u + y * v + math.sqrt((yy * u * u - 2 * xy * u * v + xx * v * v) / (xx * yy - xy * xy))
-
-
-@subkernel
-def _nearest(extents: Any, partners: Any, index: int, limit: float) -> int:
-    """The earlier outline that runs closest to one, and within `limit` all round; or else that one itself."""
-    nearest = index
-    for other in range(index):
-        if partners[other] != DROPPED and abs(extents[other, 0] - extents[index, 0]) <= limit:
-            gap = 0.0
-            for direction in range(DIRECTIONS):
-                gap = max(gap, abs(extents[other, direction] - extents[index, direction]))
-            if gap <= limit:
-                nearest, limit = other, gap
-    return nearest
-
-
-@subkernel
-def _same_stroke(first: Any, second: Any) -> bool:
-    opposed = first[POLARITY] * second[POLARITY] < -(STROKE_POLARITY**2)
-    return opposed and second[COVERAGE] > PARTNER_SHARE * first[COVERAGE]
+            measure_outline(grid, limits, count, row, table[index])
+            strengths[index] = mean_strength(grid, count) if math.isnan(row[SCORE]) else 0.0
+        starts[index + 1] = claim(grid, count, starts[index])
+    for index in range(len(conics)):
+        if math.isnan(table[index, OUTLINE_SCORE]):
+            table[index, OUTLINE_SCORE] = dot_minus_log_nfa(grid, limits, conics[index], strengths[index])

@@ -22,7 +22,6 @@ from outvote.hough.edgels.evidence import (
 from outvote.hough.edgels.grid import ACROSS, FACING, WEIGHT, Grid, list_points, points_between, rows_between
 from outvote.hough.edgels.points import Edges
 from outvote.hough.edgels.suppression import NORMAL_X, NORMAL_Y, STRENGTH, X, Y
-from outvote.hough.least_squares import add_equation, clear
 from outvote.numerics.cholesky import solve
 
 Conic = tuple[float, float, float, float, float]
@@ -50,7 +49,10 @@ GROWTH = 1.02
 LEEWAY = 1.35
 # Points for each pixel of radius, in the first rounds. With fewer, a ring cannot reach its coverage.
 LEAST_SUPPORT = 0.6, 0.9, 1.1
-SCORE, COVERAGE, POLARITY, COLUMNS = range(5, 9)  # columns of a table of conics, after the five numbers
+# Pixels. An outline that a refit moves less has converged.
+CONVERGED = 0.1
+# The columns of a table of conics, after their five numbers. The score of a dot is NaN until it has been tested.
+SCORE, COVERAGE, POLARITY, HALF_WIDTH, SUPPORT, COLUMNS = range(5, 11)
 
 
 class Limits(NamedTuple):
@@ -58,15 +60,18 @@ class Limits(NamedTuple):
 
     smallest: float  # semi-axis
     largest: float
+    smallest_dot: float  # infinite where none are sought
     width: float  # of the image
     height: float
     system: F64_2D
+    covariance: F64_2D
     sectors: F64_2D
 
 
-def limits_for(edges: Edges, smallest: float, largest: float) -> Limits:
+def limits_for(edges: Edges, smallest: float, largest: float, smallest_dot: float) -> Limits:
     height, width = map(float, edges.shape)
-    return Limits(smallest, largest, width, height, np.empty((6, 6)), np.empty((3, SECTORS)))
+    scratch = np.empty((6, 6)), np.empty((5, 5)), np.empty((4, SECTORS))
+    return Limits(float(smallest), float(largest), float(smallest_dot), width, height, *scratch)
 
 
 @subkernel
@@ -93,7 +98,7 @@ def measure(points: Any, index: int, conic: Any) -> tuple[Any, Any]:
     ) * inverse
 
 
-@subkernel
+@stage
 def gather(grid: Grid, conic: Conic, reach: float) -> int:
     """List and measure the points within `reach` of the outline."""
     x, y, xx, xy, yy = conic
@@ -127,18 +132,31 @@ def gather(grid: Grid, conic: Conic, reach: float) -> int:
 
 
 @subkernel
-def add_point(system: Any, u: float, v: float, weight: float, freedoms: int) -> None:
-    """The conic u² + v² = a u + b v + c + d (u² - v²) + e u v is linear in its numbers. A circle has no d or e."""
-    if freedoms == CIRCLE:
-        add_equation(system, (u, v, 1.0, u * u + v * v), weight)
-    else:
-        add_equation(system, (u, v, 1.0, u * u - v * v, u * v, u * u + v * v), weight)
+def fit_conic(
+    points: Any, indices: Any, weights: Any, frame: tuple[float, float, float], freedoms: int, system: Any
+) -> Conic:
+    """The algebraic fit to some points, which are measured from the x and y of `frame`, in units of its size.
 
-
-@subkernel
-def solve_conic(system: Any, freedoms: int, x: float, y: float, size: float) -> Conic:
-    """The conic that best fits the points added, which were measured from (x, y) in units of `size`."""
-    solution = system[freedoms]
+    The conic u² + v² = a u + b v + c + d (u² - v²) + e u v is linear in its numbers. A circle has no d or e.
+    """
+    x, y, size = frame
+    # The moments of u and v stay in registers, where normal equations would not.
+    m00 = m10 = m01 = m20 = m11 = m02 = m30 = m21 = m12 = m03 = m40 = m31 = m22 = m13 = m04 = 0.0
+    for place in range(len(indices)):
+        w, u, v = np.float64(weights[place]), points[indices[place], X] - x, points[indices[place], Y] - y
+        u, v = u * (1 / size), v * (1 / size)
+        uu, uv, vv = u * u, u * v, v * v
+        wuu, wvv = w * uu, w * vv
+        m00, m10, m01, m20, m11, m02 = m00 + w, m10 + w * u, m01 + w * v, m20 + wuu, m11 + w * uv, m02 + wvv
+        m30, m21, m12, m03 = m30 + wuu * u, m21 + wuu * v, m12 + wvv * u, m03 + wvv * v
+        m40, m31, m22, m13, m04 = m40 + wuu * uu, m31 + wuu * uv, m22 + wuu * vv, m13 + wvv * uv, m04 + wvv * vv
+    _set_row(system[0], (m20,))
+    _set_row(system[1], (m11, m02))
+    _set_row(system[2], (m10, m01, m00))
+    _set_row(system[3], (m30 - m12, m21 - m03, m20 - m02, m40 - 2 * m22 + m04))
+    _set_row(system[4], (m21, m12, m11, m31 - m13, m22))
+    _set_row(system[5], (m30 + m12, m21 + m03, m20 + m02, m40 - m04, m31 + m13))
+    solution = system[5]
     solve(system, freedoms, solution)
     a, b, c = solution[0], solution[1], solution[2]
     d, e = (solution[3], solution[4]) if freedoms == ELLIPSE else (0.0, 0.0)
@@ -149,14 +167,38 @@ def solve_conic(system: Any, freedoms: int, x: float, y: float, size: float) -> 
 
 
 @subkernel
+def _set_row(row: Any, values: tuple[Any, ...]) -> None:
+    for column in range(len(values)):
+        row[column] = values[column]
+
+
+@subkernel
 def refit(grid: Grid, limits: Limits, count: int, conic: Conic, freedoms: int, size: float) -> Conic:
-    clear(limits.system)
+    """Fit the weighted near points."""
+    frame = conic[0], conic[1], size
+    return fit_conic(grid.points, grid.near[:count], grid.measures[WEIGHT], frame, freedoms, limits.system)
+
+
+@subkernel
+def _distance(first: Conic, second: Conic) -> float:
+    """About how far apart two like outlines run."""
+    change = abs(first[2] - second[2]) + abs(first[3] - second[3]) + abs(first[4] - second[4])
+    return abs(first[0] - second[0]) + abs(first[1] - second[1]) + change * semi_axes(first)[0] ** 3 / 4
+
+
+@subkernel
+def note(grid: Grid, count: int, conic: Conic, covered: float, band: float, support: int, result: Any) -> None:
+    """Fill a row of a table of conics, but for its score."""
+    facing = np.float32(0)
     for place in range(count):
-        weight, point = grid.measures[WEIGHT, place], grid.near[place]
-        if weight > 0:
-            u, v = (grid.points[point, X] - conic[0]) / size, (grid.points[point, Y] - conic[1]) / size
-            add_point(limits.system, u, v, np.float64(weight), freedoms)
-    return solve_conic(limits.system, freedoms, conic[0], conic[1], size)
+        facing += grid.measures[FACING, place] if grid.measures[WEIGHT, place] > 0 else np.float32(0)
+    result[0], result[1], result[2], result[3], result[4] = conic
+    result[COVERAGE], result[POLARITY], result[HALF_WIDTH], result[SUPPORT] = covered, facing / support, band, support
+
+
+@subkernel
+def freedoms_of(row: Any) -> int:
+    return CIRCLE if row[2] == row[4] and row[3] == 0 else ELLIPSE
 
 
 @stage
@@ -180,7 +222,9 @@ def refine_and_validate(
         before, support = support, weigh(grid, count, 0.0, band, polarity if attempt < 2 else 0)
         if support < max(2.0 * freedoms, grid.oriented * shorter * LEAST_SUPPORT[min(attempt, 2)]):
             return 0
-        conic = refit(grid, limits, count, conic, freedoms, longer)
+        previous, conic = conic, refit(grid, limits, count, conic, freedoms, longer)
+        if slack == 0 and _distance(previous, conic) < CONVERGED:
+            break
         if support <= GROWTH * before and (attempt >= 2 or slack == 0):
             break
     longer, shorter = semi_axes(conic)
@@ -196,10 +240,8 @@ def refine_and_validate(
     # In texture, chance alone covers part of any outline.
     by_chance = (count - support) * band / reach * (CHANCE_OF_AGREEMENT if grid.oriented else 1.0) / support
     covered = coverage(grid, count, support, conic, limits.width, limits.height, limits.sectors)
-    result[COVERAGE], result[POLARITY] = covered * (1 - by_chance), 0.0
-    for entry in range(5):
-        result[entry] = conic[entry]
-    for place in range(count):
-        result[POLARITY] += (grid.measures[WEIGHT, place] > 0) * grid.measures[FACING, place] / support
+    if slack:  # the last refit had a wider band, and may not have converged
+        conic = refit(grid, limits, count, conic, freedoms, longer)
+    note(grid, count, conic, covered * (1 - by_chance), band, support, result)
     margin = SMALL_MARGIN / max(shorter, SMALL_RADIUS) + MIXED_MARGIN * (1 - abs(result[POLARITY]))
     return count if result[COVERAGE] >= LEAST_COVERAGE + margin else 0

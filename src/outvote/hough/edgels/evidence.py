@@ -6,6 +6,7 @@ import numpy as np
 
 from outvote._jit import stage, subkernel
 from outvote.hough.edgels.grid import ACROSS, FACING, WEIGHT, Grid
+from outvote.hough.edgels.threshold import NOISE_MULTIPLE
 from outvote.numerics.probability import log_false_alarms
 
 # An edge point agrees with a curve if their normals are this close. Jagged lines and faint edges need that much.
@@ -20,6 +21,8 @@ REACH = 5.0
 BLIND_REACH = 24.0
 # The share of an edge's points that the other edge of its stroke must have: a clear majority.
 PARTNER_SHARE = 0.6
+# Pixels for each independent gradient: the area of the Sobel operator's autocorrelation, 4π.
+CORRELATION_AREA = 12.5
 
 
 @stage
@@ -60,3 +63,15 @@ def oriented_minus_log_nfa(grid: Grid, support: int, count: int, share: float, s
     """Minus the log NFA for points with normals, which fix two numbers each. The band has `share` of the area."""
     chance, alike = share * CHANCE_OF_AGREEMENT, grid.correlation
     return -log_false_alarms(support / alike, count / alike, chance, (sample_size + 1) // 2, places)
+
+
+@subkernel
+def contrast_evidence(grid: Grid, strength: float, energy: float, area: float) -> float:
+    """Minus the log of the chance that the surrounding texture makes a gradient of this `strength`.
+
+    The squared strengths of the edge points in `area` add up to `energy`. A texture's gradients follow Rayleigh's law,
+    and a deviation that is estimated from few of them gives it the heavier tail of Student's.
+    """
+    unseen = max(grid.noise, grid.threshold / NOISE_MULTIPLE)  # texture that gives no edge points
+    variance, samples = energy / area + unseen**2, 2 * area / CORRELATION_AREA
+    return samples / 2 * math.log1p(strength**2 / (samples * variance + 1e-12 * strength**2))

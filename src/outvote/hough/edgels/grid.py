@@ -7,7 +7,7 @@ import numpy as np
 from outvote._jit import kernel, subkernel
 from outvote._jit.signatures import F32_2D, F64_2D, U32_1D, ReadOnly
 from outvote.hough.edgels.points import Edges
-from outvote.hough.edgels.suppression import STRENGTH, X, Y
+from outvote.hough.edgels.suppression import COLUMNS, SHARPNESS, STEP_VARIANCE, STRENGTH, X, Y, profile_variance
 from outvote.imaging.sampling import clamp
 
 # Pixels, as a rule: a little more than a band's width.
@@ -26,7 +26,10 @@ class Grid(NamedTuple):
     columns: int
     rows: int
     oriented: bool
-    correlation: float  # as of `Edges`
+    spacing: int  # this and the next are as in `Edges`
+    correlation: float
+    noise: float  # the deviation of a gradient where there is no edge
+    threshold: float
     listed: U32_1D  # indices of the points in some cells,
     near: U32_1D  # and of those among them that are near
     measures: F32_2D  # for each of those: its distance, its place on the curve, the cosine of the normals
@@ -34,11 +37,13 @@ class Grid(NamedTuple):
 
 
 def grid_of(edges: Edges, oriented: bool, cell: int = CELL) -> Grid:
-    rows, columns = (size // cell + 1 for size in edges.shape)
+    rows, columns = (int(size) // cell + 1 for size in edges.shape)
     points, starts, room = np.empty_like(edges.table), np.zeros(rows * columns + 2, np.uint32), len(edges) + BATCH
     _sort_into_cells(edges.table, np.float32(1 / cell), columns, points, starts)
     (listed, near, claimed), measures = np.empty((3, room), np.uint32), np.empty((4, room), np.float32)
-    return Grid(points, starts, cell, columns, rows, oriented, edges.correlation, listed, near, measures, claimed)
+    sampling = int(edges.spacing), float(edges.correlation)
+    gradients = float(edges._noise), float(edges.threshold or 0)
+    return Grid(points, starts, cell, columns, rows, oriented, *sampling, *gradients, listed, near, measures, claimed)
 
 
 @kernel
@@ -53,7 +58,7 @@ def _sort_into_cells(table: ReadOnly[F32_2D], scale: np.float32, columns: int, p
         home = np.uint64(int(table[index, Y] * scale) * columns + int(table[index, X] * scale) + 1)
         place = starts[home]
         starts[home] += 1
-        for column in range(5):
+        for column in range(COLUMNS):
             points[place, column] = table[index, column]
 
 
@@ -95,6 +100,17 @@ def mean_strength(grid: Grid, count: int) -> float:
         weight = grid.measures[WEIGHT, place]
         strength, total = strength + weight * grid.points[grid.near[place], STRENGTH], total + weight
     return float(strength / total)
+
+
+@subkernel
+def mean_profile(grid: Grid, count: int) -> tuple[float, float]:
+    """The gradient of the weighted points' edge, and the variance of its blur, which is 0 without gradients."""
+    bend = height = total = np.float32(0)
+    for place in range(count):
+        index, weight = grid.near[place], grid.measures[WEIGHT, place]
+        strength = weight * grid.points[index, STRENGTH]
+        bend, height, total = bend + strength * grid.points[index, SHARPNESS], height + strength, total + weight
+    return float(height / total), max(profile_variance(height, bend, grid.noise * total) - STEP_VARIANCE, 0.0)
 
 
 @subkernel

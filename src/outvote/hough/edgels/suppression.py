@@ -7,10 +7,20 @@ import numpy as np
 
 from outvote._jit import count_bits, kernel, subkernel
 from outvote._jit.registers import LANES, as_bits, load
-from outvote._jit.signatures import F32_2D, F32_3D, F64_1D, U8_1D, U32_1D
+from outvote._jit.signatures import F32_1D, F32_2D, F32_3D, U8_1D, U32_1D
 from outvote.imaging.gradients import GAIN, ONE, TWO, Sobel, sobel_of, sobel_row
+from outvote.imaging.sampling import clamp
 
-X, Y, NORMAL_X, NORMAL_Y, STRENGTH = range(5)  # columns of an edge table
+# The columns of an edge table. The sharpness is how the gradient's magnitude bends across the edge, over its height.
+X, Y, NORMAL_X, NORMAL_Y, STRENGTH, SHARPNESS, COLUMNS = range(7)
+BEFORE, AFTER = STRENGTH, SHARPNESS  # what those columns hold at first
+HALF = np.float32(0.5)
+# Square pixels. One over the sharpness is this for a perfect step, and grows by the variance of any blur.
+STEP_VARIANCE = 1.4
+# The mean bend at the maxima of pure noise, over the gradient's deviation. It makes a soft edge look sharper.
+NOISE_BEND = 1.8
+# The share of an edge's bend that is taken to be its own even so, since texture is counted as noise too.
+LEAST_OWN_BEND = 0.5
 # Pixels. JPEG's ringing stays within a block.
 BLOCK = 8
 # The share of an edge's gradient that its ringing can reach.
@@ -66,33 +76,52 @@ def _list_maxima(rows: Rows, y: int, floor: float, row_searched: bool) -> int:
 
 
 @subkernel
-def _write_edges(rows: Rows, y: int, columns: Any, table: Any, sums: Any) -> None:
-    """A maximum lies at the top of the parabola through three magnitudes. `sums` adds up its height and its bend."""
-    energies = rows.sobel.energies
+def _copy_maxima(rows: Rows, y: int, columns: Any, table: Any) -> None:
+    """Write each maximum's pixel, its gradient, and the energies before and after it, for `interpolate_edges`."""
+    energies, sideways = rows.sobel.energies, rows.sobel.sideways[y % 3]
     above, energy, below = energies[(y - 1) % 3], energies[y % 3], energies[(y + 1) % 3]
-    along_x, along_y, heights, bends = (
-        rows.sobel.along_x[y % 3],
-        rows.sobel.along_y[y % 3],
-        np.float32(0),
-        np.float32(0),
-    )
+    along_x, along_y = rows.sobel.along_x[y % 3], rows.sobel.along_y[y % 3]
     for place in range(len(columns)):
         x, edge = columns[place], table[place]
-        gx, gy, magnitude = np.float32(along_x[x]), np.float32(along_y[x]), math.sqrt(energy[x])
-        sideways, across = abs(gx) >= abs(gy), np.float32(abs(gx) >= abs(gy))
+        edge[X], edge[Y], edge[NORMAL_X], edge[NORMAL_Y] = x, y, along_x[x], along_y[x]
         left, right, up, down = energy[np.uint32(x - 1)], energy[np.uint32(x + 1)], above[x], below[x]
-        rise = magnitude - math.sqrt(left if sideways else up)
-        fall = magnitude - math.sqrt(right if sideways else down)
-        shift, inverse = (rise - fall) / (TWO * (rise + fall) + np.float32(1e-30)), ONE / magnitude
-        edge[X], edge[Y] = np.float32(x) + shift * across, np.float32(y) + shift * (ONE - across)
-        edge[NORMAL_X], edge[NORMAL_Y], edge[STRENGTH] = gx * inverse, gy * inverse, magnitude / np.float32(GAIN)
-        heights, bends = heights + magnitude, bends + rise + fall
-    sums[0], sums[1] = sums[0] + heights, sums[1] + bends
+        across = np.float32(sideways[x])  # a branch would often be mispredicted
+        edge[BEFORE], edge[AFTER] = across * left + (ONE - across) * up, across * right + (ONE - across) * down
 
 
 @kernel
-def trace_edges(rows: Rows, threshold: float, spacing: int, first: int, table: F32_2D, sums: F64_1D) -> tuple[int, int]:
-    """Write edge points from row `first` on, while `table` has room. Returns their number and the next row."""
+def interpolate_edges(table: F32_1D, level: float, noise: float) -> float:
+    """Finish a flat table from `trace_maxima`, and return the deviation of its usual edge's profile.
+
+    An edge lies at the top of the parabola through three magnitudes. A loop of its own is vectorized.
+    """
+    heights = bends = np.float32(0)
+    for index in range(len(table) // COLUMNS):
+        row = index * COLUMNS
+        x, y, gx, gy = table[row + X], table[row + Y], table[row + NORMAL_X], table[row + NORMAL_Y]
+        magnitude, across = math.sqrt(gx * gx + gy * gy), np.float32(abs(gx) >= abs(gy))
+        rise, fall = magnitude - math.sqrt(table[row + BEFORE]), magnitude - math.sqrt(table[row + AFTER])
+        shift = (rise - fall) / (TWO * (rise + fall) + np.float32(1e-30))
+        shift, inverse = clamp(shift + HALF, HALF + HALF) - HALF, ONE / magnitude
+        table[row + X], table[row + Y] = x + shift * across, y + shift * (ONE - across)
+        table[row + NORMAL_X], table[row + NORMAL_Y] = gx * inverse, gy * inverse
+        table[row + STRENGTH] = magnitude * np.float32(level / GAIN)
+        # The axis crosses the edge at a slant.
+        table[row + SHARPNESS] = (rise + fall) * magnitude / (gx * gx if across else gy * gy)
+        heights, bends = heights + magnitude, bends + rise + fall
+    return math.sqrt(profile_variance(heights, bends, GAIN * noise * (len(table) // COLUMNS)))
+
+
+@subkernel
+def profile_variance(height: Any, bend: Any, noise: Any) -> float:
+    """The variance of a Gaussian profile of this height and bend, or 0 if it is flat. Each may be a sum over points."""
+    own = math.sqrt(max(bend**2 - (NOISE_BEND * noise) ** 2, (LEAST_OWN_BEND * bend) ** 2))
+    return float(height / own) if bend > 0 else 0.0
+
+
+@kernel
+def trace_maxima(rows: Rows, threshold: float, spacing: int, first: int, table: F32_2D) -> tuple[int, int]:
+    """Copy the maxima from row `first` on, while `table` has room. Returns their number and the next row."""
     (height, width), count = rows.sobel.planes.shape[1:], 0
     for y in range(first - 2, height - 1):
         if count + width > len(table):
@@ -100,7 +129,7 @@ def trace_edges(rows: Rows, threshold: float, spacing: int, first: int, table: F
         sobel_row(rows.sobel, y + 1)
         if y >= first:
             marked = _list_maxima(rows, y, (GAIN * threshold) ** 2, y % spacing == 0)
-            _write_edges(rows, y, rows.maxima[:marked], table[count:], sums)
+            _copy_maxima(rows, y, rows.maxima[:marked], table[count:])
             count += marked
     return count, height
 
@@ -123,7 +152,7 @@ def drop_ringing(table: F32_2D, strongest: F32_3D) -> int:
     count = np.uint64(0)
     for index in range(len(table)):
         stays = table[index, STRENGTH] > near[_block_of(table[index, X], table[index, Y], width)]
-        for column in range(5):
+        for column in range(COLUMNS):
             table[count, column] = table[index, column]
         count += np.uint64(stays)
     return int(np.int64(count))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -13,6 +13,7 @@ from outvote._jit.signatures import F32_2D, F32_3D, I32_3D, ReadOnly
 from outvote.hough.detection import Box, Detection
 from outvote.hough.learned.codebook import (
     CELL,
+    INDEX_BITS,
     LENGTH,
     MATCHES,
     PATCH,
@@ -41,6 +42,8 @@ LARGEST_WINDOW = 6400
 SCALE_STEP = 1.12
 # The share of a box that may lie outside the image, as for an object that the border cuts.
 OVERHANG = 0.16
+# Log odds. Training gives weights near 1 and a bias near 10, and scores must fit in 32 bits.
+LARGEST_WEIGHT = 1000
 # Two boxes that share more of the smaller one are one object.
 SAME_OBJECT = 0.5
 
@@ -66,6 +69,23 @@ class ImplicitShapeModel:
     bias: float = field(repr=False)
     occurrences: np.ndarray = field(repr=False)  # (example, row, column): the words of the examples that had a mask
     masks: np.ndarray = field(repr=False)  # (example, height, width)
+
+    def __post_init__(self) -> None:
+        """Kernels index each array by the others' sizes, so all must agree."""
+        if not np.isfinite([self.size, self.window]).all():
+            raise ValueError("The size and the window must be finite.")
+        (width, height), (across, down) = map(int, self.size), map(int, self.window)
+        places = (down - PATCH) // CELL + 1, (across - PATCH) // CELL + 1
+        if not all((np.abs(numbers) < LARGEST_WEIGHT).all() for numbers in (self.words, self.votes, self.bias)):
+            raise ValueError("The words, the votes or the bias are out of range.")
+        words = np.array(self.words, np.float32).reshape(-1, LENGTH)
+        if min(width, height, *places) < 1 or not MATCHES <= len(words) <= INDEX_BITS + 1:
+            raise ValueError("The size, the window or the number of words is out of range.")
+        votes = np.array(self.votes, np.float32, order="C").reshape(len(words), *places)
+        masks = np.array(self.masks, bool).reshape(-1, down, across)
+        occurrences = np.reshape(self.occurrences, (len(masks), *places))
+        vars(self).update(size=(width, height), window=(across, down), words=words, votes=votes, bias=float(self.bias))
+        vars(self).update(occurrences=occurrences, masks=masks)
 
     @classmethod
     def train(
@@ -161,18 +181,12 @@ class ImplicitShapeModel:
             raise ValueError(f"{path} is not an implicit shape model.")
         if not np.array_equal(arrays[FORMAT_KEY], VERSION):
             raise ValueError(f"{path} has format version {arrays[FORMAT_KEY]}; upgrade outvote to read it.")
+        if missing := [each.name for each in fields(cls) if each.name not in arrays]:
+            raise ValueError(f"The model in {path} is damaged: {missing[0]} is missing, or holds pickled objects.")
         try:
-            (width, height), (across, down) = (map(int, arrays[name]) for name in ("size", "window"))
-            places = (down - PATCH) // CELL + 1, (across - PATCH) // CELL + 1
-            words = arrays["words"].astype(np.float32).reshape(-1, LENGTH)
-            votes = arrays["votes"].astype(np.float32, order="C").reshape(len(words), *places)
-            masks = arrays["masks"].astype(bool).reshape(-1, down, across)
-            occurrences, bias = arrays["occurrences"].reshape(len(masks), *places), float(arrays["bias"])
-            if min(width, height, votes.size) < 1 or not np.isfinite(words.sum() + votes.sum() + bias):
-                raise ValueError("its numbers are out of range")
-        except (KeyError, TypeError, ValueError) as error:
-            raise ValueError(f"The model in {path} is damaged: {error}.") from None
-        return cls((width, height), (across, down), words, votes, bias, occurrences, masks)
+            return cls(**dict[str, Any]((each.name, arrays[each.name]) for each in fields(cls)))
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"The model in {path} is damaged: {str(error).rstrip('.')}.") from None
 
     def _search(self, gray: np.ndarray, scales: Any, min_score: float) -> list[Hypothesis]:
         low, high = as_sizes("scales", (scales, scales) if np.isscalar(scales) else scales)
@@ -197,7 +211,9 @@ class ImplicitShapeModel:
         _cast_votes(nearest, strengths, self.votes, scores)
         hypotheses = []
         # Where no patch is in favour, as on a blank wall, every place would be a peak.
-        for row, column, _ in find_peaks(((scores - max(min_score, self.bias)) * 1000).astype(np.int32), 1, 2):
+        for row, column, _ in find_peaks(
+            ((scores - max(min_score, self.bias)) * 1000).clip(0, 2**30).astype(np.int32), 1, 2
+        ):
             patches = row + step * rows, column + step * columns
             votes = self.votes[nearest[patches], rows[..., None], columns[..., None]] * strengths[patches]
             corner = STRIDE * np.array([column, row]) - margin

@@ -9,10 +9,11 @@ import numpy as np
 
 from outvote._jit import kernel, subkernel
 from outvote._jit.signatures import F32_2D, F64_2D, I32_1D, I32_2D, I64_1D, U32_1D, ReadOnly
-from outvote.hough.edgels.points import Edges, edges
+from outvote.hough.edgels.extraction import as_edges
+from outvote.hough.edgels.points import Edges
 from outvote.hough.edgels.suppression import NORMAL_X, NORMAL_Y, X, Y
 from outvote.hough.options import Voting, as_arc, uses_gradients
-from outvote.hough.peaks import find_peaks
+from outvote.hough.peaks import checked_votes, find_peaks
 from outvote.imaging.gradients import half_turn_angle
 
 # Points whose votes for one angle are worked out together, in the first-level cache.
@@ -56,9 +57,10 @@ class Accumulator:
         """The `count` highest cells that top all within `radius` cells. `min_votes` is half the most by default."""
         if radius < 1 or (count is not None and count < 0):
             raise ValueError(f"radius must be at least 1 and count at least 0, not {radius} and {count}.")
+        cast = checked_votes(self.votes, (len(self.angles), len(self.distances)))
         if min_votes is None:
-            min_votes = 1 if count else (int(self.votes.max()) + 1) // 2
-        cells = find_peaks(self.votes, min_votes, radius, self.wraps)[:count].tolist()
+            min_votes = 1 if count else (int(cast.max()) + 1) // 2
+        cells = find_peaks(cast, min_votes, int(min(radius, max(cast.shape))), bool(self.wraps))[:count].tolist()
         return [Peak(self.angles.item(row), self.distances.item(column), votes) for row, column, votes in cells]
 
 
@@ -79,7 +81,7 @@ def accumulate(
         distance_step: The width of a column; one pixel by default.
         voting: "full" for every angle, or "gradient" for those near the gradient's: the default if there is one.
     """
-    found = edges(image)
+    found = as_edges(image)
     step = found.unit if distance_step is None else distance_step
     if not (0 < angle_step <= 180 and 0 < step < math.inf):
         raise ValueError(f"angle_step must be in (0, 180] and distance_step positive, not {angle_step} and {step}.")

@@ -4,11 +4,13 @@ A line is (x, y, normal x, normal y). Places along it are measured from (x, y), 
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
 from outvote._jit import stage, subkernel
-from outvote.hough.detection import Detection, M, in_bulk
+from outvote._jit.signatures import F64_1D
+from outvote.hough.edgels.errors import error_variance
 from outvote.hough.edgels.evidence import AGREEMENT, BAND, PARTNER_SHARE, minus_log_nfa, weigh
 from outvote.hough.edgels.grid import (
     ACROSS,
@@ -17,14 +19,14 @@ from outvote.hough.edgels.grid import (
     WEIGHT,
     Grid,
     claim,
-    claimed_points,
     list_points,
+    mean_profile,
     mean_strength,
     points_between,
     rows_between,
 )
-from outvote.hough.edgels.points import Edges
 from outvote.hough.edgels.suppression import NORMAL_X, NORMAL_Y, STRENGTH, X, Y
+from outvote.imaging.sampling import clamp
 
 LineFrame = tuple[float, float, float, float]
 
@@ -39,7 +41,12 @@ OUTLIER_DISTANCE = 2.5
 # Square pixels. It keeps a line from spinning about a few points.
 STIFFNESS = 2.0
 ZERO, ONE = np.float32(0), np.float32(1)
-SCORE, LAST_CLAIM = 4, 5  # columns of a table of results, after four for the model
+# Stretches of a line over which its residuals are summed, to see how wavy it is.
+STRETCHES = 8
+
+# A row of a table of results: a line through (X, Y), the places of its ends, and what is known of it.
+LOW, HIGH, CENTER_ERROR, BLUR, UNIT = range(4, 9)  # lengths; the last is that of a pixel of its level
+ANGLE_ERROR, SCORE, IS_STROKE, LAST_CLAIM, FIELDS = range(9, 14)
 
 
 @stage
@@ -155,23 +162,55 @@ def other_edge(grid: Grid, count: int, stroke_width: float) -> float:
 
 @stage
 def fit_and_claim(
-    grid: Grid, count: int, line: LineFrame, band: float, stroke_width: float, total: int
-) -> tuple[LineFrame, int]:
-    """Fit an accepted line for the last time and claim its points. Returns it, and the number claimed so far."""
+    grid: Grid, count: int, line: LineFrame, band: float, stroke_width: float, total: int, result: F64_1D
+) -> int:
+    """Fit an accepted line for the last time, fill in its `result`, and claim its points after `total` others."""
     partner = other_edge(grid, count, stroke_width) if grid.oriented and stroke_width > 0 else 0.0
     for _ in range(1 if grid.oriented and band == BAND else 3):
         weigh(grid, count, 0.0, band, 1 if partner else polarity_within(band))
         weigh_by_strength(grid, count)
         line = refit(grid, count, line)
+    _note_errors(grid, count, result)
     total = claim(grid, count, total)
     if partner:
         weigh(grid, count, partner, band, -1)
         weigh_by_strength(grid, count)
         center, offset, slope = regress(grid, count)
-        return move(grid, 0, line, 0.0, (offset - slope * center) / 2, slope / 2), claim(grid, count, total)
-    # The fringe of scattered points would otherwise make lines of its own.
-    weigh(grid, count, 0.0, 1.5 * band, 1)
-    return line, claim(grid, count, total)
+        line = move(grid, 0, line, 0.0, (offset - slope * center) / 2, slope / 2)
+    else:
+        weigh(grid, count, 0.0, 1.5 * band, 1)  # the fringe of scattered points would otherwise make lines of its own
+    total = claim(grid, count, total)
+    result[X], result[Y], result[NORMAL_X], result[NORMAL_Y] = line
+    result[IS_STROKE], result[LAST_CLAIM] = partner != 0, total
+    return total
+
+
+@subkernel
+def _note_errors(grid: Grid, count: int, result: Any) -> None:
+    """Work out the errors of a line that has just been fitted to the weighted points."""
+    across, along, weights = grid.measures[ACROSS], grid.measures[ALONG], grid.measures[WEIGHT]
+    support = squares = leverage = ZERO
+    for place in range(count):
+        used = ONE if weights[place] > 0 else ZERO
+        support, squares, leverage = (
+            support + used,
+            squares + used * across[place] ** 2,
+            leverage + used * along[place] ** 2,
+        )
+    sums, scale = result[:STRETCHES], STRETCHES / math.sqrt(12 * leverage / support + 1)  # the row is still free
+    sums[:] = 0
+    for place in range(count):
+        stretch = clamp(along[place] * scale + STRETCHES / 2, STRETCHES - 1.0)
+        sums[np.uint64(stretch)] += across[place] if weights[place] > 0 else ZERO
+    batches = 0.0
+    for total in sums:
+        batches += total * total * STRETCHES / (STRETCHES - 2)
+    strength, blur = mean_profile(grid, count)
+    variance = error_variance(grid, strength, blur, int(support), float(squares), batches, 2)
+    result[CENTER_ERROR], result[BLUR] = math.sqrt(variance / support), math.sqrt(blur)
+    half_length = math.sqrt(3 * leverage / support)  # as for even points
+    result[LOW], result[HIGH], result[UNIT] = -half_length, half_length, 1.0
+    result[ANGLE_ERROR] = math.degrees(math.sqrt(variance / (leverage + STIFFNESS)))
 
 
 @subkernel
@@ -192,10 +231,12 @@ def weigh_by_strength(grid: Grid, count: int) -> None:
         weights[place] *= min(grid.points[grid.near[place], STRENGTH] * scale, np.float32(1)) ** 2
 
 
-def detections(edges: Edges, grid: Grid, results: np.ndarray, models: list[M]) -> list[Detection[M]]:
-    """Pair the models with the scores and the claimed points that a table of results gives, best first."""
-    stops = results[:, LAST_CLAIM].astype(int).tolist()
-    points = claimed_points(edges, grid, 0, stops[-1] if stops else 0)
-    supports = [points[start:stop] for start, stop in zip([0, *stops], stops, strict=False)]
-    found = in_bulk(Detection, model=models, score=results[:, SCORE].tolist(), support=supports)
-    return [found[index] for index in np.argsort(-results[:, SCORE], kind="stable").tolist()]
+@subkernel
+def lies_along(result: Any, other: Any, aside: float, beyond: float) -> bool:
+    """Whether both ends of a result lie no further `aside` of another's line, and no further `beyond` its ends."""
+    for end in (result[LOW], result[HIGH]):
+        dx, dy = result[X] - end * result[NORMAL_Y] - other[X], result[Y] + end * result[NORMAL_X] - other[Y]
+        across, along = dx * other[NORMAL_X] + dy * other[NORMAL_Y], dy * other[NORMAL_X] - dx * other[NORMAL_Y]
+        if not (abs(across) <= aside and other[LOW] - beyond < along < other[HIGH] + beyond):
+            return False
+    return True

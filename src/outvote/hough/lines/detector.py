@@ -1,5 +1,6 @@
 """`lines`: each peak of the accumulator proposes a line, and an accepted line takes its points' votes back."""
 
+import functools
 import math
 from typing import Any
 
@@ -9,22 +10,23 @@ from outvote._jit import kernel, subkernel
 from outvote._jit.signatures import F64_2D, I32_2D
 from outvote.hough.detection import Detection, in_bulk
 from outvote.hough.edgels.evidence import BAND, BLIND_REACH, REACH, oriented_minus_log_nfa, weigh
+from outvote.hough.edgels.extraction import as_edges
 from outvote.hough.edgels.grid import ACROSS, ALONG, CELL, FACING, WEIGHT, Grid, grid_of
-from outvote.hough.edgels.points import Edges, as_edges
+from outvote.hough.edgels.points import Edges
 from outvote.hough.edgels.suppression import NORMAL_X, NORMAL_Y
 from outvote.hough.lines.accumulator import HoughSpace, cast_votes, vote
 from outvote.hough.lines.bands import (
-    LAST_CLAIM,
+    FIELDS,
     SCORE,
     LineFrame,
     best_band,
-    detections,
     extent,
     fit_and_claim,
     gather,
     polarity_within,
     refit,
 )
+from outvote.hough.lines.search import detections, search_scales
 from outvote.hough.options import STROKE_WIDTH, Voting, as_arc, as_pixels, uses_gradients
 from outvote.hough.peaks import find_peaks
 from outvote.imaging.gray import as_numbers
@@ -46,6 +48,8 @@ ENOUGH_VOTERS = 32
 SHORT_LINE = 60
 # For lines of at least this length, the pixels between the points that are used.
 SPACINGS = (96, 3), (32, 2)
+# Pixels. Lines that are all this long are found as well in a soft image of half the size.
+LONG_LINE = 128
 # Cells along a line that tell how dense its background is, to about 15%.
 PROBES = 48
 # Refits that follow a line from the stretch that voted for it.
@@ -74,25 +78,18 @@ def lines(
         stroke_width: Two opposite edges up to this far apart give one centre line; 0 keeps them apart.
     """
     image = image if isinstance(image, Edges) else as_numbers(image)
-    found, (start, span) = as_edges(image, spacing=_spacing(image.shape, min_length)), as_arc(angles, 180)
-    diagonal, gradients = math.hypot(*found.shape), uses_gradients(found, voting)
-    grid = grid_of(found, found.has_gradients, max(2, found.spacing) * CELL)
-    shortest = as_pixels("min_length", min_length, found, LEAST_SHARE * diagonal * grid.oriented)
-    least = max(shortest / found.spacing, LEAST_POINTS)
-    width = as_pixels("stroke_width", stroke_width, found)
-    sample_share = min(ENOUGH_VOTERS / least, 1.0) if gradients else 1.0
-    angle_step = 2.0 if gradients and shortest <= SHORT_LINE and not found.noisy else 1.0
-    space = cast_votes(found, grid.points, gradients, start, span, angle_step, DISTANCE_STEP, sample_share)
-    least_votes = max(VOTING_SHARE * least * sample_share, 0 if gradients else _above_background(space.votes))
-    peaks = find_peaks(space.votes, least_votes, 1, len(space.votes) == space.period)
-    results = np.empty((2 * len(peaks), 6))
-    results = results[: _follow_peaks(grid, space, gradients, peaks, least, least_votes, diagonal, width, results)]
-    points, normals = found.from_canvas(results[:, :2]), results[:, 2:4]
+    start, span = as_arc(angles, 180)
+    wanted = LEAST_SHARE * math.hypot(*image.shape[:2]) if min_length is None else min_length
+    found = as_edges(image, None, _spacing(wanted), may_halve=wanted >= LONG_LINE and stroke_width > 0)
+    shortest = as_pixels("min_length", min_length, found, LEAST_SHARE * math.hypot(*found.shape) * found.has_gradients)
+    search = functools.partial(_search, uses_gradients(found, voting), start, span, shortest * found.unit)
+    table, supports = search_scales(found, as_pixels("stroke_width", stroke_width, found), search, has_ends=False)
+    points, normals = table[:, :2], table[:, 2:4]
     directions = normals[:, ::-1] * (1, -1)
     # As `fit` gives them: the point nearest the origin, and the direction's larger entry positive.
     directions *= np.sign(directions.sum(axis=1, keepdims=True) + 1e-12)
     models = in_bulk(Line, point=normals * (normals * points).sum(axis=1, keepdims=True), direction=directions)
-    every = detections(found, grid, results, models)
+    every = detections(models, table, supports)
     if span == 180:
         return every
     return [one for one in every if (polar(one.model)[0] - start + ANGLE_SLACK) % 180 <= span + 2 * ANGLE_SLACK]
@@ -104,10 +101,26 @@ def polar(line: Line) -> tuple[float, float]:
     return (angle, -line.offset) if angle < 180 else (angle - 180, line.offset)
 
 
-def _spacing(shape: tuple[int, ...], min_length: float | None) -> int:
+def _spacing(shortest: float) -> int:
     """Neighbouring edge points say much the same, so long lines need only every second or third."""
-    shortest = LEAST_SHARE * math.hypot(*shape[:2]) if min_length is None else min_length
     return next((spacing for length, spacing in SPACINGS if shortest >= length), 1)
+
+
+def _search(
+    gradients: bool, start: float, span: float, min_length: float, level: Edges, stroke_width: float
+) -> tuple[Grid, np.ndarray]:
+    grid, shortest = grid_of(level, level.has_gradients, max(2, level.spacing) * CELL), min_length / level.unit
+    least = max(shortest / level.spacing, LEAST_POINTS)
+    if len(level) < least:
+        return grid, np.empty((0, FIELDS))
+    sample_share = min(ENOUGH_VOTERS / least, 1.0) if gradients else 1.0
+    angle_step = 2.0 if gradients and shortest <= SHORT_LINE and not level.noisy else 1.0
+    space = cast_votes(level, grid.points, gradients, start, span, angle_step, DISTANCE_STEP, sample_share)
+    least_votes = max(VOTING_SHARE * least * sample_share, 0 if gradients else _above_background(space.votes))
+    peaks = find_peaks(space.votes, least_votes, 1, len(space.votes) == space.period)
+    results, diagonal = np.empty((2 * len(peaks), FIELDS)), math.hypot(*level.shape)
+    count = _follow_peaks(grid, space, gradients, peaks, least, least_votes, diagonal, stroke_width, results)
+    return grid, results[:count]
 
 
 def _above_background(votes: np.ndarray) -> float:
@@ -156,11 +169,9 @@ def _follow_peaks(
         ):
             continue
         before = claimed
-        line, claimed = fit_and_claim(grid, count, line, band, stroke_width, claimed)
+        claimed = fit_and_claim(grid, count, line, band, stroke_width, claimed, results[accepted])
+        results[accepted, SCORE] = score
         vote(space, grid.points, grid.claimed[before:claimed], -1)
-        for entry in range(4):
-            results[accepted, entry] = line[entry]
-        results[accepted, SCORE], results[accepted, LAST_CLAIM] = score, claimed
         accepted += 1
         if gradients:
             peak, again = peak - 1, True

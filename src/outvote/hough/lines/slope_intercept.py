@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from outvote.hough.edgels.points import edges
-from outvote.hough.peaks import find_peaks
+from outvote.hough.edgels.extraction import as_edges
+from outvote.hough.peaks import checked_votes, find_peaks
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +19,7 @@ class SlopeInterceptSpace:
 
     def peaks(self, count: int = 1) -> list[tuple[float, float, int]]:
         """The slope, intercept and votes of the highest local maxima."""
-        cells = find_peaks(self.votes, 1)[:count].tolist()
+        cells = find_peaks(checked_votes(self.votes, (len(self.slopes), len(self.intercepts))), 1)[:count].tolist()
         return [(self.slopes.item(row), self.intercepts.item(column), votes) for row, column, votes in cells]
 
 
@@ -30,7 +30,7 @@ def slope_intercept_space(image: Any, slopes: Any, intercepts: Any) -> SlopeInte
         raise ValueError("slopes must be a list of finite numbers.")
     if intercepts.ndim != 1 or len(intercepts) < 2 or not (np.diff(intercepts) > 0).all():
         raise ValueError("intercepts must be a rising list of at least two numbers.")
-    x, y = edges(image).points.T
+    x, y = as_edges(image).points.T
     padded = np.pad(intercepts, 1, mode="reflect", reflect_type="odd")
     borders = (padded[1:] + padded[:-1]) / 2
     votes = np.array([np.histogram(y - slope * x, borders)[0] for slope in slopes], np.int32)

@@ -10,18 +10,28 @@ import numpy as np
 
 from outvote._jit import kernel, subkernel
 from outvote._jit.signatures import F64_1D, F64_2D, F64_3D
-from outvote.hough.edgels.evidence import AGREEMENT, BAND, REACH, oriented_minus_log_nfa, weigh
+from outvote.hough.edgels.evidence import AGREEMENT, BAND, CHANCE_OF_AGREEMENT, REACH, oriented_minus_log_nfa, weigh
 from outvote.hough.edgels.grid import ACROSS, FACING, Grid, claim
+from outvote.hough.edgels.suppression import STRENGTH
 from outvote.hough.least_squares import add_equation, clear
 from outvote.hough.lines.bands import gather
 from outvote.numerics.cholesky import UNBOUNDED, determinant, factorize, solve
 
-ROUGH_SAMPLES, ROUGH_STEPS, FINE_STEPS = 64, 5, 4
-NARROWING = 0.7  # of the band, at each rough step
-ROUGH_COVERAGE = 0.8  # of that required, below which a pose is given up early
-HALF_STRETCH = 1.0  # pixels along the outline, within which a sample looks for its edge
-DAMPING = 1e-3  # holds still what the outline leaves open, such as a circle's rotation
-MIXED_DISCOUNT = 0.15  # of the coverage, where the contrast is as often the template's as its reverse
+# Samples of the outline in the rough steps: sixteen for each unknown.
+ROUGH_SAMPLES = 64
+# Steps in which the band narrows from a cell of the votes to that of an edge.
+ROUGH_STEPS = 6
+NARROWING = 0.7
+# Steps with all samples, after which a pose moves by hundredths of a pixel.
+FINE_STEPS = 4
+# The share of the required coverage below which a pose is given up early, while it is still off.
+ROUGH_COVERAGE = 0.7
+# Pixels along the outline, within which a sample looks for its edge. They hold one point even of a diagonal.
+HALF_STRETCH = 1.0
+# The share of the normal equations' diagonal that holds still what the outline leaves open, such as a circle's turn.
+DAMPING = 1e-3
+# The share of the coverage that is lost where the contrast is as often the template's as its reverse.
+MIXED_DISCOUNT = 0.15
 # What the edges seen say about the pose, as a determinant, over what the whole outline would say. Two sides of a
 # triangle may be most of its outline, but they leave its size open.
 LEAST_INFORMATION = 0.06
@@ -35,7 +45,7 @@ class Outline(NamedTuple):
     length: float
     signed: bool  # whether its normals, and the image's, tell dark from light
     min_coverage: float
-    system: F64_3D  # scratch space
+    system: F64_3D  # normal equations: of the edges seen, of the whole outline, and a copy of the first
 
 
 @kernel
@@ -66,13 +76,18 @@ def validate_and_claim(grid: Grid, outline: Outline, pose: F64_1D, places: int, 
     Returns its minus log NFA, and the number now claimed.
     """
     samples = outline.samples
-    if not _improve(grid, outline, len(samples), pose, BAND)[1] >= outline.min_coverage:
+    quality = _improve(grid, outline, len(samples), pose, BAND)[1]
+    if not quality >= outline.min_coverage:
         return 0.0, claimed
     # Each sample stands for its own stretch of the outline.
     half, support, background = math.hypot(pose[2], pose[3]) * outline.length / len(samples) / 2, 0, 0
     for sample in samples:
         count = gather(grid, _placed(sample, pose), -half, half, REACH)
         support, background = support + weigh(grid, count, 0.0, BAND, 0), background + count
+    # In texture, chance alone covers part of any outline, and the rest must make up for it.
+    by_chance = min((background - support) * BAND / REACH * CHANCE_OF_AGREEMENT / max(support, 1), 1.0)
+    if quality - by_chance < outline.min_coverage * (1 - by_chance):
+        return 0.0, claimed
     score = oriented_minus_log_nfa(grid, support, background, BAND / REACH, 4, places)
     if score > 0:
         for sample in samples:
@@ -101,10 +116,13 @@ def _improve(grid: Grid, outline: Outline, count: int, pose: Any, band: float) -
     clear(outline.system)
     matched = closeness = polarity = 0.0
     for sample in samples:
-        tangent, distance, facing = _placed(sample, pose), band, 0.0
+        tangent, distance, facing, most = _placed(sample, pose), band, 0.0, 0.0
         for place in range(gather(grid, tangent, -HALF_STRETCH, HALF_STRETCH, band)):
-            if abs(grid.measures[FACING, place]) > AGREEMENT and abs(grid.measures[ACROSS, place]) < abs(distance):
-                distance, facing = np.float64(grid.measures[ACROSS, place]), np.float64(grid.measures[FACING, place])
+            # In texture the nearest edge is often a faint one, and a template has only its strong edges.
+            across, cosine = np.float64(grid.measures[ACROSS, place]), np.float64(grid.measures[FACING, place])
+            appeal = grid.points[grid.near[place], STRENGTH] * (1 - (across / band) ** 2)
+            if abs(cosine) > AGREEMENT and appeal > most:
+                distance, facing, most = across, cosine, appeal
         u, v, normal_x, normal_y = sample[0], sample[1], tangent[2], tangent[3]
         terms = normal_x, normal_y, normal_x * u + normal_y * v, normal_y * u - normal_x * v, distance
         add_equation(whole, terms, 1.0)
@@ -115,6 +133,8 @@ def _improve(grid: Grid, outline: Outline, count: int, pose: Any, band: float) -
     for entry in range(4):
         seen[entry, entry] += DAMPING * (shift if entry < 2 else turn)
         whole[entry, entry] += DAMPING * (shift if entry < 2 else turn)
+    for entry in range(seen.size):
+        outline.system[2].flat[entry] = seen.flat[entry]
     solve(seen, 4, seen[4])
     factorize(whole, 4, 0.0, 0.0, UNBOUNDED)
     information = determinant(seen, 4) / determinant(whole, 4)

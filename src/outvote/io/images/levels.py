@@ -2,17 +2,13 @@
 
 import numpy as np
 
-# No sensor reports a magnitude beyond this, and GIS programs mark missing pixels with the largest float.
-LARGEST_READING = 1e30
+from outvote.imaging.contrast import LARGEST_READING, value_range
+from outvote.imaging.gray import LUMA
+
 # As a share of the other pixels' range. An isolated lowest or highest value stays visible at this distance from them.
 ISOLATED_GAP = 0.25
-# The share of pixels at either end that may be hot or dead, and so does not set the range alone.
-TAIL = 0.001
-# Pixels. This many place the tails to within a tenth of their share.
-SAMPLE_SIZE = 100_000
 # As a share of white. A drawing that is lighter than this on average gets a black backdrop.
 LIGHT = 0.75
-LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R BT.601, as in Pillow and OpenCV
 
 
 def shown(pixels: np.ndarray, gray: bool, full_depth: bool) -> np.ndarray:
@@ -52,11 +48,7 @@ def _without_isolated_extremes(pixels: np.ndarray) -> np.ndarray:
 
 def _with_eight_bits(pixels: np.ndarray) -> np.ndarray:
     """Scale by the bits in use, which keeps a photo's exposure. Stretch values that fill under half of that range."""
-    sample = pixels.flat[:: pixels.size // SAMPLE_SIZE | 1]
-    black, white = float(pixels.min()), float(pixels.max())
-    low, high = np.quantile(sample.astype(float), [TAIL, 1 - TAIL]).tolist()
-    if high > low:
-        black, white = max(black, 2 * low - high), min(white, 2 * high - low)
+    black, white = value_range(pixels)
     full = 1 if pixels.dtype.kind == "f" and white <= 1 else 2 ** max(int(white).bit_length(), 8) - 1
     if black == white or (black >= 0 and 2 * (white - black) >= full):
         black, white = 0, full

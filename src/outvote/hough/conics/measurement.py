@@ -1,0 +1,109 @@
+"""What is reported of an outline: its axes without the bias of blur, their errors, and its roundness."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from outvote._jit import stage, subkernel
+from outvote._jit.signatures import F64_1D
+from outvote.hough.conics.coverage import sector_of
+from outvote.hough.conics.rings import (
+    CIRCLE,
+    COVERAGE,
+    POLARITY,
+    SCORE,
+    SUPPORT,
+    Limits,
+    conic_in,
+    freedoms_of,
+    semi_axes,
+)
+from outvote.hough.edgels.errors import error_variance, largest_deviation
+from outvote.hough.edgels.grid import ACROSS, WEIGHT, Grid, mean_profile
+from outvote.hough.edgels.suppression import X, Y
+from outvote.hough.least_squares import add_equation, clear, invert
+from outvote.imaging.gradients import BLUR_VARIANCE
+
+# Stretches of an outline over which its residuals are averaged: enough to show five lobes, and to average out noise.
+STRETCHES = 16
+# Degrees. An angle that the data leave open is spread evenly over half a turn, and has this deviation.
+OPEN_ANGLE = 52.0
+# The share of the correction for blur that stays uncertain, since a lens does not blur quite as a Gaussian does.
+BIAS_ERROR = 0.2
+
+# A row of a table of outlines. Its longer semi-axis lies at ANGLE radians, and a pixel of its level has the size UNIT.
+CENTER_X, CENTER_Y, LONGER, SHORTER, CENTER_ERROR, SIZE_ERROR, BLUR, UNIT = range(8)  # lengths
+ANGLE, ANGLE_ERROR, ROUNDNESS, OUTLINE_SCORE, OUTLINE_COVERAGE, OUTLINE_POLARITY, FIELDS = range(8, 15)
+
+
+@stage
+def measure_outline(grid: Grid, limits: Limits, count: int, row: F64_1D, outline: F64_1D) -> None:
+    """Fill a row of a table of outlines, from a row of conics whose support has weight."""
+    conic, freedoms = conic_in(row), freedoms_of(row)
+    (longer, shorter), angle = semi_axes(conic), math.atan2(-2 * conic[3], conic[4] - conic[2]) / 2
+    squares = _sum_stretches(grid, count, conic[0], conic[1], angle, longer, shorter, limits.sectors)
+    batches, inner, outer, seen = 0.0, math.inf, -math.inf, 0
+    clear(limits.system)
+    for stretch in range(STRETCHES):
+        points, residuals, u, v = limits.sectors[:, stretch]
+        if points:
+            batches, seen = batches + residuals**2, seen + 1
+            inner, outer = min(inner, residuals / points), max(outer, residuals / points)
+            _add_stretch(limits.system, u / points, v / points, longer, shorter, points, freedoms)
+    batches *= seen / max(seen - freedoms, 1)
+    strength, blur = mean_profile(grid, count)
+    variance = error_variance(grid, strength, blur, int(row[SUPPORT]), squares, batches, freedoms)
+    covariance = limits.covariance
+    invert(limits.system, freedoms, variance, covariance)
+
+    # Blur pulls an edge inwards in proportion to its curvature; a fit sees about the mean over the outline.
+    pull = grid.oriented * (BLUR_VARIANCE + blur) / 2
+    pull /= 1 + 1.5 * pull / (longer * shorter)  # the second order, which matters for dots
+    outline[CENTER_X], outline[CENTER_Y], outline[ANGLE] = conic[0], conic[1], angle
+    outline[LONGER], outline[SHORTER] = longer + pull / shorter, shorter + pull / longer
+    outline[CENTER_ERROR] = largest_deviation(covariance[0, 0], covariance[1, 0], covariance[1, 1])
+    size_variance = covariance[2, 2] if freedoms == CIRCLE else max(covariance[2, 2], covariance[3, 3])
+    outline[SIZE_ERROR] = math.sqrt(size_variance + (BIAS_ERROR * pull / shorter) ** 2)
+    if freedoms == CIRCLE:
+        outline[ANGLE_ERROR], outline[ROUNDNESS] = OPEN_ANGLE, (longer + inner) / (longer + outer)
+    else:
+        turn = math.degrees(math.sqrt(covariance[4, 4]) * longer / (longer**2 - shorter**2))
+        outline[ANGLE_ERROR], outline[ROUNDNESS] = min(turn, OPEN_ANGLE), outline[SHORTER] / outline[LONGER]
+    outline[BLUR], outline[UNIT] = math.sqrt(blur), 1.0
+    outline[OUTLINE_SCORE], outline[OUTLINE_COVERAGE], outline[OUTLINE_POLARITY] = (
+        row[SCORE],
+        row[COVERAGE],
+        row[POLARITY],
+    )
+
+
+@subkernel
+def _sum_stretches(
+    grid: Grid, count: int, x: float, y: float, angle: float, longer: float, shorter: float, sums: Any
+) -> float:
+    """Sum, for each stretch, its points, their residuals and their places on the unit circle. Returns the squares."""
+    cosine, sine, squares = math.cos(angle), math.sin(angle), 0.0
+    clear(sums)
+    for place in range(count):
+        if grid.measures[WEIGHT, place] > 0:
+            dx, dy = grid.points[grid.near[place], X] - x, grid.points[grid.near[place], Y] - y
+            u, v = (dx * cosine + dy * sine) * (1 / longer), (dy * cosine - dx * sine) * (1 / shorter)
+            stretch, residual = np.uint64(sector_of(u, v, STRETCHES)), np.float64(grid.measures[ACROSS, place])
+            sums[0, stretch] += 1
+            sums[1, stretch] += residual
+            sums[2, stretch] += u
+            sums[3, stretch] += v
+            squares += residual * residual
+    return squares
+
+
+@subkernel
+def _add_stretch(system: Any, u: float, v: float, longer: float, shorter: float, points: float, freedoms: int) -> None:
+    """Add how the outline moves along its normal with the centre, the semi-axes and a shear, in its own frame."""
+    length = math.hypot(u / longer, v / shorter)
+    normal_u, normal_v = u / longer / length, v / shorter / length
+    if freedoms == CIRCLE:
+        add_equation(system, (normal_u, normal_v, 1.0), points)
+    else:
+        add_equation(system, (normal_u, normal_v, normal_u * u, normal_v * v, normal_v * u), points)

@@ -1,0 +1,128 @@
+"""From outlines to objects: a stroke's two edges are one, and so are the copies of an outline at several scales."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from outvote._jit import kernel, subkernel
+from outvote._jit.signatures import F64_2D, I64_1D
+from outvote.hough.conics.measurement import (
+    ANGLE,
+    ANGLE_ERROR,
+    BLUR,
+    CENTER_ERROR,
+    CENTER_X,
+    CENTER_Y,
+    LONGER,
+    OUTLINE_COVERAGE,
+    OUTLINE_POLARITY,
+    OUTLINE_SCORE,
+    ROUNDNESS,
+    SHORTER,
+    SIZE_ERROR,
+    UNIT,
+)
+from outvote.hough.edgels.evidence import PARTNER_SHARE
+from outvote.hough.options import STROKE_WIDTH
+
+# Directions in which outlines are compared. An ellipse's extent changes little in 30 degrees.
+DIRECTIONS = 12
+# The mean sign of the gradients on each of a stroke's edges: nearly all point one way.
+STROKE_POLARITY = 0.7
+# Deviations of its blur, within which a soft edge has the shadows and bevels that a sharp one has within a stroke.
+BLURS_IN_STROKE = 4.0
+# The widest stroke, as a share of its inner radius. A thicker ring is a disc with a hole.
+THICKEST = 0.7
+ALONE, DROPPED = -1, -2  # in place of the index of an outline's other edge
+
+
+def merge(
+    table: np.ndarray, supports: list[np.ndarray], stroke_width: float, pixel: float
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Give each object once, best first. A `pixel` is the size of the finest level's."""
+    # The score of a dot comes from its contrast, and says nothing of how exact it is.
+    ranks = table[:, OUTLINE_COVERAGE] * np.sqrt(np.minimum(table[:, OUTLINE_SCORE], list(map(len, supports))))
+    by_x, partners = np.argsort(table[:, CENTER_X]), np.full(len(table), DROPPED)
+    _pair(table, np.argsort(-ranks, kind="stable"), by_x, np.argsort(by_x), stroke_width, pixel, partners)
+    for index in np.flatnonzero(partners >= 0).tolist():
+        supports[index] = np.concatenate([supports[index], supports[partners[index]]])
+    order = np.argsort(-table[:, OUTLINE_SCORE], kind="stable")
+    order = order[partners[order] != DROPPED]
+    return table[order], [supports[index] for index in order.tolist()]
+
+
+@kernel
+def _pair(
+    table: F64_2D, order: I64_1D, by_x: I64_1D, places: I64_1D, stroke_width: float, pixel: float, partners: I64_1D
+) -> None:
+    """In their `order`, outlines stand alone, join a stroke, or are dropped as a copy beside a better one."""
+    for index in order:
+        row, nearest, least = table[index], -1, math.inf
+        for step in (-1, 1):
+            for place in range(places[index] + step, -1 if step < 0 else len(table), step):
+                other = by_x[place]
+                if abs(table[other, CENTER_X] - row[CENTER_X]) > THICKEST * row[SHORTER]:
+                    break
+                if partners[other] != DROPPED:
+                    gap = _gap(row, table[other], _widest_gap(row, table[other], stroke_width, pixel))
+                    if gap < least:
+                        nearest, least = other, gap
+        if nearest < 0:
+            partners[index] = ALONE
+        elif stroke_width > 0 and partners[nearest] == ALONE and _same_stroke(table[nearest], row):
+            partners[nearest] = index
+    for index in order:
+        if partners[index] >= 0:
+            _move_to_centre_line(table[index], table[partners[index]])
+
+
+@subkernel
+def _move_to_centre_line(first: Any, second: Any) -> None:
+    """Average the maps from the unit circle to two outlines, which are a mean radius and a stretch in a direction."""
+    radius, stretch = 0.0, 0j
+    for outline in (first, second):
+        radius += (outline[LONGER] + outline[SHORTER]) / 4
+        stretch += (outline[LONGER] - outline[SHORTER]) / 4 * np.exp(2j * outline[ANGLE])
+    first[LONGER], first[SHORTER] = radius + abs(stretch), radius - abs(stretch)
+    first[ANGLE] = math.atan2(stretch.imag, stretch.real) / 2
+    for column in (CENTER_X, CENTER_Y, ROUNDNESS):
+        first[column] = (first[column] + second[column]) / 2
+    for column in (CENTER_ERROR, SIZE_ERROR, ANGLE_ERROR):
+        first[column] = math.hypot(first[column], second[column]) / 2
+
+
+@subkernel
+def _widest_gap(first: Any, second: Any, stroke_width: float, pixel: float) -> float:
+    """How far apart two outlines of one object may run."""
+    unit, widest = max(first[UNIT], second[UNIT]), stroke_width + pixel / 2
+    if first[UNIT] != second[UNIT] or stroke_width > 0:
+        widest = max(widest, (STROKE_WIDTH + 0.5) * unit * (unit > pixel))
+    if stroke_width > 0:
+        widest = max(widest, BLURS_IN_STROKE * min(first[BLUR], second[BLUR]))
+    return min(widest, THICKEST * min(first[SHORTER], second[SHORTER]))
+
+
+@subkernel
+def _gap(first: Any, second: Any, limit: float) -> float:
+    """The most by which two outlines' extents differ in any direction, or infinity if that is over `limit`."""
+    gap = abs(first[CENTER_Y] - second[CENTER_Y])
+    for direction in range(DIRECTIONS):
+        if gap <= limit:
+            angle = 2 * math.pi * direction / DIRECTIONS
+            gap = max(gap, abs(_extent(first, angle) - _extent(second, angle)))
+    return gap if gap <= limit else math.inf
+
+
+@subkernel
+def _extent(outline: Any, angle: float) -> float:
+    turn = angle - outline[ANGLE]
+    radius = math.hypot(outline[LONGER] * math.cos(turn), outline[SHORTER] * math.sin(turn))
+    return outline[CENTER_X] * math.cos(angle) + outline[CENTER_Y] * math.sin(angle) + radius
+
+
+@subkernel
+def _same_stroke(first: Any, second: Any) -> bool:
+    opposed = first[OUTLINE_POLARITY] * second[OUTLINE_POLARITY] < -(STROKE_POLARITY**2)
+    whole = second[OUTLINE_COVERAGE] > PARTNER_SHARE * first[OUTLINE_COVERAGE]
+    return opposed and whole and first[UNIT] == second[UNIT]

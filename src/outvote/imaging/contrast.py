@@ -1,0 +1,62 @@
+"""The range of an image that is not 8-bit, whatever its hot pixels and no-data values."""
+
+import numpy as np
+
+from outvote.imaging.pyramids import reduce, resize
+
+# No sensor reports a magnitude beyond this, and GIS programs mark missing pixels with the largest float.
+LARGEST_READING = np.float64(1e30)
+# The share of pixels at either end that may be hot or dead, and so does not set the range alone.
+TAIL = 0.001
+# Pixels. This many place the tails to within a fifth of their share.
+SAMPLE_SIZE = 25_000
+# Times the range. Values are cut off this far beyond it, which leaves float32 the precision for what lies within.
+FARTHEST = 1000.0
+
+
+def value_range(values: np.ndarray) -> tuple[float, float]:
+    """The lowest and the highest of finite values, but no further from the bulk than the bulk is wide.
+
+    The bulk leaves out the tails, and the two extreme values, since a no-data value may fill much of an image.
+    """
+    lowest, highest = float(values.min()), float(values.max())
+    sample = values.flat[:: values.size // SAMPLE_SIZE | 1].astype(float)
+    sample = sample[(sample > lowest) & (sample < highest)]
+    low, high = np.quantile(sample, [TAIL, 1 - TAIL]).tolist() if len(sample) else (0.0, 0.0)
+    return (max(lowest, 2 * low - high), min(highest, 2 * high - low)) if high > low else (lowest, highest)
+
+
+def normalized(planes: np.ndarray, name: str) -> tuple[np.ndarray, float]:
+    """Scale (channels, height, width) to float32, with the `value_range` from 0 to 1. Returns that range's width too.
+
+    Pixels that are NaN or infinite, and single ones beyond the range, are filled in from their surroundings.
+    """
+    known = np.abs(planes) < LARGEST_READING if planes.dtype.kind == "f" else np.True_
+    if not known.any():
+        raise ValueError(f"{name} has only NaN or infinite pixels.")
+    low, high = value_range(planes if known.all() else planes[known])
+    span, scaled = (high - low) or 1.0, np.empty(planes.shape, np.float32)
+    with np.errstate(over="ignore", invalid="ignore"):
+        np.divide(np.subtract(planes, low, dtype=np.result_type(planes, np.float32)), np.float64(span), out=scaled)
+    if not (known.all() and scaled.min() >= 0 and scaled.max() <= 1):
+        np.clip(scaled, -FARTHEST, FARTHEST, out=scaled)
+        for plane, usable in zip(scaled, known & ~_isolated((scaled < 0) | (scaled > 1)), strict=True):
+            plane[:] = _filled(plane, usable)
+    return scaled, span
+
+
+def _isolated(flags: np.ndarray) -> np.ndarray:
+    """The flagged pixels of some planes that have none beside, above or below them."""
+    padded = np.pad(flags, [(0, 0), (1, 1), (1, 1)])
+    return flags & ~(padded[:, :-2, 1:-1] | padded[:, 2:, 1:-1] | padded[:, 1:-1, :-2] | padded[:, 1:-1, 2:])
+
+
+def _filled(plane: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Fill the other pixels from ever coarser means of the known ones (pull-push), which adds no sharp edge."""
+    if known.all():
+        return plane
+    if not known.any():
+        return np.zeros_like(plane)
+    sums, shares = reduce(np.where(known, plane, np.float32(0)), 2), reduce(known.astype(np.float32), 2)
+    coarse = _filled(sums / np.maximum(shares, np.float32(0.25)), shares > 0)
+    return np.where(known, plane, resize(coarse, plane.shape[::-1], "bilinear"))
