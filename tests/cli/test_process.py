@@ -6,7 +6,9 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
+import click
 import numpy as np
 import pytest
 
@@ -71,6 +73,13 @@ def test_no_output_replaces_a_photo_in_a_folder(capsys, arguments):
     for index in range(3):
         ov.io.write_image(f"photos/{index}.png", np.zeros((40, 40), np.uint8))
     assert run(arguments.split()) == 2 and "is an input" in capsys.readouterr().err
+
+
+def test_wildcards_are_expanded_on_windows(monkeypatch, capsys):
+    Path("b.txt").write_text(Path("a.txt").read_text())
+    monkeypatch.setattr(click.core, "os", SimpleNamespace(**{**vars(os), "name": "nt"}))
+    monkeypatch.setattr(sys, "argv", ["outvote", "fit", "line", "*.txt"])
+    assert run() == 0 and len(capsys.readouterr().out.splitlines()) == 2
 
 
 def test_two_outputs_cannot_share_a_name(capsys):

@@ -61,13 +61,13 @@ def program() -> None:
     """
 
 
-def run(arguments: Sequence[str]) -> int:
-    """Run a command, and return its exit code."""
+def run(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit code. On Windows, Click expands wildcards only if it reads `sys.argv`."""
     try:
         with protecting_inputs(), warnings.catch_warnings():
             warnings.simplefilter("default", InputWarning)
             warnings.showwarning = lambda message, *_, **__: note(str(message))
-            program(list(arguments), prog_name="outvote")
+            program(arguments, prog_name="outvote")
     except SystemExit as end:
         return int(end.code or 0)
     except (*BAD_INPUT_ERRORS, MemoryError) as error:
@@ -90,7 +90,7 @@ def main() -> None:
     codes: list[int] = []
     atexit.register(_leave_at_once, codes)  # before the libraries register theirs, so that it runs after them
     try:
-        codes.append(run(sys.argv[1:]))
+        codes.append(run())
     except Exception:  # Python's own code for this, 1, would read as "nothing found"
         traceback.print_exc()
         codes.append(FAULT)
