@@ -23,17 +23,18 @@ from outvote.fitting.parallel import cores
 load = importlib.import_module
 SAME_LIBRARY = "The same library decodes for both; outvote adds checks, and a copy into float64 rows."
 REASONS = {
-    "csv": "NumPy's parser does the work, which spares a dependency on pandas; outvote adds checks and a copy.",
+    "csv": "NumPy parses a short file and Arrow a long one; outvote adds checks and a copy.",
     "xlsx": "Calamine decodes for both; outvote also looks for the header, titles and totals.",
     "ply": "The bytes need no decoding; outvote adds checks, and a copy into float64 rows.",
 }
-REASONS["npy"] = REASONS["ply"]
+REASONS["npy"] = REASONS["pcd"] = REASONS["ply"]
 SAME_DECODER = "Both use the same kind of decoder, and Pillow's pixels must be copied once more."
 
 READERS = {
     "csv": {
         "NumPy": lambda path: np.loadtxt(path, delimiter=",", skiprows=1),
         "pandas": lambda path: load("pandas").read_csv(path).to_numpy(),
+        "Arrow": lambda path: np.column_stack(load("pyarrow.csv").read_csv(path).columns),
     },
     "xlsx": {"pandas": lambda path: load("pandas").read_excel(path, engine="calamine").to_numpy()},
     "npy": {"NumPy": lambda path: np.load(path).view((float, 3))},
@@ -95,7 +96,7 @@ def video_case(path, count):
     def ours():
         return sum(1 for _ in ov.io.read_frames(path))
 
-    reason = "OpenCV decodes the frames for both."
+    reason = "FFmpeg decodes the frames for both."
     return Case("read .mp4", f"{count} frames of 640×480", ours, {"OpenCV": opencv}, reason=reason)
 
 

@@ -54,3 +54,16 @@ def test_the_second_photo_is_aligned_with_the_first(views):
     aligned = ov.io.read_image("aligned.png").astype(int)
     assert abs(aligned - photo)[22:-2, 32:-2].mean() < 1 and not aligned[:18].any()
     assert run(["match", "a.png", "turned.png", "-o", "aligned.png", "--model", "fundamental"]) == 2
+
+
+def test_thermal_photos_are_matched_and_keep_their_readings(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    readings = ov.synthetic.render_views(1)[0].image[..., 1] + np.uint16(7000)
+    readings[::97, ::89] = 65535  # dead pixels
+    ov.io.write_image("first.tif", readings[:400, :500])
+    ov.io.write_image("second.tif", readings[20:, 30:])
+    assert run(["match", "first.tif", "second.tif", "-o", "aligned.tif", "--plot", "matches.png"]) == 0
+    aligned = ov.io.read_image("aligned.tif", gray=True, full_depth=True)
+    assert np.median(np.abs(aligned[30:, 40:] - readings[30:400, 40:500].astype(int))) <= 1
+    assert run(["match", "first.tif", "second.tif", "-o", "aligned.jpg"]) == 0
+    assert ov.io.read_image("aligned.jpg")[30:, 40:].std() > 20

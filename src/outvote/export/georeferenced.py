@@ -5,6 +5,7 @@ import numpy as np
 from outvote.export.json_format import to_json
 from outvote.io import require
 from outvote.io.files import PathLike, atomic_write
+from outvote.io.formats.las import laz_backend
 from outvote.reconstruction.result import Cloud
 from outvote.reconstruction.world.geodesy import Georeference
 
@@ -31,4 +32,4 @@ def write_laz(path: PathLike, cloud: Cloud, reference: Georeference) -> None:
     points.red, points.green, points.blue = cloud.colors.T.astype(np.uint16) * COLOR_SCALE
     points.return_number[:] = points.number_of_returns[:] = 1  # the standard allows no zero
     with atomic_write(path) as stream:
-        points.write(stream, do_compress=True)
+        points.write(stream, do_compress=True, laz_backend=laz_backend(laspy))

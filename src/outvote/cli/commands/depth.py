@@ -48,7 +48,7 @@ def command(
     if out and out.suffix.lower() not in ENDINGS:
         raise ValueError(f"Cannot write {out}: a map must end in {', '.join(ENDINGS)}. --plot draws a picture.")
     cameras = [None if text is None else parse_camera(text) for text in (camera, camera2)]
-    first, second = ov.io.read_image(image1), ov.io.read_image(image2)
+    first, second = ov.io.read_image(image1, full_depth=True), ov.io.read_image(image2, full_depth=True)
     if rectified:
         values = ov.stereo.disparity(first, second, max_disparity=max_disparity, method=settings["method"])
         result = ov.stereo.DepthMap(values, "disparity")

@@ -28,13 +28,18 @@ def command(
 
     Example: outvote match left.jpg right.jpg --plot matches.png
     """
+    from outvote.io.images.writing import holds, image_format
+
     if aligned and model == "fundamental":
         raise ValueError("A fundamental matrix maps a point to a line, so it cannot align photos. Leave out --model.")
-    images = ov.io.read_image(image1), ov.io.read_image(image2)
+    if aligned:
+        image_format(aligned)
+    images = ov.io.read_image(image1, full_depth=True), ov.io.read_image(image2, full_depth=True)
     kind = getattr(ov, model.title()) if model != "auto" else ov.Homography if aligned else None
     pair = ov.features.match_images(*images, kind, **settings)
     if aligned and pair:
-        ov.io.write_image(aligned, ov.export.aligned(images[1], pair.fit.model, images[0].shape))
+        second = images[1] if holds(aligned, images[1].dtype) else ov.io.read_image(image2)
+        ov.io.write_image(aligned, ov.export.aligned(second, pair.fit.model, images[0].shape))
     if plot:
         ov.plot.image_pair(plot, *images, pair)
     if json:

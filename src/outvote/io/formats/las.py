@@ -43,7 +43,7 @@ def read(stream: IO[bytes]) -> Table:
     try:
         if header.are_points_compressed and header.point_count:
             # The parallel decoder sets aside a whole chunk, however large.
-            reader.laz_backend = _backend(laspy) if _check_chunks(stream, header) > 1 else laspy.LazBackend.Lazrs
+            reader.laz_backend = laz_backend(laspy) if _check_chunks(stream, header) > 1 else laspy.LazBackend.Lazrs
         cloud = reader.read()
     except (RuntimeError, LookupError, laspy.LaspyException) as error:
         raise ValueError(f"it is cut short or damaged ({error})") from None
@@ -52,8 +52,8 @@ def read(stream: IO[bytes]) -> Table:
     return from_arrays({name: np.asarray(cloud[name]) for name in names}, origin=stored, is_cloud=True)
 
 
-def _backend(laspy: Any) -> Any:
-    """The parallel one waits for ever in a forked process, which lacks its parent's threads."""
+def laz_backend(laspy: Any) -> Any:
+    """Choose the LAZ coder. The parallel one waits for ever in a forked process, which lacks its parent's threads."""
     is_child = os.getpid() != FIRST_PROCESS or multiprocessing.parent_process()
     return laspy.LazBackend.Lazrs if is_child else laspy.LazBackend.LazrsParallel
 
@@ -119,7 +119,7 @@ def write(stream: IO[bytes], table: Table, added: Mapping[str, np.ndarray], comp
         description.options &= ~HAS_EXTREMES if description.data_type else 0xFF  # without a type, it is a length
     for name, column in columns.items():
         cloud[name] = column.astype(np.asarray(cloud[name]).dtype)
-    cloud.write(stream, do_compress=compressed, laz_backend=_backend(laspy))
+    cloud.write(stream, do_compress=compressed, laz_backend=laz_backend(laspy))
 
 
 def _descriptions(cloud: Any) -> list[Any]:

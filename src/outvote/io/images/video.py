@@ -36,22 +36,23 @@ def decode(stream: IO[bytes], name: str, gray: bool, full_depth: bool) -> Iterat
         if track is None or track.codec_context is None or container.format.name == "tty":  # which draws any text
             raise ValueError("it is damaged, or not a video")
         check_limit(track.width * track.height, MOST_PIXELS, "pixels in a frame")
-        count, packets, damaged = 0, 0, dict[int, None]()
+        count, packets, damaged = 0, 0, set()
         try:
             for packet in container.demux(track):
                 packets += packet.size > 0
                 try:
                     frames = packet.decode()
                 except av.FFmpegError:
-                    frames, damaged[packets] = [], None
+                    frames = []
+                    damaged.add(packets)
                 for frame in frames:
                     count += 1
                     if frame.is_corrupt:
-                        damaged[count] = None
+                        damaged.add(count)
                     yield _pixels(frame, gray, full_depth)
         finally:  # also if the caller wants only the first frames
             if damaged and count:
-                message = f"{name}: damaged frames are patched or left out: {listed(list(map(str, damaged)))}."
+                message = f"{name}: damaged frames are patched or left out: {listed(list(map(str, sorted(damaged))))}."
                 warnings.warn(message, InputWarning, stacklevel=2)
         if not count:
             raise ValueError("it is damaged, or not a video")

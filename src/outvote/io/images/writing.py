@@ -52,6 +52,11 @@ def image_format(path: PathLike) -> str:
     return kind
 
 
+def holds(path: PathLike, dtype: np.dtype) -> bool:
+    """Tell whether an image of this name keeps pixels of this type as they are."""
+    return dtype == np.uint8 or image_format(path) == "TIFF" or (image_format(path) == "PNG" and dtype == np.uint16)
+
+
 def _write_tiff(stream: IO[bytes], image: np.ndarray, xmp: bytes) -> None:
     import tifffile
 
