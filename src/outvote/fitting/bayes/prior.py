@@ -85,7 +85,7 @@ class Belief:
             self.mean = family.to_model(self.model, frame).parameters
             if type(family.to_model(self.model, frame)) is not type(expected):
                 raise ValueError
-        except (AttributeError, ValueError):
+        except (AttributeError, ValueError, ZeroDivisionError):
             raise ValueError(
                 f"prior holds a {type(expected).__name__} that is no {family.name} for these data."
             ) from None

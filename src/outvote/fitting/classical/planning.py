@@ -7,6 +7,9 @@ from typing import Any
 from outvote.fitting.arguments import whole
 from outvote.numerics.probability import gaussian_quantile, samples_for
 
+# The quantile sums a term for every two dimensions, and no model has nearly so many.
+LARGEST_CODIMENSION = 10_000
+
 
 def required_samples(sample_size: int, outlier_ratio: float, confidence: float = 0.99) -> int | float:
     """Return how many samples it takes to draw one without outliers: ceil(log(1 − p) / log(1 − (1 − e)^s)).
@@ -25,7 +28,9 @@ def inlier_threshold(sigma: float, codimension: int, probability: float = 0.95) 
 
     t²/σ² is a quantile of χ² with `codimension` degrees of freedom: 1 for a line or F, and 2 for H.
     """
-    quantile = gaussian_quantile(whole("codimension", codimension, least=1), _within("probability", probability))
+    if whole("codimension", codimension, least=1) > LARGEST_CODIMENSION:
+        raise ValueError(f"codimension must be at most {LARGEST_CODIMENSION:,}, not {codimension}.")
+    quantile = gaussian_quantile(int(codimension), _within("probability", probability))
     return quantile * sigma if _within("sigma", sigma, math.inf) else 0.0
 
 
