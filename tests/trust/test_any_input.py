@@ -95,10 +95,7 @@ def test_fit(name):
     assert answered
 
 
-NO_COVARIANCE = pytest.mark.xfail(raises=np.linalg.LinAlgError, reason="a singular homography has no covariance")
-
-
-@pytest.mark.parametrize("method", [*METHODS[:-1], pytest.param("tukey", marks=NO_COVARIANCE)])
+@pytest.mark.parametrize("method", METHODS)
 def test_named_methods(method):
     for random in rounds():
         scene, data = problem(pick(random, ["line", "homography"]), random)

@@ -122,13 +122,13 @@ def find_essential(first: View, second: View, options: Options, mask: Any = None
     """Return the essential matrix with OpenCV's scale, and the mask."""
     (x1, camera1), (x2, camera2) = first, second
     family = RelativePose.given(camera1, camera2)
-    ideal = [x if lens.is_pinhole else Camera(lens.matrix).project(lens.rays(x)) for x, lens in (first, second)]
-    inverse1, inverse2 = np.linalg.inv([camera1.matrix, camera2.matrix])
 
     def errors(model: RelativePose) -> np.ndarray:
+        ideal = [x if lens.is_pinhole else Camera(lens.matrix).project(lens.rays(x)) for x, lens in (first, second)]
+        inverse1, inverse2 = np.linalg.inv([camera1.matrix, camera2.matrix])
         return _distances(inverse2.T @ model.essential @ inverse1, ideal[0], ideal[1], sampson=True)
 
-    model, inliers, _ = estimate(family, (x1, x2), errors, options, ESSENTIAL_THRESHOLD)
+    model, inliers, _ = estimate(family, (x1, x2), errors, options, ESSENTIAL_THRESHOLD, as_residuals=True)
     if model is None:
         return None, as_mask(inliers, mask) if len(x1) >= family.sample_size else None
     return model.essential / np.sqrt(2), as_mask(inliers, mask)

@@ -30,11 +30,17 @@ class Answer(NamedTuple):
 
 
 def estimate(
-    kind: Any, data: Sequence[np.ndarray], errors: Errors, options: Options, default: float, others: Iterable[Any] = ()
+    kind: Any,
+    data: Sequence[np.ndarray],
+    errors: Errors,
+    options: Options,
+    default: float,
+    others: Iterable[Any] = (),
+    as_residuals: bool = False,
 ) -> Answer:
     """Fit a model. `errors` measures it as OpenCV's threshold does, which is `default` unless the caller gives one.
 
-    `others` are further models to try if the fit finds none.
+    `others` are further models to try if the fit finds none. `as_residuals` says that the fit measures just so.
     """
     method, threshold, samples, confidence = options
     count, size = len(data[0]), getattr(kind, "family", kind).for_widths([x.shape[1] for x in data]).sample_size
@@ -55,7 +61,8 @@ def estimate(
         finite = threshold if threshold != math.inf else None
         result = fit(kind, *data, quality=quality, threshold=finite, max_iterations=samples, confidence=confidence)
     if result.model is not None:
-        inliers = result.inliers if method == flags.LMEDS else measured(result.model) <= (threshold or default)
+        distances = result.residuals if as_residuals else measured(result.model)
+        inliers = result.inliers if method == flags.LMEDS else distances <= (threshold or default)
         if method == LEAST_SQUARES or np.count_nonzero(inliers) >= size:
             if result.status == "degenerate":  # OpenCV has no way to say "one of several"
                 warnings.warn(result.reason, stacklevel=4)

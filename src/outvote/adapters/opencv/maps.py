@@ -102,7 +102,7 @@ def _find_affine(kind: Any, source: Any, target: Any, mask: Any, options: Option
 
 def _find(kind: Any, source: np.ndarray, target: np.ndarray, options: Options, others: Any = ()) -> Answer:
     def errors(model: Any) -> np.ndarray:
-        return np.sqrt(np.square(model(source) - target).sum(axis=1))
+        return np.sqrt(np.square(model(source) - target) @ np.ones(target.shape[1]))
 
     if kind is not Similarity and source.shape[1] == 2 and len(source) == len(target) and _is_collinear(source):
         return Answer(None, np.zeros(len(source), bool))

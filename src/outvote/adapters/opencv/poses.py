@@ -55,7 +55,7 @@ def solvePnPRansac(
     def errors(model: AbsolutePose) -> np.ndarray:
         return np.hypot(*(camera.project(world @ model.rotation.T + model.translation) - pixels).T)
 
-    model, within, twin = estimate(family, (pixels, world), errors, options, REPROJECTION_THRESHOLD)
+    model, within, twin = estimate(family, (pixels, world), errors, options, REPROJECTION_THRESHOLD, as_residuals=True)
     if model is None or len(world) <= family.sample_size:
         return False, *with_camera, np.zeros((3, 1)), np.zeros((3, 1)), None
     if twin is not None and useExtrinsicGuess and rvec is not None:

@@ -46,7 +46,7 @@ class Curvature:
         weights = (errors < max(truncation, sigma) ** 2) / (np.log(2) * (errors + scale**2))
         scatter = density @ (weights**2 * errors) / codimension
         slope = density @ (weights * distances**2) / codimension  # Stein's identity, which needs no derivative
-        values, axes = np.linalg.eigh(normal)
+        values, axes = np.linalg.eigh(normal if np.isfinite(normal).all() else np.zeros_like(normal))
         values = np.maximum(values, UNDETERMINED * values[-1] + np.finfo(float).tiny)
         inverse = (axes / values) @ axes.T
         left = (
