@@ -33,6 +33,8 @@ from outvote.models.curved.ellipse import Ellipse
 
 # Two arcs of one ellipse lie at most this times their lengths together apart.
 FARTHEST = 2.5
+# The ratio of their lengths, at the most. A shorter arc hardly changes the fit to the longer one alone.
+LENGTH_RATIO = 8
 # Pixels by which the ellipse through a part of an outline may miss the rest.
 ARC_SLACK = 1.0
 # Pixels by which an arc may lie beyond another's tangent, as noise and rough normals allow.
@@ -152,6 +154,7 @@ def _try_arcs(
                 if abs(dx) < reach:
                     second = by_height[place]
                     is_shorter = (arcs[second, LENGTH], first) < (length, second)
+                    is_shorter &= LENGTH_RATIO * arcs[second, LENGTH] >= length
                     is_near = dx * dx + dy * dy < (FARTHEST * (length + arcs[second, LENGTH])) ** 2
                     if is_shorter & is_near & _is_inside(own, other) & _is_inside(other, own):
                         found += _try_pair(grid, limits, arcs[first], arcs[second], samples, explained, conics[found])

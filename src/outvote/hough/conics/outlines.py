@@ -37,7 +37,7 @@ from outvote.hough.detection import Detection, M, in_bulk
 from outvote.hough.edgels.evidence import weigh
 from outvote.hough.edgels.grid import Grid, claim, claimed_points, mean_strength
 from outvote.hough.edgels.points import SHARP_LEVEL, Edges
-from outvote.hough.edgels.scales import is_sharp, is_soft, pyramid
+from outvote.hough.edgels.scales import is_sharp, pyramid
 from outvote.hough.edgels.tangents import grid_with_normals
 from outvote.hough.options import SMALLEST_RADIUS, STROKE_WIDTH, as_pixels, as_radii
 
@@ -61,12 +61,12 @@ def find_outlines(
 ) -> tuple[np.ndarray, list[np.ndarray]]:
     """Search every scale. Returns a table of outlines in the input's coordinates, best first, and their supports."""
     (smallest, largest), width = as_radii(radii, edges), as_pixels("stroke_width", stroke_width, edges) * edges.unit
-    soft, finer_is_sharp = True, False
+    finer_is_sharp = False
     tables, supports, explained = [np.empty((0, FIELDS))], [], list[np.ndarray]()
     for level in pyramid(edges, explained):
         zoom = level.unit / edges.unit
-        if (soft := soft and is_soft(level)) and width:
-            width = max(width, 2 * STROKE_WIDTH * level.unit)  # an enlarged photo has the strokes of the original
+        if width and zoom > 1 and not finer_is_sharp:
+            width = max(width, STROKE_WIDTH * level.unit)  # an enlarged photo has the strokes of the original
         ring = smallest if radii is not None and zoom == 1 else max(smallest / zoom, SMALLEST_RING)
         dot = max(smallest / zoom, SMALLEST_RADIUS) if edges.has_gradients else math.inf
         grid, limits = grid_with_normals(level, level.has_gradients), limits_for(level, ring, largest / zoom, dot)

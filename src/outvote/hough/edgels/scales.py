@@ -19,6 +19,8 @@ from outvote.imaging.pyramids import halve
 SHORTEST_SIDE = 64
 # Pixels of blur, with the operator's own. Half of it is the least that the next level can show.
 SOFT_LEVEL = 2.3
+# Pixels of blur, likewise, of a photo that has detail in every pixel.
+NATIVE_LEVEL = 1.6
 
 
 def has_coarser(edges: Edges, shortest: int = SHORTEST_SIDE) -> bool:
@@ -63,7 +65,7 @@ def is_sharp(edges: Edges) -> bool:
 
     The first level of a soft image that is not soft itself may still show its edges enlarged.
     """
-    return edges.blur < (SOFT_LEVEL if edges.unit == 1 else SHARP_LEVEL)
+    return edges.blur < (SOFT_LEVEL if edges.unit == 1 else NATIVE_LEVEL)
 
 
 def with_points(edges: Edges, kept: np.ndarray) -> Edges:
