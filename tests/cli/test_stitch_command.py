@@ -32,3 +32,16 @@ def test_without_overlap_nothing_is_written(picture, capsys):
 def test_a_photo_is_not_replaced(picture, capsys):
     assert run(["stitch", ".", "-o", "a.png"]) == 2
     assert "a.png" in capsys.readouterr().err and np.array_equal(ov.io.read_image("a.png"), picture[:, :400])
+
+
+def test_sixteen_bits_are_kept_where_the_format_allows(picture, capsys):
+    deep = picture * np.uint16(16) + np.uint16(7)  # twelve bits in use
+    ov.io.write_image("a.tif", deep[:, :400])
+    ov.io.write_image("b.tif", deep[:, 240:])
+    for name in "pano.png", "pano.tif":
+        assert run(["stitch", "a.tif", "b.tif", "-o", name]) == 0
+        assert np.mean(abs(ov.io.read_image(name, full_depth=True) - deep.astype(float))) < 4
+    assert "8 bits" not in capsys.readouterr().err
+    assert run(["stitch", "a.tif", "b.tif", "-o", "pano.jpg"]) == 0
+    assert "8 bits" in capsys.readouterr().err
+    assert np.mean(abs(ov.io.read_image("pano.jpg") - picture.astype(float))) < 5

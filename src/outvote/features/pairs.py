@@ -76,14 +76,12 @@ def verify_matches(features: tuple[Features, Features], putative: Matches, model
     return ImagePair(features, putative, found, putative, found)
 
 
-def relate(
-    features: tuple[Features, Features], model: Any, fewest: int, ratio: float = RATIO, **options: Any
-) -> ImagePair | None:
+def relate(features: tuple[Features, Features], model: Any, fewest: int) -> ImagePair | None:
     """Match and verify one pair among many. Return None unless the relation is "ok" and has `fewest` inliers."""
-    putative = match(*features, ratio=ratio)
+    putative = match(*features, ratio=RATIO)
     if len(putative) < fewest:
         return None
-    pair = verify_matches(features, putative, model, **options)
+    pair = verify_matches(features, putative, model)
     return pair if pair and pair.fit.inliers.sum() >= fewest else None
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from outvote.imaging.gray import as_bytes
+from outvote.imaging.gray import as_bytes, as_channels
 from outvote.io import image_paths, read_frames, read_image
 from outvote.io.files import PathLike
 from outvote.io.images import is_sequence
@@ -22,28 +22,39 @@ class Shot(NamedTuple):
     def path(self) -> PathLike | None:
         return None if isinstance(self.content, np.ndarray) else self.content
 
-    def read(self) -> np.ndarray:
-        """Upright, in RGB."""
+    def read(self, full_depth: bool = False) -> np.ndarray:
+        """Return it upright and in RGB. `full_depth` is that of `read_image`."""
         if not isinstance(self.content, np.ndarray):
-            return read_image(self.content)
+            return read_image(self.content, full_depth=full_depth)
         return self.content if self.content.ndim == 3 else np.dstack([self.content] * 3)
 
 
 class Source:
-    """Shots in order, as often as they are asked for. A video is decoded anew each time, to spare memory."""
+    """Shots in order, as often as they are asked for. A video is decoded anew each time, to spare memory.
 
-    def __init__(self, images: Any) -> None:
+    With `full_depth`, frames keep their type, and so do arrays of uint16.
+    """
+
+    def __init__(self, images: Any, full_depth: bool = False) -> None:
         items = [images] if _is_path(images) or not isinstance(images, Iterable) else list(images)
         self.video = items[0] if len(items) == 1 and _is_video(items[0]) else None
-        self.shots = [] if self.video else [shot for each in enumerate(items) for shot in _shots_of(*each)]
+        self.shots = [] if self.video else [shot for each in enumerate(items) for shot in _shots_of(*each, full_depth)]
+        self.full_depth = full_depth
 
     def __iter__(self) -> Iterator[Shot]:
-        return (Shot(*each) for each in enumerate(read_frames(self.video))) if self.video else iter(self.shots)
+        if not self.video:
+            return iter(self.shots)
+        return (Shot(*each) for each in enumerate(read_frames(self.video, full_depth=self.full_depth)))
 
 
-def _shots_of(number: int, item: Any) -> list[Shot]:
+def _shots_of(number: int, item: Any, full_depth: bool) -> list[Shot]:
     if not _is_path(item):
-        return [Shot(number, as_bytes(item, f"images[{number}]"))]
+        channels = as_channels(item, name := f"images[{number}]")
+        if full_depth and channels.dtype == np.uint16:
+            return [
+                Shot(number, channels[..., 0] if channels.shape[2] < 3 else np.ascontiguousarray(channels[..., :3]))
+            ]
+        return [Shot(number, as_bytes(channels, name))]
     if not os.path.exists(item):  # a misspelt name is a mistake, unlike a damaged file
         raise FileNotFoundError(f"Cannot read {item}: there is no such file or folder.")
     if not (paths := image_paths(item) if os.path.isdir(item) else [item]):

@@ -1,5 +1,6 @@
 """Bundle adjustment: all photos are placed at once, so that errors do not add up along a chain or around a loop."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -7,18 +8,18 @@ import numpy as np
 
 from outvote.numerics.levenberg_marquardt import minimize
 from outvote.panorama.links import TOLERANCE
-from outvote.panorama.motions import AffineScan, FlatScene, RotatingCamera
+from outvote.panorama.motions import AffineScan, FlatScene, RotatingCamera, ShiftedTiles
 from outvote.panorama.photos import undistort
 from outvote.viewgraph.graph import Link, SpanningTree, ViewGraph
 
-MOTIONS = {motion.kind: motion for motion in (RotatingCamera(), FlatScene(), AffineScan())}
+MOTIONS = {motion.kind: motion for motion in (RotatingCamera(), FlatScene(), AffineScan(), ShiftedTiles())}
 POINTS = 96  # taken from each link; more would not change the alignment
 NOISE = 0.001  # units; beyond it, the loss grows only linearly
 MOST_STEPS = 60  # several times what a full sphere needs
 LEAST_GAIN = 0.003  # share of the loss; a step that gains less moves no match visibly, and is the last
 LENS_STIFFNESS = 0.05  # holds the distortion at zero where the matches leave it open
 # Homographies also absorb parallax, so they always fit best. Another kind will do within so many times their error.
-AFFINE_ALLOWANCE = 1.25  # a scan has no parallax to absorb
+SCAN_ALLOWANCE = 1.25  # a scan has no parallax to absorb
 ROTATION_ALLOWANCE = 2.0  # a camera in the hand always has some
 INVISIBLE = 0.0002  # units; nobody could see so small a further error
 STEEPEST_PLANE = 5.0  # how much larger one photo may come out on a plane than another
@@ -27,43 +28,45 @@ Placed = tuple[np.ndarray, float]  # the placements, and the distortion
 
 
 class Alignment(NamedTuple):
-    """The photos' placements, their lens's distortion, and for each link the median error in units."""
+    """The photos' placements, their lens's distortion, and for each link the median error in units.
+
+    `absorbed` is the share of the matches' squared noise that the unknowns have taken up.
+    """
 
     motion: FlatScene
     placements: np.ndarray
     distortion: float
     errors: np.ndarray
+    absorbed: float
 
     @property
     def error(self) -> float:
         return float(self.errors.mean())
 
+    def is_within(self, allowance: float, other: "Alignment") -> bool:
+        """Return whether the error is at most so many times another's, once both are rid of their overfitting."""
+        ours, theirs = (each.error / math.sqrt(1 - each.absorbed) for each in (self, other))
+        return ours <= allowance * theirs + INVISIBLE
 
-def align(graph: ViewGraph, kind: str | None) -> tuple[Alignment, dict[str, float]]:
-    """Return the alignment of the given or else the simplest sufficient kind, and the error of each kind tried."""
-    flat, graph = _without_false_links(graph)
-    if kind is not None:
-        chosen = flat if kind == "flat" else adjust(MOTIONS[kind], graph)
-        return chosen, {kind: chosen.error}
-    affine, rotation = adjust(MOTIONS["affine"], graph), adjust(MOTIONS["rotation"], graph)
-    errors = {each.motion.kind: each.error for each in (rotation, flat, affine)}
-    # A scan is also a rotation with an endless lens, so it is asked first.
-    if affine.error <= AFFINE_ALLOWANCE * flat.error + INVISIBLE:
-        return affine, errors
+
+def align(graph: ViewGraph, kind: str | None, known: Alignment) -> tuple[Alignment, dict[str, float]]:
+    """Return the alignment of the given or else the simplest sufficient kind, and the error of each kind tried.
+
+    One alignment of the graph is `known` already.
+    """
+    kinds = MOTIONS if kind is None else [kind]
+    found = {each: known if each == known.motion.kind else adjust(MOTIONS[each], graph) for each in kinds}
+    return found[kind] if kind else _simplest(**found), {name: each.error for name, each in found.items()}
+
+
+def _simplest(translation: Alignment, affine: Alignment, rotation: Alignment, flat: Alignment) -> Alignment:
+    """A scan is also a rotation with an endless lens, so it is asked first."""
+    for scan in translation, affine:
+        if scan.is_within(SCAN_ALLOWANCE, flat):
+            return scan
     nearness = flat.placements[:, 2, 2] / np.cbrt(np.linalg.det(flat.placements))
     too_wide = nearness.max() > STEEPEST_PLANE * nearness.min() and rotation.error < TOLERANCE
-    return rotation if too_wide or rotation.error <= ROTATION_ALLOWANCE * flat.error + INVISIBLE else flat, errors
-
-
-def _without_false_links(graph: ViewGraph) -> tuple[Alignment, ViewGraph]:
-    """Repeated things, such as windows, link photos that do not overlap. The other links contradict that."""
-    while True:
-        flat = adjust(MOTIONS["flat"], graph)
-        worst = int(flat.errors.argmax())
-        others = graph.without(list(graph.links)[worst])
-        if flat.errors[worst] <= TOLERANCE or others.groups().any():
-            return flat, graph
-        graph = others
+    return rotation if too_wide or rotation.is_within(ROTATION_ALLOWANCE, flat) else flat
 
 
 def adjust(motion: FlatScene, graph: ViewGraph) -> Alignment:
@@ -73,7 +76,11 @@ def adjust(motion: FlatScene, graph: ViewGraph) -> Alignment:
     errors = np.sqrt(problem.squared_errors(placements, distortion)).reshape(2, len(graph.links), -1)
     if not isinstance(motion, RotatingCamera):
         placements = np.linalg.solve(placements[tree.root], placements)
-    return Alignment(motion, placements, distortion, np.median(errors, axis=(0, 2)))
+    unknowns = motion.generators(placements).shape[1] * (graph.size - 1)
+    equations = 2 * sum(min(link.strength, POINTS) for link in graph.links.values())
+    return Alignment(
+        motion, placements, distortion, np.median(errors, axis=(0, 2)), unknowns / max(equations, unknowns + 1)
+    )
 
 
 def _chain(motion: FlatScene, graph: ViewGraph, tree: SpanningTree) -> np.ndarray:

@@ -26,6 +26,8 @@ class Canvas:
     zoom: float
     origin: np.ndarray
     boxes: np.ndarray  # for each photo: (left, top), (right, bottom), in pixels; infinite past a plane's horizon
+    period: int | None  # the width in pixels, if it goes all round
+    radius: float  # of a typical photo, on the surface
 
     @classmethod
     def around(cls, photos: Sequence[Photo], alignment: Alignment) -> "Canvas":
@@ -36,12 +38,18 @@ class Canvas:
             magnifications = np.linalg.norm(placements[:, :, 2], axis=1)
         else:
             magnifications = np.sqrt(abs(placements[:, 2, 2] ** 3 / np.linalg.det(placements)))
-        zoom = float(np.median(magnifications * [photo.radius for photo in photos]))
+        zoom, period = float(np.median(magnifications * [photo.radius for photo in photos])), None
         boxes = np.array(
             [_box(*each, alignment.distortion, spherical) for each in zip(photos, placements, strict=True)]
         )
-        origin = np.nan_to_num(boxes[:, 0].min(axis=0) + 0.5 / zoom, neginf=0)
-        return cls(spherical, placements, alignment.distortion, zoom, origin, (boxes - origin) * zoom + 0.5)
+        corner = np.nan_to_num(boxes[:, 0].min(axis=0), neginf=0)
+        if spherical and corner[0] == -np.pi:  # viewers take it for a part of a whole sphere of 2n × n pixels
+            period = 2 * round(np.pi * zoom)
+            zoom = period / (2 * np.pi)
+            corner[1] = round((corner[1] + np.pi / 2) * zoom) / zoom - np.pi / 2
+        origin, radius = corner + 0.5 / zoom, float(np.median(1 / magnifications))
+        boxes = (boxes - origin) * zoom + 0.5
+        return cls(spherical, placements, alignment.distortion, zoom, origin, boxes, period, radius)
 
     @property
     def size(self) -> np.ndarray:
@@ -53,17 +61,30 @@ class Canvas:
         rays = undistort(points, self.distortion) @ self.placements[index].T
         return (_places(rays, self.spherical) - self.origin) * self.zoom
 
+    def squared_distances(self, xs: np.ndarray, ys: np.ndarray) -> np.ndarray:
+        """Return how far a grid of pixels is from the middle of each photo, in radii: (rows, columns, photos)."""
+        (across, depth), (down, level), middles = *self._rays(xs, ys), self.placements[:, :, 2]
+        rays = np.stack(np.broadcast_arrays(np.outer(level, across), down[:, None], np.outer(level, depth)), axis=-1)
+        middles = middles / (np.linalg.norm(middles, axis=1, keepdims=True) if self.spherical else middles[:, 2:])
+        return np.square((rays[:, :, None] - middles) / self.radius).sum(axis=3)
+
     def warp(self, index: int, photo: Photo, xs: Any, ys: Any, sharp: bool) -> tuple[np.ndarray, np.ndarray]:
-        """Return a photo at a grid of canvas pixels, and how far inside it each is: 1 in the middle, 0 outside."""
-        cv2, x, y = require("cv2", "photos"), self.origin[0] + xs / self.zoom, self.origin[1] + ys / self.zoom
-        columns, rows = (
-            [np.sin(each), np.cos(each)] if self.spherical else [each, np.ones_like(each)] for each in (x, y)
-        )
-        maps = np.empty((3, len(ys), len(xs)), np.float32)
+        """Return a photo at a grid of canvas pixels, and three maps.
+
+        They hold each pixel's x and y in the photo, and how far inside it is: 1 in the middle, 0 outside.
+        """
+        cv2, maps = require("cv2", "photos"), np.empty((3, len(ys), len(xs)), np.float32)
         lens = np.array([self.distortion, photo.radius, *photo.size], float)
-        _map_into_photo(np.linalg.inv(self.placements[index]), lens, np.array(columns), np.array(rows), maps)
+        _map_into_photo(np.linalg.inv(self.placements[index]), lens, *self._rays(xs, ys), maps)
         interpolation = cv2.INTER_CUBIC if sharp else cv2.INTER_LINEAR
-        return cv2.remap(photo.pixels, maps[0], maps[1], interpolation, borderMode=cv2.BORDER_REPLICATE), maps[2]
+        return cv2.remap(photo.pixels, maps[0], maps[1], interpolation, borderMode=cv2.BORDER_REPLICATE), maps
+
+    def _rays(self, xs: np.ndarray, ys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return for columns and for rows their sines and cosines on a sphere, or coordinates and ones on a plane."""
+        x, y = self.origin[0] + xs / self.zoom, self.origin[1] + ys / self.zoom
+        if self.spherical:
+            return np.array([np.sin(x), np.cos(x)]), np.array([np.sin(y), np.cos(y)])
+        return np.array([x, np.ones_like(x)]), np.array([y, np.ones_like(y)])
 
 
 def _leveling(placements: np.ndarray) -> np.ndarray:
@@ -99,7 +120,7 @@ def _box(photo: Photo, placement: np.ndarray, distortion: float, spherical: bool
 
 @kernel
 def _map_into_photo(matrix: F64_2D, lens: F64_1D, columns: F64_2D, rows: F64_2D, maps: F32_3D) -> None:
-    """`columns` and `rows` hold sines and cosines on a sphere, and coordinates and ones on a plane."""
+    """Fill the maps of `Canvas.warp`, for the `columns` and `rows` of `Canvas._rays`."""
     distortion, radius, width, height = lens
     (a, b, c), (d, e, f), (g, h, i) = matrix[0], matrix[1], matrix[2]
     for row in range(rows.shape[1]):

@@ -1,4 +1,4 @@
-"""The three ways in which the photos of a panorama can be related.
+"""The four ways in which the photos of a panorama can be related.
 
 Each photo has a 3×3 *placement*, which takes its homogeneous points to a common plane, or to directions in space.
 A step multiplies it from the right by the identity plus a sum of `generators`.
@@ -33,7 +33,7 @@ class FlatScene:
 
 
 class AffineScan(FlatScene):
-    """No perspective, as from a scanner or a microscope."""
+    """No perspective, as from a scanner or a very long lens."""
 
     kind, description = "affine", "an affine scan"
 
@@ -43,6 +43,20 @@ class AffineScan(FlatScene):
     def nearest(self, placement: np.ndarray, points: np.ndarray) -> np.ndarray:
         mapped = points @ placement.T
         return np.linalg.lstsq(points, mapped / mapped[:, 2:], rcond=None)[0].T
+
+
+class ShiftedTiles(FlatScene):
+    """Only a translation, as from a microscope's stage."""
+
+    kind, description = "translation", "tiles that only shift"
+
+    def generators(self, placements: np.ndarray) -> np.ndarray:
+        return super().generators(placements)[:, [2, 5]]
+
+    def nearest(self, placement: np.ndarray, points: np.ndarray) -> np.ndarray:
+        mapped, shifted = points @ placement.T, np.eye(3)
+        shifted[:, 2] += np.mean(mapped / mapped[:, 2:] - points, axis=0)
+        return shifted
 
 
 class RotatingCamera(FlatScene):

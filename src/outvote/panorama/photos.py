@@ -14,7 +14,7 @@ from outvote.io import require
 
 @dataclass(frozen=True, eq=False)
 class Photo:
-    """RGB pixels, uint8."""
+    """RGB pixels, uint8 or uint16."""
 
     pixels: np.ndarray
 
@@ -31,6 +31,10 @@ class Photo:
     def extent(self) -> np.ndarray:
         """The lower right corner, in units."""
         return self.size / (2 * self.radius)
+
+    def with_type(self, dtype: np.dtype) -> "Photo":
+        """Return the photo with at least as many bits. White stays white."""
+        return self if self.pixels.dtype == dtype else Photo(self.pixels * np.uint16(257))
 
     def outline(self) -> np.ndarray:
         """Return points around the border, in units."""

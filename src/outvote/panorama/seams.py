@@ -7,7 +7,7 @@ import numpy as np
 from outvote._jit import kernel, subkernel
 from outvote._jit.signatures import I64_1D, I64_2D, U8_1D
 from outvote.imaging.smoothing import blur
-from outvote.panorama.layers import Layer
+from outvote.panorama.layers import Layer, grid_shape
 
 LEVELS = 256  # steps of cost, each half a gray level; the watershed has a queue for each
 BORDER_COST = 30  # gray levels at a photo's very edge, where it is aligned worst; it fades towards the middle
@@ -17,7 +17,7 @@ OPEN, OLD, NEW, OUTSIDE = range(4)
 
 def seam_labels(layers: Sequence[Layer]) -> np.ndarray:
     """Return the index of each cell's photo, or -1. The photos are cut into the mosaic one by one."""
-    shape = np.max([layer.stop for layer in layers], axis=0)
+    shape = grid_shape(layers)
     owner, colors, inside = np.full(shape, -1), np.zeros((*shape, 3), np.float32), np.zeros(shape, np.float32)
     for index, layer in enumerate(layers):
         window = layer.window

@@ -12,9 +12,11 @@ from outvote.io import require
 from outvote.panorama.alignment import MOTIONS, align
 from outvote.panorama.blending import draw
 from outvote.panorama.canvas import Canvas
+from outvote.panorama.consistency import verify_loops
 from outvote.panorama.cropping import largest_rectangle
 from outvote.panorama.links import find_links
 from outvote.panorama.loading import load_photos
+from outvote.panorama.metadata import photo_sphere
 from outvote.panorama.photos import Photo, to_units
 
 MOST_GROWTH = 25  # times the photos' pixels; a larger canvas is nearly all stretched or empty
@@ -30,9 +32,9 @@ class Panorama:
         reason: What was found, or why there is no picture, as one sentence.
         left_out: For each photo that was not used, by its name, why not. A name is a path, "image 3" or "frame 3".
         used: The names of the others.
-        kind: `"rotation"`, `"flat"` or `"affine"`.
+        kind: `"rotation"`, `"flat"`, `"affine"` or `"translation"`.
         errors: For each kind that was tried, how far a typical match is from its partner, in pixels.
-        image: RGB, uint8; black where no photo reaches.
+        image: RGB, as uint16 if a photo is, and else as uint8; black where no photo reaches.
         mask: True where one does.
     """
 
@@ -52,6 +54,11 @@ class Panorama:
     def __repr__(self) -> str:
         return f"<Panorama: {self.reason}>"
 
+    @property
+    def xmp(self) -> str | None:
+        """The metadata by which viewers know a full circle or sphere, for `io.write_image`; else None."""
+        return None if self._canvas is None or self.mask is None else photo_sphere(self._canvas, *self.mask.shape)
+
     def locate(self, name: Any, pixels: Any) -> np.ndarray:
         """Return where `image` shows these (n, 2) pixels of the photo with this name."""
         if self._canvas is None or str(name) not in self.used:
@@ -65,8 +72,8 @@ def stitch(images: Any, *, kind: str | None = None, scale: float = 1.0, crop: bo
 
     Args:
         images: A folder, a video, or a list of files, folders or arrays (gray or RGB).
-        kind: `"rotation"` for a camera that turned, `"flat"` for a flat scene, or `"affine"` for a scan.
-            By default it is chosen from the photos.
+        kind: `"rotation"` for a camera that turned, `"flat"` for a flat scene, `"affine"` for a scan, or
+            `"translation"` for tiles that only shift. By default it is chosen from the photos.
         scale: Reduce the photos by this factor, up to 1.
         crop: Keep only the largest rectangle that the photos fill.
     """
@@ -93,13 +100,20 @@ def _stitch(
     kept = (labels == groups.argmax()) & (groups.max() > 1)
     for name, label in zip(np.array(list(loaded))[~kept].tolist(), labels[~kept], strict=True):
         apart = f"It belongs to a separate group of {groups[label]} photos."
-        left_out[name] = apart if groups[label] > 1 else "It overlaps no other photo."
+        left_out[name] = apart if groups[label] > 1 else "It overlaps no other photo, or only repeats one."
     if not graph.links:
-        return Panorama(f"No panorama: no two of the {len(loaded)} photos overlap.", left_out)
+        return Panorama(
+            f"No panorama: no two of the {len(loaded)} photos overlap without being the same view.", left_out
+        )
     used = tuple(name for name in loaded if name not in left_out)
     photos, sizes = zip(*(loaded[name] for name in used), strict=True)
 
-    alignment, errors = align(graph.among(kept), kind)
+    graph, alignment, contradiction = verify_loops(graph.among(kept))
+    if contradiction:
+        names = " and ".join(used[index] for index in contradiction)
+        reason = f"No panorama: {names} match, but the other matches place them elsewhere, as with a repeated pattern."
+        return Panorama(reason, left_out, used)
+    alignment, errors = align(graph, kind, alignment)
     radius, motion = float(np.median([photo.radius for photo in photos])), alignment.motion
     errors = {name: error * radius for name, error in errors.items()}
     canvas = Canvas.around(photos, alignment)

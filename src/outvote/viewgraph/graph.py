@@ -69,12 +69,13 @@ class ViewGraph:
 
     def spanning_tree(self) -> SpanningTree:
         """Return the maximum spanning tree of a connected graph, grown from the photo in its middle."""
-        strengths = self._strengths()
+        strengths = self.strengths()
         hops = count_hops(strengths > 0)
         middle = int(np.lexsort((-strengths.sum(axis=1), np.sum(hops**2, axis=1)))[0])
         return SpanningTree(middle, strongest_tree(strengths, middle))
 
-    def _strengths(self) -> np.ndarray:
+    def strengths(self) -> np.ndarray:
+        """Return the symmetric matrix of the number of matches."""
         matrix = np.zeros((self.size, self.size))
         for pair, link in self.links.items():
             matrix[pair] = link.strength

@@ -11,6 +11,7 @@ from outvote.cli import options, output
 from outvote.io.files import check_output, protect
 
 TRANSPARENT_FORMATS = {".png", ".tif", ".tiff", ".webp"}
+DEEP_FORMATS = {".png", ".tif", ".tiff"}
 
 
 @click.command()
@@ -18,9 +19,9 @@ TRANSPARENT_FORMATS = {".png", ".tif", ".tiff", ".webp"}
 @options.target("--output", "-o", "path", required=True, help="The panorama: a .jpg, .png, .tif or .webp.")
 @click.option(
     "--kind",
-    type=click.Choice(["auto", "rotation", "flat", "affine"]),
+    type=click.Choice(["auto", "rotation", "flat", "affine", "translation"]),
     default="auto",
-    help="A rotating camera, a flat scene, or an affine scan.",
+    help="A rotating camera, a flat scene, an affine scan, or tiles that only shift.",
 )
 @click.option("--scale", default=1.0, help="Reduce the photos by this factor, up to 1.")
 @click.option("--crop", is_flag=True, help="Keep the largest rectangle that the photos fill.")
@@ -34,6 +35,8 @@ def command(images: Sequence[Path], path: Path, kind: Any, scale: float, crop: b
     """
     import numpy as np
 
+    from outvote.io.images.levels import shown
+
     files = [file for image in images for file in (ov.io.image_paths(image) if image.is_dir() else [image])]
     for file in files:
         protect(file)
@@ -42,9 +45,12 @@ def command(images: Sequence[Path], path: Path, kind: Any, scale: float, crop: b
     size = None
     if panorama.image is not None and panorama.mask is not None:
         size, pixels = panorama.mask.shape[::-1], panorama.image
+        if pixels.dtype == np.uint16 and path.suffix.lower() not in DEEP_FORMATS:
+            output.note(f"{path} holds 8 bits of the photos' 16; a .png or .tif keeps them all.")
+            pixels = shown(pixels, gray=False, full_depth=False)
         if path.suffix.lower() in TRANSPARENT_FORMATS and not crop:
-            pixels = np.dstack([pixels, panorama.mask * np.uint8(255)])
-        ov.io.write_image(path, pixels)
+            pixels = np.dstack([pixels, panorama.mask * pixels.dtype.type(np.iinfo(pixels.dtype).max)])
+        ov.io.write_image(path, pixels, panorama.xmp)
     if json:
         fields = {name: getattr(panorama, name) for name in ("reason", "kind", "errors", "used", "left_out")}
         output.print_json(fields, output=path if size else None, size=size)
