@@ -21,7 +21,7 @@ FAINT_SHARE = 0.08
 CLEAR_PROMINENCE = 0.7
 # Faint peaks followed in a shell, for each quarter of a megapixel or square of two diameters.
 # Each costs a pass over its disc.
-FAINT_PEAKS = 8
+FAINT_PEAKS = 4
 # Pixels of radius for each step from one voter to the next: a large circle has points to spare.
 SAMPLED_RADIUS = 16
 # Points from one voter to the next, up to which that holds.
