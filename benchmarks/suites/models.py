@@ -30,6 +30,8 @@ JOBS = {
     "Conic": (make.conic, {}),
     "Sphere": (make.sphere, {"pyRANSAC-3D": partial(peers.pyransac3d, "Sphere", 4)}),
     "Cylinder": (make.cylinder, {"pyRANSAC-3D": partial(peers.pyransac3d, "Cylinder", 5)}),
+    "Cone": (make.cone, {}),
+    "Torus": (make.torus, {}),
     "VanishingPoint": (make.vanishing_point, {}),
     "Translation": (make.translation, {"OpenCV": partial(peers.opencv_transform, "estimateTranslation2D")}),
     "Rigid": (make.rigid, {"scikit-image": partial(peers.scikit_image, "EuclideanTransform", 2)}),

@@ -33,10 +33,12 @@ from .fitting.tracks import Motions as Motions
 from .fitting.tracks import segment_tracks as segment_tracks
 from .geometry.cameras import Camera as Camera
 from .models.curved.circle import Circle as Circle
+from .models.curved.cone import Cone as Cone
 from .models.curved.conic import Conic as Conic
 from .models.curved.cylinder import Cylinder as Cylinder
 from .models.curved.ellipse import Ellipse as Ellipse
 from .models.curved.sphere import Sphere as Sphere
+from .models.curved.torus import Torus as Torus
 from .models.custom import Custom as Custom
 from .models.custom import CustomFamily as CustomFamily
 from .models.flats.hyperplane import Hyperplane as Hyperplane

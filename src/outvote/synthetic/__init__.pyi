@@ -13,10 +13,12 @@ from .poses import rotation as rotation
 from .rendering import render_views as render_views
 from .scene import Scene as Scene
 from .shapes import circle as circle
+from .shapes import cone as cone
 from .shapes import conic as conic
 from .shapes import cylinder as cylinder
 from .shapes import ellipse as ellipse
 from .shapes import sphere as sphere
+from .shapes import torus as torus
 from .shapes import vanishing_point as vanishing_point
 from .tables import polynomial as polynomial
 from .tables import regression as regression

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from outvote.models.curved.circle import Circle, Circle3D
+from outvote.models.curved.cone import Cone
 from outvote.models.curved.conic import Conic
 from outvote.models.curved.cylinder import Cylinder
 from outvote.models.curved.ellipse import Ellipse
 from outvote.models.curved.sphere import Sphere
+from outvote.models.curved.torus import Torus
 from outvote.models.views.vanishing_point import VanishingPoint
 from outvote.synthetic.flats import SIDE, random_axes
 from outvote.synthetic.scene import Scene, corrupt
@@ -75,6 +77,24 @@ def cylinder(
     return corrupt(
         generator, model, exact[:used], boxes[:used], outliers, noises[:used], Cylinder.given(normals=normals)
     )
+
+
+def cone(count: int = 200, *, outliers: float = 0.3, noise: float = 1.0, arc: float = 360, seed: int = 0) -> Scene:
+    """Generate points on `arc` degrees of a cone whose tip is cut off."""
+    generator = np.random.default_rng(seed)
+    (center, _), axes, angle = _ball(generator, 3), random_axes(generator, 3), generator.uniform(0.3, 0.6)
+    sides = axes[2] + np.tan(angle) * _around(generator, count, arc) @ axes[:2]
+    apex, heights = center - 0.35 * SIDE * axes[2], 0.6 * SIDE * np.sqrt(generator.uniform(0.04, 1, (count, 1)))
+    return corrupt(generator, Cone(apex, axes[2], np.degrees(angle)), [apex + heights * sides], BOX, outliers, noise)
+
+
+def torus(count: int = 200, *, outliers: float = 0.3, noise: float = 1.0, arc: float = 360, seed: int = 0) -> Scene:
+    """Generate points on `arc` degrees of a ring."""
+    generator = np.random.default_rng(seed)
+    (center, radius), axes, tube = _ball(generator, 3), random_axes(generator, 3), _around(generator, count, 360)
+    outwards, minor = _around(generator, count, arc) @ axes[:2], 0.4 * radius
+    points = center + (radius + minor * tube[:, :1]) * outwards + minor * tube[:, 1:] * axes[2]
+    return corrupt(generator, Torus(center, axes[2], radius, minor), [points], BOX, outliers, noise)
 
 
 def vanishing_point(count: int = 200, *, outliers: float = 0.3, noise: float = 0.5, seed: int = 0) -> Scene:

@@ -1,6 +1,7 @@
 """This module fits a circular cylinder without ends, by orthogonal distance."""
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -9,6 +10,7 @@ import numpy as np
 from outvote.consensus.contract import Family, Frame, Model
 from outvote.geometry.rotations import triad
 from outvote.models.curved.round import RoundFamily, ball_through, first_radius, length, step_radius
+from outvote.models.directions import DirectionLimit, checked_limit, first_direction, step_direction
 from outvote.models.first_input import OnFirstInput
 from outvote.models.flats.family import positive_sign
 from outvote.models.flats.plane import Plane
@@ -33,12 +35,25 @@ class Cylinder(Model):
     family: ClassVar["CylinderFamily"]
 
     @classmethod
-    def given(cls, *, radii: float | Sequence[float] | None = None, normals: bool = False) -> "CylinderFamily":
-        """Return the family of cylinders with a radius between the two `radii`, or with exactly this one.
+    def given(
+        cls,
+        *,
+        radii: float | Sequence[float] | None = None,
+        direction: Any = None,
+        max_angle: float = 0.0,
+        normals: bool = False,
+    ) -> "CylinderFamily":
+        """Return the family of cylinders within limits.
 
-        Set `normals` if the data will include them.
+        Args:
+            radii: The least and the largest radius, or the exact one.
+            direction: The axis is within `max_angle` degrees of this, as for poles and stems that stand upright.
+            normals: Whether they will come with the points.
         """
+        if direction is None and max_angle:
+            raise ValueError("max_angle needs a direction to be measured from.")
         family = WITH_NORMALS if normals else cls.family
+        family = family.along(None if direction is None else checked_limit("direction", direction, max_angle))
         return family if radii is None else family.within(radii)
 
 
@@ -52,15 +67,39 @@ class CylinderFamily(RoundFamily[Cylinder]):
     completion_size = 2
     degeneracy = "they lie on one plane, so any wide cylinder fits them"
 
+    limit: DirectionLimit | None = None
+
+    def along(self, limit: DirectionLimit | None) -> "CylinderFamily":
+        """Return this family with its axis held to a limit, which follows the radii in what is `known`."""
+        if limit is None:
+            return self
+        limited = copy.copy(self)
+        limited.limit, limited.has_limits = limit, True
+        return limited
+
+    @property
+    def key(self) -> Hashable:
+        return super().key, self.limit is None
+
+    def known(self, frame: Frame) -> Sequence[float]:
+        return *super().known(frame), *(self.limit.known() if self.limit else ())
+
+    def allowed(self, direction: Vector, known: Vector) -> Vector:
+        """Return the allowed direction nearest to that of a sample."""
+        return first_direction(direction, known[2:]) if self.limit else direction
+
+    def release(self, model: Vector, known: Vector) -> Vector:
+        return np.hstack([model[:3], self.allowed(model[3:6], known), first_radius(model[6], known[:2])])
+
     def for_widths(self, widths: tuple[int, ...]) -> "CylinderFamily":
-        return WITH_NORMALS.within(self.radii) if len(widths) == 2 else self
+        return WITH_NORMALS.along(self.limit).within(self.radii) if len(widths) == 2 else self
 
     def solve(self, sample: Vector, known: Vector) -> Sequence[Vector]:
         roots = []
         for direction in _axes_through((sample[1:] - sample[0]) @ SKEW_FRAME.T):
-            direction = direction @ SKEW_FRAME
+            direction = self.allowed(direction @ SKEW_FRAME, known)
             across = null_space([direction])
-            center, radius = ball_through(sample[:3] @ across.T, known)
+            center, radius = ball_through(sample[:3] @ across.T, known[:2])
             roots.append(np.hstack([center @ across, direction, radius]))
         return roots
 
@@ -71,7 +110,9 @@ class CylinderFamily(RoundFamily[Cylinder]):
     def step(self, model: Vector, delta: Vector, known: Vector) -> Vector:
         across = null_space([model[3:6]])
         point, direction = model[:3] + delta[:2] @ across, unit(model[3:6] + delta[2:4] @ across)
-        return np.hstack([point - direction * (direction @ point), direction, step_radius(model[6], delta[4], known)])
+        direction = step_direction(model[3:6], delta[2:4], known[2:]) if self.limit else direction
+        radius = step_radius(model[6], delta[4], known[:2])
+        return np.hstack([point - direction * (direction @ point), direction, radius])
 
     def to_model(self, model: np.ndarray, frame: Frame) -> Cylinder:
         point, direction = model[:3] * frame.scale[0] + frame.center[:3], model[3:6]
@@ -79,6 +120,7 @@ class CylinderFamily(RoundFamily[Cylinder]):
 
     def from_model(self, model: Any, frame: Frame) -> np.ndarray:
         point, direction = (model.point - frame.center[:3]) / frame.scale[0], model.direction
+        direction = self.allowed(direction, np.array(self.known(frame))).astype(float)
         return np.hstack([point - direction * (direction @ point), direction, model.radius / frame.scale[0]])
 
 
@@ -94,9 +136,9 @@ class CylinderWithNormalsFamily(CylinderFamily):
         """Find the centre where both normals meet, as seen along the axis."""
         points, normals = sample[:, :3], np.array([unit(normal) for normal in sample[:, 3:]])
         twist = cross(*normals)
-        chord, direction = points[1] - points[0], unit(twist)
+        chord, direction = points[1] - points[0], self.allowed(unit(twist), known)
         first, second = (cross(chord, normal) @ twist / (twist @ twist) for normal in normals[::-1])
-        radius = first_radius(0.5 * (abs(first) + abs(second)), known)
+        radius = first_radius(0.5 * (abs(first) + abs(second)), known[:2])
         center = 0.5 * (points.sum(axis=0) + radius * (vector(first / abs(first), second / abs(second)) @ normals))
         return [np.hstack([center - direction * (direction @ center), direction, radius])]
 
