@@ -14,6 +14,8 @@ import numpy as np
 from outvote import models
 from outvote.consensus.contract import Model
 from outvote.fitting.result import Fit, Status
+from outvote.fitting.segmentation import Segmentation
+from outvote.fitting.segmentation.scans.surface import Surface
 
 FORMAT = "outvote"
 VERSION = 1
@@ -54,7 +56,12 @@ def _fields(value: Any) -> Mapping[Any, Any]:
         return value._asdict()
     if not dataclasses.is_dataclass(value):
         raise TypeError(f"A {type(value).__name__} cannot be written as JSON.")
-    fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.name[0] != "_"}
+    names = [field.name for field in dataclasses.fields(value) if field.name[0] != "_"]
+    if isinstance(value, Surface):  # a residual for each of hundreds of surfaces and each point would be gigabytes
+        return {name: getattr(value, name) for name in [*names, "covariance"] if name != "residuals"}
+    fields = {name: getattr(value, name) for name in names}
+    if isinstance(value, Segmentation) and value.extents:
+        return fields | {"extents": value.extents, "residuals": value.residuals}
     if isinstance(value, Fit):
         return fields | {"inliers": value.inliers, "covariance": value.covariance}
     return {"type": type(value), **fields} if isinstance(value, Model) else fields

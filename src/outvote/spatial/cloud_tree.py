@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from outvote._jit import kernel, stage
-from outvote._jit.signatures import F64_1D, F64_2D, I32_1D, I32_2D, U8_1D, ReadOnly
+from outvote._jit import float_bits, float_from_bits, kernel, stage, subkernel
+from outvote._jit.signatures import F64_1D, F64_2D, I32_1D, I32_2D, I64_1D, U8_1D, ReadOnly
 
 # A leaf has at most this many points. Measuring them takes about as long as reaching the leaf.
 LEAF = 16
@@ -14,6 +14,8 @@ LEAF = 16
 PROBES = 16
 # No tree has more levels than this.
 DEEPEST = 64
+# These low bits of a key hold a row, and the others the leading bits of its squared distance.
+ROW_BITS = 2**31 - 1
 
 
 class CloudTree(NamedTuple):
@@ -46,7 +48,7 @@ def nearest_in(
 def neighbour_graph(tree: CloudTree, count: int) -> np.ndarray:
     """Return the rows of each point's nearest points, itself among them. The tree must have `count` points."""
     graph = np.empty((len(tree.rows), count), np.int32)
-    graph[tree.rows] = nearest_in(tree, tree.points, count)[1]  # in the tree's order, which the cache likes
+    _link_leaves(tree, new_stack(), np.empty(3 * LEAF), np.empty((count + 1) * LEAF, np.int64), graph)
     return graph
 
 
@@ -93,6 +95,52 @@ def _search_all(
 ) -> None:
     for row in range(len(queries)):
         search(tree, queries[row, 0], queries[row, 1], queries[row, 2], reach, stack, squares[row], found[row])
+
+
+@kernel
+def _link_leaves(tree: CloudTree, stack: F64_2D, own: F64_1D, keys: I64_1D, graph: I32_2D) -> None:
+    """Search for all points of a leaf at once, one in each SIMD lane. A candidate sinks through their ranks."""
+    points, leaves, ranks = tree.points, len(tree.cuts), graph.shape[1]
+    for leaf in range(leaves):
+        first, last = leaf * len(points) // leaves, (leaf + 1) * len(points) // leaves - 1
+        for axis in range(3):
+            for lane in range(LEAF):
+                own[axis * LEAF + lane] = points[min(first + lane, last), axis]
+        keys[:] = float_bits(math.inf)
+        stack[0, 0], stack[0, 1], waiting, worst = 1, 0.0, 1, math.inf
+        while waiting:
+            waiting -= 1
+            node, least = int(stack[waiting, 0]), stack[waiting, 1]
+            if not least < worst:
+                continue
+            while node < leaves:
+                start, cut, low, high = int(tree.axes[node]) * LEAF, tree.cuts[node], math.inf, -math.inf
+                for lane in range(LEAF):
+                    low, high = min(low, own[np.uint64(start + lane)]), max(high, own[np.uint64(start + lane)])
+                node = 2 * node + (low + high > 2 * cut)
+                stack[waiting, 0], stack[waiting, 1] = node ^ 1, max(max(low - cut, cut - high, 0.0) ** 2, least)
+                waiting += stack[waiting, 1] < worst
+            for index in range((node - leaves) * len(points) // leaves, (node - leaves + 1) * len(points) // leaves):
+                _offer(points[index], tree.rows[index], own, keys[: ranks * LEAF], keys[ranks * LEAF :])
+            worst = 0.0
+            for key in keys[(ranks - 1) * LEAF : ranks * LEAF]:
+                worst = max(worst, float_from_bits(key & ~ROW_BITS))
+        for lane in range(last + 1 - first):
+            for rank in range(ranks):
+                graph[tree.rows[first + lane], rank] = keys[rank * LEAF + lane] & ROW_BITS
+
+
+@subkernel
+def _offer(point: np.ndarray, row: int, own: np.ndarray, keys: np.ndarray, carried: np.ndarray) -> None:
+    x, y, z, last, gains, lanes = point[0], point[1], point[2], len(keys) - LEAF, 0, len(carried)
+    for lane in range(lanes):
+        square = (own[lane] - x) ** 2 + (own[LEAF + lane] - y) ** 2 + (own[2 * LEAF + lane] - z) ** 2
+        carried[lane] = key = float_bits(square) & ~ROW_BITS | row
+        gains += key < keys[np.uint64(last + lane)]
+    for start in range(0, len(keys) if gains else 0, LEAF):
+        for lane in range(lanes):
+            held, key = keys[np.uint64(start + lane)], carried[lane]
+            keys[np.uint64(start + lane)], carried[lane] = min(held, key), max(held, key)
 
 
 @kernel

@@ -58,3 +58,5 @@ def warm_up() -> None:
     for count in 100, 3000:
         scene = ov.synthetic.combine([ov.synthetic.line(count, seed=seed) for seed in range(2)])
         ov.segment(ov.Line, *scene.data, connected=True)
+    kinds, (points,) = [ov.Plane, ov.Sphere, ov.Cylinder, ov.Cone, ov.Torus], ov.synthetic.cone(2000, outliers=0).data
+    ov.export.to_json(ov.segment(kinds, points))

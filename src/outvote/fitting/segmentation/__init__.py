@@ -1,6 +1,8 @@
 """This package finds several structures in one set of points (multi-model fitting).
 
-The points are a mixture of structures and outliers, in proportions that each point takes from its `neighbours`.
+A cloud that lies on surfaces goes to `scans`. `extents` says where a structure in space is.
+
+Other points are a mixture of structures and outliers, in proportions that each point takes from its `neighbours`.
 A `structure` is one component, of one of the `kinds`, and `mixture` shares the points out.
 
 `discovery` decides which components exist, on a few thousand points at most: `proposals` lead to `growth`, `revision`

@@ -1,12 +1,16 @@
 """This module holds the result of a segmentation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from outvote.fitting.display import html_table, model_fields
 from outvote.fitting.result import Fit
+from outvote.fitting.segmentation.extents import Extent, extent_of
+from outvote.fitting.segmentation.scans.merging import members_of
+from outvote.fitting.segmentation.scans.surface import Surface
 
 # A table shows a model only if it has at most this many numbers, since a matrix on one line is unreadable.
 MOST_NUMBERS = 8
@@ -25,6 +29,7 @@ class Segmentation:
     fits: tuple[Fit[Any], ...]
     labels: np.ndarray
     reason: str
+    _points: np.ndarray | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         self.labels.setflags(write=False)
@@ -44,26 +49,48 @@ class Segmentation:
     def residuals(self) -> np.ndarray:
         """Return each row's distance to its own structure, which is infinite for an outlier."""
         residuals = np.full(len(self.labels), np.inf)
-        for label, fit in enumerate(self.fits):
-            np.copyto(residuals, fit.residuals, where=self.labels == label)
+        for fit, rows in zip(self.fits, members_of(self.labels, len(self)), strict=True):
+            residuals[rows] = fit.distances(rows) if isinstance(fit, Surface) else fit.residuals[rows]
         return residuals
+
+    @cached_property
+    def extents(self) -> tuple[Extent, ...]:
+        """These say where each structure is, if the rows are points in space. Otherwise there are none."""
+        if self._points is None:
+            return ()
+        groups = zip(self.fits, members_of(self.labels, len(self)), strict=True)
+        return tuple(extent_of(fit.model, self._points[rows].astype(float)) for fit, rows in groups)
 
     def table(self) -> tuple[list[str], list[list[Any]]]:
         """Return a header, and a row for each structure."""
         rows = []
         for label, (fit, size) in enumerate(zip(self.fits, self.sizes, strict=True)):
-            fields = {name: np.ravel(value) for name, value in model_fields(fit.model).items()}
-            spelled = [f"{name} {' '.join(f'{x:.6g}' for x in values)}" for name, values in fields.items()]
-            brief = sum(map(len, fields.values())) <= MOST_NUMBERS
-            kind = type(fit.model).__name__
-            rows.append([label, kind, fit.status, int(size), float(f"{fit.sigma:.3g}"), ", ".join(spelled) * brief])
+            kind, noise = type(fit.model).__name__, float(f"{fit.sigma:.3g}")
+            rows.append([label, kind, fit.status, int(size), noise, self._describe(label)])
         header = ["label", "model", "status", "members", "noise", "parameters"]
         columns = len(header) - (not any(row[-1] for row in rows))
         return header[:columns], [row[:columns] for row in rows]
 
+    def _describe(self, label: int) -> str:
+        """Spell a model's numbers. In space, its extent replaces those that only say where the origin is."""
+        fields = model_fields(self.fits[label].model)
+        if sum(map(np.size, fields.values())) > MOST_NUMBERS:
+            return ""
+        if self.extents and (extent := self.extents[label]).area is not None:
+            fields = {"center": extent.center, "normal": fields["normal"], "area": extent.area}
+        elif self.extents and extent.ends is not None:
+            sizes = {name: value for name, value in fields.items() if np.ndim(value) == 0}
+            fields = {"from": extent.ends[0], "to": extent.ends[1], **sizes}
+        return ", ".join(f"{name} {' '.join(map(_spell, np.ravel(values)))}" for name, values in fields.items())
+
     def _repr_html_(self) -> str:
         header, rows = self.table()
         return html_table(self.reason, rows, header)
+
+
+def _spell(number: float) -> str:
+    """Six digits would round a map's coordinates to ten metres."""
+    return f"{number:.3f}" if 1e3 <= abs(number) < 1e12 else f"{number:.6g}"
 
 
 def assemble(groups: list[tuple[Fit[Any], np.ndarray]], rows: int, noun: str, what: str) -> Segmentation:

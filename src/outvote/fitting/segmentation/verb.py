@@ -1,5 +1,6 @@
 """This module implements `segment`, which finds all the structures in data with outliers."""
 
+import math
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -8,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from outvote.consensus.contract import Family
+from outvote.fitting.segmentation.scans.verb import surfaces_in
 from outvote.consensus.estimator import Estimator, Evaluator
 from outvote.fitting.arguments import Options, as_arrays, as_family
 from outvote.fitting.result import Fit
@@ -49,24 +52,37 @@ def segment(
         raise ValueError("Give at least one kind of model to segment with.")
     problems = [as_arrays(as_family(model), data) for model in listed]
     options = Options(threshold=threshold, sigma=sigma, time_limit=time_limit, seed=seed)
-    family, rows = problems[0][0], len(problems[0][1][0])
+    started, (family, arrays) = time.perf_counter(), problems[0]
+    groups = surfaces_in([family for family, _ in problems], arrays, connected, options)
+    if groups is None:
+        groups = _structures_in(problems, connected, options)
+    if groups is None:
+        needed = min(family.sample_size for family, _ in problems)
+        reason = f"No structure: it takes more than {needed} distinct {family.noun}."
+        return Segmentation((), np.full(len(arrays[0]), -1), reason)
+    result = assemble(groups, len(arrays[0]), family.noun, "structure")
+    if family.inputs.get("points") == 3:
+        result = replace(result, _points=np.array(arrays[0]))
+    if time.perf_counter() - started > (options.time_limit or math.inf):
+        return replace(result, reason=f"{result.reason[:-1]}, as far as the time limit allowed.")
+    return result
+
+
+def _structures_in(
+    problems: Sequence[tuple[Family[Any], Sequence[np.ndarray]]], connected: bool, options: Options
+) -> list[tuple[Fit[Any], np.ndarray]] | None:
+    """Fit a mixture, and return each structure's fit with the rows of its members. None means too few points."""
+    family = problems[0][0]
     with ExitStack() as stack:
         kinds = kinds_of([stack.enter_context(Estimator(*problem, None, options)) for problem in problems])
         kinds = [kind for kind in kinds if kind.count > kind.family.sample_size]
         if not kinds:
-            needed = min(family.sample_size for family, _ in problems)
-            return Segmentation(
-                (), np.full(rows, -1), f"No structure: it takes more than {needed} distinct {family.noun}."
-            )
+            return None
         measured = family.places[-1].stop
         # In a cluster a point's place is its residual, so its neighbours would only say the same again.
         coherent = all(kind.family.dimension for kind in kinds)
         mixture = Mixture(Neighbours(kinds[0].estimator.points[:measured].T.copy(), coherent), family.pairings > 0)
-        groups = _groups(mixture, kinds, connected, np.random.default_rng(options.seed))
-    result = assemble(groups, rows, family.noun, "structure")
-    if time.perf_counter() > kinds[0].estimator.deadline:
-        return replace(result, reason=f"{result.reason[:-1]}, as far as the time limit allowed.")
-    return result
+        return _groups(mixture, kinds, connected, np.random.default_rng(options.seed))
 
 
 def _groups(

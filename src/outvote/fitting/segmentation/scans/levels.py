@@ -1,0 +1,113 @@
+"""A cloud is thinned in levels. Where points are denser than their noise, or lie in rings, only a coarse one is flat."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from outvote._jit import kernel
+from outvote._jit.signatures import F64_1D, F64_2D, I32_1D, I32_2D
+from outvote.spatial.cloud_tree import CloudTree, build_tree, nearest_in, neighbour_graph
+from outvote.spatial.normals import local_planes
+from outvote.spatial.voxels import voxel_labels
+
+# A neighbourhood has this many points.
+NEIGHBOURS = 14
+# The finest level has at most this many points.
+MOST_POINTS = 1_000_000
+# A level has at least this many.
+FEWEST_POINTS = 150
+# A level keeps this many points in each cell. With so many, those kept still show the noise as it is.
+POINTS_IN_CELL = 16
+# This many neighbourhoods show whether a level is flat.
+PROBES = 400
+# It is if half of them are at most this share of their width thick,
+FLAT = 0.25
+# or a twentieth of them this share, as between trees or on thin sheets.
+VERY_FLAT = 0.07
+# If no level is, the flattest will do up to this share. Points that fill a volume reach twice as much.
+ROUGH = 0.35
+# At most this many levels are searched.
+MOST_LEVELS = 6
+# A level with more than this share of the points of the one before shows nothing new.
+LEAST_THINNING = 0.6
+
+# A coordinate is in steps if this share of the points repeat another's value,
+REPEATED = 0.9
+# if it has this many values,
+FEWEST_VALUES = 4
+# and if a step is less than this share of the cloud's width. Exact floors or shelves are farther apart.
+LARGEST_STEP = 0.04
+
+
+class Level(NamedTuple):
+    """It holds some of the points, with their neighbourhoods."""
+
+    rows: I32_1D  # in the cloud
+    points: F64_2D
+    graph: I32_2D  # each point's neighbours, itself first
+    normals: F64_2D
+    spreads: F64_2D  # see `local_planes`
+    radii: F64_1D  # the distance to the last neighbour
+    tree: CloudTree
+
+
+def dither(points: np.ndarray, generator: np.random.Generator) -> np.ndarray:
+    """Spread each coordinate that comes in steps over its step, or each step would be an exact plane."""
+    probes, spread = points[generator.choice(len(points), min(len(points), 50 * PROBES), replace=False)], points
+    width = np.linalg.norm(np.subtract(*np.quantile(probes[: 5 * PROBES], [0.99, 0.01], axis=0)))
+    for axis in range(3):
+        values, counts = np.unique(probes[:, axis], return_counts=True)
+        if len(values) < FEWEST_VALUES or counts[counts > 1].sum() < REPEATED * len(probes):
+            continue
+        gaps = np.pad(np.diff(values), 2, "reflect")
+        steps = np.median(np.lib.stride_tricks.sliding_window_view(gaps, 4), axis=1)  # they grow with the depth
+        steps = np.minimum(steps, 2 * np.minimum(gaps[1:-2], gaps[2:-1]))
+        if np.average(steps, weights=counts) < LARGEST_STEP * width:
+            spread = points.copy() if spread is points else spread
+            spread[:, axis] += np.interp(points[:, axis], values, steps) * generator.uniform(-0.5, 0.5, len(points))
+    return spread
+
+
+def flat_levels(points: np.ndarray, rows: np.ndarray) -> Iterator[Level]:
+    """Yield levels of these shuffled rows, from the finest that is flat. There is none if the points fill a volume."""
+    cell, found, last, flattest = 0.0, 0, np.inf, (ROUGH, rows[:0])
+    while len(rows) >= FEWEST_POINTS and found < MOST_LEVELS:
+        if len(rows) < LEAST_THINNING * last:
+            tree, last = build_tree(own := points[rows]), len(rows)
+            squares, near = nearest_in(tree, own[:PROBES], NEIGHBOURS)
+            cell = cell or float(np.sqrt(np.median(squares[:, -1])))
+            few, half = np.quantile(thickness(local_planes(own, near)[1]), [0.05, 0.5])
+            if found or half < FLAT or few < VERY_FLAT:
+                found += 1
+                yield _level(rows, tree)
+            flattest = (half, rows) if half < flattest[0] else flattest
+        cell *= 2 if found else 2**0.5
+        cells = voxel_labels(points[rows], 2 * cell)
+        _rank_within(cells, np.zeros(len(rows), np.int32))
+        rows = rows[cells < POINTS_IN_CELL]
+    if not found and len(rows := flattest[1]):
+        yield _level(rows, build_tree(points[rows]))
+
+
+def thickness(spreads: np.ndarray) -> np.ndarray:
+    """Return each neighbourhood's thickness over its width. One that is a line counts as thick."""
+    return np.maximum(spreads[:, 0] / (spreads[:, 1] + 1e-150), 1 - 4 * spreads[:, 1] / (spreads[:, 2] + 1e-150))
+
+
+def _level(rows: np.ndarray, tree: CloudTree) -> Level:
+    """Put the points in the tree's order, in which neighbours are near in memory too."""
+    rows, points = rows[tree.rows].astype(np.int32), tree.points
+    tree = tree._replace(rows=np.arange(len(rows), dtype=np.int32))
+    graph = neighbour_graph(tree, NEIGHBOURS)
+    radii = np.linalg.norm(points[graph[:, -1]] - points, axis=1)
+    return Level(rows, points, graph, *local_planes(points, graph), radii, tree)
+
+
+@kernel
+def _rank_within(cells: I32_1D, counts: I32_1D) -> None:
+    """Replace each point's cell by the number of earlier points in it."""
+    for row in range(len(cells)):
+        cell = cells[row]
+        cells[row] = counts[cell]
+        counts[cell] += 1

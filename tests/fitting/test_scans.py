@@ -1,0 +1,105 @@
+import json
+import pickle
+
+import numpy as np
+import pytest
+from labels import agreement
+from scanned import box_faces, scan
+from scipy.spatial.transform import Rotation
+
+import outvote as ov
+
+X, Y, Z = np.eye(3)
+KINDS = [ov.Plane, ov.Sphere, ov.Cylinder, ov.Cone, ov.Torus]
+
+
+def test_hundreds_of_roofs_are_each_found():
+    turns = Rotation.from_rotvec(np.random.default_rng(0).normal(0, 0.4, (200, 3))).as_matrix()
+    faces = [((index % 15 * 9, index // 15 * 9, 0), 4 * turn[0], 4 * turn[1]) for index, turn in enumerate(turns)]
+    points, labels = scan(faces, 30_000, 0.01)
+    result = ov.segment(ov.Plane, points)
+    assert len(result) == 200
+    assert agreement(labels, result.labels) > 0.99
+
+
+def test_a_kerb_parts_the_road_and_a_crown_is_no_plane():
+    points, labels = scan([(0 * X, 50 * X, 14 * Y), (14 * Y + 0.15 * Z, 50 * X, 6 * Y)], 10_000, 0.005)
+    crown = np.random.default_rng(0).normal((20, 10, 8), (4, 4, 0.8), (3000, 3))
+    result = ov.segment(ov.Plane, np.vstack([points, crown]))
+    assert len(result) == 2
+    assert agreement(np.append(labels, [-1] * 3000), result.labels) > 0.995
+
+
+@pytest.mark.parametrize(("distance", "yaw"), [(2.5, 0), (5, 0), (3.5, 10)])
+def test_steps_of_depth_are_no_planes(distance, yaw):
+    u, v = np.mgrid[-80:80, -60:60].reshape(2, -1) / 140
+    depth = distance / (u * np.sin(np.radians(yaw)) + np.cos(np.radians(yaw)))
+    depth = 348 / np.round(348 / depth + np.random.default_rng(0).normal(0, 0.5, len(u)))
+    result = ov.segment(ov.Plane, np.column_stack([u * depth, v * depth, depth]))
+    assert len(result) == 1
+    assert result.sizes[0] > 0.98 * len(u)
+    assert abs(result.fits[0].model.offset) == pytest.approx(distance, rel=0.003)
+
+
+def test_exact_faces_along_the_axes_are_no_steps():
+    points, labels = scan(box_faces((0, 0, 0), (3, 2, 1)), 4000, 0.0)
+    result = ov.segment(KINDS, points)
+    assert [type(fit.model) for fit in result.fits] == [ov.Plane] * 5
+    assert agreement(labels, result.labels) > 0.999
+
+
+def test_a_lidars_rings_make_one_ground():
+    angles, dips = np.meshgrid(np.linspace(0, 2 * np.pi, 1500), np.radians(np.linspace(8, 30, 16)))
+    ranges = 1.8 / np.sin(dips) + np.random.default_rng(0).normal(0, 0.01, dips.shape)
+    rays = np.stack([np.cos(angles) * np.cos(dips), np.sin(angles) * np.cos(dips), -np.sin(dips)], axis=-1)
+    result = ov.segment(ov.Plane, (rays * ranges[..., None]).reshape(-1, 3))
+    assert result.sizes[0] > 0.95 * dips.size
+    assert result.fits[0].model.offset == pytest.approx(1.8, abs=0.002)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_simplest_kind_wins_and_agrees_with_fit(kind):
+    (points,) = getattr(ov.synthetic, kind.__name__.lower())(3000, outliers=0.05).data
+    (found,), whole = ov.segment(KINDS, points).fits, ov.fit(kind, points)
+    assert type(found.model) is kind
+    assert found.sigma == pytest.approx(1, rel=0.1)
+    assert found.residuals[whole.inliers] == pytest.approx(whole.residuals[whole.inliers], abs=0.2)
+    assert found.covariance.trace() == pytest.approx(whole.covariance.trace(), rel=0.4)
+
+
+def test_a_warped_table_is_a_plane_and_limits_leave_out_what_breaks_them():
+    table = scan([(-X - Y, 2 * X, 2 * Y)], 4000, 0.001)[0]
+    table[:, 2] += 0.01 * table[:, 0] ** 2
+    angles, heights = np.random.default_rng(0).uniform((0, 0.1), (7, 1), (1500, 2)).T
+    pole = np.column_stack([0.1 * np.cos(angles), 0.1 * np.sin(angles), heights])
+    points = np.vstack([table, pole, pole[:1000, ::-1] + (0.2, 0.5, 0.5)])
+    points[4000:] += np.random.default_rng(1).normal(0, 0.001, (2500, 3))
+    found = ov.segment([ov.Plane, ov.Cylinder], points)
+    assert [type(fit.model) for fit in found.fits] == [ov.Plane, ov.Cylinder, ov.Cylinder]
+    upright = ov.segment(ov.Cylinder.given(direction=Z, max_angle=10), points)
+    assert len(upright) == 1
+    assert upright.extents[0].ends == pytest.approx(np.array([0.1 * Z, Z]), abs=0.01)
+    assert not ov.segment(ov.Plane.given(normal=X, max_angle=10), table)
+
+
+def test_a_plane_tells_where_it_is_on_a_map():
+    corner = np.array([512_000.0, 4_300_000, 90])
+    points = scan([(corner, 10 * X, 4 * Y), (corner + 4 * Y, 4 * X, 6 * Y)], 20_000, 0.002)[0]
+    result = pickle.loads(pickle.dumps(ov.segment(ov.Plane, np.vstack([points, [np.nan] * 3, points[:9]]))))
+    (extent,) = result.extents
+    assert extent.center - corner == pytest.approx([3.875, 3.875, 0], abs=0.05)
+    assert extent.area == pytest.approx(64, rel=0.03)
+    assert np.ptp(extent.outline, axis=0) == pytest.approx([10, 10, 0], abs=0.05)
+    assert result.table()[1][0][-1].startswith("center 512003.")
+    assert list(result.labels[20_000:]) == [-1, *result.labels[:9]]
+    stored = json.loads(ov.export.to_json(result))
+    assert stored["extents"][0]["area"] == extent.area
+    assert stored["residuals"][:9] == pytest.approx(result.fits[0].residuals[:9])
+
+
+def test_a_threshold_bounds_the_members_and_a_time_limit_is_told():
+    points = scan(box_faces((0, 0, 0), (3, 2, 1)), 4000, 0.002)[0]
+    result = ov.segment(ov.Plane, points, threshold=0.005)
+    assert [fit.threshold for fit in result.fits] == [0.005] * 5
+    assert 0.004 < result.residuals[result.labels >= 0].max() <= 0.005
+    assert "time limit" in ov.segment(ov.Plane, points, time_limit=1e-9).reason
