@@ -1,5 +1,7 @@
 from functools import partial
 
+import numpy as np
+import pytest
 from contract import Contract
 
 import outvote as ov
@@ -11,3 +13,22 @@ class TestContract(Contract):
 
 class TestContractInSpace(Contract):
     make = staticmethod(partial(ov.synthetic.rigid, dimension=3))
+
+
+def near_misses(generator, points, motion, count):
+    """A few matches are right to within the points' spacing, more are nearly so, and the rest go anywhere."""
+    partners = generator.permutation(points)
+    partners[:count] = points[:count] + generator.normal(0, 0.03, (count, 3))
+    partners[count : 4 * count] = points[count : 4 * count] + generator.normal(0, 0.3, (3 * count, 3))
+    return motion(partners)
+
+
+def test_a_few_percent_of_matches_among_near_misses_suffice_unless_they_have_a_rival():
+    generator, motion = np.random.default_rng(0), ov.Rigid(np.eye(3)[[1, 2, 0]], np.ones(3))
+    points = generator.uniform(-1.2, 1.2, (3000, 3))
+    fit = ov.fit(ov.Rigid, points, matched := near_misses(generator, points, motion, 45))
+    assert fit.status == "ok"
+    assert fit.model(points) == pytest.approx(motion(points), abs=0.06)
+    matched[-45:] = points[-45:] + generator.normal(0, 0.03, (45, 3))
+    assert ov.fit(ov.Rigid, points, matched).status == "unverified"
+    assert ov.fit(ov.Rigid, points, generator.permutation(points)).status == "no_model"

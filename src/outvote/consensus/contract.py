@@ -41,6 +41,7 @@ class Family(ABC, Generic[ModelType]):
     has_response = False  # whether only the last column is noisy, as in a regression
     has_own_scales = False  # whether each place may be in other units, which `to_model` then undoes
     blob_thickness = 0.28  # the noise that a model leaves in a box of random points, over their standard deviation
+    keeps_distances = False  # whether two right matches are as far apart on one side as on the other
     has_limits = False  # whether `step` holds numbers that have run into a limit; see `release`
     traces_to_model = False  # whether `to_model` is plain arithmetic too, and so may be compiled
     code: Any = None  # what the engine has made of it

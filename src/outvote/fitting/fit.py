@@ -10,6 +10,7 @@ from outvote.consensus.estimator import Estimator, check_method
 from outvote.fitting.arguments import Options, as_arrays, as_family, as_quality
 from outvote.fitting.bayes.prior import Prior
 from outvote.fitting.bayes.updating import fit_with_prior
+from outvote.fitting.compatibility import needs_second_search, search_again
 from outvote.fitting.result import Fit
 from outvote.fitting.verdict import as_fit
 
@@ -58,6 +59,9 @@ def fit(
         options = Options(threshold, sigma, confidence, max_iterations, time_limit, seed, method, sampler, polish)
         check_method(method, sampler, quality is not None)
     with Estimator(family, arrays, quality, options) as estimator:
-        if prior is None:
-            return as_fit(estimator.run())
-        return fit_with_prior(estimator, prior if isinstance(prior, Prior) else Prior(prior))
+        if prior is not None:
+            return fit_with_prior(estimator, prior if isinstance(prior, Prior) else Prior(prior))
+        estimate = estimator.run()
+    if family.keeps_distances and unset and method == "auto" == sampler and needs_second_search(estimate):
+        return search_again(estimate, arrays, options)
+    return as_fit(estimate)

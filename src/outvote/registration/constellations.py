@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
+from outvote.fitting.clique_poses import procrustes
 from outvote.fitting.fit import fit
 from outvote.models.transforms.affine import Affine
 from outvote.models.transforms.rigid import Rigid
-from outvote.registration.hypotheses import procrustes
 from outvote.registration.invariants import match_tuples
 from outvote.registration.result import Registration, refusal
 from outvote.registration.scans import Cloud

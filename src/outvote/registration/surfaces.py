@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from outvote.consensus.estimator import Status
+from outvote.fitting.clique_poses import propose
 from outvote.models.transforms.rigid import Rigid
 from outvote.registration.descriptors import match_scans
 from outvote.registration.evidence import Evidence, weigh
-from outvote.registration.hypotheses import propose
 from outvote.registration.icp import Surface, align
 from outvote.registration.refinement import refine
 from outvote.registration.result import Registration, refusal

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from outvote.consensus.contract import Family
-from outvote.fitting.segmentation.scans.verb import surfaces_in
 from outvote.consensus.estimator import Estimator, Evaluator
 from outvote.fitting.arguments import Options, as_arrays, as_family
 from outvote.fitting.result import Fit
@@ -22,6 +21,7 @@ from outvote.fitting.segmentation.members import fit_members
 from outvote.fitting.segmentation.mixture import OUTLIERS, Mixture
 from outvote.fitting.segmentation.neighbours import Neighbours
 from outvote.fitting.segmentation.result import Segmentation, assemble
+from outvote.fitting.segmentation.scans.verb import surfaces_in
 from outvote.fitting.segmentation.second_pass import mixture_of_leftovers, new_rows
 from outvote.spatial.kd_tree import about_nearest
 

@@ -40,7 +40,9 @@ class TorusFamily(Family[Torus]):
 
         A cyclide is |x|⁴ + |x|² l·x + a quadric = 0. Around the centre, the cubic terms vanish.
         """
-        rows = [np.hstack([np.append(point @ point, point) * (point @ point), quadric_terms(point)]) for point in sample]
+        rows = [
+            np.hstack([np.append(point @ point, point) * (point @ point), quadric_terms(point)]) for point in sample
+        ]
         (cyclide,) = null_space(rows)
         cyclide = cyclide * (1 / cyclide[0])
         center = cyclide[1:4] * -0.25

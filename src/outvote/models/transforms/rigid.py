@@ -31,6 +31,7 @@ class Rigid(TransformInParts):
 
 class RigidFamily(TurningFamily[Rigid]):
     name, model_type = "rigid motion", Rigid
+    keeps_distances = True
 
     def solve_linear(self, first: Vector, second: Vector) -> Vector:
         ratio = size_ratio(first, second)

@@ -52,7 +52,7 @@ def _assign(
         near, point, best, least, tried = level.graph[nearest[row]], points[row], FREE, math.inf, FREE
         for other in near:
             label, place = labels[other], level.points[other]
-            if label == FREE or label == best or label == tried:
+            if label in (FREE, best, tried):
                 continue
             gap = (point[0] - place[0]) ** 2 + (point[1] - place[1]) ** 2 + (point[2] - place[2]) ** 2
             if gap > (WIDEST_GAP * level.radii[other]) ** 2:

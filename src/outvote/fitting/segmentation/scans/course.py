@@ -5,9 +5,11 @@ import numpy as np
 from outvote.fitting.parallel import map_in_order
 from outvote.fitting.segmentation.scans.assignment import compete, spread
 from outvote.fitting.segmentation.scans.growing import (
+    BAND,
     FEWEST_MEMBERS,
     FREE,
     LEAST_SIGMA,
+    MOST_BESIDE,
     Region,
     Rules,
     grow_regions,
@@ -15,7 +17,7 @@ from outvote.fitting.segmentation.scans.growing import (
 )
 from outvote.fitting.segmentation.scans.levels import MOST_POINTS, Level, dither, flat_levels
 from outvote.fitting.segmentation.scans.merging import Merger, members_of
-from outvote.fitting.segmentation.scans.shapes import refit
+from outvote.fitting.segmentation.scans.shapes import measure, refit
 from outvote.spatial.voxels import voxel_labels
 
 # Points nearer than this share of the cloud's width are one point, repeated.
@@ -26,6 +28,10 @@ THINNEST = 0.1
 SIGMAS_IN_THINNEST = 1.5
 # It is at least this share of the typical member's sigma, since a scanner's lines can be exact where no surface is.
 SHARE_OF_TYPICAL = 0.5
+# A region with less than this share of that sigma is such a line,
+TOO_THIN = 0.15
+# unless it has this many points.
+SMALL_REGION = 150
 # A refit raises a region's noise by at most this factor, or each round would take in more of what lies around it.
 MOST_SWELLING = 1.2
 # A coarser level is searched only while this share of the points is free.
@@ -34,14 +40,16 @@ WORTH_SEARCHING = 0.03
 SETTLING_ROUNDS = 2
 # Each time, a border moves by up to this many neighbourhoods.
 BORDER_STEPS = 2
+# A surface is fitted to at most this many members. Its warp then outweighs what more would add.
+MOST_FITTED = 8192
 # This many points are labelled at a time.
 CHUNK = 1 << 17
 
 
 def find_regions(
     points: np.ndarray, rules: Rules, connected: bool, generator: np.random.Generator
-) -> tuple[list[Region], np.ndarray] | None:
-    """Return regions and a label for each of some finite, centred points, or None if they are no scan."""
+) -> list[tuple[Region, np.ndarray]] | None:
+    """Return the regions in some finite, centred points with their members, or None if they are no scan."""
     rows = generator.choice(len(points), min(len(points), MOST_POINTS), replace=False)
     if not (width := np.abs(points[rows[:100]]).max()):
         return None
@@ -55,20 +63,52 @@ def find_regions(
     grow_regions(finest, own := labels[finest.rows], regions, rules)
     labels[finest.rows] = compete(finest, own, regions)
     while np.mean(labels[finest.rows] == FREE) > WORTH_SEARCHING and (level := next(levels, None)):
-        known, held = len(regions), labels[labels != FREE]
-        typical = np.median(np.array([each.sigma for each in regions])[held]) if len(held) else 0.0
-        rules = rules._replace(noise=max(rules.noise, SHARE_OF_TYPICAL * float(typical)))
+        known, typical = len(regions), _drop_scan_lines(labels, regions)
+        rules = rules._replace(noise=max(rules.noise, SHARE_OF_TYPICAL * typical))
         grow_regions(level, own := labels[level.rows], regions, rules)
         if len(regions) > known:
             free = finest.rows[labels[finest.rows] == FREE]
             labels[free] = spread(level, own, regions, points[free])
+            labels[finest.rows] = _without_slabs(finest, labels[finest.rows], regions, known)
+    _drop_scan_lines(labels, regions)
     own = _settle(finest, labels[finest.rows], regions, rules, connected)
     is_left = np.ones(len(points), bool)
     labels[finest.rows], is_left[finest.rows] = own, False
     if len(left := np.flatnonzero(is_left)):
         chunks = np.array_split(left, len(left) // CHUNK + 1)
-        labels[left] = np.concatenate(list(map_in_order(lambda rows: spread(finest, own, regions, points[rows]), chunks)))
-    return regions, labels
+        labels[left] = np.concatenate(
+            list(map_in_order(lambda rows: spread(finest, own, regions, points[rows]), chunks))
+        )
+    groups = [
+        pair for pair in zip(regions, members_of(labels, len(regions)), strict=True) if len(pair[1]) >= FEWEST_MEMBERS
+    ]
+    for region, members in groups:
+        region.shape = refit(region.shape, points[spread_out(members, MOST_FITTED)], 2)[0]
+    return groups
+
+
+def _without_slabs(level: Level, labels: np.ndarray, regions: list[Region], first: int) -> np.ndarray:
+    """Free the regions from `first` on that have many points beside them. Thinning hollows a volume out."""
+    for region, members in zip(regions[first:], members_of(labels, len(regions))[first:], strict=True):
+        near = level.points[level.graph[spread_out(members)].ravel()]
+        bands = np.abs(measure(region.shape, near)[0]) // (BAND * region.sigma)
+        if np.count_nonzero(bands == 1) > MOST_BESIDE * np.count_nonzero(bands == 0):
+            labels[members] = FREE
+    return labels
+
+
+def _drop_scan_lines(labels: np.ndarray, regions: list[Region]) -> float:
+    """Free the small regions that are too thin to be measured surfaces, and return the typical member's sigma.
+
+    The rays of one sweep lie exactly in a plane through the scanner, whatever they hit.
+    """
+    if not len(held := labels[labels != FREE]):
+        return 0.0
+    sigmas = np.array([each.sigma for each in regions])
+    typical = float(np.median(sigmas[held]))
+    is_line = (sigmas < TOO_THIN * typical) & (np.bincount(held, minlength=len(regions)) < SMALL_REGION)
+    labels[np.append(is_line, False)[labels]] = FREE
+    return typical
 
 
 def _settle(level: Level, labels: np.ndarray, regions: list[Region], rules: Rules, connected: bool) -> np.ndarray:
@@ -85,5 +125,7 @@ def _settle(level: Level, labels: np.ndarray, regions: list[Region], rules: Rule
                 labels[members] = FREE
                 continue
             region.shape, sigma = refit(region.shape, level.points[spread_out(members)], 3)
-            region.sigma = rules.sigma or max(min(sigma, MOST_SWELLING * region.sigma), LEAST_SIGMA * level.radii[members[0]])
+            region.sigma = rules.sigma or max(
+                min(sigma, MOST_SWELLING * region.sigma), LEAST_SIGMA * level.radii[members[0]]
+            )
     return compete(level, labels, regions)

@@ -23,8 +23,6 @@ THICKEST_SEED = 0.3
 BAND = 3.0
 # and grows on from those whose normals have this cosine with its own. Those at an edge have not.
 LEAST_COSINE = 0.85
-# It grows to this many of their neighbours. More would bridge the groove between two faces.
-LINKS = 8
 # A neighbourhood this many sigmas thick holds a second surface, as on a thin sheet, so its normal says nothing.
 MIXED = 4.0
 # The region grows on from there if it holds this share of the neighbours.
@@ -50,9 +48,11 @@ FITTED_POINTS = 200
 # A region has at least this many points, and at least half as many that share its normal.
 FEWEST_MEMBERS = 16
 # In a surface, the next band on either side holds at most this share as many neighbours. In foliage it holds most.
-MOST_BESIDE = 0.2
+MOST_BESIDE = 0.12
+# Growth ends early at this share, which no refit mends.
+HOPELESS = 0.4
 # A region stands alone if fewer than this share of its neighbours are off its shape.
-ISOLATED = 0.05
+ISOLATED = 0.1
 # It is then a curve if its neighbourhoods are narrower than this share of their length,
 RIBBON = 0.4
 # among every so manieth member.
@@ -110,9 +110,11 @@ def _grow(
     sigma = min(MOST_WARP * level.spreads[seed, 0], ROUGHEST * rules.noise)
     for _ in range(MOST_ROUNDS):
         sigma, before = rules.sigma or max(sigma, least), len(members)
-        count, agreeing, inside, beside, beyond = _flood(level, labels, seed, shape, sigma, GROWTH * before, marks, queue)
+        count, agreeing, inside, beside, beyond = _flood(
+            level, labels, seed, shape, sigma, GROWTH * before, marks, queue
+        )
         members, has_stalled = queue[:count].copy(), count < (1 + STALLED) * before
-        if agreeing < FEWEST_MEMBERS // 2 or (beside > 2 * MOST_BESIDE * inside and before > NEIGHBOURS):
+        if agreeing < FEWEST_MEMBERS // 2 or (beside > HOPELESS * inside and before > NEIGHBOURS):
             return None, members
         if has_stalled and count < (1 + STALLED) * chosen_at:
             break
@@ -127,7 +129,8 @@ def _grow(
         sigma = min(sigma, MOST_WARP * np.sort(level.spreads[fitted, 0])[len(fitted) // 2])
         if sigma > ROUGHEST * rules.noise:
             sigma = min(sigma, max(ROUGHEST * rules.noise, THIN * _width(points)))
-    if count < FEWEST_MEMBERS or beside > MOST_BESIDE * inside:
+    # The outside of a volume has points on one side only, but few of them share its normal.
+    if count < FEWEST_MEMBERS or beside > MOST_BESIDE * inside * agreeing / count:
         return None, members
     if beside + beyond < ISOLATED * inside and _is_ribbon(level.points[members]):
         return None, members
@@ -151,11 +154,11 @@ def _own_layer(shape: np.ndarray, points: np.ndarray) -> np.ndarray | None:
 def _is_ribbon(points: np.ndarray) -> bool:
     """Say whether the points follow a curve. One ring of a lidar is a flat ribbon, as wide as its noise in range."""
     if len(points) < 3 * NEIGHBOURS:
-        return _width(points) < RIBBON * np.linalg.norm(np.ptp(points, axis=0))
+        return bool(_width(points) < RIBBON * np.linalg.norm(np.ptp(points, axis=0)))
     points = points[:: min(RIBBON_STRIDE, len(points) // (3 * NEIGHBOURS) + 1)]
     near = nearest_in(build_tree(points), spread_out(points, NEIGHBOURS), NEIGHBOURS)[1]
     spreads = local_planes(points, near)[1]
-    return 2 * np.count_nonzero(spreads[:, 1] < RIBBON * spreads[:, 2]) > len(spreads)
+    return bool(np.mean(spreads[:, 1] < RIBBON * spreads[:, 2]) > 0.5)
 
 
 def _width(points: np.ndarray) -> float:
@@ -195,10 +198,10 @@ def _flood(
             if on_shape < OWN_SHARE * len(near):
                 continue
         agreeing += 1
-        for rank, other in enumerate(near):
+        for other in near:
             bands = abs(distance_and_normal(shape, level.points[other])[0]) / (BAND * sigma)
             inside, beside, beyond = inside + (bands < 1), beside + (1 <= bands < 2), beyond + (bands >= 2)
-            if bands < 1 and rank <= LINKS and labels[other] == FREE and not marks[other]:
+            if bands < 1 and labels[other] == FREE and not marks[other]:
                 queue[count], marks[other], count = other, True, count + 1
     for member in queue[:count]:
         marks[member] = False

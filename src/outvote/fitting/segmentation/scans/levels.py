@@ -1,4 +1,4 @@
-"""A cloud is thinned in levels. Where points are denser than their noise, or lie in rings, only a coarse one is flat."""
+"""A cloud is thinned in levels. Where points are denser than their noise, or in rings, only a coarse one is flat."""
 
 from collections.abc import Iterator
 from typing import NamedTuple

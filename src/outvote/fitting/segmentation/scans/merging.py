@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from outvote.fitting.segmentation.scans.growing import FREE, LINKS, Region, Rules, flattened, spread_out
+from outvote.fitting.segmentation.scans.growing import FREE, Region, Rules, flattened, spread_out
 from outvote.fitting.segmentation.scans.guesses import simplest_shape
 from outvote.fitting.segmentation.scans.levels import Level
 from outvote.fitting.segmentation.scans.shapes import KIND, PLANE, SIGMAS_IN_MEAN, measure, refit
@@ -47,9 +47,11 @@ class Merger:
 
     def join_neighbours(self, labels: np.ndarray) -> None:
         """Try the regions that touch, those with the longest seams first."""
-        others = labels[self.level.graph[:, 1 : LINKS + 1]]
+        others = labels[self.level.graph[:, 1::2]]
         points, links = np.nonzero((others > labels[:, None]) & (labels[:, None] != FREE))
-        pairs, which = np.unique(labels[points] * np.int64(len(self.regions)) + others[points, links], return_inverse=True)
+        pairs, which = np.unique(
+            labels[points] * np.int64(len(self.regions)) + others[points, links], return_inverse=True
+        )
         seams = members_of(which, len(pairs))
         for index in np.argsort([-len(seam) for seam in seams]):
             first, second = self.parents[list(divmod(pairs[index], len(self.regions)))]

@@ -91,7 +91,12 @@ def refit(shape: np.ndarray, points: np.ndarray, steps: int = 8) -> tuple[np.nda
 def distance_and_normal(shape: np.ndarray, point: np.ndarray) -> tuple[float, float, float, float]:
     """Return a point's signed distance, and the shape's unit normal there."""
     distance, _, _, outward, upward, ex, ey, ez = _locate(shape, point)
-    return distance, outward * ex + upward * shape[3], outward * ey + upward * shape[4], outward * ez + upward * shape[5]
+    return (
+        distance,
+        outward * ex + upward * shape[3],
+        outward * ey + upward * shape[4],
+        outward * ez + upward * shape[5],
+    )
 
 
 @subkernel

@@ -10,12 +10,10 @@ from outvote.consensus.contract import Family, Frame
 from outvote.consensus.estimator import UNDETERMINED, Estimator, Evaluator
 from outvote.fitting.result import Fit
 from outvote.fitting.segmentation.scans.assignment import REACH
+from outvote.fitting.segmentation.scans.course import MOST_FITTED
 from outvote.fitting.segmentation.scans.growing import Region, spread_out
 from outvote.fitting.segmentation.scans.merging import TOLERANCE
-from outvote.fitting.segmentation.scans.shapes import KIND, LOSS_SCALE, as_model, measure, refit, shape_of
-
-# A surface is fitted to at most this many members. Its warp then outweighs what more would add.
-MOST_FITTED = 8192
+from outvote.fitting.segmentation.scans.shapes import KIND, LOSS_SCALE, as_model, measure, shape_of
 
 
 class Surface(Fit[Any]):
@@ -70,7 +68,7 @@ def fit_surface(
     """Return a region's fit and its members, unless no family allows it. Each family comes with its kind of shape."""
     own = points[members]
     fitted = np.ascontiguousarray(spread_out(own, MOST_FITTED))
-    shape = refit(region.shape, fitted - center, 2)[0]
+    shape = region.shape
     for family in [family for kind, family in families if kind == shape[KIND]]:
         model = as_model(shape, center)
         if family.has_limits:

@@ -11,9 +11,8 @@ from outvote.consensus.contract import Family
 from outvote.fitting.arguments import Options
 from outvote.fitting.result import Fit
 from outvote.fitting.segmentation.scans.course import find_regions
-from outvote.fitting.segmentation.scans.growing import BAND, FEWEST_MEMBERS, Rules
+from outvote.fitting.segmentation.scans.growing import BAND, Rules
 from outvote.fitting.segmentation.scans.levels import PROBES
-from outvote.fitting.segmentation.scans.merging import members_of
 from outvote.fitting.segmentation.scans.shapes import MODELS, PLANE
 from outvote.fitting.segmentation.scans.surface import fit_surface
 from outvote.models.flats.plane import FacingPlaneFamily
@@ -46,11 +45,5 @@ def surfaces_in(
     found = find_regions(points.take(rows, axis=0) - center, rules, connected, np.random.default_rng(options.seed))
     if found is None:
         return None
-    regions, labels = found
-    groups = zip(regions, members_of(labels, len(regions)), strict=True)
-    fits = (
-        fit_surface(region, kinds, points, center, rows[members], threshold)
-        for region, members in groups
-        if len(members) >= FEWEST_MEMBERS
-    )
+    fits = (fit_surface(region, kinds, points, center, rows[members], threshold) for region, members in found)
     return [each for each in fits if each is not None]

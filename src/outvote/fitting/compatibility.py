@@ -1,0 +1,98 @@
+"""A rigid motion is sought again among compatible matches, if sampling has found few that agree.
+
+Matches of 3D descriptors are a few percent right, with many near misses around those. So samples are seldom clean, the
+noise seems wider than it is, and a wrong pose that lays wall on wall is beyond chance too.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from outvote.consensus.estimator import Estimate, Estimator, Settings
+from outvote.fitting.clique_poses import propose
+from outvote.fitting.result import Fit
+from outvote.fitting.verdict import as_fit
+from outvote.models.transforms.rigid import Rigid
+from outvote.numerics.probability import log_false_alarms
+
+# With this share of inliers, sampling has not been misled.
+ENOUGH_INLIERS = 0.5
+# Fewer matches than this are sampled thoroughly.
+FEWEST_MATCHES = 300
+# At most this many are compared in pairs,
+MOST_COMPARED = 2048
+# and this many support the poses.
+MOST_COUNTED = 8192
+# A descriptor places a point within about this share of the scan's radius: the spacing of a few thousand samples.
+SPACING = 0.05
+# A match supports a pose within this many spacings.
+REACH = 2.0
+# Inliers whose threshold is below this share of that reach are no near misses.
+SHARP = 0.25
+# This many poses are compared.
+POSES = 12
+# All matches are paired wrongly this many times, which shows what chance does.
+MISPAIRINGS = 32
+# Two differ if they put a typical point this many spacings apart.
+DISTINCT = 6.0
+# The best needs this many times the support of any that differs. Below that, it is wrong about as often as right.
+LEAD = 1.5
+
+
+def needs_second_search(estimate: Estimate) -> bool:
+    """Say whether a fit in space has found so little that compatible matches may show more."""
+    has_enough = estimate.model is not None and estimate.inliers > ENOUGH_INLIERS * len(estimate.residuals)
+    return estimate.family.codimension == 3 and estimate.distinct >= FEWEST_MATCHES and not has_enough
+
+
+def search_again(first: Estimate, arrays: Sequence[np.ndarray], settings: Settings) -> Fit[Any]:
+    """Return the fit from the best clique, or the `first` one if that is sharp, or the same, or the clique is chance."""
+    count = len(arrays[0])
+    chosen = np.random.default_rng(settings.seed).choice(count, min(count, MOST_COUNTED), replace=False)
+    rows = np.hstack([array[chosen] for array in arrays]).astype(float)
+    rows = rows[np.isfinite(rows).all(axis=1)]
+    table = np.ascontiguousarray((rows - (center := np.median(rows[:FEWEST_MATCHES], axis=0))).T)
+    spacing = SPACING * min(np.median(np.linalg.norm(side[:, :MOST_COMPARED], axis=0)) for side in np.split(table, 2))
+    threshold = REACH * spacing / np.sqrt(2)  # a residual moves both ends of a match
+    if not spacing or (first.status == "ok" and first.threshold < SHARP * threshold):
+        return as_fit(first)
+    table = (table / spacing).clip(-1e15, 1e15).astype(np.float32)
+    if not (poses := propose(table[:, :MOST_COMPARED].copy(), 1.0, POSES)):
+        return as_fit(first)
+    pose, support, lead = _best_and_lead(np.array(poses, np.float32), table)
+    if not _is_beyond_chance(pose, support, table):
+        return as_fit(first)
+    turn, _, back = np.linalg.svd(pose[:, :3].astype(float))
+    start = Rigid(turn @ back, pose[:, 3] * spacing + center[3:] - turn @ back @ center[:3])
+    if first.status == "ok" and lead >= LEAD:
+        gaps = first.model(rows[:FEWEST_MATCHES, :3]) - start(rows[:FEWEST_MATCHES, :3])
+        if np.median(np.linalg.norm(gaps, axis=1)) < spacing:
+            return as_fit(first)
+    with Estimator(first.family, arrays, None, replace(settings, threshold=threshold)) as estimator:
+        estimator.load()
+        second = estimator.refine(start, estimator.threshold / 2, estimator.threshold)
+    second = second._replace(samples=first.samples, confidence=np.nan)
+    if second.status == "ok" and lead < LEAD:
+        return as_fit(second._replace(status="unverified"), "a different motion fits nearly as many")
+    return as_fit(second)
+
+
+def _is_beyond_chance(pose: np.ndarray, support: int, table: np.ndarray) -> bool:
+    """Compare a pose's support with what it gets when the shuffled matches are paired wrongly on purpose."""
+    moved, count, hits = pose[:, :3] @ table[:3] + pose[:, 3:], table.shape[1], 1
+    for shift in range(1, MISPAIRINGS + 1):
+        gaps = np.roll(moved, shift, axis=1) - table[3:]
+        hits += int(np.count_nonzero(np.einsum("ij,ij->j", gaps, gaps) < REACH**2))
+    return log_false_alarms(support, count, hits / (MISPAIRINGS * count), 3, 1) < 0
+
+
+def _best_and_lead(poses: np.ndarray, table: np.ndarray) -> tuple[np.ndarray, int, float]:
+    """Return the best pose, its support, and that over the support of the best other. Matches to one point count once."""
+    moved, places = poses[..., :3] @ table[:3] + poses[..., 3:], np.array([1, np.e, np.pi]) @ table[3:]
+    gaps = moved - table[3:]
+    support = np.array([len(np.unique(places[near])) for near in np.einsum("hij,hij->hj", gaps, gaps) < REACH**2])
+    best, probes = support.argmax(), moved[..., :FEWEST_MATCHES]
+    differs = np.median(np.linalg.norm(probes - probes[best], axis=1), axis=1) > DISTINCT
+    return poses[best], int(support[best]), support[best] / support[differs].max(initial=1)
