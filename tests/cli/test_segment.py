@@ -61,3 +61,29 @@ def test_motions_takes_two_images_but_not_one(video, capsys):
     assert json.loads(capsys.readouterr().out)["frames"][0] == [0, 1]
     assert run(["motions", first]) == 2
     assert "two frames" in capsys.readouterr().err
+
+
+def test_segment_takes_a_depth_image_with_its_camera():
+    rows = np.arange(120)[:, None] + np.zeros(160)
+    depth = np.minimum(3000, 1000 * 150 / np.maximum(rows - 50, 1)).round().astype(np.uint16)  # a wall and a floor
+    depth[:5], depth[:, :5] = 0, 65535
+    ov.io.write_image(
+        "depth.png", depth + (depth % 65535 > 0) * np.random.default_rng(0).integers(0, 4, depth.shape, "u2")
+    )
+    assert run(["segment", "plane", "depth.png", "--camera", "150,80,50", "-o", "out.csv"]) == 0
+    table = ov.io.read_table("out.csv")
+    assert len(table) == 115 * 155
+    assert agreement((table["row"] > 100).astype(int), table["label"].astype(int)) > 0.98
+    assert table["y"][table["row"] > 100] == pytest.approx(1000, abs=2)
+    ov.io.write_image("picture.png", (depth // 256).astype(np.uint8))
+    assert run(["segment", "plane", "picture.png", "--camera", "150,80,50"]) == 2
+
+
+def test_a_kitti_scan_is_read_and_other_bytes_are_refused():
+    points = np.random.default_rng(0).uniform((-9, -9, -2, 0, 0), (9, 9, 2, 1, 31), (400, 5)).astype("<f4")
+    points[:, :4].tofile("scan.bin")
+    assert np.array_equal(ov.io.read_table("scan.bin").numbers("x,y,z,intensity"), points[:, :4])
+    for other in points, points[:, :4].astype(float), points[:3, :3]:
+        other.tofile("other.bin")
+        with pytest.raises(ValueError, match="KITTI"):
+            ov.io.read_table("other.bin")

@@ -75,7 +75,7 @@ def as_arrays(family: Family[Any], data: Sequence[Any]) -> tuple[Family[Any], Se
     names = family.inputs
     if len(data) != len(names):
         raise TypeError(f"To fit a {family.name}, give {' and '.join(names)}; got {len(data)} positional array(s).")
-    arrays = [as_points(name, values) for name, values in zip(names, data, strict=True)]
+    arrays = [as_rows(name, values) for name, values in zip(names, data, strict=True)]
     widths = tuple([array.shape[1] for array in arrays])
     family = family.for_widths(widths)
     rows = len(arrays[0])
@@ -112,6 +112,8 @@ def as_numbers(name: str, values: Any) -> np.ndarray:
     """Return an array of real numbers, in their own dtype if they have one. Masked entries become NaN."""
     if type(values) is np.ndarray and values.dtype.kind in "fiu":
         return values
+    if type(values).__name__ == "PointCloud" and type(values).__module__.startswith("open3d"):
+        values = values.points if hasattr(values, "points") else values.point.positions.cpu().numpy()
     try:
         array = np.asanyarray(values)
         if array.dtype.kind not in "fiubO" or array.ndim == 0:
@@ -124,7 +126,7 @@ def as_numbers(name: str, values: Any) -> np.ndarray:
         raise kind(f"{name} must be an array of real numbers: {error}") from None
 
 
-def as_points(name: str, values: Any) -> np.ndarray:
+def as_rows(name: str, values: Any) -> np.ndarray:
     """Return an array with a row for each point."""
     array = as_numbers(name, values)
     if array.ndim == 2:

@@ -48,7 +48,7 @@ def needs_second_search(estimate: Estimate) -> bool:
 
 
 def search_again(first: Estimate, arrays: Sequence[np.ndarray], settings: Settings) -> Fit[Any]:
-    """Return the fit from the best clique, or the `first` one if that is sharp, or the same, or the clique is chance."""
+    """Return the fit from the best clique, or the `first` if that is sharp or the same, or the clique is chance."""
     count = len(arrays[0])
     chosen = np.random.default_rng(settings.seed).choice(count, min(count, MOST_COUNTED), replace=False)
     rows = np.hstack([array[chosen] for array in arrays]).astype(float)
@@ -89,7 +89,7 @@ def _is_beyond_chance(pose: np.ndarray, support: int, table: np.ndarray) -> bool
 
 
 def _best_and_lead(poses: np.ndarray, table: np.ndarray) -> tuple[np.ndarray, int, float]:
-    """Return the best pose, its support, and that over the support of the best other. Matches to one point count once."""
+    """Return the best pose, its support, and that over the best other's. Matches to one point count once."""
     moved, places = poses[..., :3] @ table[:3] + poses[..., 3:], np.array([1, np.e, np.pi]) @ table[3:]
     gaps = moved - table[3:]
     support = np.array([len(np.unique(places[near])) for near in np.einsum("hij,hij->hj", gaps, gaps) < REACH**2])

@@ -74,6 +74,18 @@ class Camera:
         with np.errstate(all="ignore"):
             return self._lift(*self._unscale(pixels.reshape(-1, 2))).T.reshape(*pixels.shape[:-1], 3)
 
+    def unproject(self, depth: Any) -> np.ndarray:
+        """Return a point for each pixel of a depth image, row by row, in the image's units. Depth is along z.
+
+        A pixel without one gives NaN: it is zero, not finite, or the largest number of an integer type.
+        """
+        if (depth := np.asarray(depth)).ndim != 2 or depth.dtype.kind not in "fiu":
+            raise ValueError(f"A depth image has one number a pixel, not shape {depth.shape} of {depth.dtype}.")
+        is_known = (depth > 0) & (depth < (np.inf if depth.dtype.kind == "f" else np.iinfo(depth.dtype).max))
+        rays = self.rays(np.indices(depth.shape)[::-1].reshape(2, -1).T)
+        forward = np.where(is_known.ravel() & (rays[:, 2] > 0), rays[:, 2], np.nan)
+        return rays / forward[:, None] * depth.reshape(-1, 1)
+
     def tangents(self, pixels: Any) -> np.ndarray:
         """Return matrices A (N, 3, 3) such that, near each pixel (N, 2), the ray is `A @ inv(K) @ (x, y, 1)`."""
         with np.errstate(all="ignore"):

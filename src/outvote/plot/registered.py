@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from outvote.fitting.arguments import as_points
+from outvote.fitting.arguments import as_rows
 from outvote.fitting.result import Fit
 from outvote.plot.canvas import INLIER, MODEL, wide_figure
 from outvote.plot.drawing import thinned
@@ -17,7 +17,7 @@ TAIL = 0.005
 def registration(result: Fit[Any], source: Any, target: Any, /, *, figure: Any = None) -> Any:
     """Draw both sets as they were given and, if there is a model, with the source moved."""
     figure = wide_figure(figure)
-    arrays = as_points("source", source), as_points("target", target)
+    arrays = as_rows("source", source), as_rows("target", target)
     source, target = (np.asarray(array[thinned(len(array))], float) for array in arrays)
     source, target = (points[np.isfinite(points).all(axis=1)] for points in (source, target))
     panels = {"As given": source} | ({} if result.model is None else {"Registered": result.model(source)})

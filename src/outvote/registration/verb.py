@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from outvote.fitting.arguments import as_family, as_points, whole
+from outvote.fitting.arguments import as_family, as_rows, whole
 from outvote.models.transforms.affine import AffineFamily
 from outvote.models.transforms.rigid import Rigid, RigidFamily
 from outvote.models.transforms.similarity import SimilarityFamily
@@ -28,7 +28,7 @@ def register(source: Any, target: Any, model: Any = Rigid, *, seed: int = 0) -> 
         model: `Rigid` or, for sparse sets, also `Similarity` or `Affine`.
         seed: The same data and seed give the same result.
     """
-    first, second = as_points("source", source), as_points("target", target)
+    first, second = as_rows("source", source), as_rows("target", target)
     if first.shape[1] not in (2, 3) or first.shape[1] != second.shape[1]:
         raise ValueError(
             f"source and target must both have 2 columns or 3, not shapes {first.shape} and {second.shape}."

@@ -46,6 +46,15 @@ def read_image(path: PathLike, gray: bool = False, full_depth: bool = False) -> 
     return pixels
 
 
+def read_depth(path: PathLike) -> np.ndarray:
+    """Read a depth image. Unlike `read_image`, this keeps the values that mark a pixel as unknown."""
+    with reading(path) as stream:
+        pixels = found[0](False) if (found := pages(stream)) else None
+        if pixels is None or pixels.dtype == np.uint8 or pixels.shape[2] != 1:
+            raise ValueError("it is no depth image, which has one channel of 16 bits or of floats")
+    return pixels[..., 0]
+
+
 @contextmanager
 def open_image(path: PathLike) -> Iterator[Image.Image]:
     """Open an image with Pillow, for its metadata. No pixel is decoded."""

@@ -1,0 +1,26 @@
+"""KITTI's lidar scans have no header: each point is four little-endian floats."""
+
+from typing import IO
+
+import numpy as np
+
+from outvote.io.limits import MOST_ROWS, check_limit
+from outvote.io.table import Table, from_arrays
+
+RECORD = np.dtype([(name, "<f4") for name in ("x", "y", "z", "intensity")])
+# No lidar sees this many metres far. Other bytes, read as floats, soon exceed it.
+FARTHEST = 1e5
+# Intensities end at 1 or at this. Read with five numbers a point, as nuScenes has, coordinates would land among them.
+BRIGHTEST = 255
+
+
+def read(stream: IO[bytes]) -> Table:
+    count, rest = divmod(stream.seek(0, 2), RECORD.itemsize)
+    check_limit(count, MOST_ROWS, "points")
+    stream.seek(0)
+    records = np.frombuffer(stream.read(), RECORD, count)
+    with np.errstate(invalid="ignore"):
+        is_far, intensities = np.abs(records.view("<f4")) > FARTHEST, records["intensity"]
+        if rest or is_far.any() or ((intensities < 0) | (intensities > BRIGHTEST)).any():
+            raise ValueError("a .bin file must hold x, y, z and intensity as float32, as KITTI's do")
+    return from_arrays(records, is_cloud=True)
