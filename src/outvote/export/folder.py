@@ -121,14 +121,13 @@ def _write_all(model: Reconstruction, folder: Path, splat: Any) -> None:
 def _contents(folder: Path, names: Collection[str]) -> set[tuple[str, str]]:
     """The name and checksum of each file that stands where results go. A link is nobody's result."""
     paths = [path for name in names for path in (folder / name, *(folder / name).rglob("*"))]
-    return {
-        (
-            path.relative_to(folder).as_posix(),
-            "" if path.is_symlink() else hashlib.sha256(path.read_bytes()).hexdigest(),
-        )
-        for path in paths
-        if path.is_symlink() or path.is_file()
-    }
+    files = [path for path in paths if path.is_symlink() or path.is_file()]
+    return {(path.relative_to(folder).as_posix(), "" if path.is_symlink() else _checksum(path)) for path in files}
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as stream:  # in pieces, since a mesh can take gigabytes
+        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def _record(folder: Path, files: set[tuple[str, str]]) -> None:

@@ -11,6 +11,7 @@ from outvote.reconstruction.dense.depth_maps import DepthMap
 from outvote.reconstruction.dense.marching_cubes import extract_surface
 from outvote.reconstruction.dense.mesh import Mesh
 from outvote.reconstruction.dense.octree import Octree, leaf_sides, refine
+from outvote.reconstruction.dense.projection import in_frustum
 from outvote.reconstruction.dense.repair import large_components, smoothed, with_holes_closed
 from outvote.reconstruction.dense.tsdf import Field, incidence, integrate
 from outvote.reconstruction.dense.workspace import Workspace
@@ -62,7 +63,7 @@ def _distances(work: Workspace, tree: Octree, pixels: float) -> np.ndarray:
 
     def prepare(number: int) -> tuple[DepthMap, np.ndarray, np.ndarray]:
         depths = work.depth_map("filled", number)
-        return depths, incidence(depths), starts[_in_frustum(depths, low, high)]
+        return depths, incidence(depths), starts[in_frustum(work.views[number], low, high)]
 
     def add(part: tuple[int, DepthMap, np.ndarray]) -> None:
         start, depths, cosines = part
@@ -71,12 +72,3 @@ def _distances(work: Workspace, tree: Octree, pixels: float) -> np.ndarray:
     for depths, cosines, seen in work.each("Fusing", prepare, work.references):
         list(map_in_order(add, [(start, depths, cosines) for start in seen], work.workers, chunk_size=1))
     return field.distances()
-
-
-def _in_frustum(depths: DepthMap, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    """Tell for boxes whether they reach inside all four sides of a view's pyramid."""
-    (left, top), (right, bottom) = np.nanmin(depths.slopes, axis=(1, 2)), np.nanmax(depths.slopes, axis=(1, 2))
-    inward = np.array([[1, 0, -left], [0, 1, -top], [-1, 0, right], [0, -1, bottom]]) @ depths.projector.rotation
-    return np.all(
-        ((low + high) / 2 - depths.projector.center) @ inward.T + (high - low) / 2 @ abs(inward.T) >= 0, axis=1
-    )

@@ -18,9 +18,15 @@ class Mesh(NamedTuple):
 
     def keeping(self, faces: np.ndarray | slice) -> "Mesh":
         """Return the mesh of some faces, without the vertices that they do not use."""
+        return self.part(faces)[0]
+
+    def part(self, faces: np.ndarray | slice) -> tuple["Mesh", np.ndarray]:
+        """Return the same, and the rows of its vertices in this mesh."""
         kept, used = self.faces[faces], np.zeros(len(self.vertices), bool)
         used[kept] = True
-        return Mesh(self.vertices[used], (np.cumsum(used, dtype=np.int32) - 1)[kept], self.sides[used])
+        rows, numbers = np.flatnonzero(used), np.empty(len(used), np.int32)
+        numbers[rows] = np.arange(len(rows), dtype=np.int32)
+        return Mesh(self.vertices[rows], numbers[kept], self.sides[rows]), rows
 
 
 class Stars(NamedTuple):

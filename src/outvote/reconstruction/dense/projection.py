@@ -61,6 +61,14 @@ def ray_slopes(camera: Camera, size: tuple[int, int]) -> np.ndarray:
     return np.concatenate([planes for _, planes in in_strips(slopes, size[::-1])], axis=1)
 
 
+def in_frustum(view: View, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Tell for boxes whether they reach inside all four sides of a view's pyramid."""
+    slopes = ray_slopes(view.camera, view.size).reshape(2, -1)
+    (left, top), (right, bottom) = np.fmin.reduce(slopes, axis=1), np.fmax.reduce(slopes, axis=1)
+    inward = np.array([[1, 0, -left], [0, 1, -top], [-1, 0, right], [0, -1, bottom]]) @ view.rotation
+    return np.all(((low + high) / 2 - view.center) @ inward.T + (high - low) / 2 @ abs(inward.T) >= 0, axis=1)
+
+
 @subkernel
 def project(view: Projector, point: Vector) -> Vector:
     """Return the pixel (x, y) of a world point, and its depth. That is NaN if the image does not show the point."""

@@ -6,7 +6,7 @@ from outvote.reconstruction.dense.atlas import make_atlas
 from outvote.reconstruction.dense.labelling import Candidates, choose_views, offer
 from outvote.reconstruction.dense.levelling import colors_at, exposure_gains, offset_field
 from outvote.reconstruction.dense.mesh import Mesh, Stars, adjacent_faces, relax, vertex_normals
-from outvote.reconstruction.dense.projection import Projector
+from outvote.reconstruction.dense.projection import Projector, in_frustum
 from outvote.reconstruction.dense.repair import large_components
 from outvote.reconstruction.dense.visibility import Sight, sight_of
 from outvote.reconstruction.dense.workspace import Workspace
@@ -15,6 +15,7 @@ from outvote.reconstruction.result import View
 
 NORMAL_ROUNDS = 8  # of smoothing the normals that rate a view, whose noise would scatter the choice
 GAIN_SAMPLES = 200  # vertices for each view, on average, on which exposures are compared
+CHUNK = 2048  # faces that a view takes or leaves together. Their order is the octree's, so they lie close.
 
 
 def texture(mesh: Mesh, work: Workspace) -> tuple[Patch, ...]:
@@ -25,10 +26,10 @@ def texture(mesh: Mesh, work: Workspace) -> tuple[Patch, ...]:
     # A seam's vertex should have the mean of the colours that its photos give it.
     parts, sums, counts = {}, np.zeros_like(mesh.vertices), np.zeros(len(mesh.vertices), np.float32)
     for number in np.unique(labels[labels >= 0]).tolist():
-        vertices, faces = np.unique(mesh.faces[labels == number], return_inverse=True)
-        pixels = _pixels_in(work.views[number], mesh.vertices[vertices])
+        part, vertices = mesh.part(np.flatnonzero(labels == number))
+        pixels = _pixels_in(work.views[number], part.vertices)
         colors = np.minimum(gains[number] * colors_at(work["image", number], pixels), 255)
-        parts[number] = vertices, faces.reshape(-1, 3).astype(np.int32), pixels, colors
+        parts[number] = vertices, part.faces, pixels, colors
         sums[vertices] += colors
         counts[vertices] += 1
 
@@ -50,10 +51,16 @@ def _choose_photos(mesh: Mesh, normals: np.ndarray, work: Workspace) -> tuple[np
         relax(mesh.faces, stars, calm, 1.0, spare)
         calm, spare = spare, calm
     stride = len(mesh.vertices) // (GAIN_SAMPLES * len(work.used)) + 1
+    starts = np.arange(0, len(mesh.faces), CHUNK, dtype=np.int32)
+    chunks = (mesh.vertices[mesh.faces[start : start + CHUNK].ravel()] for start in starts)
+    low, high = np.array([(chunk.min(axis=0), chunk.max(axis=0)) for chunk in chunks]).swapaxes(0, 1)
 
     def look(number: int) -> tuple[Sight, np.ndarray, tuple[np.ndarray, np.ndarray]]:
         view = work.views[number]
-        sight = sight_of(mesh, calm, Projector.of(view), work.photos[number].size[0] / view.size[0])
+        faces = (starts[in_frustum(view, low, high), None] + np.arange(CHUNK, dtype=np.int32)).ravel()
+        part, vertices = mesh.part(faces := faces[faces < len(mesh.faces)])
+        sight = sight_of(part, calm[vertices], Projector.of(view), work.photos[number].size[0] / view.size[0])
+        sight = sight._replace(faces=faces[sight.faces], vertices=vertices[sight.vertices])
         sampled = sight.vertices % stride == 0
         colors = colors_at(work["image", number], np.concatenate([sight.middles, sight.pixels[sampled]]))
         return (
