@@ -42,9 +42,8 @@ def main():
     scene = open3d.t.geometry.RaycastingScene()
     scene.add_triangles(np.float32(corners), np.arange(len(corners), dtype=np.uint32).reshape(-1, 3))
     gaps = scene.compute_distance(np.float32(seen)).numpy()
-    print(
-        f"At {tolerance:.3f} m: accuracy {np.mean(misses < tolerance):.3f}, completeness {np.mean(gaps < tolerance):.3f}"
-    )
+    accuracy, completeness = np.mean(misses < tolerance), np.mean(gaps < tolerance)
+    print(f"At {tolerance:.3f} m: accuracy {accuracy:.3f}, completeness {completeness:.3f}")
 
 
 if __name__ == "__main__":
