@@ -42,7 +42,7 @@ def reconstruct(
             By default focal length, principal point and radial distortion are estimated.
         dense: Whether to go on from the cameras and the sparse cloud to a dense cloud and a mesh.
         detail: Their depth maps have up to 0.2 (`"low"`), 0.8 (`"medium"`) or 3.2 megapixels (`"high"`), or the
-            photos' own size (`"full"`). Each step takes about four times as long. Textures are always at full size.
+            photos' own size (`"full"`). Time goes with their pixels. Textures are always at full size.
         control: A file of ground control points, in OpenDroneMap's format. It needs the geo extra.
         cache: A folder for finished stages. A later call computes only what is missing or has changed.
         workers: Threads; by default one for each core.

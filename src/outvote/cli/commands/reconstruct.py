@@ -17,7 +17,7 @@ DETAILS = "low", "medium", "high", "full"
 @options.source("source", metavar="FOLDER|VIDEO")
 @click.option("--output", "-o", "out", type=options.PATH, metavar="OUT", required=True, help="A folder for results.")
 @click.option("--sparse", is_flag=True, help="Stop at the cameras and the sparse cloud.")
-@click.option("--detail", type=click.Choice(DETAILS), default="medium", help="Each step up is four times as slow.")
+@click.option("--detail", type=click.Choice(DETAILS), default="medium", help="How fine a mesh, and how slow.")
 @click.option("--camera", help=f"A known camera for all images: {FORMS}.")
 @click.option("--control", type=options.PATH, help="Ground control points, as in OpenDroneMap's gcp_list.txt.")
 @click.option("--splat", is_flag=True, help="Also write OUT/splat, which trainers of Gaussian splats load.")
