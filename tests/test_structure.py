@@ -1,4 +1,6 @@
+import ast
 import gc
+import graphlib
 import importlib
 from pathlib import Path
 
@@ -12,6 +14,18 @@ FILES = {
     ".".join(path.relative_to(ROOT.parent).with_suffix("").parts).removesuffix(".__init__"): path
     for path in ROOT.rglob("*.py")
 }
+
+
+def imported_by(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.ImportFrom):
+            yield from (
+                name if (name := f"{node.module}.{alias.name}") in FILES else node.module for alias in node.names
+            )
+
+
+def test_no_files_import_each_other():
+    graphlib.TopologicalSorter({name: set(imported_by(path)) & FILES.keys() for name, path in FILES.items()}).prepare()
 
 
 def test_every_kernel_declares_its_signature():

@@ -42,6 +42,7 @@ class Family(ABC, Generic[ModelType]):
     has_own_scales = False  # whether each place may be in other units, which `to_model` then undoes
     blob_thickness = 0.28  # the noise that a model leaves in a box of random points, over their standard deviation
     keeps_distances = False  # whether two right matches are as far apart on one side as on the other
+    has_depth = False  # whether `inverse_depth` can choose between twins
     has_limits = False  # whether `step` holds numbers that have run into a limit; see `release`
     traces_to_model = False  # whether `to_model` is plain arithmetic too, and so may be compiled
     code: Any = None  # what the engine has made of it
@@ -82,6 +83,10 @@ class Family(ABC, Generic[ModelType]):
     def twins(self, model: Vector, sample: Vector, known: Vector) -> Sequence[Vector]:
         """Optionally return separate models that might fit too, were all inliers like these `twin_size`."""
         return []
+
+    def inverse_depth(self, model: Vector, point: Vector, known: Vector) -> Scalar:
+        """With `has_depth`, return one over the depth at which `model` puts the point, at any scale."""
+        return 1.0
 
     def release(self, model: Vector, known: Vector) -> Vector:
         """With `has_limits`, return the model with each number that is held at a limit just inside it."""

@@ -11,18 +11,22 @@ from outvote.consensus.data.loading import load
 from outvote.consensus.data.pileups import set_piles_aside
 from outvote.consensus.data.streaming import measure_source
 from outvote.consensus.formulas.summary import summarize
-from outvote.consensus.search.loransac import begin, run_rounds
+from outvote.consensus.search.averaging import average_optima
+from outvote.consensus.search.loransac import SMALL_SAMPLE, begin, run_rounds
+from outvote.consensus.search.multistart import look_again
 from outvote.consensus.search.refinement import refine_best, release_limits
 from outvote.consensus.search.scoring import measure
 from outvote.consensus.search.structures import prefer_largest, split_layers
-from outvote.consensus.state import FEW_POINTS, FEW_SAMPLES, Workspace
+from outvote.consensus.state import BATCH, FEW_POINTS, FEW_SAMPLES, Workspace
 from outvote.consensus.verify.ambiguity import is_ambiguous
 from outvote.consensus.verify.degeneracy import is_degenerate
 from outvote.consensus.verify.majority import BLOB_SHARE, MAJORITY, THIN, is_one_piece, majority_false_alarms, thickness
 from outvote.consensus.verify.snooping import snoop
 
 # These are the stages, in order.
-PILES, SEARCH, REFINE, CHOOSE_INLIERS, SIGNIFICANCE, DEGENERACY, AMBIGUITY, MEASURE, SUMMARIZE, FINISHED = range(10)
+PILES, SEARCH, REFINE, CHOOSE_INLIERS, SIGNIFICANCE, DEGENERACY, AMBIGUITY, AVERAGE, MEASURE, SUMMARIZE, FINISHED = (
+    range(11)
+)
 
 # These are the events. `Estimator` answers them.
 NO_EVENT = 0
@@ -82,9 +86,14 @@ def resume(space: Workspace, until: int, residuals: F64_1D, summary: F64_1D) -> 
             event = _test_significance(space)
         elif current == DEGENERACY:
             event = COLLAPSED if is_degenerate(space) else NO_EVENT
+            if _has_local_optima(space):
+                look_again(space)
         elif current == AMBIGUITY:
             if space.twinning.sample_size and not space.request.is_unrefined and is_ambiguous(space):
                 conclude(space, AMBIGUOUS)
+        elif current == AVERAGE:
+            if progress.optimum_count:
+                average_optima(space)
         elif current == MEASURE:
             event = _measure(space, residuals)
         else:
@@ -96,7 +105,7 @@ def resume(space: Workspace, until: int, residuals: F64_1D, summary: F64_1D) -> 
 def conclude(space: Workspace, verdict: int) -> None:
     """Skip the tests that remain."""
     space.progress.verdict = verdict
-    space.progress.stage = MEASURE if space.data.noise.band else FINISHED
+    space.progress.stage = AVERAGE if space.data.noise.band else FINISHED
 
 
 @subkernel
@@ -127,7 +136,8 @@ def _choose_inliers(space: Workspace) -> int:
     request, noise, size = space.request, space.data.noise, space.family.sample_size
     if request.is_named:
         return NO_EVENT
-    is_few = space.data.count <= max(FEW_POINTS, FEW_SAMPLES * size)
+    # Matches that come with a quality are of mixed precision, which least squares would ignore.
+    is_few = space.data.count <= max(FEW_POINTS, FEW_SAMPLES * size) and not space.has_quality
     if not request.threshold:
         split_layers(space)
     if noise.significant and not request.is_out_of_time:
@@ -162,6 +172,14 @@ def is_agreed_on(space: Workspace) -> bool:
     if not majority_false_alarms(data, space.spare, BLOB_SHARE * family.blob_thickness) < 0:
         return False
     return data.count <= 2 * FEW_POINTS or is_one_piece(space.spare, noise.resolution)
+
+
+@subkernel
+def _has_local_optima(space: Workspace) -> bool:
+    """Say whether to look for them. Relations between matches have many if their samples are large."""
+    family, request = space.family, space.request
+    is_wanted = not (request.is_named or request.is_out_of_time) and request.budget > BATCH
+    return is_wanted and family.pairings > 0 and not family.has_response and family.sample_size > SMALL_SAMPLE
 
 
 @subkernel

@@ -53,6 +53,10 @@ RESOLUTION_POINTS = 8
 # Up to this many points are few, or up to this many samples' worth; see `snooping`.
 FEW_POINTS = 30
 FEW_SAMPLES = 4
+# At most this many local optima are compared; see `multistart`.
+OPTIMA = 16
+# A cubic polynomial in two coordinates has this many terms; see `imperfection`.
+CUBIC_TERMS = 10
 
 
 @struct
@@ -65,11 +69,13 @@ class FamilyCode(Struct):
     errors: int  # squared distances; infinite for a point that is not plausible
     weigh: int  # the sum of their gains, and each point's IRLS weight
     distances: int
+    residuals: int  # signed
     normal_equations: int
     normal_equations32: int
     linearization: int
     step: int
     release: int  # zero unless the family has limits
+    inverse_depth: int  # zero unless the family has one
     to_model: int  # zero unless it is traced
     in_python: bool  # whether the formulas are callbacks
 
@@ -142,11 +148,17 @@ class Scratch(Struct):
     factor: F64_2D  # of the normal equations
     model_and_step: F64_1D  # as the formula `step` takes them
     trial_model: F64_1D
+    step_slopes: F64_2D  # of the model's vector, by each freedom
     nudged: F64_2D  # a few points, each moved both ways along one coordinate
     column_values: F64_2D  # three numbers for each coordinate
     linearization: F64_2D  # of few points
     whitened_rows: F64_2D  # of the Jacobian of one point
     residual_covariance: F64_2D  # of one point
+    distances: F64_1D  # of the data, from a simpler model
+    signed_residuals: F64_2D  # the same
+    cubic_terms: F64_1D  # of one point
+    smooth_field: F64_2D  # their coefficients, for each residual
+    smooth_normal: F64_2D  # its normal equations, and below them their right sides
     entered: I64_1D  # the size of the forward search when each point entered it
     entry_tails: F64_1D  # for each size, the log probability of the next point's error
     histogram: I64_1D  # cumulative
@@ -232,6 +244,8 @@ class Progress(Struct):
 
     piled: int  # points that were set aside; see `pileups`
     largest_pile: int
+    optimum_count: int
+    has_distant_optimum: bool
     second_support: int  # of another structure that is nearly as large, among the points
     inliers: int  # among all the caller's rows
     unusable: int  # rows with NaN or infinity
@@ -265,6 +279,9 @@ class Workspace(Struct):
 
     final_normal_equations: F64_1D
     kept_model: F64_1D  # the best model, while another is tried in its place
+    optima: F64_2D
+    distant_optimum: F64_1D
+    mean_model: F64_1D  # of the optima near the best model
     twin: F64_1D
 
 

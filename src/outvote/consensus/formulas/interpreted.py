@@ -26,6 +26,7 @@ class Interpreted(Compiled):
         self.errors32 = Callback(lambda call: self._errors(call, np.float32), 1, dtype=np.float32)
         self.errors = self.plain_errors = Callback(self._errors, 1)
         self.distances = Callback(lambda call: np.sqrt(self._errors(call)), 1)
+        self.residuals = Callback(lambda call: self._differentiate(call)[:, 0], family.codimension)
         self.step = Callback(lambda call: call.vectors(2 * size).reshape(2, size, 1).sum(axis=0), size)
         self.normal_equations = self.normal_equations32 = Callback(self._sum_normal_equations, sums=normal_length(size))
         self.linearization = Callback(

@@ -23,7 +23,16 @@ JITTER = 1e-12
 # The library's own formulas follow from the source of these layers.
 TRACED_LAYERS = "numerics", "geometry", "consensus", "models"
 # These members of a `FamilyCode` are the addresses of formulas, and these are copied from the family.
-FORMULAS = "errors32", "errors", "distances", "normal_equations", "normal_equations32", "linearization", "step"
+FORMULAS = (
+    "errors32",
+    "errors",
+    "distances",
+    "residuals",
+    "normal_equations",
+    "normal_equations32",
+    "linearization",
+    "step",
+)
 PROPERTIES = (
     "width",
     "size",
@@ -63,6 +72,9 @@ class Compiled:
         self.errors32 = self._formula("errors32", lambda: Formula({0: self._plausible_error}, dtype=np.float32))
         self.errors = self._formula("errors", lambda: Formula({0: self._plausible_error}))
         self.distances = self._formula("distances", lambda: Formula({0: sqrt(self.error)}))
+        self.residuals = self._formula(
+            "residuals", lambda: _vectors(family.residuals(self.model, self.point, self.known))
+        )
         # Each residual of a point has a row for its value, and then one for each of its derivatives.
         self.linearization = self._formula("linearization", lambda: _vectors(self._linearize()))
         self.step = self._formula("step", lambda: _vectors([self.stepped]))
@@ -166,6 +178,10 @@ class Compiled:
             places=np.array([(place.start, place.stop) for place in family.places], np.int64),
             units=np.array(family.units, np.int64),
         )
+        if family.has_depth:
+            code.inverse_depth = self._formula(
+                "depth", lambda: Formula({0: family.inverse_depth(self.model, self.point, self.known)})
+            ).address
         if family.has_limits:
             code.release = self._formula("release", lambda: _vectors([family.release(self.model, self.known)])).address
         return code
@@ -195,6 +211,7 @@ def arithmetic_of(family: Family[Any]) -> Hashable:
         family.step(model, Variables.output(family.freedoms), known),
         family.is_plausible(model, rows[0], rows[1, 0], known),
         family.release(model, known),
+        family.inverse_depth(model, rows[0], known),
         family.twins(model, rows[: family.twin_size], known) if family.twin_size else (),
         family.complete(Variables.vector(family.simpler.size), rows[: family.completion_size], known)
         if family.simpler
@@ -204,7 +221,10 @@ def arithmetic_of(family: Family[Any]) -> Hashable:
     values = [value for result in results for value in np.ravel(result)]
     names = {node: f"#{number}" for number, node in enumerate(in_order(values))}
     steps = [(node.operation, node.detail, [names.get(one, one) for one in node.operands]) for node in names]
-    stated = [getattr(family, name) for name in (*PROPERTIES, "sample_size", "has_limits", "inputs", "places", "units")]
+    stated = [
+        getattr(family, name)
+        for name in (*PROPERTIES, "sample_size", "has_limits", "has_depth", "inputs", "places", "units")
+    ]
     return repr((steps, [names.get(value, value) for value in values], stated))
 
 

@@ -25,10 +25,10 @@ def gain(error: Scalar, scale: Scalar, truncation: Scalar) -> Scalar:
 @functools.cache
 def formulas(gain: Gain) -> tuple[Formula, Formula]:
     """Return `FamilyCode.score32` and `FamilyCode.weigh` for this gain."""
-    scale, truncation, uses_priors = Variables.known(3)
+    scale, truncation, prior_share = Variables.known(3)
 
     def weighted_gain(error: Scalar, prior_weight: Scalar) -> Scalar:
-        weight = 1 - uses_priors + uses_priors * prior_weight
+        weight = 1 - prior_share + prior_share * prior_weight
         return where(error < truncation, weight * gain(error, scale, truncation), 0.0)
 
     quick = weighted_gain(Variables.output(1)[0], Variables.column(1)[0])
@@ -39,9 +39,9 @@ def formulas(gain: Gain) -> tuple[Formula, Formula]:
 
 
 @stage
-def set_loss(points: PointSet, scale: float, truncation: float, uses_priors: bool) -> None:
-    """Score at these distances from now on. The formulas know their squares."""
-    points.loss[0], points.loss[1], points.loss[2] = scale * scale, truncation * truncation, uses_priors
+def set_loss(points: PointSet, scale: float, truncation: float, prior_share: float) -> None:
+    """Score at these distances from now on. The prior weights count for a share from 0 to 1."""
+    points.loss[0], points.loss[1], points.loss[2] = scale * scale, truncation * truncation, prior_share
 
 
 @subkernel

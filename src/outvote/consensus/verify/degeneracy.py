@@ -18,8 +18,9 @@ from outvote.consensus.search.refinement import FINAL_STEPS, refine_best
 from outvote.consensus.search.sampling import mean_prior_weight
 from outvote.consensus.search.scoring import measure, set_loss
 from outvote.consensus.search.stopping import CONVERGING_SHARE, samples_for
-from outvote.consensus.state import BATCH, CAPACITY, FamilyCode, PointSet, Workspace
+from outvote.consensus.state import BATCH, CAPACITY, FamilyCode, Workspace
 from outvote.consensus.verify.histogram import EXACT
+from outvote.consensus.verify.imperfection import discount_imperfection
 from outvote.consensus.verify.majority import BLOB_SHARE, is_one_piece, thickness
 from outvote.consensus.verify.nfa import is_significant
 from outvote.consensus.verify.noise import estimate_best_noise, estimate_noise
@@ -61,11 +62,11 @@ def _clearly_off(threshold: float) -> float:
 
 
 @stage
-def probe(space: Workspace, family: FamilyCode, known: F64_1D, share: float) -> bool:
+def probe(space: Workspace, family: FamilyCode, known: F64_1D, threshold: float, share: float) -> bool:
     """Sample `family` on the best model's inliers. If that fits a `share` of them, polish it as the rival's model."""
     if not family.sample_size:
         return False
-    data, rival, threshold = space.data, space.rival, space.data.noise.threshold
+    data, rival = space.data, space.rival
     measure(data, data.model)
     count = take_by_error(rival, data, 0.0, threshold**2, PROBE_POINTS)
     rival.family = family
@@ -84,7 +85,7 @@ def probe(space: Workspace, family: FamilyCode, known: F64_1D, share: float) -> 
 @subkernel
 def is_degenerate(space: Workspace) -> bool:
     """Say whether the best model is no more than a simpler one, which is then the rival's `base`."""
-    has_rival = probe(space, space.simpler, space.simpler_known, WORTH_TESTING)
+    has_rival = probe(space, space.simpler, space.simpler_known, space.data.noise.threshold, WORTH_TESTING)
     return has_rival and not stands_off_rival(space, space.data.noise.threshold) and not _spreads_away(space)
 
 
@@ -172,7 +173,7 @@ def _stands_once_polished(space: Workspace, threshold: float) -> bool:
 @stage
 def support_off_rival(space: Workspace, threshold: float, needed: int) -> int:
     """Give the rival the points clearly off its model. Return their support for the best one, if beyond chance."""
-    has_enough = _take_off(space.rival, space.data, _clearly_off(threshold)) >= needed
+    has_enough = _take_off(space, threshold) >= needed
     return _significant_support(space, threshold, needed) if has_enough else 0
 
 
@@ -191,15 +192,19 @@ def _significant_support(space: Workspace, threshold: float, needed: int) -> int
 
 
 @subkernel
-def _take_off(rest: PointSet, data: PointSet, distance: float) -> int:
-    """Give `rest` the points that are off its model, and keep that model as the base for their samples."""
-    places, distances = data.family.places, data.errors
+def _take_off(space: Workspace, threshold: float) -> int:
+    """Give the rival the points that are off its model, and keep that model as the base for their samples."""
+    rest, data = space.rival, space.data
+    places, distances, distance = data.family.places, data.scratch.distances, _clearly_off(threshold)
     evaluate(rest.family.distances, rest.known, rest.model, 1, data.coordinates, data.count, distances, distances)
+    are_images = len(places) > 1 and places[0, 1] - places[0, 0] >= 2 and places[1, 1] - places[1, 0] >= 2
+    if are_images and rest.family.pairings and rest.family.codimension > data.family.codimension:  # by a depth
+        discount_imperfection(space, threshold, distances)
     for place in range(len(places) if len(places) > 1 else 0):
         # A second match to a point that the simpler model explains is repeated texture, not parallax.
         spread_to_shared_places(data, distances, places[place, 0], places[place, 1], distance)
     for column in range(data.count):
-        distances[column] *= distances[column]
+        data.errors[column] = distances[column] ** 2
     copy(rest.base, rest.model, rest.family.size)
     count = take_by_error(rest, data, distance * distance, math.inf, CAPACITY)
     pair_wrongly(rest)

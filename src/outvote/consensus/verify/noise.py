@@ -144,7 +144,8 @@ def _most_efficient_scale(points: PointSet, top: int, outliers: float, median: f
     counts, codimension, is_paired = points.scratch.histogram, points.family.codimension, points.family.pairings > 0
     best, least_variance = median * LOSS_SCALES[2], np.inf
     if counts[top] < ENOUGH_TO_ADAPT:
-        return best
+        # Matches that could be ranked differ in precision too.
+        return median if is_paired and points.is_ranked else best
     worth = NARROWING_FOR_MATCHES if is_paired else NARROWING_FOR_POINTS
     for choice in range(len(LOSS_SCALES) if is_paired else SCALES_FOR_POINTS):
         scale, scatter, slope = median * LOSS_SCALES[choice], 0.0, 0.0

@@ -71,7 +71,7 @@ class RelativePoseFamily(CalibratedFamily[RelativePose]):
     inputs = {"x1": 2, "x2": 2}
     sample_size, size, freedoms, codimension = 5, 12, 5, 1
     budget, traces_to_model = 10_000, True
-    completion_size = 2
+    completion_size, has_depth = 2, True
     degeneracy = "a rotation explains them, so the camera only turned or the scene is too far to show its motion"
     twin_size, ambiguity = 3, "the scene is flat or shows no perspective, so it takes a third view to choose"
 
@@ -105,10 +105,7 @@ class RelativePoseFamily(CalibratedFamily[RelativePose]):
         its depth reversed (Necker reversal), which only perspective tells from the right one.
         """
         (rotation, direction), (first, second) = split_pose(model), self._rays(sample, known)
-        nearness = []
-        for a, b in zip(first, second, strict=True):
-            slope = cross(b, direction)
-            nearness.append(slope @ cross(rotation @ a, b) / (slope @ slope))
+        nearness = [_inverse_depth(rotation @ a, b, direction) for a, b in zip(first, second, strict=True)]
         plane = np.array(nearness) @ cofactors(first) * (1 / determinant(first))  # plane @ X1 = 1
         homography, normal = rotation + np.outer(direction, plane), unit(direction @ rotation + plane * 0.5)
         within = null_space([normal])  # the twin's plane, on which the homography keeps lengths
@@ -120,6 +117,10 @@ class RelativePoseFamily(CalibratedFamily[RelativePose]):
             np.append(other, unit((homography - other) @ normal * (normal @ middle))),
             np.append(reversed_, unit(seen - reversed_ @ middle)),
         ]
+
+    def inverse_depth(self, model: Vector, point: Vector, known: Vector) -> Scalar:
+        (rotation, direction), first, second = split_pose(model), self.sight(point, known), self.sight(point, known, 1)
+        return _inverse_depth(_turned_ray(rotation, first), second.ray, direction)
 
     def residuals(self, model: Vector, point: Vector, known: Vector) -> Sequence[Scalar]:
         (rotation, direction), first, second = split_pose(model), self.sight(point, known), self.sight(point, known, 1)
@@ -169,6 +170,11 @@ class RelativePoseFamily(CalibratedFamily[RelativePose]):
         model = np.append(rotation, direction * sign)
         model[0] = only_if(possible, model[0])
         return model
+
+
+def _inverse_depth(turned_first: Vector, second: Vector, direction: Vector) -> Scalar:
+    slope = cross(second, direction)
+    return slope @ cross(turned_first, second) / (slope @ slope)
 
 
 def _turned_ray(rotation: Vector, sight: Sight) -> Vector:
