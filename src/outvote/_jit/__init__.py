@@ -1,4 +1,4 @@
-"""Python to machine code. No other package imports Numba.
+"""This package compiles Python to machine code. No other package imports Numba.
 
 Loops are `kernel`s, which Numba compiles. Arithmetic that is the same for every point is a
 `Formula`: it is traced once, differentiated where needed, and runs on whole SIMD registers.

@@ -1,4 +1,4 @@
-"""Reverse-mode differentiation of expressions, so that no model writes a Jacobian by hand."""
+"""This module differentiates expressions in reverse mode, so that no model writes a Jacobian by hand."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -20,7 +20,7 @@ _CHAIN_RULES: dict[str, Callable[..., tuple[Scalar, ...]]] = {
 
 
 def gradient(result: Scalar, variables: Sequence[Expression]) -> list[Scalar]:
-    """The derivative of `result` by each of `variables`, which count as independent."""
+    """Return the derivative of `result` by each of `variables`, which count as independent."""
     ends = set(variables)
     affected, path = set(ends), []
     for node in in_order([result]):
@@ -38,7 +38,7 @@ def gradient(result: Scalar, variables: Sequence[Expression]) -> list[Scalar]:
 
 
 def at_zero(results: Sequence[Scalar], variables: Sequence[Expression]) -> list[Scalar]:
-    """`results`, simplified for the case that all `variables` are zero."""
+    """Return `results`, simplified for the case that all `variables` are zero."""
     replaced: dict[Expression, Scalar] = dict.fromkeys(variables, 0.0)
     for node in in_order(results):
         if any(operand in replaced for operand in node.operands):

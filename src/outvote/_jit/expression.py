@@ -1,4 +1,4 @@
-"""Numbers that remember how they were computed, so that plain arithmetic can be compiled.
+"""An expression is a number that records how it was computed, so that plain arithmetic can be compiled.
 
 Every function here also takes ordinary floats, and then simply computes the answer.
 """
@@ -26,7 +26,7 @@ def _operator(name: str, *, reflected: bool = False) -> Callable[["Expression", 
 
 
 class Expression:
-    """One operation on earlier expressions. NumPy arrays of them work with `@`, `sum` and the like."""
+    """An expression is one operation on earlier ones. NumPy arrays of them work with `@`, `sum` and the like."""
 
     __slots__ = ("detail", "operands", "operation", "serial")
 
@@ -102,17 +102,17 @@ def where(condition: Scalar, if_true: Any, if_false: Any) -> Any:
 
 
 def sqrt(value: Scalar) -> Scalar:
-    """The square root; NaN below zero."""
+    """Return the square root, or NaN below zero."""
     return apply("sqrt", value)
 
 
 def log2(value: Scalar) -> Scalar:
-    """The binary logarithm of a positive number; within 3e-5 when compiled."""
+    """Return the binary logarithm of a positive number. Compiled, it is within 3e-5."""
     return apply("log2", value)
 
 
 def square(value: Scalar) -> Scalar:
-    """The square, which spares a distance of the form a / √b its root."""
+    """Return the square, without computing the root in a distance of the form a / √b."""
     if isinstance(value, Expression) and value.operation == "divide":
         numerator, denominator = value.operands
         if isinstance(denominator, Expression) and denominator.operation == "sqrt":
@@ -121,19 +121,19 @@ def square(value: Scalar) -> Scalar:
 
 
 def minimum(a: Scalar, b: Scalar) -> Scalar:
-    """The smaller value; `b` if either is NaN."""
+    """Return the smaller value, or `b` if either is NaN."""
     return where(a < b, a, b)
 
 
 def maximum(a: Scalar, b: Scalar) -> Scalar:
-    """The larger value; `b` if either is NaN."""
+    """Return the larger value, or `b` if either is NaN."""
     return where(a > b, a, b)
 
 
 def iterate(times: int, update: Callable[..., Iterable[Scalar]], state: Iterable[Scalar]) -> list[Scalar]:
     """Apply `state = update(*state)` several times, compiled as a loop and not unrolled.
 
-    For solvers: loops can be neither nested nor differentiated.
+    It is meant for solvers, since loops can be neither nested nor differentiated.
     """
     initial = list(state)
     carried = [Expression("carried") for _ in initial]
@@ -142,7 +142,7 @@ def iterate(times: int, update: Callable[..., Iterable[Scalar]], state: Iterable
 
 
 def in_order(results: Iterable[Scalar]) -> list[Expression]:
-    """Every expression that `results` need, each after its operands."""
+    """Return every expression that `results` need, each after its operands."""
     found: dict[int, Expression] = {}
     pending = list(results)
     while pending:

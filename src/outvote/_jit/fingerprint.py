@@ -1,4 +1,4 @@
-"""A description of a kernel that changes whenever its machine code would."""
+"""A kernel's fingerprint is a hash that changes whenever its machine code would."""
 
 import functools
 import hashlib
@@ -21,7 +21,7 @@ def fingerprint(function: Any) -> str:
 
 @functools.cache
 def _digest(function: Any) -> tuple[bytes, list[Any]]:
-    """Of one function without the kernels that it calls, which many others call too; and those kernels."""
+    """Return the hash of one function alone, and the kernels that it calls. Each of those is hashed only once."""
     options = dict(getattr(function, "targetoptions", {}))
     options["fastmath"] = sorted(options.get("fastmath") or ())
     parts = [repr(sorted(options.items())), *_describe(getattr(function, "py_func", function), (), set())]

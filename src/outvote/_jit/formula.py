@@ -1,4 +1,4 @@
-"""Compiling traced arithmetic, and calling it from Python."""
+"""This module compiles traced arithmetic, and calls it from Python."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -20,26 +20,26 @@ _libraries: dict[str, Any] = {}
 
 
 class Variables:
-    """The inputs of a formula, as arrays of expressions."""
+    """These methods give the inputs of a formula, as arrays of expressions."""
 
     @staticmethod
     def known(count: int, start: int = 0) -> np.ndarray:
-        """Entries of `known`, which stay the same throughout a call."""
+        """Return entries of `known`, which stay the same throughout a call."""
         return _variables("known", count, start)
 
     @staticmethod
     def vector(count: int, start: int = 0) -> np.ndarray:
-        """Entries of the current row of `vectors`: a model, as a rule."""
+        """Return entries of the current row of `vectors`, which is usually a model."""
         return _variables("vector", count, start)
 
     @staticmethod
     def column(count: int, start: int = 0) -> np.ndarray:
-        """Entries of the current column of `table`: a point, or a sample."""
+        """Return entries of the current column of `table`, which is a point or a sample."""
         return _variables("table", count, start)
 
     @staticmethod
     def output(count: int, start: int = 0) -> np.ndarray:
-        """Entries of the current column of the output, as an earlier formula left them."""
+        """Return entries of the current column of the output, as an earlier formula left them."""
         return _variables("output", count, start)
 
 
@@ -48,7 +48,7 @@ def _variables(kind: str, count: int, start: int) -> np.ndarray:
 
 
 class Formula:
-    """Machine code that, for every column of a table, writes `rows` of an output and adds to `sums`.
+    """A formula is machine code that, for every column of a table, writes `rows` of an output and adds to `sums`.
 
     `known`, `vectors` and `sums` are float64; the table and the output have `dtype`. Each further vector
     writes one row lower in both. Columns are taken 64 bytes at a time, so both tables need room up to a multiple
@@ -66,7 +66,7 @@ class Formula:
 
     @classmethod
     def remembered(cls, description: str, trace: Callable[[], "Formula"]) -> "Formula":
-        """What `trace` gives, which later processes need not run. The `description` must change if that would."""
+        """Return what `trace` gives, cached on disk. The `description` must change whenever that result would."""
         key, formula = store.key_of(description), cls.__new__(cls)
         if fields := store.load(key):
             vars(formula).update(fields, address=_address(fields["key"], None))
@@ -75,7 +75,7 @@ class Formula:
         return formula
 
     def __call__(self, table: np.ndarray, vectors: Any = (), known: Any = ()) -> np.ndarray:
-        """The output rows for the columns of `table`, which may have any size."""
+        """Return the output rows for the columns of `table`, which may have any size."""
         count, vectors = table.shape[1], np.array(vectors, dtype=float, ndmin=2, order="C")
         padded = np.full((len(table), -(-count // 16) * 16), np.nan, self.dtype)
         padded[:, :count] = table
@@ -94,13 +94,13 @@ class Formula:
 
 @kernel
 def _run(address: int, known: F64_1D, vectors: F64_2D, table: U8_2D, count: int, outputs: U8_2D, sums: F64_1D) -> None:
-    """The tables come as bytes, since only the formula knows their type."""
+    """Run a formula. The tables come as bytes, since only the formula knows their type."""
     evaluate(address, known, vectors, len(vectors), table, count, outputs, sums)
 
 
 @global_compiler_lock
 def _address(key: str, text: str | None) -> int:
-    """Of the code with this key, which is loaded or else compiled from `text`. Zero if there is neither."""
+    """Return the address of the code with this key, loaded or else compiled from `text`, or zero with neither."""
     if key not in _libraries:
         if code := store.load(key):
             _libraries[key] = cpu_target.target_context.codegen().unserialize_library(code.without_bitcode())

@@ -1,4 +1,4 @@
-"""What kernels need and Numba lacks: calling a formula by its address, and a float's bits."""
+"""This module adds what kernels need and Numba lacks: a call to a formula by its address, and a float's bits."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The decorators that make kernels. They set every Numba flag, so that none is inherited."""
+"""This module holds the decorators that make kernels. They set every Numba flag, so that none is inherited."""
 
 import functools
 import importlib
@@ -17,7 +17,7 @@ from outvote._jit.signatures import signatures_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Enough freedom to vectorize sums and fuse multiply-adds; NaN and infinity keep their meaning.
+# These flags give enough freedom to vectorize sums and fuse multiply-adds; NaN and infinity keep their meaning.
 FAST_MATH = {"contract", "reassoc", "nsz"}
 
 
@@ -40,14 +40,14 @@ def kernel(function: Any = None, /, *, allocates: bool = False) -> Any:
 
 
 def subkernel(function: Function) -> Function:
-    """A kernel that only other kernels may call. It is optimized and stored as part of them, which saves time."""
+    """Make a kernel that only other kernels may call. It is optimized and stored with them, which saves time."""
     dispatcher = _compile_lazily(function, _nrt=False, no_cpython_wrapper=True, pipeline_class=_LinkOnly)
     dispatcher._insert = lambda *_: None  # there is no machine code for Python to call
     return dispatcher
 
 
 def stage(function: Function) -> Function:
-    """A large kernel, at the top level of its module. Others call its machine code, and compile no copy of it."""
+    """Make a kernel that others call without compiling a copy. It suits a large one, and must be at module level."""
     dispatcher: Any = kernel(function)
     compile_and_store = dispatcher.compile
 
@@ -65,7 +65,7 @@ def stage(function: Function) -> Function:
 
 
 def _compile_as_declared(dispatcher: Any) -> None:
-    """Whoever calls first, Python or another kernel, and with whatever arguments, compiles the declared signatures."""
+    """Make the first call compile the declared signatures, whatever its caller and its arguments are."""
     call_template = dispatcher.get_call_template
 
     @global_compiler_lock
@@ -84,7 +84,7 @@ def _compile_as_declared(dispatcher: Any) -> None:
 
 
 class _Link(NamedTuple):
-    """A call to a stage. Its symbol is the one in the process that compiled the caller."""
+    """A link is a call to a stage. Its symbol is the one in the process that compiled the caller."""
 
     module: str
     name: str
@@ -114,7 +114,7 @@ def _compile_lazily(function: Any, **flags: Any) -> Any:
 
 class _UnfinishedLibrary(codegen.JITCodeLibrary):
     def _optimize_final_module(self) -> None:
-        """Left to the kernel that links this."""
+        """Do nothing, since the kernel that links this library optimizes it."""
 
     def _finalize_final_module(self) -> None:
         self._finalize_dynamic_globals()
@@ -122,7 +122,7 @@ class _UnfinishedLibrary(codegen.JITCodeLibrary):
 
 
 class _LinkOnly(compiler.Compiler):
-    """Stops short of machine code, which Numba would otherwise generate again at every level of calls."""
+    """This compiler stops short of machine code, which Numba would generate again at every level of calls."""
 
     def compile_extra(self, function: Any) -> Any:
         def refuse(*_: Any) -> None:
@@ -136,12 +136,12 @@ class _LinkOnly(compiler.Compiler):
 
 
 def _name_after(function: Any, key: str) -> None:
-    """A function's symbol comes from its name. Different code, cached by different processes, must not share one."""
+    """Append the key to a function's name, and so to its symbol, which different cached code must not share."""
     function.__qualname__ = f"{function.__name__}_{key[:12]}"
 
 
 class _Cache(caching.NullCache):
-    """Replaces Numba's cache, which misses edits to callees and is not safe from interrupted writes."""
+    """This cache replaces Numba's, which misses edits to callees and is not safe from interrupted writes."""
 
     def __init__(self, dispatcher: Any) -> None:
         self.dispatcher = dispatcher
@@ -173,4 +173,4 @@ class _Cache(caching.NullCache):
             store.save(self.key(sig), (_links_of(data.library), Packed.of(data.library), rest))
 
     def enable(self) -> None:
-        """There is no switch: the cache is always on."""
+        """Do nothing, since the cache is always on."""

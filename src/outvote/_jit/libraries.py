@@ -1,4 +1,4 @@
-"""Machine code in the form in which it is stored."""
+"""This module converts machine code to and from the form in which it is stored."""
 
 import functools
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ from numba.core.runtime import rtsys
 
 
 class Packed(NamedTuple):
-    """A library. Its bitcode is slow to parse, and is needed only to compile a caller, so its symbols are listed."""
+    """A packed library lists its symbols, since its bitcode is slow to parse and needed only to compile a caller."""
 
     name: str
     machine_code: bytes

@@ -1,4 +1,4 @@
-"""Expressions to LLVM's language: one loop over a table's columns, a SIMD register at a time."""
+"""This module lowers expressions to LLVM IR: one loop over a table's columns, a SIMD register at a time."""
 
 import struct
 from collections.abc import Mapping, Sequence
@@ -7,7 +7,8 @@ import numpy as np
 
 from outvote._jit.expression import Expression, Scalar, in_order
 
-REGISTER_BYTES = 64  # LLVM splits these on processors with narrower registers
+# A register has this many bytes, as in AVX-512. LLVM splits it on processors with narrower ones.
+REGISTER_BYTES = 64
 SYMBOL = "FORMULA"
 
 _INSTRUCTIONS = {
@@ -75,12 +76,12 @@ declare {element} @llvm.vector.reduce.fadd.{suffix}({element}, {T})
 
 
 def lower(rows: Mapping[int, Scalar], sums: Sequence[Scalar], dtype: type, narrowing: bool) -> str:
-    """The text of a function that writes `rows` and adds up `sums`. If `narrowing`, what it reads is doubles."""
+    """Return the IR of a function that writes `rows` and adds up `sums`. If `narrowing`, it reads doubles."""
     return _Writer(dtype, narrowing).function(rows, sums)
 
 
 class _Writer:
-    """Writes what is the same for all columns before the loop, as doubles, and the rest inside it."""
+    """The writer puts what is the same for all columns before the loop, as doubles, and the rest inside it."""
 
     def __init__(self, dtype: type, narrowing: bool) -> None:
         self.dtype, self.bits, self.narrowing = dtype, 8 * np.dtype(dtype).itemsize, narrowing
@@ -132,7 +133,7 @@ class _Writer:
         return self.emit("columns", f"getelementptr {element}, ptr {start}, i64 %i")
 
     def spread(self, value: Scalar) -> str:
-        """`value` in every lane of a register."""
+        """Broadcast `value` to every lane of a register."""
         if isinstance(value, bool | np.bool_):
             return f"splat (i1 {int(value)})"
         if not isinstance(value, Expression):

@@ -1,4 +1,4 @@
-"""SIMD registers as values in kernels, for loops that carry state, which the compiler does not vectorize.
+"""This module gives kernels SIMD registers, for loops that carry state, which the compiler does not vectorize.
 
 A register holds `LANES` numbers of one type; a processor with narrower ones uses several. Registers take the operators
 below, `min` and `max`, lane by lane. A number on the right stands for itself in each lane. Whole numbers must be
@@ -13,6 +13,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+# A register has this many lanes, so that `as_bits` fits their truths in one 64-bit number.
 LANES = 64
 Register = Any
 
@@ -86,7 +87,7 @@ for _operation in [*COMPARISONS, *OPERATIONS]:
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    """Of an element of an array. Where Numba checks bounds, the last lane must be in the same row."""
+    """Return the address of an array's element. Where Numba checks bounds, the last lane must be in the same row."""
     (kind, index), array = signature.args[:2], context.make_array(signature.args[0])(context, builder, values[0])
     parts = zip(cgutils.unpack_tuple(builder, values[1]), index, strict=True) if kind.ndim > 1 else [(values[1], index)]
     indices = [context.cast(builder, value, given, types.intp) for value, given in parts]
@@ -101,7 +102,7 @@ _intrinsic: Callable[..., Any] = intrinsic  # which mypy then lets kernels call 
 
 @_intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
-    """The register that begins at `array[index]`, in a contiguous row."""
+    """Return the register that begins at `array[index]`, in a contiguous row."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load(_address(context, builder, signature, values), align=1)
@@ -111,7 +112,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
 
 @_intrinsic
 def store(_: Any, array: Any, index: Any, register: Any) -> Any:
-    """The reverse of `load`."""
+    """Write a register to `array[index]` and the elements after it, in a contiguous row."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         builder.store(values[2], _address(context, builder, signature, values), align=1)
@@ -121,7 +122,7 @@ def store(_: Any, array: Any, index: Any, register: Any) -> Any:
 
 @_intrinsic
 def convert(_: Any, value: Any, dtype: Any) -> Any:
-    """A register of `dtype`, from a number, or from a register of narrower whole numbers or of truths."""
+    """Return a register of `dtype`, from a number or from a register of narrower whole numbers or of truths."""
     wanted = _Register(dtype.dtype)
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
@@ -135,7 +136,7 @@ def convert(_: Any, value: Any, dtype: Any) -> Any:
 
 @_intrinsic
 def where(_: Any, condition: Any, chosen: Any, other: Any) -> Any:
-    """As NumPy's. One of the alternatives may be a number."""
+    """Choose lane by lane, as `numpy.where` does. One of the alternatives may be a number."""
     kind = chosen if isinstance(chosen, _Register) else other
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -147,7 +148,7 @@ def where(_: Any, condition: Any, chosen: Any, other: Any) -> Any:
 
 @_intrinsic
 def interleave(_: Any, first: Any, second: Any) -> Any:
-    """Two registers that take their lanes from the given two in turns."""
+    """Return two registers that take their lanes from the given two in turns."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         order = [lane // 2 + lane % 2 * LANES for lane in range(2 * LANES)]
@@ -159,13 +160,13 @@ def interleave(_: Any, first: Any, second: Any) -> Any:
 
 @_intrinsic
 def count_ones(_: Any, register: Any) -> Any:
-    """The number of set bits in each lane."""
+    """Return the number of set bits in each lane."""
     return register(register), lambda _, builder, __, values: _call(builder, "llvm.ctpop", values[0].type, *values)
 
 
 @_intrinsic
 def add_lanes(_: Any, register: Any) -> Any:
-    """The sum of a register of whole numbers."""
+    """Return the sum of a register of whole numbers."""
 
     def generate(_: Any, builder: Any, __: Any, values: Any) -> Any:
         wide = builder.zext(values[0], ir.VectorType(ir.IntType(32), LANES))
@@ -176,5 +177,5 @@ def add_lanes(_: Any, register: Any) -> Any:
 
 @_intrinsic
 def as_bits(_: Any, truths: Any) -> Any:
-    """A register of truths as a whole number, with lane 0 in its lowest bit."""
+    """Return a register of truths as a whole number, with lane 0 in its lowest bit."""
     return types.int64(truths), lambda _, builder, __, values: builder.bitcast(values[0], ir.IntType(LANES))

@@ -1,4 +1,4 @@
-"""The annotations with which a kernel declares its signature.
+"""This module defines the annotations with which a kernel declares its signature.
 
 A parameter is an `int`, a `float`, a `bool`, a NumPy scalar type, an array named here, a `Struct`, a tuple of fixed
 length, or a `NamedTuple` of such fields.
@@ -19,7 +19,7 @@ from numba.core import types
 
 
 class Array(NamedTuple):
-    """Marks an array as writable and C-contiguous, with this type of element and this number of axes."""
+    """This marks an array as writable and C-contiguous, with this type of element and this number of axes."""
 
     dtype: Any
     ndim: int
@@ -67,7 +67,7 @@ SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
 
 
 def signatures_of(function: Callable[..., Any]) -> list[tuple[Any, ...]]:
-    """The Numba types of the arguments, for each combination that the annotations allow."""
+    """Return the Numba types of the arguments, for each combination that the annotations allow."""
     code, annotations = function.__code__, function.__annotations__
     try:
         return list(
@@ -78,7 +78,7 @@ def signatures_of(function: Callable[..., Any]) -> list[tuple[Any, ...]]:
 
 
 def types_of(annotation: Any) -> list[Any]:
-    """The Numba types that one annotation allows."""
+    """Return the Numba types that one annotation allows."""
     if hasattr(annotation, "_numba_type_"):
         return [annotation._numba_type_]
     origin, members = typing.get_origin(annotation), typing.get_args(annotation)

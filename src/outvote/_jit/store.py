@@ -1,4 +1,4 @@
-"""Compiled code on disk: one file a function, named by all that went into it."""
+"""This module keeps compiled code on disk, in one file for each function, named by a hash of all its inputs."""
 
 import contextlib
 import functools
@@ -21,7 +21,7 @@ CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
 def folder() -> Path:
-    """Where compiled code is kept."""
+    """Return the folder in which compiled code is kept."""
     return Path(os.environ.get("OUTVOTE_CACHE_DIR") or platformdirs.user_cache_dir("outvote"))
 
 
@@ -35,12 +35,12 @@ def _toolchain() -> str:
 
 
 def key_of(description: str) -> str:
-    """The name for the code that `description` compiles to, with this compiler and processor."""
+    """Return the name for the code that `description` compiles to, with this compiler and processor."""
     return hashlib.sha256((_toolchain() + description).encode()).hexdigest()[:40]
 
 
 def load(key: str) -> Any:
-    """What `save` stored, or None if it is missing or damaged."""
+    """Return what `save` stored, or None if it is missing or damaged."""
     with contextlib.suppress(OSError):
         content = (folder() / key).read_bytes()
         checksum, payload = content[:CHECKSUM_BYTES], content[CHECKSUM_BYTES:]

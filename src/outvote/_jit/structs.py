@@ -1,6 +1,6 @@
-"""Typed, mutable state that Python and kernels share.
+"""A struct is typed, mutable state that Python and kernels share.
 
-A struct is a class of annotated fields: numbers, C-contiguous arrays, and other structs. Kernels get it by pointer,
+It is a class of annotated fields: numbers, C-contiguous arrays, and other structs. Kernels get it by pointer,
 so passing one costs the same however many fields it has. They may assign to its numbers and its structs. Only Python
 may attach an array, which lets kernels keep its address in a register.
 """
@@ -31,7 +31,7 @@ BYTE, WORD = ir.IntType(8), ir.IntType(64)
 
 
 class Struct(ctypes.Structure):
-    """The base of a class that `@struct` completes. Numbers begin as zero; any field may be given by keyword."""
+    """This is the base of a class that `@struct` completes. Numbers begin as zero, and keywords set any field."""
 
 
 Class = TypeVar("Class", bound=type[Struct])
@@ -53,7 +53,7 @@ def struct(cls: Class) -> Class:
 
 
 class _Reference:
-    """A field that kernels see as an address and a shape. Python reads the object itself, which is thus kept alive."""
+    """Kernels see such a field as an address and a shape. Python reads the object itself, and so keeps it alive."""
 
     def __init__(self, name: str, array: Array | None) -> None:
         self.name, self.array = name, array
@@ -70,7 +70,7 @@ class _Reference:
 
 
 class StructType(types.Type):
-    """Its name holds a hash of the layout, so that code which was cached for another layout is not used."""
+    """The type's name holds a hash of the layout, so that code cached for another layout is not used."""
 
     def __init__(self, cls: Any) -> None:
         self.fields = {
