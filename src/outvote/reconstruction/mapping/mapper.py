@@ -59,7 +59,8 @@ def _complete(
     candidate: Candidate, table: TrackTable, links: Links, frame_links: Links
 ) -> tuple[Reconstruction, list[int]]:
     """Bring in all tracks and the other frames. Return the model, and the numbers of its photos."""
-    if false := set(candidate.check.contradicting):
+    # Only a model that passed its check can call a link false. One that failed may contradict them all.
+    if candidate.check and (false := set(candidate.check.contradicting)):
         links = {pair: link for pair, link in links.items() if pair not in false}
         table = TrackTable.of(table.photos, links)
     scene, reference, remark = _in_the_world(candidate.scene, table)

@@ -31,8 +31,8 @@ PLANAR_PENALTY = 0.1
 TRIAL_VIEWS = 2
 # A start needs this many points: twice as many as place a view.
 FEWEST_POINTS = 30
-# The angle between a point's rays, in degrees, from which it shows depth to a few percent.
-LEAST_ANGLE = 2.5
+# The angle between a point's rays, in degrees, from which it shows depth: twice the least that a point may have.
+LEAST_ANGLE = 2.0
 # If features differ in size by more than this factor between two photos, one of them may be zoomed.
 LEAST_ZOOM = 1.1
 # If the points span less than this angle in degrees, perspective is too weak to tell near from far in two views.
