@@ -28,8 +28,8 @@ def turn_error(truth, rotation):
 
 def our_rotation(scene):
     fit = ov.fit(scene.family, *scene.data)
-    # A slight turn leaves the focal length open, but not the rotation.
-    return fit.model.rotation if fit or isinstance(fit.model, ov.RotationAndFocal) else None
+    # Some motions leave the focal length open, but not the rotation.
+    return fit.model.rotation if fit or isinstance(fit.model, (ov.RotationAndFocal, ov.RelativePoseAndFocal)) else None
 
 
 def poselib_rotation(name, scene, distortion):
@@ -85,6 +85,12 @@ def uncommon_case(make, focal_known, count, seed):
     return rotation_case(f"fit {type(scene.model).__name__}", scene, peers)
 
 
+def relative_pose_and_focal(count, seed):
+    scene = ov.synthetic.relative_pose(count, outliers=OUTLIERS, camera=K, seed=1000 + seed)
+    scene = replace(scene, family=ov.RelativePoseAndFocal.given(K[:2, 2]))
+    return rotation_case("fit RelativePoseAndFocal", scene, {})
+
+
 def adapter_case(count, seed):
     scene = ov.synthetic.absolute_pose(count, outliers=OUTLIERS, seed=1000 + seed)
     ours, theirs = (partial(opencv_absolute, scene, None, module) for module in (adapter.__name__, "cv2"))
@@ -115,5 +121,5 @@ def cases():
     ]
     makers += [partial(uncommon_case, ov.synthetic.absolute_pose, False)]
     makers += [partial(uncommon_case, ov.synthetic.rotation, focal_known) for focal_known in (True, False)]
-    for make in (*makers, adapter_case, triangulation_case):
+    for make in (*makers, relative_pose_and_focal, adapter_case, triangulation_case):
         yield from (averaged(partial(make, count)) for count in SIZES)
