@@ -21,7 +21,7 @@ REACH = 1.0
 # The loss's scale is this many sigmas, at which Cauchy's keeps 95% of the efficiency of least squares.
 LOSS_SCALE = 2.4
 # The noise is estimated this many times, with two steps after each.
-ROUNDS = 4
+ROUNDS = 3
 # Rounding leaves this much noise, in voxels.
 LEAST_SIGMA = 1e-9
 # A scanner's errors are alike within about this many voxels.

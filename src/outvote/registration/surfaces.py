@@ -17,16 +17,16 @@ from outvote.registration.scans import Cloud, Scan
 # This many poses are refined on the surfaces,
 CANDIDATES = 10
 # each with this many samples,
-ROUGH_SAMPLES = 300
+ROUGH_SAMPLES = 250
 # in steps with this reach and this scale of the loss, in voxels.
 ROUGH_STEPS = (2.5, 1.0), (2.0, 0.6), (1.5, 0.4), (1.5, 0.3), (1.5, 0.2)
 # This many of them are then weighed with care,
 FINALISTS = 3
 # on this many samples.
-FINAL_SAMPLES = 1500
+FINAL_SAMPLES = 1000
 
 # A pose of this strength is accepted, which scans of different rooms reach about once in a hundred times,
-CONVINCING = 0.012
+CONVINCING = 0.01
 # unless this share of its overlap contradicts it, as the furniture does in two rooms of one plan.
 MOST_CONFLICT = 0.2
 # Most scans of different rooms stay below this strength, where no pose is given.

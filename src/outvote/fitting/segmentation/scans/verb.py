@@ -43,7 +43,7 @@ def surfaces_in(
     # Planes always compete, or else each wall would be a piece of a wide cylinder.
     rules = Rules({PLANE} | {kind for kind, _ in kinds}, threshold / BAND, deadline)
     found = find_regions(points.take(rows, axis=0) - center, rules, connected, np.random.default_rng(options.seed))
-    if found is None:
+    if not found:
         return None
     fits = (fit_surface(region, kinds, points, center, rows[members], threshold) for region, members in found)
     return [each for each in fits if each is not None]
