@@ -164,7 +164,7 @@ def _try_circle(
 
 @subkernel
 def _is_known(conics: Any, x: float, y: float, radius: float, polarity: int, cell: float) -> bool:
-    """Whether a proposal would only prominence to one of these circles again."""
+    """Whether a proposal would only lead to one of these circles again."""
     for conic in conics:
         near = abs(conic[0] - x) < cell and abs(conic[1] - y) < cell
         if (

@@ -12,10 +12,8 @@ from outvote.imaging.smoothing import blur
 from outvote.reconstruction.dense.depth_maps import DepthMap
 from outvote.reconstruction.result import View
 
-BAND = (
-    1.3,
-    2.6,
-)  # pixels of a halved image: Gaussians whose difference holds little of its noise, and none of its shading
+# The difference of these Gaussians, in pixels of a halved image, holds little of its noise and none of its shading.
+BAND = 1.3, 2.6
 COHERENCE = 20  # pixels of that difference that make one independent sample
 FAINTEST = 0.07  # gray levels of it. Rounding, and the tail of an edge, are weaker.
 LEAST_CORRELATION = 0.2  # however many samples there are; vignetting and JPEG's blocks can give less

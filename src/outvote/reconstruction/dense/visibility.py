@@ -13,9 +13,8 @@ from outvote.reconstruction.dense.vectors import dot, minus, row_of, set_row, un
 
 BUFFER_STEP = 2  # pixels of a depth map for each of the z-buffer, which is still finer than the mesh
 SLACK = 3.0  # leaves by which a vertex may lie behind the z-buffer, as on a slope
-RIM = (
-    0.08  # of the image's width. Within it a view counts less, for its blur and vignetting, and so that seams avoid it.
-)
+# Within this share of the image's width a view counts less, for its blur and vignetting, and so that seams avoid it.
+RIM = 0.08
 OUTLINE = 5  # pixels by which the mesh's outline of an object can miss the photo's
 BESIDE_OUTLINE = 0.2  # the worth of a view there, which may show the object in place of what lies behind it
 
