@@ -18,7 +18,7 @@ from outvote.consensus.search.scoring import measure, score, set_loss
 from outvote.consensus.search.stopping import CONVERGING_SHARE, samples_for
 from outvote.consensus.state import BATCH, CAPACITY, PointSet, Workspace
 from outvote.consensus.verify.histogram import CLEAR_CONTRAST, WIDEST_BIN, bin_of, first_gap
-from outvote.consensus.verify.majority import THIN, count_inliers, thickness
+from outvote.consensus.verify.majority import MAJORITY, THIN, count_inliers, thickness
 from outvote.consensus.verify.nfa import is_real
 from outvote.consensus.verify.noise import estimate_noise
 
@@ -174,9 +174,12 @@ def _is_own_structure(rest: PointSet, best_errors: np.ndarray, spare: PointSet) 
         around += (rest.errors[column] <= limit) & (best_errors[rest.origins[column]] <= limit)
     if 2 * around > count_inliers(rest):
         return False
+    is_clear = -math.log(rest.noise.chance) >= CLEAR_CONTRAST / (1 + rest.family.has_response)
     if rest.family.pairings or rest.family.is_cluster:
-        return -math.log(rest.noise.chance) >= CLEAR_CONTRAST / (1 + rest.family.has_response) and is_real(rest, spare)
-    return thickness(rest, spare) <= THIN and is_real(rest, spare)
+        return is_clear and is_real(rest, spare)
+    # A wide band through a room's furniture holds many points too, but it leaves many more beside it.
+    is_most = rest.noise.support >= MAJORITY * rest.count
+    return (is_clear or is_most) and thickness(rest, spare) <= THIN and is_real(rest, spare)
 
 
 @stage
