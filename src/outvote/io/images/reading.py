@@ -36,6 +36,7 @@ def read_image(path: PathLike, gray: bool = False, full_depth: bool = False) -> 
     """Read an image, turned upright by its EXIF tag: (height, width, 3) in RGB, or (height, width) if `gray`.
 
     The result is uint8. With `full_depth` it has the file's own type and values, such as uint16 or float32.
+    Only a lowest or highest value far from all others, such as a no-data mark, is moved close to them.
     """
     with reading(path) as stream:
         if not (found := pages(stream)):
