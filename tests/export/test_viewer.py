@@ -74,7 +74,8 @@ def touch(page, starts, ends):
 def test_the_opening_view_shows_the_whole_model_and_its_cameras(visit, size):
     page = visit(size)
     red, blue, cameras = (find(page, colour) for colour in ("red", "blue", "cameras"))
-    assert min(len(red), len(blue)) > 1000 and red[:, 1].mean() < blue[:, 1].mean() and len(cameras) > 100
+    assert min(len(red), len(blue)) > (5000 if size == LAPTOP else 1000)
+    assert red[:, 1].mean() < blue[:, 1].mean() and len(cameras) > 100
     box, everything = page.locator("canvas").bounding_box(), np.vstack([red, blue, cameras]) + 0.5
     shares = everything / (box["width"], box["height"])
     assert shares.min() > 0.03 and shares.max() < 0.97 and np.ptp(shares, axis=0).max() > 0.8
