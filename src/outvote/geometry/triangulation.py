@@ -10,8 +10,7 @@ from outvote._jit import kernel, subkernel
 from outvote._jit.signatures import F64_1D, F64_2D, F64_3D
 from outvote.geometry.cameras import Camera, as_camera
 from outvote.geometry.points import as_points
-
-Triple = tuple[float, float, float]
+from outvote.numerics.triples import Vector, along, dot, minus, row_of
 
 # Gauss-Newton steps. The start is within the noise, so a third would change little.
 REFINEMENTS = 2
@@ -67,39 +66,29 @@ def _meet(centers: F64_2D, rays: F64_3D, weights: F64_1D, points: F64_2D) -> Non
                 ray = rays[view, index, 0], rays[view, index, 1], rays[view, index, 2]
                 if math.isnan(ray[0]):
                     continue
-                offset = _plus(point, -1.0, (centers[view, 0], centers[view, 1], centers[view, 2]))
-                along, squared = _dot(offset, ray), _dot(offset, offset)
+                offset = minus(point, row_of(centers, view))
+                depth, squared = dot(offset, ray), dot(offset, offset)
                 if stage == 0:
-                    weight, (x, y, z), miss = weights[view], ray, _plus(offset, -along, ray)
+                    weight, (x, y, z), miss = weights[view], ray, along(offset, ray, -depth)
                 else:
-                    distance, valid = math.sqrt(squared), valid and along > 0
-                    weight, (x, y, z) = weights[view] / squared, _plus((0.0, 0.0, 0.0), 1 / distance, offset)
-                    miss = _plus((along * x, along * y, along * z), -distance, ray)
-                diagonal = _plus(diagonal, weight, (1 - x * x, 1 - y * y, 1 - z * z))
-                off_diagonal = _plus(off_diagonal, -weight, (y * z, x * z, x * y))
-                pull = _plus(pull, weight, miss)
-            point = _plus(point, -1.0, _solve(diagonal, off_diagonal, pull))
+                    distance, valid = math.sqrt(squared), valid and depth > 0
+                    weight, (x, y, z) = weights[view] / squared, along((0.0, 0.0, 0.0), offset, 1 / distance)
+                    miss = along((depth * x, depth * y, depth * z), ray, -distance)
+                diagonal = along(diagonal, (1 - x * x, 1 - y * y, 1 - z * z), weight)
+                off_diagonal = along(off_diagonal, (y * z, x * z, x * y), -weight)
+                pull = along(pull, miss, weight)
+            point = minus(point, _solve(diagonal, off_diagonal, pull))
         for axis in range(3):
             points[index, axis] = point[axis] if valid else math.nan
 
 
 @subkernel
-def _solve(diagonal: Triple, off_diagonal: Triple, right: Triple) -> Triple:
+def _solve(diagonal: Vector, off_diagonal: Vector, right: Vector) -> Vector:
     """Solve a symmetric system by Cramer's rule; NaN if it is singular. Cholesky's three roots are slower."""
     (xx, yy, zz), (yz, xz, xy) = diagonal, off_diagonal
     first = yy * zz - yz * yz, xz * yz - xy * zz, xy * yz - xz * yy
     second = first[1], xx * zz - xz * xz, xy * xz - xx * yz
     third = first[2], second[2], xx * yy - xy * xy
-    determinant = _dot(first, (xx, xy, xz))
+    determinant = dot(first, (xx, xy, xz))
     factor = 1 / determinant if determinant > PARALLEL * (xx + yy + zz) ** 3 else math.nan
-    return factor * _dot(first, right), factor * _dot(second, right), factor * _dot(third, right)
-
-
-@subkernel
-def _plus(a: Triple, factor: float, b: Triple) -> Triple:
-    return a[0] + factor * b[0], a[1] + factor * b[1], a[2] + factor * b[2]
-
-
-@subkernel
-def _dot(a: Triple, b: Triple) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+    return factor * dot(first, right), factor * dot(second, right), factor * dot(third, right)

@@ -10,6 +10,7 @@ import numpy as np
 
 from outvote._jit import count_bits, stage, subkernel
 from outvote._jit.signatures import F32_2D, I32_1D, U8_1D, U64_1D, U64_2D
+from outvote.numerics.triples import Vector, dot, minus
 
 # A word of a graph has this many bits.
 WORD = 64
@@ -17,8 +18,6 @@ WORD = 64
 COSINE_TOLERANCE = np.float32(0.25)
 # A clique grows by the best of at most this many candidates. Where there are more, most are good.
 TRIED = 48
-
-Triple = tuple[float, float, float]
 
 
 @stage
@@ -40,10 +39,10 @@ def link_compatible(table: F32_2D, count: int, tolerance: float, flags: U8_1D, g
             for other in range(count):
                 here, there = _chord(table, 0, other, first), _chord(table, 3, other, second)
                 others = _column(table, 6, other), _column(table, 9, other)
-                between = abs(_dot(normal, others[0]) - _dot(partner, others[1]))
-                at_match = abs(_dot(normal, here) - _dot(partner, there))
-                at_other = abs(_dot(others[0], here) - _dot(others[1], there))
-                bound = COSINE_TOLERANCE * math.sqrt(_dot(here, here))
+                between = abs(dot(normal, others[0]) - dot(partner, others[1]))
+                at_match = abs(dot(normal, here) - dot(partner, there))
+                at_other = abs(dot(others[0], here) - dot(others[1], there))
+                bound = COSINE_TOLERANCE * math.sqrt(dot(here, here))
                 equal_angles = (between < COSINE_TOLERANCE) & (at_match < bound) & (at_other < bound)
                 flags[other] = _have_equal_lengths(here, there, limit) & equal_angles
         for word in range(words):
@@ -54,23 +53,18 @@ def link_compatible(table: F32_2D, count: int, tolerance: float, flags: U8_1D, g
 
 
 @subkernel
-def _column(table: np.ndarray, row: int, column: int) -> Triple:
+def _column(table: np.ndarray, row: int, column: int) -> Vector:
     return table[row, column], table[row + 1, column], table[row + 2, column]
 
 
 @subkernel
-def _chord(table: np.ndarray, row: int, column: int, start: Triple) -> Triple:
-    return table[row, column] - start[0], table[row + 1, column] - start[1], table[row + 2, column] - start[2]
+def _chord(table: np.ndarray, row: int, column: int, start: Vector) -> Vector:
+    return minus(_column(table, row, column), start)
 
 
 @subkernel
-def _dot(first: Triple, second: Triple) -> float:
-    return first[0] * second[0] + first[1] * second[1] + first[2] * second[2]
-
-
-@subkernel
-def _have_equal_lengths(here: Triple, there: Triple, limit: np.float32) -> bool:
-    first, second = math.sqrt(_dot(here, here)), math.sqrt(_dot(there, there))
+def _have_equal_lengths(here: Vector, there: Vector, limit: np.float32) -> bool:
+    first, second = math.sqrt(dot(here, here)), math.sqrt(dot(there, there))
     return bool((abs(first - second) < limit) & (first > limit + limit) & (second > limit + limit))
 
 

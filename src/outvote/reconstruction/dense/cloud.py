@@ -6,8 +6,8 @@ import numpy as np
 
 from outvote._jit import kernel
 from outvote._jit.signatures import BOOL_2D, F32_2D, I32_1D
+from outvote.numerics.triples import set_row
 from outvote.reconstruction.dense.depth_maps import DepthMap, doubled, gap_behind, halved, normal_at, point_at
-from outvote.reconstruction.dense.vectors import set_row
 
 
 def owned_pixels(own: DepthMap, others: Iterable[DepthMap]) -> np.ndarray:

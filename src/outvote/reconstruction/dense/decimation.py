@@ -10,8 +10,8 @@ import numpy as np
 
 from outvote._jit import kernel, subkernel
 from outvote._jit.signatures import BOOL_1D, F32_1D, I32_2D
+from outvote.numerics.triples import dot, minus, row_of, unit
 from outvote.reconstruction.dense.mesh import Mesh, Stars, area_normal, others, star
-from outvote.reconstruction.dense.vectors import dot, minus, row_of, unit
 
 MOST_NEIGHBOURS = 12  # of a vertex that is removed; more make slivers
 LEAST_COSINE = 0.8  # of the angle by which a collapse may turn a face

@@ -9,8 +9,8 @@ import numpy as np
 from outvote import stereo
 from outvote._jit import kernel, subkernel
 from outvote._jit.signatures import F32_2D, F32_3D, U8_2D
+from outvote.numerics.triples import Vector, along, cross, dot, minus, unit
 from outvote.reconstruction.dense.projection import Projector, direction, nearest, project, ray_slopes
-from outvote.reconstruction.dense.vectors import Vector, along, cross, dot, minus, unit
 from outvote.reconstruction.result import View
 
 DISPARITY_TOLERANCE = 1.0  # pixels by which two measurements of one surface may differ

@@ -6,7 +6,7 @@ import numpy as np
 
 from outvote._jit import kernel
 from outvote._jit.signatures import F32_1D, F32_2D, F64_1D, F64_2D, I32_1D, I32_2D, U8_2D, U8_3D
-from outvote.reconstruction.dense.vectors import row_of, set_row
+from outvote.numerics.triples import row_of, set_row
 
 CANDIDATES = 6  # views kept for each face
 SEAM_COST = 0.5  # for each edge, against the logarithm of a face's pixels: a seam is worth 40% of them

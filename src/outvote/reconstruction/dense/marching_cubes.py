@@ -11,9 +11,9 @@ import numpy as np
 
 from outvote._jit import kernel, subkernel
 from outvote._jit.signatures import F32_1D, I32_1D, I32_2D, I64_1D, I64_2D
+from outvote.numerics.triples import along, minus, set_row
 from outvote.reconstruction.dense.mesh import Mesh
 from outvote.reconstruction.dense.octree import MOST_LEVELS, Octree, cell_center
-from outvote.reconstruction.dense.vectors import along, minus, set_row
 
 END = 0.02  # of a cube's edge. A vertex stays so far from its ends, so that no two coincide.
 LOW, HIGH, BOTH = range(3)  # the halves of a cell that a smaller cube takes along one axis

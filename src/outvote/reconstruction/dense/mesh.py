@@ -6,7 +6,7 @@ import numpy as np
 
 from outvote._jit import kernel, subkernel
 from outvote._jit.signatures import F32_1D, F32_2D, F64_2D, I32_1D, I32_2D
-from outvote.reconstruction.dense.vectors import Vector, along, cross, minus, row_of, set_row
+from outvote.numerics.triples import Vector, along, cross, minus, row_of, set_row
 
 
 class Mesh(NamedTuple):

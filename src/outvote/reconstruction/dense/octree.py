@@ -10,8 +10,8 @@ import numpy as np
 
 from outvote._jit import kernel, subkernel
 from outvote._jit.signatures import F32_1D, F32_2D, I32_1D
+from outvote.numerics.triples import Vector, row_of, set_row
 from outvote.reconstruction.dense.depth_maps import DepthMap, point_at, tolerance
-from outvote.reconstruction.dense.vectors import Vector, row_of, set_row
 
 MOST_LEVELS = 22  # below the root; float32 tells no smaller cells apart
 NOISE_SHARE = 0.5  # of a depth's tolerance: a smaller leaf would only resolve its noise

@@ -10,7 +10,7 @@ from outvote._jit import subkernel
 from outvote._jit.signatures import F32_3D
 from outvote.geometry.cameras import Camera
 from outvote.imaging.sampling import bilinear, in_strips
-from outvote.reconstruction.dense.vectors import Vector, along, dot, minus
+from outvote.numerics.triples import Vector, along, dot, minus
 from outvote.reconstruction.result import View
 from outvote.stereo.rectification import probes
 

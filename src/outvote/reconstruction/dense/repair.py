@@ -6,9 +6,9 @@ import numpy as np
 
 from outvote._jit import kernel
 from outvote._jit.signatures import BOOL_1D, F32_1D, F32_2D, I32_1D, I32_2D
+from outvote.numerics.triples import dot, row_of
 from outvote.reconstruction.dense.depth_maps import DepthMap, gap_behind
 from outvote.reconstruction.dense.mesh import Mesh, Stars, adjacent_faces, area_normal, relax
-from outvote.reconstruction.dense.vectors import dot, row_of
 from outvote.spatial.components import connected_components, flatten, unite
 
 SMALLEST_COMPONENT = 300  # square leaves: a patch of some 60 pixels a side, which several maps seldom get wrong alike

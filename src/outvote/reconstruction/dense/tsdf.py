@@ -8,10 +8,10 @@ from outvote._jit import kernel, subkernel
 from outvote._jit.signatures import BOOL_1D, F32_1D, F32_2D
 from outvote.imaging.sampling import bilinear
 from outvote.imaging.smoothing import blur
+from outvote.numerics.triples import dot, row_of, unit
 from outvote.reconstruction.dense.depth_maps import DepthMap, normal_at, tolerance
 from outvote.reconstruction.dense.octree import Octree, cell_center, leaf_side
 from outvote.reconstruction.dense.projection import direction, nearest, project
-from outvote.reconstruction.dense.vectors import dot, row_of, unit
 
 TRUNCATION = 2.5  # leaves. A leaf that touches the surface's is up to 1.7 away, and must still get a value.
 ROUNDING = 1.42  # the most by which a leaf, whose side is a power of two, exceeds the wanted one

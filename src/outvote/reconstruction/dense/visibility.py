@@ -7,9 +7,9 @@ import numpy as np
 
 from outvote._jit import kernel, subkernel
 from outvote._jit.signatures import F32_1D, F32_2D, I32_1D, I32_2D
+from outvote.numerics.triples import dot, minus, row_of, set_row, unit
 from outvote.reconstruction.dense.mesh import Mesh
 from outvote.reconstruction.dense.projection import Projector, project
-from outvote.reconstruction.dense.vectors import dot, minus, row_of, set_row, unit
 
 BUFFER_STEP = 2  # pixels of a depth map for each of the z-buffer, which is still finer than the mesh
 SLACK = 3.0  # leaves by which a vertex may lie behind the z-buffer, as on a slope
