@@ -6,7 +6,9 @@ import numpy as np
 
 from outvote._jit import kernel, subkernel
 from outvote._jit.signatures import F64_1D, F64_2D, I32_2D
+from outvote.geometry.turning import turn_columns
 from outvote.numerics.cholesky import factorize, substitute
+from outvote.numerics.triples import Vector, cross
 from outvote.spatial.cloud_tree import CloudTree, new_stack, search
 
 # Two points are on one surface only if the cosine between their normals is above this.
@@ -68,14 +70,13 @@ def _touch(
 
 
 @subkernel
-def height_slopes(arm: tuple[float, float, float], normal: tuple[float, float, float]) -> tuple[float, ...]:
+def height_slopes(arm: Vector, normal: Vector) -> tuple[float, ...]:
     """Return how fast a point at the end of `arm` rises along `normal`, for a turn about each axis and a shift."""
-    (x, y, z), (nx, ny, nz) = arm, normal
-    return y * nz - z * ny, z * nx - x * nz, x * ny - y * nx, nx, ny, nz
+    return cross(arm, normal) + normal
 
 
 @subkernel
-def turn(pose: np.ndarray, vector: np.ndarray) -> tuple[float, float, float]:
+def turn(pose: np.ndarray, vector: np.ndarray) -> Vector:
     """Apply the rotation of a pose."""
     x, y, z = vector[0], vector[1], vector[2]
     return (
@@ -99,13 +100,6 @@ def _step(contact: Contact, scale: float, system: F64_2D, pose: F64_2D) -> None:
                     system[first, second] += weight * slopes[first] * slopes[second]
     factorize(system, 6, DAMPING, DAMPING, DAMPING)
     substitute(system, 6, step)
-    a, b, c = step[0] / 2, step[1] / 2, step[2] / 2
-    factor = 2 / (1 + a * a + b * b + c * c)  # Cayley's map
-    for column in range(4):
-        x, y, z = pose[0, column], pose[1, column], pose[2, column]
-        u, v, w = b * z - c * y, c * x - a * z, a * y - b * x
-        pose[0, column] += factor * (u + b * w - c * v)
-        pose[1, column] += factor * (v + c * u - a * w)
-        pose[2, column] += factor * (w + a * v - b * u)
+    turn_columns(pose, (step[0], step[1], step[2]))
     for axis in range(3):
         pose[axis, 3] += step[3 + axis]

@@ -24,6 +24,7 @@ from outvote.fitting.tracks.reprojection import (
     ray,
     triangulate,
 )
+from outvote.geometry.turning import turn_columns
 from outvote.numerics import cholesky
 from outvote.numerics.levenberg_marquardt import minimize
 
@@ -193,17 +194,11 @@ def _move(motion: Motion, normal: F64_2D, damping: float) -> None:
     cholesky.factorize(normal, size, damping, RIDGE, RIDGE)
     cholesky.substitute(normal, size, change)
     for step in range(len(motion.known)):
-        start, rotation = STEP_UNKNOWNS * step, motion.rotations[step]
-        a, b, c = -change[start + TURN] / 2, -change[start + TURN + 1] / 2, -change[start + TURN + 2] / 2
-        factor = 2 / (1 + a * a + b * b + c * c)
+        start = STEP_UNKNOWNS * step
+        turn = -change[start + TURN], -change[start + TURN + 1], -change[start + TURN + 2]
+        turn_columns(motion.rotations[step], turn)
         for axis in range(3):
             motion.translations[step, axis] -= change[start + SHIFT + axis]
-            # Cayley's transform turns a small rotation vector into an exact rotation.
-            x, y, z = rotation[0, axis], rotation[1, axis], rotation[2, axis]
-            p, q, r = b * z - c * y, c * x - a * z, a * y - b * x
-            rotation[0, axis] += factor * (p + b * r - c * q)
-            rotation[1, axis] += factor * (q + c * p - a * r)
-            rotation[2, axis] += factor * (r + a * q - b * p)
     for frame in range(len(motion.zooms)):
         motion.zooms[frame] -= change[STEP_UNKNOWNS * frame]
     for entry in range(LENS_UNKNOWNS):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from outvote.geometry.turning import turn_each
 from outvote.numerics.levenberg_marquardt import LEAST_DAMPING, minimize
 from outvote.reconstruction.adjustment import schur
 from outvote.reconstruction.adjustment.linear import solve_reduced
@@ -161,15 +162,12 @@ class Adjustment:
 
 
 def _orbited(poses: np.ndarray, steps: np.ndarray, depths: np.ndarray) -> np.ndarray:
-    """Take the steps as turns (Cayley's map) about the point at each camera's depth, which so stays in view."""
-    halves = np.zeros((len(steps), 3, 3))
-    halves[:, [2, 0, 1], [1, 2, 0]] = steps[:, :3] / 2
-    halves -= halves.swapaxes(1, 2).copy()
-    turns = np.linalg.solve(np.eye(3) - halves, np.eye(3) + halves)
-    pivots = steps[:, 3:] + 2 * halves[:, :, 2] * depths[:, None]
+    """Take the steps as turns about the point at each camera's depth, which so stays in view."""
+    moved, pivots = poses.copy(), steps[:, 3:] + steps[:, [1, 0, 2]] * (1, -1, 0) * depths[:, None]
     pivots[:, 2] = _grown(depths, pivots[:, 2])
-    moved = turns @ poses
-    moved[:, :, 3] += pivots - turns[:, :, 2] * depths[:, None]
+    moved[:, 2, 3] -= depths
+    turn_each(moved, steps[:, :3].copy())
+    moved[:, :, 3] += pivots
     return moved
 
 
