@@ -4,6 +4,7 @@ import numpy as np
 
 from outvote._jit import kernel
 from outvote._jit.signatures import BOOL_1D, I32_2D, U64_1D, U64_2D
+from outvote.geometry.procrustes import procrustes
 from outvote.spatial.cliques import WORD, greedy_clique, link_compatible
 
 # Distances between right matches agree within this many voxels.
@@ -36,20 +37,6 @@ def propose(table: np.ndarray, voxel: float, most: int) -> list[np.ndarray]:
         distinct.append(poses[best := left.argmax()])
         left[support[:, support[best]].sum(axis=1) > SHARED * counts] = 0
     return distinct
-
-
-def procrustes(first: np.ndarray, second: np.ndarray, used: np.ndarray, scales: bool = False) -> np.ndarray:
-    """Return the least-squares motion, or similarity, between each of many sets of points (Umeyama 1991)."""
-    weights = (used / used.sum(axis=1, keepdims=True))[..., None]
-    start, end = (first * weights).sum(axis=1), (second * weights).sum(axis=1)
-    first, second = first - start[:, None], second - end[:, None]
-    left, _, right = np.linalg.svd((second * weights).swapaxes(1, 2) @ first)
-    left[..., -1] *= np.linalg.det(left @ right)[:, None]
-    linear = left @ right
-    if scales:
-        sizes = [(weights * side**2).sum(axis=(1, 2), keepdims=True) + 1e-300 for side in (first, second)]
-        linear *= np.sqrt(sizes[1] / sizes[0])
-    return np.concatenate([linear, end[..., None] - linear @ start[..., None]], axis=2)
 
 
 @kernel

@@ -14,6 +14,7 @@ from outvote.consensus.estimator import Estimate, Estimator, Settings
 from outvote.fitting.clique_poses import propose
 from outvote.fitting.result import Fit
 from outvote.fitting.verdict import as_fit
+from outvote.geometry.procrustes import nearest_rotation
 from outvote.models.transforms.rigid import Rigid
 from outvote.numerics.probability import log_false_alarms
 
@@ -64,8 +65,8 @@ def search_again(first: Estimate, arrays: Sequence[np.ndarray], settings: Settin
     pose, support, lead = _best_and_lead(np.array(poses, np.float32), table)
     if not _is_beyond_chance(pose, support, table):
         return as_fit(first)
-    turn, _, back = np.linalg.svd(pose[:, :3].astype(float))
-    start = Rigid(turn @ back, pose[:, 3] * spacing + center[3:] - turn @ back @ center[:3])
+    turn = nearest_rotation(pose[:, :3].astype(float))
+    start = Rigid(turn, pose[:, 3] * spacing + center[3:] - turn @ center[:3])
     if first.status == "ok" and lead >= LEAD:
         gaps = first.model(rows[:FEWEST_MATCHES, :3]) - start(rows[:FEWEST_MATCHES, :3])
         if np.median(np.linalg.norm(gaps, axis=1)) < spacing:

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from outvote.geometry.procrustes import nearest_rotation
 from outvote.viewgraph.graph import Link
 
 ENTRIES = np.eye(9).reshape(9, 3, 3)
@@ -82,5 +83,4 @@ class RotatingCamera(FlatScene):
 
     def nearest(self, placement: np.ndarray, points: np.ndarray) -> np.ndarray:
         lengths = np.linalg.norm(placement, axis=0)
-        left, _, right = np.linalg.svd(placement / lengths)
-        return left @ right * (1, 1, lengths[2] / lengths[:2].mean())
+        return nearest_rotation(placement / lengths, may_mirror=True) * (1, 1, lengths[2] / lengths[:2].mean())

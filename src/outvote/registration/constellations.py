@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
-from outvote.fitting.clique_poses import procrustes
 from outvote.fitting.fit import fit
+from outvote.geometry.procrustes import procrustes
 from outvote.models.transforms.affine import Affine
 from outvote.models.transforms.rigid import Rigid
 from outvote.registration.invariants import match_tuples

@@ -9,6 +9,7 @@ import numpy as np
 from outvote.adapters.opencv.arguments import Options, as_mask, as_rows, filled, taking_usac_params
 from outvote.adapters.opencv.estimation import Answer, estimate
 from outvote.adapters.opencv.flags import RANSAC
+from outvote.geometry.procrustes import nearest_rotation
 from outvote.models.transforms.affine import Affine
 from outvote.models.transforms.similarity import Similarity
 from outvote.models.views.homography import Homography
@@ -130,7 +131,7 @@ def _umeyama(source: np.ndarray, target: np.ndarray, force_rotation: bool) -> tu
     if not len(source) == len(target) >= 3 or not np.isfinite(source + target).all() or not np.ptp(source, 0).any():
         raise ValueError("src and dst must hold the same number of finite points, at least three that differ.")
     middle, target_middle = source.mean(axis=0, dtype=float), target.mean(axis=0, dtype=float)
-    left, strengths, right = np.linalg.svd((target - target_middle).T @ (source - middle))
-    signs = np.array([1, 1, np.sign(np.linalg.det(left @ right)) if force_rotation else 1])
-    rotation, scale = left * signs @ right, float(strengths @ signs / np.square(source - middle).sum())
+    products = (target - target_middle).T @ (source - middle)
+    rotation = nearest_rotation(products, may_mirror=not force_rotation)
+    scale = float(np.sum(rotation * products) / np.square(source - middle).sum())
     return np.column_stack([rotation, target_middle - scale * rotation @ middle]), scale

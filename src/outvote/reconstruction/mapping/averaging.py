@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from outvote.geometry.procrustes import nearest_rotation
 from outvote.reconstruction.mapping.motions import relative_pose
 from outvote.reconstruction.mapping.refinement import adjust_globally
 from outvote.reconstruction.mapping.scene import Scene
@@ -88,9 +89,7 @@ def average_rotations(edges: np.ndarray, turns: np.ndarray, weights: np.ndarray)
     for scale in ROTATION_SCALES:
         normal = (differences.T @ _block_diagonal(robust[:, None, None] * np.eye(3)) @ differences).tocsc()
         relaxed = splu(normal[3:, 3:]).solve(-normal[3:, :3].toarray())
-        left, _, right = np.linalg.svd(np.vstack([np.eye(3), relaxed]).reshape(-1, 3, 3))
-        left[:, :, 2] *= np.linalg.det(left @ right)[:, None]
-        rotations = left @ right
+        rotations = nearest_rotation(np.vstack([np.eye(3), relaxed]).reshape(-1, 3, 3))
         robust = weights / (1 + (_angles(rotations[edges[:, 1]], turns @ rotations[edges[:, 0]]) / scale) ** 2) ** 2
     return rotations
 

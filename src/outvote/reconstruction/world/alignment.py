@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from outvote.geometry.procrustes import nearest_rotation
 from outvote.models.transforms.similarity import Similarity
 
 # The standard deviation of the images' own up, in radians. It decides what the places leave open, as along one street.
@@ -104,8 +105,7 @@ class _Problem:
             target[~has_height, 1] = (heights - heights[has_height].sum() / max(has_height.sum(), 1))[~has_height]
             products = precision * scale * target.T @ source
             products[1, 1] += 1 / (UP_DEVIATION**2 + 2 * (1 - rotation[1, 1]))
-            left, _, right = np.linalg.svd(products)
-            rotation = left * (1, 1, np.linalg.det(left @ right)) @ right
+            rotation = nearest_rotation(products)
             turned = source @ rotation.T
             scale = np.sum(weights * turned * target) / (np.sum(weights * turned**2) + 1e-300)
         return Similarity(scale, rotation, middle + target.mean(axis=0) - scale * rotation @ model.mean(axis=0))
