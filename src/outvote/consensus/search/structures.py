@@ -14,13 +14,13 @@ from outvote.consensus.search.irls import POLISH_STEP, irls, polish_shortlist
 from outvote.consensus.search.loransac import assess_best
 from outvote.consensus.search.preemption import sample_round
 from outvote.consensus.search.refinement import FINAL_STEPS, FINAL_TOLERANCE, refine_best
-from outvote.consensus.search.scoring import measure, score, set_loss
+from outvote.consensus.search.scoring import measure, measure_table, score, set_loss
 from outvote.consensus.search.stopping import CONVERGING_SHARE, samples_for
 from outvote.consensus.state import BATCH, CAPACITY, PointSet, Workspace
 from outvote.consensus.verify.histogram import CLEAR_CONTRAST, WIDEST_BIN, bin_of, first_gap
 from outvote.consensus.verify.majority import MAJORITY, THIN, count_inliers, thickness
 from outvote.consensus.verify.nfa import is_real
-from outvote.consensus.verify.noise import estimate_noise
+from outvote.consensus.verify.noise import estimate_noise, may_be_slab
 
 # This many points show a structure that holds a good share of them.
 PROBE_POINTS = 128
@@ -114,7 +114,14 @@ def prefer_largest(space: Workspace) -> None:
         if other <= support:
             return
         space.progress.second_support = int(support) if support >= NEARLY_AS_LARGE * other else 0
+        copy(space.kept_model, data.model, space.family.size)
         _replace_best(space, rest)
+        if may_be_slab(data) and not (data.noise.significant and data.noise.support >= MAJORITY * rest.count):
+            # It stood out only while the first structure's points were missing.
+            copy(rest.model, space.kept_model, space.family.size)
+            _replace_best(space, rest)
+            space.progress.second_support = 0
+            return
 
 
 @subkernel
@@ -135,8 +142,11 @@ def _find_among_leftovers(space: Workspace, wanted: float) -> bool:
     if left < wanted:
         return False
     share, given = wanted / left, space.request.threshold / space.unit
-    probability = CONVERGING_SHARE * share**family.sample_size
     most = min(max(SAMPLE_SHARE * space.progress.samples, BATCH), space.request.budget)
+    if data.noise.is_exact:
+        # One layer of a grid has blinded the search to all that is noisy, so seek at least what these samples can find.
+        share = max(share, min(1 / (CONVERGING_SHARE * most), 1.0) ** (1 / family.sample_size))
+    probability = CONVERGING_SHARE * share**family.sample_size
     samples = int(min(max(samples_for(probability, space.request.confidence), BATCH), most))
     count = take_by_error(rest, data, beyond, math.inf, int(max(LEAST_MEMBERS / share, PROBE_POINTS)))
     if samples * probability < WORTH_TRYING or count <= 2 * family.sample_size:
@@ -153,7 +163,7 @@ def _find_among_leftovers(space: Workspace, wanted: float) -> bool:
     copy(rest.model, space.kept_model, family.size)
     pair_wrongly(rest)
     _refine(rest, given or math.inf)
-    return _net_support(rest) >= wanted and _is_own_structure(rest, errors, space.spare)
+    return _net_support(rest) >= wanted and _is_own_structure(rest, data, space.spare)
 
 
 @subkernel
@@ -167,19 +177,30 @@ def _refine(points: PointSet, widest: float) -> None:
 
 
 @subkernel
-def _is_own_structure(rest: PointSet, best_errors: np.ndarray, spare: PointSet) -> bool:
+def _is_own_structure(rest: PointSet, data: PointSet, spare: PointSet) -> bool:
     """Say whether the model of the leftovers is real, and more than a blob, or clutter around the best model."""
     limit, around = rest.noise.threshold**2, 0
     for column in range(rest.count):
-        around += (rest.errors[column] <= limit) & (best_errors[rest.origins[column]] <= limit)
+        around += (rest.errors[column] <= limit) & (data.errors[rest.origins[column]] <= limit)
     if 2 * around > count_inliers(rest):
         return False
     is_clear = -math.log(rest.noise.chance) >= CLEAR_CONTRAST / (1 + rest.family.has_response)
     if rest.family.pairings or rest.family.is_cluster:
         return is_clear and is_real(rest, spare)
     # A wide band through a room's furniture holds many points too, but it leaves many more beside it.
-    is_most = rest.noise.support >= MAJORITY * rest.count
-    return (is_clear or is_most) and thickness(rest, spare) <= THIN and is_real(rest, spare)
+    if not is_clear and (rest.noise.support < MAJORITY * rest.count or _takes_in_best(rest, data)):
+        return False
+    return thickness(rest, spare) <= THIN and is_real(rest, spare)
+
+
+@subkernel
+def _takes_in_best(rest: PointSet, data: PointSet) -> bool:
+    """Say whether most inliers of the best model would pull at that of the leftovers, as a floor at its clutter."""
+    errors, taken = data.scratch.values, 0
+    measure_table(data, rest.model, data.coordinates, data.count, errors)
+    for column in range(data.count):
+        taken += (data.errors[column] <= data.noise.threshold**2) & (errors[column] <= rest.noise.truncation**2)
+    return 2 * taken > count_inliers(data)
 
 
 @stage

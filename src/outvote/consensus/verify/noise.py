@@ -8,6 +8,7 @@ from outvote._jit import stage, subkernel
 from outvote.consensus.search.scoring import measure, measure_table
 from outvote.consensus.state import BINS, MAX_WIDTH, PointSet, Workspace
 from outvote.consensus.verify.histogram import (
+    CLEAR_CONTRAST,
     EDGES,
     EXACT,
     LOWEST_EXPONENT,
@@ -21,7 +22,10 @@ from outvote.consensus.verify.histogram import (
     outliers_by_side_bands,
     volume_ratio,
 )
+from outvote.consensus.verify.majority import MAJORITY, THIN, count_inliers, thickness
+from outvote.consensus.verify.nfa import is_real
 from outvote.consensus.verify.resolution import residual_resolution
+from outvote.numerics.probability import log_binomial_tail
 
 # For each codimension, this is the density of a uniform unit ball over that at the centre of a unit Gaussian.
 BALL_FACTORS = np.array([math.gamma(size / 2 + 1) * 2 ** (size / 2) for size in range(MAX_WIDTH + 1)])
@@ -37,10 +41,25 @@ EXACT_SHARE = 0.98
 # That is, this many bins closer: within a thirtieth of a step.
 EXACT_BINS = 11
 
+# A peak is more than this many times as dense as the middle of the fitted Gaussian, which a heavy tail alone is not.
+PEAK_EXCESS = 1.5
+# It holds this share of the inliers,
+LEAST_PEAK = 0.1
+# and has at most this log probability without a structure of its own.
+FALSE_PEAK = math.log(1e-3)
+# Inliers this thin are a sheet, which may fail the test against chance only because its band makes few crowds of it.
+SHEET = THIN / 3
+# A band that is not real is halved at most this many times.
+NARROWINGS = 3
+# The narrower one must hold this many times what chance does. The middle half of a blob holds up to twice that.
+LEAST_CONTRAST = 3.0
+
 # The threshold follows a heavy tail out to this many sigmas.
 HEAVIEST_TAIL = 8.0
 # The last refinement is truncated at this many median residuals, where even a heavy tail has few inliers left.
 MEDIANS_IN_TRUNCATION = 8.0
+# However dense the outliers, its square exceeds that of a typical residual by this many variances.
+LEAST_TRUNCATION = 3.0
 # Its scale is one of these numbers of medians. The first is least squares in all but name.
 LOSS_SCALES = (64.0, 8.0, 4.0, 2.0, 1.0)
 # Fewer inliers than this do not show the shape of their tail.
@@ -60,6 +79,53 @@ def estimate_best_noise(space: Workspace) -> None:
     noise, given = space.data.noise, space.request.threshold / space.unit
     estimate_noise(space.data, space.family.sample_size, 0.0, given if given else math.inf)
     noise.threshold = given if given else noise.threshold
+    if not given and may_be_slab(space.data):
+        _look_within(space.data, space.spare)
+
+
+@subkernel
+def may_be_slab(points: PointSet) -> bool:
+    """Say whether a shape among points has a band that chance fills well, and a loss that reaches far in the frame."""
+    family, noise = points.family, points.noise
+    if family.pairings or family.has_response or family.is_cluster:
+        return False
+    reached = (MEDIANS_IN_TRUNCATION * noise.median) ** family.codimension
+    return min(noise.chance, reached) > math.exp(-CLEAR_CONTRAST)
+
+
+@subkernel
+def _look_within(points: PointSet, inliers: PointSet) -> None:
+    """Give up a wide band for a narrower one that is real, unless the wide one is real too and is all noise.
+
+    A room is flatter than its frame, so a slab around a wall gains evidence from the furniture that it takes in.
+    """
+    noise, fitted = points.noise, points.family.sample_size
+    widest = _peak_within(points, fitted)
+    if not widest:
+        if noise.support >= MAJORITY * points.count or thickness(points, inliers) > SHEET or is_real(points, inliers):
+            return
+        widest = noise.band / 2
+    for _ in range(NARROWINGS):
+        estimate_noise(points, fitted, 0.0, widest)
+        if noise.support >= LEAST_CONTRAST * noise.chance * points.count and is_real(points, inliers):
+            return
+        widest = noise.band / 2
+    estimate_noise(points, fitted, 0.0, math.inf)
+
+
+@subkernel
+def _peak_within(points: PointSet, fitted: int) -> float:
+    """Return the widest distance that holds far more points than the estimated noise would put there, or zero."""
+    noise, counts, codimension = points.noise, points.scratch.histogram, points.family.codimension
+    inliers = count_inliers(points) - fitted
+    for band in range(bin_of(noise.sigma**2), bin_of(noise.resolution**2), -1):
+        within = counts[band] - fitted
+        if within < LEAST_PEAK * inliers:
+            break
+        most = PEAK_EXCESS * (EDGES[band] / noise.sigma) ** codimension / BALL_FACTORS[codimension]
+        if within > most * inliers and log_binomial_tail(float(within), float(inliers), most) < FALSE_PEAK:
+            return EDGES[band]
+    return 0.0
 
 
 @stage
@@ -128,6 +194,12 @@ def _choose_loss(points: PointSet, top: int, outliers: float, widest: float) -> 
     if points.family.pairings and noise.loss_scale > 2 * noise.sigma > noise.resolution:
         # The tail is Gaussian, so what lies far out is a mismatch, whose great leverage a wide loss would not curb.
         noise.truncation = min(noise.truncation, max(math.sqrt(points.family.codimension + 10) * noise.sigma, EXACT))
+    elif outliers and may_be_slab(points):
+        # Clutter often lies on one side, and would draw the model to it. The loss ends where it outnumbers the inliers.
+        codimension, inliers = points.family.codimension, points.scratch.histogram[top] - outliers
+        odds = inliers / (outliers * BALL_FACTORS[codimension] * (noise.sigma / EDGES[top]) ** codimension + 1e-100)
+        sigmas = math.sqrt(max(2 * math.log(odds), codimension + LEAST_TRUNCATION))
+        noise.truncation = min(noise.truncation, max(sigmas * noise.sigma, EXACT))
 
 
 @subkernel
