@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
+from scipy import ndimage
 
 import outvote as ov
 from outvote.hough import Segment
@@ -86,3 +87,11 @@ def test_wide_strokes_in_other_forms():
 
 def test_a_stout_rectangle_has_four_sides():
     assert len(ov.hough.segments(pen_drawing([Segment((60, 100), (240, 130))], 60))) == 4
+
+
+@pytest.mark.parametrize("blur", [2, 3, 5])
+def test_soft_texture_beside_a_plain_wall_has_hardly_a_segment(blur):
+    """The wall lowers the threshold, so that all the texture has edges."""
+    texture = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(240, 320)), blur)
+    image = 128 + 30 * texture / texture.std() * np.clip((np.arange(320) - 110) / 30, 0, 1)
+    assert len(ov.hough.segments(image.clip(0, 255).round().astype(np.uint8))) <= 3

@@ -95,3 +95,30 @@ def test_a_large_soft_copy():
     large = ndimage.zoom(SCENE[120:280, 200:380], 6, float, order=1, grid_mode=True, mode="nearest")
     found = ov.hough.ShapeTemplate(PICTURE).find(large, scales=(4, 12))
     assert (errors(found, [(6 * 91.2 - 0.5, 6 * 70.7 - 0.5, 251.8, 6 * 1.45)]) < (1, 1, 0.2, 0.03)).all()
+
+
+def fence(seed):
+    """Upright slats of uneven width and shade, with some knots, before a plain wall."""
+    random = np.random.default_rng(seed)
+    shades = np.repeat(random.uniform(40, 215, 100), random.integers(3, 9, 100))[:300]
+    image = np.where(np.arange(300)[:, None] < 150, shades, 128.0)
+    image[:150] -= 80 * ndimage.binary_dilation(random.random((150, 300)) < 0.002, iterations=2)
+    return ndimage.gaussian_filter(image, 0.7) + random.normal(0, 1, image.shape)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_piece_of_one_fence_is_not_found_in_another(seed):
+    template = ov.hough.ShapeTemplate(fence(seed)[40:100, 100:160])
+    assert errors(template.find(fence(seed)), [(129.5, 69.5, 0, 1)]).max() < 0.3
+    assert template.find(fence(seed + 10)) == []
+
+
+@pytest.mark.parametrize("width", [3, 40])
+def test_a_sixth_of_a_stroke_or_a_silhouette_may_be_hidden(width):
+    def drawn(mask):
+        return ndimage.gaussian_filter(100.0 * (mask & ~ndimage.binary_erosion(mask, iterations=width)), 0.7)
+
+    picture = drawn(PICTURE > 174)
+    image = np.pad(picture, 40)
+    image[115:, 92:] = 0
+    assert errors(ov.hough.ShapeTemplate(picture).find(image), [(90, 90, 0, 1)]).max() < 0.3

@@ -13,6 +13,7 @@ from outvote.hough.edgels.evidence import AGREEMENT, BAND, BLIND_REACH, REACH, c
 from outvote.hough.edgels.extraction import as_edges, filled_as_image
 from outvote.hough.edgels.grid import ACROSS, ALONG, WEIGHT, Grid, grid_of, mean_strength
 from outvote.hough.edgels.points import Edges
+from outvote.hough.edgels.scales import NATIVE_LEVEL
 from outvote.hough.edgels.suppression import NORMAL_X, NORMAL_Y, STRENGTH, X, Y
 from outvote.hough.lines.accumulator import HoughSpace, cast_votes, cell_of
 from outvote.hough.lines.bands import (
@@ -77,6 +78,7 @@ class SegmentLimits(NamedTuple):
     shortest: float
     stroke_width: float
     places: int  # the segments that it could try
+    grain: float  # how much coarser its texture is than a sharp photo's
 
 
 def segments(
@@ -123,6 +125,7 @@ def _search(min_length: float, max_gap: float | None, level: Edges, stroke_width
         min_length / level.unit,
         float(stroke_width),
         int(area // SEED_AREA + 1 if grid.oriented else area),
+        max(level.blur / NATIVE_LEVEL, 1.0),
     )
     return grid, results[: _grow_seeds(grid, limits, space.normals, seeds, turns, slots, results)]
 
@@ -192,7 +195,8 @@ def _minus_log_nfa_by_contrast(
             return 0.0  # it is the rest of an edge that another segment has claimed
     weigh(grid, count, 0.0, BAND, 1)
     area = 2 * (high - low) * (TEXTURE_REACH - CORNER_REACH)
-    evidence = contrast_evidence(grid, mean_strength(grid, count), energy, area)
+    # A coarser texture has fewer edges for the same gradients, and fewer of those are independent.
+    evidence = contrast_evidence(grid, mean_strength(grid, count), energy, area / limits.grain**2)
     return evidence - math.log(limits.places)
 
 

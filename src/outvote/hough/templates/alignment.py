@@ -10,7 +10,7 @@ import numpy as np
 
 from outvote._jit import kernel, subkernel
 from outvote._jit.signatures import F64_1D, F64_2D, F64_3D
-from outvote.hough.edgels.evidence import AGREEMENT, BAND, CHANCE_OF_AGREEMENT, REACH, oriented_minus_log_nfa, weigh
+from outvote.hough.edgels.evidence import AGREEMENT, BAND, REACH, oriented_minus_log_nfa, weigh
 from outvote.hough.edgels.grid import ACROSS, FACING, Grid, claim
 from outvote.hough.edgels.suppression import STRENGTH
 from outvote.hough.least_squares import add_equation, clear
@@ -35,6 +35,8 @@ MIXED_DISCOUNT = 0.15
 # What the edges seen say about the pose, as a determinant, over what the whole outline would say. Two sides of a
 # triangle may be most of its outline, but they leave its size open.
 LEAST_INFORMATION = 0.06
+# Pixels on each side, in which edges that run along the outline are counted. A stroke's other edge is a small part.
+PARALLEL_REACH = 10.0
 QUALITY = 4  # the column after a pose, in a table of them
 
 
@@ -45,7 +47,7 @@ class Outline(NamedTuple):
     length: float
     signed: bool  # whether its normals, and the image's, tell dark from light
     min_coverage: float
-    system: F64_3D  # normal equations: of the edges seen, of the whole outline, and a copy of the first
+    system: F64_3D  # normal equations: of the edges seen, of the whole outline, and a copy of each
 
 
 @kernel
@@ -80,13 +82,19 @@ def validate_and_claim(grid: Grid, outline: Outline, pose: F64_1D, places: int, 
     if not quality >= outline.min_coverage:
         return 0.0, claimed
     # Each sample stands for its own stretch of the outline.
-    half, support, background = math.hypot(pose[2], pose[3]) * outline.length / len(samples) / 2, 0, 0
+    half = math.hypot(pose[2], pose[3]) * outline.length / len(samples) / 2
+    support = background = parallel = 0
     for sample in samples:
-        count = gather(grid, _placed(sample, pose), -half, half, REACH)
-        support, background = support + weigh(grid, count, 0.0, BAND, 0), background + count
-    # In texture, chance alone covers part of any outline, and the rest must make up for it.
-    by_chance = min((background - support) * BAND / REACH * CHANCE_OF_AGREEMENT / max(support, 1), 1.0)
-    if quality - by_chance < outline.min_coverage * (1 - by_chance):
+        count = gather(grid, _placed(sample, pose), -half, half, PARALLEL_REACH)
+        support, parallel = (
+            support + weigh(grid, count, 0.0, BAND, 0),
+            parallel + weigh(grid, count, 0.0, PARALLEL_REACH, 0),
+        )
+        for place in range(count):
+            background += abs(grid.measures[ACROSS, place]) <= REACH
+    # Chance alone covers as much of the outline as of the bands beside it, and among stripes that is most of it.
+    by_chance = min(quality * (parallel - support) * BAND / (PARALLEL_REACH - BAND) / max(support, 1), quality)
+    if quality - by_chance <= outline.min_coverage * (1 - by_chance) or not _is_held(outline, by_chance):
         return 0.0, claimed
     score = oriented_minus_log_nfa(grid, support, background, BAND / REACH, 4, places)
     if score > 0:
@@ -95,6 +103,18 @@ def validate_and_claim(grid: Grid, outline: Outline, pose: F64_1D, places: int, 
             weigh(grid, count, 0.0, BAND, 0)
             claimed = claim(grid, count, claimed)
     return score, claimed
+
+
+@subkernel
+def _is_held(outline: Outline, by_chance: float) -> bool:
+    """Whether the edges seen resist every change of the pose more than those that chance gives would.
+
+    Long, parallel edges may be most of an outline. They slide along any others, and only the rest tells a copy.
+    """
+    excess, seen, whole = outline.system[0], outline.system[2], outline.system[3]
+    for entry in range(excess.size):
+        excess.flat[entry] = seen.flat[entry] - by_chance * whole.flat[entry]
+    return factorize(excess, 4, 0.0, 0.0, UNBOUNDED) > 0
 
 
 @subkernel
@@ -134,7 +154,7 @@ def _improve(grid: Grid, outline: Outline, count: int, pose: Any, band: float) -
         seen[entry, entry] += DAMPING * (shift if entry < 2 else turn)
         whole[entry, entry] += DAMPING * (shift if entry < 2 else turn)
     for entry in range(seen.size):
-        outline.system[2].flat[entry] = seen.flat[entry]
+        outline.system[2].flat[entry], outline.system[3].flat[entry] = seen.flat[entry], whole.flat[entry]
     solve(seen, 4, seen[4])
     factorize(whole, 4, 0.0, 0.0, UNBOUNDED)
     information = determinant(seen, 4) / determinant(whole, 4)

@@ -1,11 +1,13 @@
 """A template's outline at one level of its pyramid."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from outvote._jit import kernel
 from outvote._jit.signatures import F64_1D, I64_1D
+from outvote.hough.edgels.evidence import TOLERANCE
 from outvote.hough.edgels.extraction import with_threshold
 from outvote.hough.edgels.points import Edges
 from outvote.hough.edgels.suppression import NORMAL_X, NORMAL_Y, STRENGTH
@@ -53,15 +55,24 @@ def clear_points(edges: Edges) -> tuple[np.ndarray, np.ndarray]:
     if not edges._picture:
         return table, clear
     texture, usable = _inner_points(with_threshold(edges, LOWEST_THRESHOLD * (edges.threshold or 0)))
-    strengths = np.sort(texture[usable, STRENGTH].astype(float))[::-1]
-    energies, normals = np.cumsum(strengths**2), table[clear, NORMAL_X : NORMAL_Y + 1].astype(float)
-    if len(strengths) and np.sum(table[clear, STRENGTH].astype(float) ** 2) < LEAST_ENERGY * energies[-1]:
-        wanted = int(np.searchsorted(energies, energies[-1] / 2))
-    elif len(strengths) and np.linalg.eigvalsh(normals.T @ normals)[0] < PARALLEL * len(normals):
-        wanted = TEXTURE_MULTIPLE * len(normals)
-    else:
+    if not usable.any():
         return table, clear
-    return texture, usable & (texture[:, STRENGTH] >= strengths[min(wanted, len(strengths) - 1)])
+    energies = np.cumsum(np.sort(texture[usable, STRENGTH].astype(float))[::-1] ** 2)
+    if np.sum(table[clear, STRENGTH].astype(float) ** 2) < LEAST_ENERGY * energies[-1]:
+        table, clear = texture, _strongest(texture, usable, int(np.searchsorted(energies, energies[-1] / 2)) + 1)
+    normals = table[clear, NORMAL_X : NORMAL_Y + 1].astype(float)
+    spreads, axes = np.linalg.eigh(normals.T @ normals)
+    if spreads[0] >= PARALLEL * len(normals):
+        return table, clear
+    # Fainter edges beside parallel ones tell them from others, but only those that cross them can place them.
+    crossing = abs(texture[:, NORMAL_X : NORMAL_Y + 1] @ axes[:, 0]) > math.sin(TOLERANCE)
+    beside = _strongest(texture, usable, TEXTURE_MULTIPLE * len(normals))
+    return texture, beside | _strongest(texture, usable & crossing, len(normals))
+
+
+def _strongest(table: np.ndarray, among: np.ndarray, count: int) -> np.ndarray:
+    """A mask of the `count` strongest of some points."""
+    return among & (table[:, STRENGTH] >= np.sort(table[among, STRENGTH])[-count:].min(initial=np.inf))
 
 
 def _inner_points(edges: Edges) -> tuple[np.ndarray, np.ndarray]:

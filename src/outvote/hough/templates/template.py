@@ -18,7 +18,6 @@ from outvote.hough.templates.alignment import QUALITY, Outline, refine, validate
 from outvote.hough.templates.local_search import FINE_CELL, direction_map, search_around
 from outvote.hough.templates.outline import (
     LEAST_SAMPLES,
-    LOWEST_THRESHOLD,
     SAMPLE_SPACING,
     clear_points,
     sample_outline,
@@ -45,6 +44,10 @@ POSES_PER_PIXEL = 1000
 MOST_TRIALS = 10
 # The highest peaks of a scale, around which the search goes on if they fail. Each takes as long as ten alignments.
 SEARCHED_PEAKS = 4
+# The quality from which no pose nearby can be clearly better.
+CLEAR_QUALITY = 0.95
+# The share of an image's automatic threshold down to which a template's faint edges are sought in it.
+FAINTEST = 0.2
 # Steps of scale by which alignment may move a pose. Further on, another level of the template must judge it.
 MOST_DRIFT = 2.5
 # The share of a copy's radius and of its scale within which a copy at another level is the same one.
@@ -147,9 +150,7 @@ class ShapeTemplate:
         """Prepare a level. Its automatic threshold must not hide edges as faint as the template's."""
         automatic, wanted = edges.threshold or 0, FADING * self._faintest
         lowers = edges._picture and edges._picture.threshold is None and wanted < automatic
-        grid = grid_with_normals(
-            with_threshold(edges, max(wanted, LOWEST_THRESHOLD * automatic)) if lowers else edges, True
-        )
+        grid = grid_with_normals(with_threshold(edges, max(wanted, FAINTEST * automatic)) if lowers else edges, True)
         return Level(edges, grid, direction_map(grid.points, edges.shape))
 
     def _is_too_large(self, size: float, level: Edges) -> bool:
@@ -164,15 +165,18 @@ class ShapeTemplate:
         level, grid, directions = image
         own = min(self._levels, key=lambda each: abs(math.log(each.unit * size / level.unit)))
         samples = np.column_stack([own.points.real, own.points.imag, own.normals.real, own.normals.imag])
-        outline = Outline(samples, own.length, self._signed and level.has_gradients, min_coverage, np.empty((3, 5, 5)))
+        outline = Outline(samples, own.length, self._signed and level.has_gradients, min_coverage, np.empty((4, 5, 5)))
         zoom, patience = size / level.unit, int(MOST_TRIALS * (1 + math.prod(level.shape) / 1e6))
         poses = propose(grid.points, level.shape, own.r_table, zoom * rotations, zoom * self._radius, min_coverage)
         highest = poses[:SEARCHED_PEAKS].copy()
         refine(grid, outline, poses, self._radius, 1 / CELLS_PER_RADIUS, patience)
-        if len(failed := highest[poses[:SEARCHED_PEAKS, QUALITY] < min_coverage]):
-            search_around(directions, samples, failed, zoom * self._radius)
-            refine(grid, outline, failed, self._radius, FINE_CELL / (zoom * self._radius), len(failed))
-            poses = np.concatenate([poses, failed])
+        failed = highest[poses[:SEARCHED_PEAKS, QUALITY] < min_coverage]
+        # In a repeated pattern, a pose that fits but not wholly may be the neighbour of a copy.
+        loose = poses[(poses[:, QUALITY] >= min_coverage) & (poses[:, QUALITY] < CLEAR_QUALITY)][:SEARCHED_PEAKS]
+        if len(again := np.concatenate([failed, loose])):
+            search_around(directions, samples, again, zoom * self._radius)
+            refine(grid, outline, again, self._radius, FINE_CELL / (zoom * self._radius), len(again))
+            poses = np.concatenate([poses, again])
         stayed = abs(np.log(np.hypot(poses[:, 2], poses[:, 3]) / zoom)) < MOST_DRIFT * math.log(SCALE_STEP)
         return outline, poses[(poses[:, QUALITY] >= min_coverage) & stayed]
 
