@@ -18,6 +18,7 @@ plugins:
             filters: ["!^_", "!^family$"]
 nav:
   - index.md
+  - installing.md
   - gallery.md
   - Fitting:
       - fitting.md

@@ -1,4 +1,4 @@
-"""Time each command as a whole process, with an empty cache and with a full one, and print a Markdown table."""
+"""Time each command as a whole process, from an empty cache, and print a Markdown table. Install the wheel first."""
 
 import tempfile
 import time
@@ -10,7 +10,6 @@ import processes
 import outvote as ov
 from outvote.synthetic.drawings import drawing
 
-# In this order, and on one cache: each line compiles only what those before it did not.
 COMMANDS = [
     "--help",
     "fit homography matches.txt",
@@ -55,10 +54,7 @@ def main() -> None:
         for command in COMMANDS:
             first, later = (seconds(command.format(run=run), folder, folder / "cache") for run in range(2))
             print(f"| `outvote {command.partition(' -o')[0]}` | {first:.1f} | {later:.2f} |", flush=True)
-        took = seconds("warmup", folder, folder / "warmed")
-        needed, warmed = ({path.name for path in (folder / cache).iterdir()} for cache in ("cache", "warmed"))
-        print(f"\nFrom an empty cache, `outvote warmup` takes {took:.0f} s, and compiles {len(warmed):,} functions.")
-        print(f"It leaves {len(needed - warmed)} of the {len(needed)} that these commands need.")
+        print(f"\nThese commands compiled {len(list(folder.glob('cache/*')))} functions.")
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 MB is the process's peak. Errors are in the data's units or pixels: of the exact points for a fit, of the median
 true shape for a detector, and of the median camera for a model. For `select` it is 1 for a wrong choice, and for
-`depth` the share of pixels that are over 1 px off. `startup.py` times `demo` and `warmup`.
+`depth` the share of pixels that are over 1 px off. `startup.py` times `demo`.
 """
 
 import re
@@ -24,7 +24,7 @@ SCRIPTS = str(Path(processes.__file__).with_name("peer_scripts.py"))
 NOISE = 0.5
 TILE = 160  # pixels
 TRIANGLE = np.array([[-35, -30], [40, -10], [-10, 40]])
-START_UP = "Importing Numba and loading compiled code take some 0.3 s before any work; a peer's C++ needs neither."
+START_UP = "Importing outvote and loading its machine code take longer than importing the peer."
 REPORTING = "Beside starting later, outvote writes every file's residuals and covariance as JSON; the script does not."
 
 

@@ -1,6 +1,6 @@
 """Find geometry in data that is full of outliers.
 
-Names load on first use, so that importing the package is instant and does not start Numba.
+Names load on first use, so that importing the package is instant.
 """
 
 import lazy_loader

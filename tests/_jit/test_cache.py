@@ -1,10 +1,13 @@
-"""Each of these goes wrong silently with Numba's own cache."""
+"""The cache never gives stale or damaged code, and keeps no more than is used."""
 
 import os
 import subprocess
 import sys
+import time
 
 import pytest
+
+from outvote._jit import store
 
 CALLEE = """
 from outvote._jit import subkernel
@@ -58,6 +61,7 @@ class Project:
 
 @pytest.fixture
 def project(tmp_path):
+    pytest.importorskip("numba")
     return Project(tmp_path)
 
 
@@ -95,15 +99,15 @@ STAGES = """
 from outvote._jit import stage
 
 @stage
-def double(x: int):
+def double(x: int) -> int:
     return 2 * x
 
 @stage
-def quadruple(x: int):
+def quadruple(x: int) -> int:
     return double(double(x))
 
 @stage
-def sextuple(x: int):
+def sextuple(x: int) -> int:
     return quadruple(x) + double(x)
 """
 
@@ -112,10 +116,37 @@ def test_stages_find_each_other_whichever_process_compiled_them(project):
     (project.folder / "callee.py").write_text(STAGES)
     (project.folder / "main.py").write_text("import sys, callee; print(getattr(callee, sys.argv[1])(1))")
     assert project.run("quadruple") == ["4"]
-    oldest = min(project.files(), key=project.files().get)
     assert project.run("sextuple") == ["6"]
-    oldest.unlink()  # so that `double` comes back under another symbol
-    assert project.run("sextuple") == ["6"]
+    files = project.files()
+    (project.folder / "callee.py").write_text(STAGES.replace("2 * x", "3 * x"))
+    assert project.run("sextuple") == ["12"]
+    assert len(project.files()) == len(files) + 1  # its callers are not compiled again
+
+
+STRUCTS = """
+from outvote._jit import Struct, kernel, struct
+
+@struct
+class Inner(Struct):
+    {}: int
+    {}: int
+
+@struct
+class Outer(Struct):
+    inner: Inner
+
+@kernel
+def first(outer: Outer):
+    return outer.inner.a
+
+print(first(Outer(inner=Inner(a=1, b=2))))
+"""
+
+
+def test_a_changed_layout_of_a_nested_struct_is_noticed(project):
+    for order in "ab", "ba":
+        (project.folder / "main.py").write_text(STRUCTS.format(*order))
+        assert project.run() == ["1"]
 
 
 REMEMBERING = """
@@ -127,7 +158,7 @@ def trace():
     print("traced")
     return Formula({0: Variables.column(1)[0] * float(sys.argv[1])})
 
-print(Formula.remembered(sys.argv[1], trace)(np.array([[3.0]]))[0, 0])
+print(Formula.remembered("scaled", trace, lambda: sys.argv[1])(np.array([[3.0]]))[0, 0])
 """
 
 
@@ -138,7 +169,7 @@ def test_a_remembered_formula_is_traced_once_and_again_if_its_code_is_lost(tmp_p
 
     assert [run("2"), run("2"), run("5")] == [["traced", "6.0"], ["6.0"], ["traced", "15.0"]]
     for file in tmp_path.iterdir():
-        if b"Packed" in file.read_bytes():  # machine code
+        if b"Code" in file.read_bytes():  # machine code
             file.unlink()
     assert run("2") == ["traced", "6.0"]
 
@@ -150,7 +181,7 @@ from outvote._jit import kernel, stage
 from outvote._jit.signatures import F64_1D, Given
 
 @stage
-def first(values: Given[F64_1D]):
+def first(values: Given[F64_1D]) -> float:
     return values[0]
 
 @kernel
@@ -160,11 +191,11 @@ def twice(values: Given[F64_1D]):
 values = np.arange(1.0, 7.0)
 for name in sys.argv[1:]:
     print(*(globals()[name](view) for view in (values, values[::-2], np.broadcast_to(5.0, 3))))
-print(len(first.overloads))
 """
 
 
 def test_given_arrays_compile_once_whoever_calls_first(tmp_path):
+    pytest.importorskip("numba")
     (tmp_path / "given.py").write_text(GIVEN)
     expected = {"first": "1.0 6.0 5.0", "twice": "2.0 12.0 10.0"}
     for cache, order in enumerate([["first", "twice"], ["twice", "first"]]):
@@ -173,4 +204,36 @@ def test_given_arrays_compile_once_whoever_calls_first(tmp_path):
             output = subprocess.check_output(
                 [sys.executable, tmp_path / "given.py", *names], env=environment, text=True
             )
-            assert output.splitlines() == [*map(expected.get, names), "1"]
+            assert output.splitlines() == [*map(expected.get, names)]
+        assert len(list((tmp_path / str(cache)).iterdir())) == 2
+
+
+def test_another_version_has_other_keys(monkeypatch):
+    before = store.key_of("code")
+    monkeypatch.setattr(store, "VERSION", "0.0.1")
+    monkeypatch.setattr(store, "_toolchain", store._toolchain.__wrapped__)
+    assert store.key_of("code") != before
+
+
+def test_entries_that_nobody_uses_are_evicted_and_other_files_never(tmp_path, monkeypatch):
+    monkeypatch.setenv("OUTVOTE_CACHE_DIR", str(tmp_path))
+    unused, used, recent, new, users = map(store.key_of, "abcde")
+    for key in unused, used, recent:
+        store.save(key, "code")
+    (tmp_path / users).write_text("Only its name is like that of an entry.")
+    for key, days in (unused, 31), (used, 31), (recent, 29), (users, 31):
+        os.utime(tmp_path / key, (time.time() - days * 24 * 3600,) * 2)
+    assert store.load(used) == "code"
+    store._evict.cache_clear()  # as in a new process
+    store.save(new, "code")
+    assert {path.name for path in tmp_path.iterdir()} == {used, recent, new, users}
+
+
+def test_without_a_home_a_formula_is_compiled_all_the_same(monkeypatch):
+    def nobody(_):
+        raise KeyError
+
+    for name in "HOME", "XDG_CACHE_HOME", "OUTVOTE_CACHE_DIR":
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(pytest.importorskip("pwd"), "getpwuid", nobody)
+    assert store.cached(store.key_of("homeless"), lambda: "code") == "code"

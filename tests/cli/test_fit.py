@@ -123,8 +123,8 @@ def test_a_pipe_carries_only_data(folder):
     assert done.stdout.startswith("x,y,residual,label\n") and len(done.stdout.splitlines()) == 201
 
 
-def test_help_needs_no_numba():
-    code = "import sys; from outvote.cli.app import run; run(['--help']); sys.exit('numba' in sys.modules)"
+def test_help_loads_no_machine_code():
+    code = "import sys; from outvote.cli.app import run; run(['--help']); sys.exit('llvmlite' in sys.modules)"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.returncode == 0 and "verify" in done.stdout
 

@@ -8,9 +8,7 @@ import pytest
 @pytest.mark.skipif(not hasattr(os, "openpty"), reason="needs a pseudo-terminal")
 def test_a_terminal_is_told_of_compiling_once_and_a_pipe_never(tmp_path):
     script = tmp_path / "script.py"
-    script.write_text(
-        "from outvote._jit import kernel\n@kernel\ndef double(x: float | int):\n    return 2 * x\ndouble(1)"
-    )
+    script.write_text("from outvote._jit import Formula\nFormula({0: 1234.5})\nFormula({0: 5432.1})")
 
     def remarks(cache, channel):
         reader, writer = channel()

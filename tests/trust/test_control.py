@@ -62,8 +62,8 @@ def test_all_rows_of_a_large_input_count_and_none_is_copied():
     assert np.abs(scene.exact[0] @ fit.model.normal + fit.model.offset).mean() < 4 * 350_000**-0.5
 
 
-def test_importing_and_help_leave_numba_alone():
-    code = "import sys, outvote.cli.app as a; a.run(['--help']); sys.exit('numba' in sys.modules)"
+def test_importing_and_help_load_no_machine_code():
+    code = "import sys, outvote.cli.app as a; a.run(['--help']); sys.exit('llvmlite' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

@@ -1,4 +1,4 @@
-"""This package compiles Python to machine code. No other package imports Numba.
+"""This package turns Python into machine code, and loads that code. Only its `frontend` imports Numba.
 
 Loops are `kernel`s, which Numba compiles. Arithmetic that is the same for every point is a
 `Formula`: it is traced once, differentiated where needed, and runs on whole SIMD registers.

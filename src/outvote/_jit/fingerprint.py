@@ -2,16 +2,25 @@
 
 import functools
 import hashlib
+import os
+import sys
 from collections.abc import Iterator
+from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
+from outvote._jit.registers import LANES
+from outvote._jit.signatures import kinds_of, result_of
+from outvote._jit.structs import Struct
+from outvote._jit.subkernels import Subkernel
 
-def fingerprint(function: Any) -> str:
-    """Hash `function` with every function and constant that it reaches, in any file."""
-    reached, digests = [function], []
+
+def fingerprint(kernel: Subkernel) -> str:
+    """Hash a kernel with every function and constant that is compiled into it, from any file."""
+    reached = [kernel]
+    digests = [_front_end()]
     for member in reached:
         digest, callees = _digest(member)
         digests.append(digest)
@@ -20,19 +29,42 @@ def fingerprint(function: Any) -> str:
 
 
 @functools.cache
-def _digest(function: Any) -> tuple[bytes, list[Any]]:
-    """Return the hash of one function alone, and the kernels that it calls. Each of those is hashed only once."""
-    options = dict(getattr(function, "targetoptions", {}))
-    options["fastmath"] = sorted(options.get("fastmath") or ())
-    parts = [repr(sorted(options.items())), *_describe(getattr(function, "py_func", function), (), set())]
-    callees = list(dict.fromkeys(part for part in parts if not isinstance(part, str)))
-    text = "\n".join(part if isinstance(part, str) else f"{part.__module__}.{part.__name__}" for part in parts)
+def _front_end() -> bytes:
+    sources = [path.read_bytes() for path in sorted(Path(__file__).with_name("frontend").glob("*.py"))]
+    settings = sys.version_info[:2], os.environ.get("NUMBA_BOUNDSCHECK"), LANES
+    return hashlib.sha256(repr((sources, settings)).encode()).digest()
+
+
+@functools.cache
+def _digest(member: Subkernel) -> tuple[bytes, list[Subkernel]]:
+    """Return the hash of one function alone, and those that it calls. Each of them is hashed only once."""
+    parts = [_interface(member), *_describe(member.function, (), set())]
+    callees = list(dict.fromkeys(part for part in parts if not (isinstance(part, str) or part.is_called_by_address)))
+    text = "\n".join(part if isinstance(part, str) else _interface(part) for part in parts)
     return hashlib.sha256(text.encode()).digest(), callees
 
 
+@functools.cache
+def _interface(member: Subkernel) -> str:
+    """Describe what a caller must know of a function."""
+    result = result_of(member.function) if member.is_called_by_address else None
+    code = member.function.__code__
+    declared = type(member).__name__, member.__module__, member.__name__, code.co_varnames[: code.co_argcount]
+    return "\n".join([repr(declared), *_describe((tuple(member.signatures), result), (), set())])
+
+
+@functools.cache
+def _layout(cls: Any) -> str:
+    """Describe a struct, with those that it points to."""
+    fields = tuple((name, *kinds_of(annotation)) for name, annotation in cls.__annotations__.items())
+    return hashlib.sha256("\n".join([repr(cls), *_describe(fields, (), set())]).encode()).hexdigest()
+
+
 def _describe(value: Any, attributes: tuple[str, ...], seen: set[Any]) -> Iterator[Any]:
-    if hasattr(value, "py_func"):
+    if isinstance(value, Subkernel):
         yield value
+    elif isinstance(value, type):
+        yield _layout(value) if issubclass(value, Struct) else repr((value, getattr(value, "_fields", None)))
     elif isinstance(value, FunctionType):
         yield value.__name__
         if value not in seen and not value.__module__.startswith(("numpy", "numba")):

@@ -1,22 +1,30 @@
 """This module compiles traced arithmetic, and calls it from Python."""
 
+import hashlib
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import binding
-from numba.core.compiler_lock import global_compiler_lock
-from numba.core.registry import cpu_target
 
-from outvote._jit import store
+from outvote._jit import loader, shipped
 from outvote._jit.expression import Expression, Scalar
 from outvote._jit.intrinsics import evaluate
 from outvote._jit.kernels import kernel
-from outvote._jit.libraries import Packed
-from outvote._jit.lowering import SYMBOL, lower
+from outvote._jit.lowering import lower, specialize
 from outvote._jit.signatures import F64_1D, F64_2D, U8_2D
+from outvote._jit.targets import Target, host
 
-_libraries: dict[str, Any] = {}
+
+class Recording(NamedTuple):
+    """It holds what a wheel needs of the formulas that were traced: their IR by symbol, and their fields by name."""
+
+    texts: dict[str, str]
+    fields: dict[str, dict[str, Any]]
+
+
+# The build of a wheel sets this. Formulas are then only recorded, and cannot run.
+recording: Recording | None = None
 
 
 class Variables:
@@ -60,22 +68,41 @@ class Formula:
         self, rows: Mapping[int, Scalar], sums: Sequence[Scalar] = (), dtype: type = np.float64, narrowing: bool = False
     ) -> None:
         text = lower(rows, sums, dtype, narrowing)
-        self.key, self.dtype = store.key_of(text), dtype
+        self.symbol, self.dtype = "formula." + hashlib.sha256(text.encode()).hexdigest()[:32], dtype
         self.row_count, self.sum_count = max(rows, default=-1) + 1, len(sums)
-        self.address: int = _address(self.key, text)
+        if recording:
+            self.address, recording.texts[self.symbol] = 0, text
+        else:
+            self.address = loader.load(shipped.load(self.symbol) or _compiled(self.symbol, text))
 
     @classmethod
-    def remembered(cls, description: str, trace: Callable[[], "Formula"]) -> "Formula":
-        """Return what `trace` gives, cached on disk. The `description` must change whenever that result would."""
-        key, formula = store.key_of(description), cls.__new__(cls)
-        if fields := store.load(key):
-            vars(formula).update(fields, address=_address(fields["key"], None))
-        if not (fields and formula.address):
-            store.save(key, vars(formula := trace()))
+    def remembered(cls, name: str, trace: Callable[[], "Formula"], sources: Callable[[], str]) -> "Formula":
+        """Return what `trace` gives, from the wheel or the cache if they have it.
+
+        Within one version of the library, the `name` stands for one result. `sources` must notice any edit to it.
+        """
+        if recording:
+            recording.fields[name] = vars(formula := trace())
+            return formula
+        if fields := shipped.load(name):
+            return cls._restored(fields, shipped.load(fields["symbol"]))
+        from outvote._jit import store
+
+        key = store.key_of(f"{name} {sources()}")
+        if (fields := store.load(key)) and (code := store.load(store.key_of(fields["symbol"]))):
+            return cls._restored(fields, code)
+        store.save(key, vars(formula := trace()))
+        return formula
+
+    @classmethod
+    def _restored(cls, fields: dict[str, Any], code: loader.Code) -> "Formula":
+        formula = cls.__new__(cls)
+        vars(formula).update(fields, address=loader.load(code))
         return formula
 
     def __call__(self, table: np.ndarray, vectors: Any = (), known: Any = ()) -> np.ndarray:
         """Return the output rows for the columns of `table`, which may have any size."""
+        assert self.address, "A formula cannot run while a wheel is built."
         count, vectors = table.shape[1], np.array(vectors, dtype=float, ndmin=2, order="C")
         padded = np.full((len(table), -(-count // 16) * 16), np.nan, self.dtype)
         padded[:, :count] = table
@@ -98,26 +125,15 @@ def _run(address: int, known: F64_1D, vectors: F64_2D, table: U8_2D, count: int,
     evaluate(address, known, vectors, len(vectors), table, count, outputs, sums)
 
 
-@global_compiler_lock
-def _address(key: str, text: str | None) -> int:
-    """Return the address of the code with this key, loaded or else compiled from `text`, or zero with neither."""
-    if key not in _libraries:
-        if code := store.load(key):
-            _libraries[key] = cpu_target.target_context.codegen().unserialize_library(code.without_bitcode())
-        elif text is None:
-            return 0
-        else:
-            _libraries[key] = _compile(key, text.replace(SYMBOL, f"formula_{key}"))
-    return _libraries[key].get_pointer_to_function(f"formula_{key}")
+def generate(symbol: str, text: str, target: Target) -> loader.Code:
+    """Compile a formula's IR for a target."""
+    from outvote._jit import codegen
+
+    with loader.lock:
+        return codegen.generate(binding.parse_assembly(specialize(text, symbol, target.register_bytes)), symbol, target)
 
 
-def _compile(key: str, text: str) -> Any:
-    generator = cpu_target.target_context.codegen()
-    module = binding.parse_assembly(text)
-    module.triple, module.data_layout = binding.get_process_triple(), str(generator.target_data)
-    library = generator.create_library(key)
-    library.enable_object_caching()
-    library.add_llvm_module(module)
-    library.finalize()
-    store.save(key, Packed.of(library))
-    return library
+def _compiled(symbol: str, text: str) -> loader.Code:
+    from outvote._jit import store
+
+    return store.cached(store.key_of(symbol), lambda: generate(symbol, text, host()))

@@ -1,39 +1,39 @@
-"""This module adds what kernels need and Numba lacks: a call to a formula by its address, and a float's bits."""
+"""These functions give kernels what Numba lacks. They are declared here, and `frontend` generates their code."""
 
+from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
-from numba.core import cgutils, types
-from numba.extending import intrinsic
-
-WORD = ir.IntType(64)
+from outvote._jit.subkernels import Subkernel
 
 
-def _evaluate(_, address, known, vectors, vector_count, table, count, outputs, sums):  # type: ignore[no-untyped-def]
+class Intrinsic(Subkernel):
+    """It stands for the function of the same name in the front end."""
+
+
+def intrinsic(declaration: Callable[..., Any]) -> Any:
+    return Intrinsic(declaration)
+
+
+@intrinsic
+def evaluate(
+    address: int, known: Any, vectors: Any, vector_count: int, table: Any, count: int, outputs: Any, sums: Any
+) -> Any:
     """Run the formula at `address` on the first `count` columns of `table`, once for each vector.
 
     `Formula` describes the arguments. The engine calls every model this way, so it compiles once.
     """
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        def flatten(kind: Any, value: Any) -> list[Any]:
-            if not isinstance(kind, types.Array):
-                return [context.cast(builder, value, kind, types.int64)]
-            array = context.make_array(kind)(context, builder, value)
-            return [builder.ptrtoint(array.data, WORD), cgutils.unpack_tuple(builder, array.strides)[0]]
 
-        target, *words = [word for pair in zip(signature.args, values, strict=True) for word in flatten(*pair)]
-        function = ir.FunctionType(ir.VoidType(), [WORD] * len(words))
-        builder.call(builder.inttoptr(target, function.as_pointer()), words)
-
-    return types.void(address, known, vectors, vector_count, table, count, outputs, sums), generate
+@intrinsic
+def float_bits(value: float) -> Any:
+    """Return the bits of a float64 as an int64."""
 
 
-def _reinterpret(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    return builder.bitcast(values[0], context.get_value_type(signature.return_type))
+@intrinsic
+def float_from_bits(bits: int) -> Any:
+    """Undo `float_bits`."""
 
 
-evaluate: Any = intrinsic(_evaluate)
-float_bits: Any = intrinsic(lambda _, value: (types.int64(types.float64), _reinterpret))
-float_from_bits: Any = intrinsic(lambda _, bits: (types.float64(types.int64), _reinterpret))
-count_bits: Any = intrinsic(lambda _, whole: (whole(whole), lambda _, builder, __, values: builder.ctpop(values[0])))
+@intrinsic
+def count_bits(whole: int) -> Any:
+    """Return the number of set bits."""

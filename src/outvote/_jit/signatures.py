@@ -4,18 +4,17 @@ A parameter is an `int`, a `float`, a `bool`, a NumPy scalar type, an array name
 length, or a `NamedTuple` of such fields.
 
 A union compiles the kernel once for each member. A call converts numbers to the declared type, and raises `TypeError`
-for an array that does not match. The fields of a `NamedTuple` are never converted, so they must match exactly.
+for anything else that does not match. A stage also declares what it returns.
 """
 
+import ctypes
 import itertools
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from types import UnionType
 from typing import Annotated, Any, NamedTuple, TypeVar
 
-import numba
 import numpy as np
-from numba.core import types
 
 
 class Array(NamedTuple):
@@ -63,38 +62,69 @@ BOOL_2D = Annotated[np.ndarray, Array(np.bool_, 2)]
 # A caller's array, just as it was passed.
 Given = ReadOnly[Strided[Unaligned[T]]]
 
-SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
+
+class ArrayKind(NamedTuple):
+    """It holds all that an annotation says of an array."""
+
+    dtype: Any
+    ndim: int
+    is_read_only: bool
+    is_strided: bool
+    is_unaligned: bool
+
+
+class TupleKind(NamedTuple):
+    """It holds the kinds of a tuple's fields, and the class if it is a `NamedTuple`."""
+
+    fields: tuple[Any, ...]
+    named: Any = None
+
+
+SCALARS = {int: np.int64, float: np.float64, bool: np.bool_}
 
 
 def signatures_of(function: Callable[..., Any]) -> list[tuple[Any, ...]]:
-    """Return the Numba types of the arguments, for each combination that the annotations allow."""
+    """Return the kinds of the arguments, for each combination that the annotations allow."""
     code, annotations = function.__code__, function.__annotations__
     try:
-        return list(
-            itertools.product(*(types_of(annotations.get(name)) for name in code.co_varnames[: code.co_argcount]))
-        )
+        return _combinations([annotations.get(name) for name in code.co_varnames[: code.co_argcount]])
     except TypeError as error:
         raise TypeError(f"The kernel {function.__name__} must declare its signature: {error}") from None
 
 
-def types_of(annotation: Any) -> list[Any]:
-    """Return the Numba types that one annotation allows."""
-    if hasattr(annotation, "_numba_type_"):
-        return [annotation._numba_type_]
+def result_of(function: Callable[..., Any]) -> Any:
+    """Return the kind of result that a stage declares, which may be None."""
+    if "return" not in function.__annotations__:
+        raise TypeError(f"The stage {function.__name__} must declare what it returns.")
+    annotation = function.__annotations__["return"]
+    return None if annotation is None else kinds_of(annotation)[0]
+
+
+def kinds_of(annotation: Any) -> list[Any]:
+    """Return what an annotation allows. Each is a NumPy scalar type, a struct, an `ArrayKind` or a `TupleKind`."""
     origin, members = typing.get_origin(annotation), typing.get_args(annotation)
     if origin in (typing.Union, UnionType):
-        return [kind for member in members for kind in types_of(member)]
+        return [kind for member in members for kind in kinds_of(member)]
     if origin is Annotated and isinstance(array := members[1], Array):
-        element, read_only = numba.from_dtype(np.dtype(array.dtype)), "read-only" in members
-        layout: Any = "A" if "strided" in members else "C"
-        return [types.Array(element, array.ndim, layout, readonly=read_only, aligned="unaligned" not in members)]
+        return [ArrayKind(*array, "read-only" in members, "strided" in members, "unaligned" in members)]  # type: ignore
     if origin is tuple:
-        return [types.BaseTuple.from_types(fields) for fields in itertools.product(*map(types_of, members))]
+        return [TupleKind(fields) for fields in _combinations(members)]
     if isinstance(annotation, type) and issubclass(annotation, tuple) and hasattr(annotation, "_fields"):
-        combinations = itertools.product(*map(types_of, annotation.__annotations__.values()))
-        return [types.BaseTuple.from_types(fields, annotation) for fields in combinations]
-    if isinstance(annotation, type) and issubclass(annotation, np.generic):
-        return [numba.from_dtype(np.dtype(annotation))]
+        return [TupleKind(fields, annotation) for fields in _combinations(annotation.__annotations__.values())]
+    if isinstance(annotation, type) and issubclass(annotation, np.generic | ctypes.Structure):
+        return [annotation]
     if annotation in SCALARS:
         return [SCALARS[annotation]]
     raise TypeError(f"{annotation} is not a type that it can be compiled for.")
+
+
+def describe(kind: Any) -> str:
+    """Put a kind into words."""
+    if isinstance(kind, ArrayKind):
+        access, layout = "" if kind.is_read_only else "writable ", "" if kind.is_strided else "contiguous "
+        return f"{access}{layout}{np.dtype(kind.dtype)}[{kind.ndim}D]"
+    return f"({', '.join(map(describe, kind.fields))})" if isinstance(kind, TupleKind) else kind.__name__
+
+
+def _combinations(annotations: Iterable[Any]) -> list[tuple[Any, ...]]:
+    return list(itertools.product(*map(kinds_of, annotations)))

@@ -16,8 +16,8 @@ from outvote.consensus.data import intake
 from outvote.consensus.data.loading import FARTHEST
 from outvote.consensus.data.subsets import gather
 from outvote.consensus.estimate import Estimate, Status, Support
+from outvote.consensus.formulas.ahead import compile_ahead
 from outvote.consensus.formulas.evaluator import PROBE, Evaluator
-from outvote.consensus.formulas.registry import compile_ahead
 from outvote.consensus.runner import Runner
 from outvote.consensus.search import loransac
 from outvote.consensus.search.irls import irls

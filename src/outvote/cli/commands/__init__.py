@@ -1,7 +1,6 @@
 """One file a command, named after it.
 
-A file defines `command`, a Click command, and may define `warm_up()`, which runs the command's
-kernels on a small input. It reaches the library only inside functions, so that `--help` needs no Numba.
+A file defines `command`, a Click command. It reaches the library only inside functions, so that `--help` is quick.
 """
 
 import importlib

@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 import click
-import numpy as np
 
 import outvote as ov
 from outvote.cli import detecting
@@ -27,10 +26,3 @@ def command(image: Path, edge_map: bool, rows: Path | None, json: bool, plot: Pa
     found = ov.hough.circles(pixels, **settings)
     table = detecting.table_of(found, COLUMNS, "center_error", "size_error", "roundness")
     detecting.report(found, "circle", table, pixels, rows, json, plot)
-
-
-def warm_up() -> None:
-    image = ov.synthetic.drawing([ov.Circle(np.full(2, 64.0), 30)], (128, 128))
-    ov.hough.circles(image)
-    ov.hough.circles(image / 255)
-    ov.hough.circles(image > 140)

@@ -45,11 +45,3 @@ def command(
         output.print_table(*comparison.table())
         print(f"\n{comparison.legend}")
     output.finish(any(trial.fit for trial in comparison.trials))
-
-
-def warm_up() -> None:
-    """Compile every method's score and loss, and every sampler."""
-    (points,) = ov.synthetic.line().data
-    ov.compare(ov.Line, points)
-    for sampler in "prosac", "guided", "napsac":
-        ov.fit(ov.Line, points, method="ransac", sampler=sampler, quality=points[:, 0])

@@ -94,10 +94,3 @@ def write_map(path: Path, values: Any) -> None:
             np.save(stream, values)
         else:
             Image.fromarray(values).save(stream, "PPM" if ending == ".pfm" else "TIFF")
-
-
-def warm_up() -> None:
-    first, second = ov.synthetic.render_views()
-    for method in METHODS:
-        ov.stereo.depth_from_photos(first.image, second.image, first.K, method=method, features="corners")
-        ov.stereo.disparity(first.image, second.image, method=method)

@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 import click
-import numpy as np
 
 import outvote as ov
 from outvote.cli import detecting
@@ -26,7 +25,3 @@ def command(image: Path, edge_map: bool, rows: Path | None, json: bool, plot: Pa
     found = ov.hough.ellipses(pixels, **settings)
     table = detecting.table_of(found, COLUMNS, "center_error", "size_error", "angle_error", "roundness")
     detecting.report(found, "ellipse", table, pixels, rows, json, plot)
-
-
-def warm_up() -> None:
-    ov.hough.ellipses(ov.synthetic.drawing([ov.Circle(np.full(2, 64.0), 30)], (128, 128)))

@@ -29,8 +29,3 @@ def command(template: Path, image: Path, rows: Path | None, json: bool, plot: Pa
     found = shape.find(pixels, **settings)
     table = detecting.table_of(found, COLUMNS, "center_error", "size_error", "angle_error")
     detecting.report(found, "copy of the template", table, pixels, rows, json, plot, template=shape)
-
-
-def warm_up() -> None:
-    image = ov.synthetic.drawing([[(8, 8), (40, 12), (20, 40)]], (48, 48))
-    ov.hough.ShapeTemplate(image).find(image)

@@ -136,9 +136,3 @@ def _report(fit: "ov.Fit[Any]", file: Path, json: bool, alone: bool) -> None:
         output.print_fit(fit)
     elif fit.status != "invalid":
         print(f"{file}: {fit.reason}")
-
-
-def warm_up() -> None:
-    from outvote.cli.warming import warm_models
-
-    warm_models()

@@ -80,8 +80,3 @@ def _named_like(paths: list[Path], folder: Path) -> list[Path]:
     if missing := [path.name for path in paths if path.stem not in by_stem]:
         raise ValueError(f"{folder} has no mask for {missing[0]}.")
     return [by_stem[path.stem] for path in paths]
-
-
-def warm_up() -> None:
-    image = ov.synthetic.drawing([], (24, 24))
-    ov.hough.ImplicitShapeModel.train([image], [image]).detect(image)

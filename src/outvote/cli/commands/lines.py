@@ -32,10 +32,3 @@ def command(image: Path, edge_map: bool, rows: Path | None, json: bool, plot: Pa
             ov.plot.hough_lines(pixels, edges, votes, found, axes=figure.subplots(1, 3))
     table = detecting.table_of(found, COLUMNS, "center_error", "angle_error")
     detecting.report(found, "line", table, pixels, rows, json, None)
-
-
-def warm_up() -> None:
-    for size in (32, 32), (640, 480):
-        image = ov.synthetic.drawing([], size)
-        ov.hough.lines(image)
-        ov.hough.lines(image / 255, voting="full")

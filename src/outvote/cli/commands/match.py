@@ -57,11 +57,3 @@ def print_pair(pair: "ov.features.ImagePair") -> None:
     if pair.selection is not None and pair.selection.reason != pair.fit.reason:
         print(pair.selection.reason)
     output.print_fit(pair.fit)
-
-
-def warm_up() -> None:
-    """Compile both detectors, both relations, and matching from coarse to fine."""
-    first, second = (view.image for view in ov.synthetic.render_views())
-    ov.features.match(*ov.features.match_images(first, second).features, exact=True)
-    ov.features.match_images(first, first, features="corners")
-    ov.features.impsac(first, second, ov.Fundamental)

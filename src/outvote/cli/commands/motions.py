@@ -77,10 +77,3 @@ def _draw(path: Path, result: "ov.Segmentation", tracks: Any, frames: Iterator[A
     image, ahead = next(islice(frames, middle, None)), tracks[:, middle : middle + TRAIL + 1]
     with ov.plot.figure(path, size=(12, min(11.8 * image.shape[0] / image.shape[1], 12) + 0.4)) as figure:
         ov.plot.motions(result, np.where(np.isnan(ahead[:, :1]), np.nan, ahead), image=image, ax=figure.add_subplot())
-
-
-def warm_up() -> None:
-    """The tracker, and tracks of several frames and of two."""
-    ov.features.track(view.image for view in ov.synthetic.render_views(2, size=(160, 120), step=0.5))
-    for frames in 2, 6:
-        ov.segment_tracks(ov.synthetic.tracks(frames=frames).tracks)

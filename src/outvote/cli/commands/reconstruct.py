@@ -98,8 +98,3 @@ def _print_residuals(reference: "ov.reconstruction.Georeference") -> None:
         verdict = "  blunder, not used" if name in reference.blunders else ""
         lines[name] = f"east {east:+8.3f}  north {-south:+8.3f}  up {up:+8.3f}{verdict}"
     output.print_fields(lines)
-
-
-def warm_up() -> None:
-    """A small scene takes every stage."""
-    ov.reconstruction.reconstruct([view.image for view in ov.synthetic.render_views(3, size=(320, 240))])

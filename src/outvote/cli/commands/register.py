@@ -81,14 +81,3 @@ def _moved_table(rows: fitting.Rows, model: Any) -> "ov.io.Table":
         after *= np.linalg.norm(before, axis=1, keepdims=True) / (np.linalg.norm(after, axis=1, keepdims=True) + 1e-300)
         changed |= dict(zip(normals, after.T, strict=True))
     return with_values(table, changed)
-
-
-def warm_up() -> None:
-    """Register scans, and sparse points under each kind of map."""
-    import numpy as np
-
-    places = np.random.default_rng(0).uniform(-3, 3, (3000, 2))
-    hills = np.column_stack([places, np.sin(places[:, 0] ** 2 / 2) * np.cos(places[:, 1] + places[:, 0])])
-    ov.register(hills, hills)
-    for kind in ov.Rigid, ov.Similarity, ov.Affine:
-        ov.register(places[:30], places[:30], kind)

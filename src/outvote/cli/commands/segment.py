@@ -71,12 +71,3 @@ def report(result: "ov.Segmentation", json: bool, rows: Path | None) -> None:
             if result:
                 output.print_table(*result.table())
     output.finish(result)
-
-
-def warm_up() -> None:
-    """Compile the ways for few rows and for many, with merging and patches."""
-    for count in 100, 3000:
-        scene = ov.synthetic.combine([ov.synthetic.line(count, seed=seed) for seed in range(2)])
-        ov.segment(ov.Line, *scene.data, connected=True)
-    kinds, (points,) = [ov.Plane, ov.Sphere, ov.Cylinder, ov.Cone, ov.Torus], ov.synthetic.cone(2000, outliers=0).data
-    ov.export.to_json(ov.segment(kinds, points))

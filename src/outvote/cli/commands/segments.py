@@ -27,7 +27,3 @@ def command(image: Path, edge_map: bool, rows: Path | None, json: bool, plot: Pa
     found = ov.hough.segments(pixels, **settings)
     table = detecting.table_of(found, COLUMNS, "center_error", "size_error", "angle_error")
     detecting.report(found, "segment", table, pixels, rows, json, plot)
-
-
-def warm_up() -> None:
-    ov.hough.segments(ov.synthetic.drawing([[(8, 8), (120, 12), (20, 120)]], (256, 256)))

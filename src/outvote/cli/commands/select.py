@@ -55,9 +55,3 @@ def _report(selection: "ov.Selection") -> None:
     output.print_table(*selection.table())
     print()
     output.print_fit(selection.best)
-
-
-def warm_up() -> None:
-    """Compile the evidence for the relations between two views."""
-    kinds = [ov.Fundamental, ov.AffineFundamental, ov.Homography, ov.Affine, ov.QuadraticTransform]
-    ov.select(kinds, *ov.synthetic.affine().data, criterion="evidence")

@@ -63,12 +63,3 @@ def command(images: Sequence[Path], path: Path, kind: Any, scale: float, crop: b
         if size:
             print(f"Wrote {path}, {size[0]:,} × {size[1]:,} pixels.")
     output.finish(panorama)
-
-
-def warm_up() -> None:
-    """Two parts of one picture. Without OpenCV there is no stitching, and nothing to compile."""
-    from importlib.util import find_spec
-
-    if find_spec("cv2"):
-        image = ov.synthetic.render_views(1)[0].image
-        ov.panorama.stitch([image[:, :400], image[:, 240:]], crop=True)

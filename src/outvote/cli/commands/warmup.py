@@ -4,17 +4,22 @@ import time
 
 import click
 
-from outvote.cli import commands, output
+from outvote.cli import output
 
 
 @click.command()
 def command() -> None:
-    """Compile every model and command now, so that later calls need not.
+    """Load the code of every model and command, and compile any that is missing.
+
+    An installed outvote comes compiled, so only a source checkout needs this.
 
     Example: outvote warmup
     """
-    for name in commands.names():
-        if hasattr(module := commands.module(name), "warm_up"):
-            start = time.perf_counter()
-            module.warm_up()
-            output.note(f"{name}: ready after {time.perf_counter() - start:.1f} s")
+    from outvote._precompile import inventory
+
+    start = time.perf_counter()
+    kernels = inventory.kernels()
+    for kernel in output.progress(kernels, "Loading", len(kernels)):
+        kernel.load()
+    inventory.make_formulas()
+    output.note(f"Ready after {time.perf_counter() - start:.1f} s.")

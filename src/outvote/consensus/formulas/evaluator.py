@@ -44,7 +44,7 @@ class Evaluator:
 
     def correct(self, measured: np.ndarray, corrected: np.ndarray, vector: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the points nearest to `measured` on the tangent space at `corrected`, and their `linearize`."""
-        output, width = _correction(self._code)(np.vstack([measured, corrected]), vector, self._known), len(measured)
+        output, width = correction(self._code)(np.vstack([measured, corrected]), vector, self._known), len(measured)
         return output[:width], output[width:].reshape(self.family.codimension, 1 + self.family.freedoms, -1)
 
     def stepped(self, vector: np.ndarray, deltas: np.ndarray) -> np.ndarray:
@@ -72,7 +72,12 @@ def _step_in_place(step: int, known: F64_1D, rows: F64_2D, output: F64_2D) -> No
 
 
 @functools.lru_cache
-def _correction(code: Compiled) -> Formula:
+def correction(code: Compiled) -> Formula:
+    """Return the formula behind `Evaluator.correct`."""
+    return code._formula("correction", lambda: _trace_correction(code))
+
+
+def _trace_correction(code: Compiled) -> Formula:
     family = code.family
     noisy, (measured, corrected) = np.equal(family.units, 0), Variables.column(2 * family.width).reshape(2, -1)
     slopes = [gradient(value, list(corrected[noisy])) for value in family.residuals(code.model, corrected, code.known)]

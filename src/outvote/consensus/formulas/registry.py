@@ -23,11 +23,3 @@ def _shared(family: Family[Any]) -> Compiled:
     has_own_key = is_built_in(family) or "key" in vars(type(family))
     key = family.key if has_own_key else (type(family), arithmetic_of(family)), simpler
     return _by_key.get(key) or _by_key.setdefault(key, Compiled(family, simpler))
-
-
-def compile_ahead(family: Family[Any] | None) -> None:
-    """Compile every formula of a family and of its simpler ones, also those that few fits call for."""
-    while family is not None:
-        code = compiled(family)
-        _ = code.completion, code.twinning, code.plain_errors
-        family = family.simpler

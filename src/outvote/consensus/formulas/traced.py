@@ -87,7 +87,7 @@ class Compiled:
         """Tracing takes up to 0.1 s. It is spared for this library's families, whose whole source is known."""
         if not is_built_in(self.family):
             return trace()
-        return Formula.remembered(f"{_digest_of_sources()} {self.family.key} {name}", trace)
+        return Formula.remembered(f"{self.family.key} {name}", trace, _digest_of_sources)
 
     @cached_property
     def error(self) -> Scalar:
@@ -122,7 +122,7 @@ class Compiled:
     @cached_property
     def plain_errors(self) -> Formula:
         """These are like `errors`, but finite for points that are not plausible too."""
-        return Formula({0: self.error})
+        return self._formula("plain_errors", lambda: Formula({0: self.error}))
 
     @cached_property
     def parameters_after(self) -> Formula:

@@ -4,7 +4,6 @@ import functools
 from typing import NamedTuple
 
 import numpy as np
-import scipy
 
 from outvote.consensus.search import scoring
 from outvote.numerics import Scalar, sqrt, where
@@ -40,10 +39,12 @@ def marginalized_polynomial() -> tuple[float, ...]:
 
     The paper's weight, for four degrees of freedom, is an incomplete gamma function; the gain is its integral.
     """
+    import scipy.special  # here, since every fit imports this module
+
     shares = np.linspace(0, 1, 2001)
     weights = scipy.special.gammaincc(1.5, 3.64**2 / 2 * shares) - scipy.special.gammaincc(1.5, 3.64**2 / 2)
     gains = np.cumsum(weights[::-1])[::-1] / weights.sum()
-    return tuple(np.polyfit(shares, gains, 6).tolist())
+    return tuple(np.polyfit(shares, gains, 6).round(8).tolist())  # the same on any machine, as in the wheel
 
 
 def marginalized(error: Scalar, scale: Scalar, truncation: Scalar) -> Scalar:

@@ -1,0 +1,88 @@
+"""This module puts machine code into the process, and makes its entry points callable."""
+
+import ctypes
+import functools
+import importlib
+import pickle
+import threading
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from llvmlite import binding
+
+ENTRY = ".entry"  # follows a kernel's symbol in that of its entry point
+# Code names a Python object as "outvote:module:name", and one signature of a stage as "outvote:module:name:index".
+LINK = "outvote:"
+# The address of this symbol is the size of an object's header, which is larger in Python without the GIL.
+HEADER = "outvote.header"
+FASTCALL_WITH_KEYWORDS = 0x80 | 0x02
+
+# Whoever compiles or loads holds this.
+lock = threading.RLock()
+_addresses: dict[str, int] = {}
+
+
+class Code(NamedTuple):
+    """An object file defines `symbol`. Besides its `links`, it may use only the C library and Python's API."""
+
+    symbol: str
+    object_file: bytes
+    links: tuple[str, ...]
+
+
+class _MethodDefinition(ctypes.Structure):
+    _fields_ = [("name", ctypes.c_char_p), ("code", ctypes.c_void_p), ("flags", ctypes.c_int), ("doc", ctypes.c_char_p)]
+
+
+_definitions: list[_MethodDefinition] = []  # Python keeps only pointers to them
+_new_function = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)(
+    ("PyCFunction_NewEx", ctypes.pythonapi)
+)
+
+
+def load(code: Code) -> int:
+    """Load code, with the stages that it calls, and return the address of its symbol."""
+    with lock:
+        if code.symbol not in _addresses:
+            for link, address in [(link, _resolve(link)) for link in code.links]:
+                binding.add_symbol(link, address)
+            _engine().add_object_file(binding.ObjectFileRef.from_data(code.object_file))
+            _addresses[code.symbol] = _engine().get_function_address(code.symbol)
+        return _addresses[code.symbol]
+
+
+def entry_point(code: Code, name: str, otherwise: Callable[..., Any]) -> Callable[..., Any]:
+    """Return a built-in function that runs a kernel. It passes arguments that do not match on to `otherwise`."""
+    with lock:
+        load(code)
+        address = _engine().get_function_address(code.symbol + ENTRY)
+        _definitions.append(_MethodDefinition(name.encode(), address, FASTCALL_WITH_KEYWORDS))
+        return _new_function(ctypes.addressof(_definitions[-1]), otherwise, None)
+
+
+def link_to(value: Any) -> str:
+    """Return the symbol by which code refers to a class or a function at the top of a module."""
+    return f"{LINK}{value.__module__}:{value.__name__}"
+
+
+def raise_pickled(address: int, size: int) -> None:
+    """Raise what a kernel has reported, such as an index out of bounds. Entry points call this."""
+    kind, arguments, _ = pickle.loads(ctypes.string_at(address, size))
+    raise kind(*arguments)
+
+
+@functools.cache
+def _resolve(link: str) -> int:
+    _, module, name, *index = link.split(":")
+    value = getattr(importlib.import_module(module), name)
+    return load(value.code(int(index[0]))) if index else id(value)
+
+
+@functools.cache
+def _engine() -> binding.ExecutionEngine:
+    binding.check_jit_execution()
+    binding.initialize_native_target()
+    binding.initialize_native_asmprinter()
+    binding.add_symbol(HEADER, object.__basicsize__)
+    machine = binding.Target.from_triple(binding.get_process_triple()).create_target_machine(jit=True)
+    return binding.create_mcjit_compiler(binding.parse_assembly(""), machine)
