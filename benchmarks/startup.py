@@ -28,6 +28,7 @@ COMMANDS = [
     "stitch photos -o panorama.jpg",
     "reconstruct photos -o model-{run}",
     "demo -o demo-{run}",
+    "warmup",
 ]
 
 

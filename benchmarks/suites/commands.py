@@ -2,7 +2,7 @@
 
 MB is the process's peak. Errors are in the data's units or pixels: of the exact points for a fit, of the median
 true shape for a detector, and of the median camera for a model. For `select` it is 1 for a wrong choice, and for
-`depth` the share of pixels that are over 1 px off. `startup.py` times `demo`.
+`depth` the share of pixels that are over 1 px off. `startup.py` times `demo` and `warmup`.
 """
 
 import re
