@@ -61,3 +61,17 @@ def test_three_views_of_which_one_is_unrelated(view):
     data = list(ov.synthetic.trifocal().data)
     data[view] = np.random.default_rng(0).permutation(data[view])
     assert ov.fit(ov.Trifocal, *data).status == "no_model"
+
+
+def test_the_covariance_covers_the_truth_behind_a_lens_of_one_and_a_half_degrees():
+    camera, distances = ov.Camera.pinhole(39000, CENTER), []
+    for generator in map(np.random.default_rng, range(60)):
+        points = generator.uniform(-0.01, 0.01, (300, 3)) + (0, 0, 1)
+        rotation = Rotation.from_rotvec(generator.normal(0, 0.2, 3)).as_matrix()
+        translation = (0, 0, 1) - rotation[:, 2]
+        pixels = [generator.normal(camera.project(seen), 0.5) for seen in (points, points @ rotation.T + translation)]
+        if fit := ov.fit(ov.RelativePose.given(camera), *pixels):
+            truth = ov.RelativePose(rotation, translation / np.linalg.norm(translation))
+            variances, axes = np.linalg.eigh(fit.covariance)
+            distances.append(np.sum(((truth.parameters - fit.model.parameters) @ axes[:, -5:]) ** 2 / variances[-5:]))
+    assert len(distances) > 30 and np.mean(np.array(distances) < 11.07) > 0.85  # the 95% region of five freedoms

@@ -20,6 +20,14 @@ class Frame(NamedTuple):
     scale: np.ndarray
 
 
+class Box(NamedTuple):
+    """Two corners enclose the points, and `origin` is where their own coordinates are zero. All are in the frame."""
+
+    low: Vector
+    high: Vector
+    origin: Vector
+
+
 class Family(ABC, Generic[ModelType]):
     """All the models of one kind, and how to find one.
 
@@ -55,6 +63,8 @@ class Family(ABC, Generic[ModelType]):
     # How many inliers `twins` takes, and what it means for the user when a twin fits as well.
     twin_size = 0
     ambiguity = ""
+    # How many points `solve_usual` takes. With any, the family has a prior.
+    usual_size = 0
 
     @abstractmethod
     def solve(self, sample: Vector, known: Vector) -> Sequence[Vector]:
@@ -82,6 +92,14 @@ class Family(ABC, Generic[ModelType]):
 
     def twins(self, model: Vector, sample: Vector, known: Vector) -> Sequence[Vector]:
         """Optionally return separate models that might fit too, were all inliers like these `twin_size`."""
+        return []
+
+    def prior_residuals(self, model: Vector, box: Box, known: Vector) -> Sequence[Scalar]:
+        """With a `usual_size`, return how far `model` is from the usual ones, in standard deviations."""
+        return []
+
+    def solve_usual(self, sample: Vector, box: Box, known: Vector) -> Sequence[Vector]:
+        """With a `usual_size`, return the usual models through so many points."""
         return []
 
     def inverse_depth(self, model: Vector, point: Vector, known: Vector) -> Scalar:

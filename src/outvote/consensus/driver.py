@@ -13,7 +13,8 @@ from outvote.consensus.data.streaming import measure_source
 from outvote.consensus.formulas.summary import summarize
 from outvote.consensus.search.averaging import average_optima
 from outvote.consensus.search.loransac import SMALL_SAMPLE, begin, run_rounds
-from outvote.consensus.search.multistart import look_again
+from outvote.consensus.search.multistart import look_again, return_to_first
+from outvote.consensus.search.priors import is_ruled_out
 from outvote.consensus.search.refinement import refine_best, release_limits
 from outvote.consensus.search.scoring import measure
 from outvote.consensus.search.structures import prefer_largest, split_layers
@@ -85,9 +86,7 @@ def resume(space: Workspace, until: int, residuals: F64_1D, summary: F64_1D) -> 
         elif current == SIGNIFICANCE:
             event = _test_significance(space)
         elif current == DEGENERACY:
-            event = COLLAPSED if is_degenerate(space) else NO_EVENT
-            if _has_local_optima(space):
-                look_again(space)
+            event = _test_degeneracy(space)
         elif current == AMBIGUITY:
             if space.twinning.sample_size and not space.request.is_unrefined and is_ambiguous(space):
                 conclude(space, AMBIGUOUS)
@@ -172,6 +171,20 @@ def is_agreed_on(space: Workspace) -> bool:
     if not majority_false_alarms(data, space.spare, BLOB_SHARE * family.blob_thickness) < 0:
         return False
     return data.count <= 2 * FEW_POINTS or is_one_piece(space.spare, noise.resolution)
+
+
+@subkernel
+def _test_degeneracy(space: Workspace) -> int:
+    """The test may search on. If the many starts then lead elsewhere, the model there must pass it too."""
+    is_collapsed = is_degenerate(space, True)
+    if _has_local_optima(space) and look_again(space):
+        may_return = not is_collapsed and not is_ruled_out(space.data, space.kept_model)
+        is_collapsed = is_degenerate(space, False)
+        # Luck with a plane's many points, or a prior, must not outweigh a few true points off it.
+        if is_collapsed and may_return:
+            return_to_first(space)
+            is_collapsed = False
+    return COLLAPSED if is_collapsed else NO_EVENT
 
 
 @subkernel

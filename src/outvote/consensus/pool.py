@@ -64,8 +64,9 @@ def _workspace(code: Compiled, capacity: int) -> Workspace:
         simpler=code.simpler,
         completion=code.completion,
         twinning=code.twinning,
+        usual=code.usual,
         simpler_known=_array(state.MAX_KNOWN),
-        needs_known=bool(code.own.known_count or code.simpler.known_count),
+        needs_known=code.needs_known,
         center=_array(width),
         scale=_array(width),
         quality=_array(capacity),
@@ -80,7 +81,8 @@ def _workspace(code: Compiled, capacity: int) -> Workspace:
 
 
 def _largest(code: Compiled, name: str) -> int:
-    return max(getattr(family, name) for family in (code.own, code.simpler, code.completion, code.twinning))
+    families = code.own, code.simpler, code.completion, code.twinning, code.usual
+    return max(getattr(family, name) for family in families)
 
 
 def _scratch(code: Compiled, capacity: int) -> Scratch:
@@ -145,7 +147,7 @@ def _point_set(code: Compiled, capacity: int, grid: Grid, scratch: Scratch) -> P
         mismatches=_array(width, state.MISMATCHES + PADDING),
         model=_array(state.MAX_SIZE),  # `select` measures models of any other family here
         base=_array(state.MAX_SIZE),
-        loss=_array(3),
+        loss=_array(4),
         normal_equations=_array(state.normal_length(_largest(code, "freedoms"))),
         noise=Noise(),
         shortlist=_array(state.SHORTLIST, _largest(code, "size")),

@@ -171,8 +171,8 @@ class Runner:
     def _answer(self, event: int, residuals: np.ndarray) -> None:
         space, simpler = self.workspace, self.family.simpler
         if event == driver.NEEDS_KNOWN:
-            space.data.known[: space.family.known_count] = self.family.known(self.frame)
-            space.simpler_known[: space.simpler.known_count] = () if simpler is None else simpler.known(self.frame)
+            known, simpler_known = self.family.known(self.frame), () if simpler is None else simpler.known(self.frame)
+            space.data.known[: len(known)], space.simpler_known[: len(simpler_known)] = known, simpler_known
         elif event == driver.PAUSED:
             if time.perf_counter() >= self.deadline:
                 space.progress.stage, space.request.is_out_of_time = driver.REFINE, True

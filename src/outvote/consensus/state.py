@@ -76,6 +76,8 @@ class FamilyCode(Struct):
     step: int
     release: int  # zero unless the family has limits
     inverse_depth: int  # zero unless the family has one
+    prior_cost: int  # zero unless the family has a prior
+    prior_normal_equations: int
     to_model: int  # zero unless it is traced
     in_python: bool  # whether the formulas are callbacks
 
@@ -85,7 +87,7 @@ class FamilyCode(Struct):
     size: int
     freedoms: int
     codimension: int
-    known_count: int
+    known_count: int  # with a prior, its `Box` included
     sigmas_in_threshold: float
     pairings: int
     paired_from: int
@@ -194,7 +196,7 @@ class PointSet(Struct):
 
     model: F64_1D
     score: float  # of the model
-    loss: F64_1D  # see `scoring.set_loss`
+    loss: F64_1D  # see `scoring.set_loss`; last, the most bits that the family's prior charges
     normal_equations: F64_1D  # as summed last; see `normal_length`
     noise: Noise
     base: F64_1D  # the model that a solver starts from, if it completes one or finds its twins
@@ -262,6 +264,7 @@ class Workspace(Struct):
     simpler: FamilyCode
     completion: FamilyCode  # the family, with a solver that completes a simpler model
     twinning: FamilyCode  # the family, with a solver that gives a model's twins
+    usual: FamilyCode  # the family, with a solver for the models that its prior expects
     simpler_known: F64_1D
     needs_known: bool
 

@@ -66,7 +66,7 @@ def take_members(subset: PointSet, points: PointSet, weights: F32_1D) -> int:
 
 @subkernel
 def _set_squared_loss(points: PointSet, scale: float, truncation: float) -> None:
-    points.loss[0], points.loss[1], points.loss[2] = scale, truncation, 1.0
+    points.loss[0], points.loss[1], points.loss[2], points.loss[3] = scale, truncation, 1.0, 0.0
 
 
 @stage

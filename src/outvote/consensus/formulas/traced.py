@@ -1,6 +1,7 @@
 """A family's arithmetic is traced, and compiled to the machine code that the engine calls."""
 
 import hashlib
+import math
 from collections.abc import Callable, Hashable, Sequence
 from functools import cache, cached_property
 from pathlib import Path
@@ -10,9 +11,9 @@ import numpy as np
 
 from outvote._jit import Formula, Variables
 from outvote._jit.derivatives import at_zero, gradient
-from outvote._jit.expression import Scalar, in_order, sqrt, square, where
+from outvote._jit.expression import Scalar, in_order, log2, sqrt, square, where
 from outvote.consensus import state
-from outvote.consensus.contract import Family, Frame
+from outvote.consensus.contract import Box, Family, Frame
 from outvote.consensus.formulas.summary import Layout
 from outvote.consensus.search import scoring
 from outvote.consensus.state import FamilyCode
@@ -20,6 +21,10 @@ from outvote.numerics.probability import INLIER_SHARE, gaussian_quantile
 
 # Samples move by this many frame units, so that exact data in a special position still give a solver a solution.
 JITTER = 1e-12
+# A prior is a Cauchy distribution with a scale of this many standard deviations, since unusual models do occur.
+PRIOR_SCALE = 2.0
+# It is flat beyond this many standard deviations, so that it does not pull at a model that the data hold there.
+PRIOR_TRUNCATION = 5.0
 # The library's own formulas follow from the source of these layers.
 TRACED_LAYERS = "numerics", "geometry", "consensus", "models"
 # These members of a `FamilyCode` are the addresses of formulas, and these are copied from the family.
@@ -57,7 +62,9 @@ class Compiled:
     def __init__(self, family: Family[Any], simpler: "Compiled | None") -> None:
         self.family, self.width, self.simpler = family, family.width, ABSENT if simpler is None else simpler.own
         self.known_count = len(family.known(Frame(np.zeros(family.width), np.ones(family.width))))
-        self.known = Variables.known(self.known_count)
+        self.needs_known = self.known_count > 0 or (simpler is not None and simpler.known_count > 0)
+        known = Variables.known(self.known_count + 3 * family.width)
+        self.known, self.box = known[: self.known_count], Box(*known[self.known_count :].reshape(3, -1))
         self.model, self.delta = Variables.vector(family.size), Variables.vector(family.freedoms, start=family.size)
         self.point = Variables.column(family.width)
         self._check_limits()
@@ -120,6 +127,14 @@ class Compiled:
         return self.with_solver(twins, len(sample))
 
     @cached_property
+    def usual(self) -> FamilyCode:
+        if not self.family.usual_size:
+            return ABSENT
+        sample = self._sample(self.family.usual_size)
+        solve = self._formula("usual", lambda: _vectors(self.family.solve_usual(sample, self.box, self.known)))
+        return self.with_solver(solve, len(sample))
+
+    @cached_property
     def plain_errors(self) -> Formula:
         """These are like `errors`, but finite for points that are not plausible too."""
         return self._formula("plain_errors", lambda: Formula({0: self.error}))
@@ -139,8 +154,9 @@ class Compiled:
         sample = Variables.column(size * self.family.width)
         return (sample + JITTER * np.sin(np.arange(1.0, len(sample) + 1) ** 2)).reshape(size, -1)
 
-    def _linearize(self) -> list[list[Scalar]]:
-        residuals = self.family.residuals(self.stepped, self.point, self.known)
+    def _linearize(self, residuals: Sequence[Scalar] | None = None) -> list[list[Scalar]]:
+        """Return a row for each residual of the stepped model, by default those of a point."""
+        residuals = self.family.residuals(self.stepped, self.point, self.known) if residuals is None else residuals
         entries = [entry for value in residuals for entry in (value, *gradient(value, list(self.delta)))]
         return np.array(at_zero(entries, list(self.delta)), dtype=object).reshape(len(residuals), -1).tolist()
 
@@ -153,7 +169,16 @@ class Compiled:
         rows = np.array(
             [[where(counts, entry * root, 0.0) for entry in row] for row in self._linearize()], dtype=object
         )
-        return [rows[:, i] @ rows[:, j] for i in range(1, rows.shape[1]) for j in range(i + 1)]
+        return _packed(rows)
+
+    def _prior_cost(self) -> Scalar:
+        residuals = self.family.prior_residuals(self.model, self.box, self.known)
+        return _prior_loss(sum(map(square, residuals)))
+
+    def _prior_normal_equations(self) -> list[Scalar]:
+        rows = np.array(self._linearize(self.family.prior_residuals(self.stepped, self.box, self.known)), dtype=object)
+        error = rows[:, 0] @ rows[:, 0]
+        return _packed(rows * sqrt(gradient(_prior_loss(error), [error])[0]))
 
     def with_solver(self, solve: Formula, sample_size: int) -> FamilyCode:
         """Return a new description of this family, whose samples go to `solve`."""
@@ -173,7 +198,7 @@ class Compiled:
             in_python=self.in_python,
             sample_size=sample_size,
             roots=roots,
-            known_count=self.known_count,
+            known_count=self.known_count + (3 * family.width if family.usual_size else 0),
             sigmas_in_threshold=gaussian_quantile(family.codimension, INLIER_SHARE),
             places=np.array([(place.start, place.stop) for place in family.places], np.int64),
             units=np.array(family.units, np.int64),
@@ -181,6 +206,11 @@ class Compiled:
         if family.has_depth:
             code.inverse_depth = self._formula(
                 "depth", lambda: Formula({0: family.inverse_depth(self.model, self.point, self.known)})
+            ).address
+        if family.usual_size:
+            code.prior_cost = self._formula("prior", lambda: _vectors([self._prior_cost()])).address
+            code.prior_normal_equations = self._formula(
+                "prior_normal", lambda: _vectors(self._prior_normal_equations())
             ).address
         if family.has_limits:
             code.release = self._formula("release", lambda: _vectors([family.release(self.model, self.known)])).address
@@ -213,6 +243,8 @@ def arithmetic_of(family: Family[Any]) -> Hashable:
         family.release(model, known),
         family.inverse_depth(model, rows[0], known),
         family.twins(model, rows[: family.twin_size], known) if family.twin_size else (),
+        family.prior_residuals(model, Box(*rows[-3:]), known),
+        family.solve_usual(rows[: family.usual_size], Box(*rows[-3:]), known),
         family.complete(Variables.vector(family.simpler.size), rows[: family.completion_size], known)
         if family.simpler
         else (),
@@ -223,7 +255,7 @@ def arithmetic_of(family: Family[Any]) -> Hashable:
     steps = [(node.operation, node.detail, [names.get(one, one) for one in node.operands]) for node in names]
     stated = [
         getattr(family, name)
-        for name in (*PROPERTIES, "sample_size", "has_limits", "has_depth", "inputs", "places", "units")
+        for name in (*PROPERTIES, "sample_size", "usual_size", "has_limits", "has_depth", "inputs", "places", "units")
     ]
     return repr((steps, [names.get(value, value) for value in values], stated))
 
@@ -233,6 +265,17 @@ def _digest_of_sources() -> str:
     package = Path(__file__).parents[2]
     files = [file for layer in TRACED_LAYERS for file in sorted((package / layer).rglob("*.py"))]
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+
+
+def _prior_loss(error: Scalar) -> Scalar:
+    """Return a truncated Cauchy loss from 0 to 1, given a squared distance in standard deviations."""
+    most = math.log2(1 + (PRIOR_TRUNCATION / PRIOR_SCALE) ** 2)
+    return where(error < PRIOR_TRUNCATION**2, log2(1 + error * (1 / PRIOR_SCALE**2)) * (1 / most), 1.0)
+
+
+def _packed(rows: np.ndarray) -> list[Scalar]:
+    """Return the normal equations of weighted residuals, each followed by its derivatives."""
+    return [rows[:, i] @ rows[:, j] for i in range(1, rows.shape[1]) for j in range(i + 1)]
 
 
 def _vectors(roots: Sequence[Any]) -> Formula:

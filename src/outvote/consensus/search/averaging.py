@@ -1,4 +1,4 @@
-"""Optima that lie close by and fit about as well are averaged, as a posterior mean would be.
+"""A rugged score has many optima close together. Their mean leads to a central one, as a posterior mean would.
 
 Real errors are correlated, so a score is taken to be uncertain by a bit times the root of the inliers' number.
 """
@@ -9,25 +9,51 @@ import numpy as np
 
 from outvote._jit import stage, subkernel
 from outvote.consensus.data.subsets import copy
-from outvote.consensus.search.irls import apply_formula, linearize, propose_step, solve_normal_equations
-from outvote.consensus.search.multistart import DISTANT, accept_moved, distance, set_comparing_loss
-from outvote.consensus.search.scoring import score
+from outvote.consensus.search.irls import POLISH_STEP, apply_formula, irls
+from outvote.consensus.search.multistart import BEST_TOLERANCE, DISTANT, PRIOR_SHARE, distance, set_comparing_loss
+from outvote.consensus.search.priors import add_prior
+from outvote.consensus.search.refinement import FINAL_STEPS, record_as_refined
+from outvote.consensus.search.scoring import score, set_loss
 from outvote.consensus.state import PointSet, Workspace
+from outvote.consensus.verify.noise import estimate_best_noise
 from outvote.numerics import cholesky
 
-# A direction with less than this share of the curvature runs along a valley.
-VALLEY_DAMPING = 1e-3
+# Noise that calls for a loss scale of fewer median residuals than this has a heavy tail. The scale is then one median,
+HEAVY_TAIL = 3.0
+# and the loss is truncated at this many, which leaves it smoother than the one that compares optima.
+HEAVY_TRUNCATION = 12.0
 # This step shows how the model's vector changes with each freedom.
 NUDGE = 1e-5
 
 
 @stage
 def average_optima(space: Workspace) -> None:
-    """Move the best model to the weighted mean of itself and the optima near it, if that still fits."""
-    data, size, mean, trial = space.data, space.family.size, space.mean_model, space.data.scratch.trial_model
+    """Refine the best model for the last time, from the mean of the optima near it if that fits about as well."""
+    data, noise, size = space.data, space.data.noise, space.family.size
+    _write_mean(space)
+    scale, truncation = noise.loss_scale, noise.truncation
+    if scale < HEAVY_TAIL * noise.median:
+        scale, truncation = noise.median, HEAVY_TRUNCATION * noise.median
+    bit = 2 * noise.median**2 / (noise.median**2 + scale**2)  # a wider loss gains fewer bits from the same step
+    set_loss(data, scale, truncation, PRIOR_SHARE * space.progress.uses_priors)
+    add_prior(space, bit)
+    least = score(data, data.model) - 2 * bit * math.sqrt(noise.support)
+    copy(space.kept_model, data.model, size)
+    for _ in range(2):
+        _step_towards(data, space.mean_model)
+    irls(data, 2 * FINAL_STEPS, BEST_TOLERANCE * bit, POLISH_STEP)
+    if not data.score > least:
+        copy(data.model, space.kept_model, size)
+        irls(data, 2 * FINAL_STEPS, BEST_TOLERANCE * bit, POLISH_STEP)
+    record_as_refined(space, scale, truncation)
+    estimate_best_noise(space)
+
+
+@subkernel
+def _write_mean(space: Workspace) -> None:
+    data, size, mean = space.data, space.family.size, space.mean_model
     set_comparing_loss(space)
     best, uncertainty, total = score(data, data.model), math.sqrt(data.noise.support), 1.0
-    copy(space.kept_model, data.model, size)
     copy(mean, data.model, size)
     for optimum in space.optima[: space.progress.optimum_count]:
         if distance(optimum, data.model, size) < DISTANT:
@@ -39,18 +65,6 @@ def average_optima(space: Workspace) -> None:
             total += weight
     for entry in range(size):
         mean[entry] /= total
-    for _ in range(2):
-        _step_towards(data, mean)
-    # The mean of a curved valley lies off its floor. Damped steps go back down, and hardly move along it.
-    for _ in range(2):
-        linearize(data)
-        solve_normal_equations(data, VALLEY_DAMPING)
-        propose_step(data, 1.0)
-        copy(data.model, trial, size)
-    if score(data, data.model) > best - 2 * uncertainty:
-        accept_moved(space)
-    else:
-        copy(data.model, space.kept_model, size)
 
 
 @subkernel

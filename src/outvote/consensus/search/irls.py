@@ -43,6 +43,11 @@ def sum_normal_equations(points: PointSet, formula: int) -> None:
     """Sum them at the model, with the weights that the points have."""
     coordinates, sums = points.coordinates, points.normal_equations
     evaluate(formula, points.known, points.model, 1, coordinates, points.count, points.weights, sums)
+    if points.loss[3]:
+        outputs, freedoms = points.scratch.solutions, points.family.freedoms
+        evaluate(points.family.prior_normal_equations, points.known, points.model, 1, coordinates, 1, outputs, sums)
+        for entry in range(freedoms * (freedoms + 3) // 2):
+            sums[entry] += points.loss[3] * outputs[entry, 0]
 
 
 @stage

@@ -15,11 +15,11 @@ from outvote.consensus.search.irls import (
     POLISH_POINTS,
     POLISH_STEP,
     irls,
-    linearize,
     solve_normal_equations,
 )
 from outvote.consensus.search.preemption import sample_round
-from outvote.consensus.search.refinement import FINAL_STEPS, record_refinement
+from outvote.consensus.search.priors import add_prior, is_unusual
+from outvote.consensus.search.refinement import FINAL_STEPS, record_as_refined
 from outvote.consensus.search.scoring import measure, score, set_loss
 from outvote.consensus.state import BATCH, PointSet, Workspace
 from outvote.consensus.verify.noise import estimate_best_noise
@@ -28,6 +28,7 @@ from outvote.numerics import cholesky
 # A model whose freedoms have a smaller standard deviation than this, about in radians, has one optimum.
 CERTAIN = 0.002
 # The starts come in turn from samples of the inliers, from the model's twins, and from samples of all points.
+# A family with a prior solves the inliers' samples for its usual models.
 FROM_INLIERS, FROM_TWINS, FROM_ALL = range(3)
 ROUNDS = (FROM_INLIERS, FROM_TWINS, FROM_ALL, FROM_INLIERS)
 # A round has this many starts.
@@ -48,11 +49,12 @@ DISTANT = 0.3
 
 
 @stage
-def look_again(space: Workspace) -> None:
-    """Improve the best model from many starts, unless the data pin it down."""
+def look_again(space: Workspace) -> bool:
+    """Improve the best model from many starts, unless the data pin it down. Say whether it is now a distant one."""
     data = space.data
-    if data.noise.is_exact or not (_deviation(space) > CERTAIN or _has_distant_start(space)):
-        return
+    if data.noise.is_exact or not (is_unusual(space) or _deviation(space) > CERTAIN or _has_distant_start(space)):
+        return False
+    copy(space.kept_model, data.model, space.family.size)
     count = 0
     for source in ROUNDS:
         set_comparing_loss(space)
@@ -64,9 +66,18 @@ def look_again(space: Workspace) -> None:
         if source == FROM_ALL and _all_agree(space, count):
             break
     set_comparing_loss(space)
-    irls(data, 2 * FINAL_STEPS, BEST_TOLERANCE, POLISH_STEP)
+    irls(data, FINAL_STEPS // 2, BEST_TOLERANCE, POLISH_STEP)
     space.progress.optimum_count = count
     _keep_distant_optimum(space)
+    accept_moved(space)
+    return distance(space.kept_model, data.model, space.family.size) > DISTANT
+
+
+@subkernel
+def return_to_first(space: Workspace) -> None:
+    """Undo `look_again`."""
+    copy(space.data.model, space.kept_model, space.family.size)
+    space.progress.optimum_count, space.progress.has_distant_optimum = 0, False
     accept_moved(space)
 
 
@@ -75,15 +86,14 @@ def set_comparing_loss(space: Workspace) -> None:
     """Score the data as optima are compared."""
     median = space.data.noise.median
     set_loss(space.data, median, TRUNCATION * median, PRIOR_SHARE * space.progress.uses_priors)
+    add_prior(space, 1.0)
 
 
 @stage
 def accept_moved(space: Workspace) -> None:
     """Make the best model the refined one, just where it is."""
     median = space.data.noise.median
-    set_loss(space.data, median, TRUNCATION * median, 0.0)
-    linearize(space.data)
-    record_refinement(space, median, TRUNCATION * median)
+    record_as_refined(space, median, TRUNCATION * median)
     estimate_best_noise(space)
 
 
@@ -120,19 +130,22 @@ def _has_distant_start(space: Workspace) -> bool:
 def _draw_starts(space: Workspace, source: int) -> PointSet:
     """Return the points whose shortlist holds the starts."""
     data, median = space.data, space.data.noise.median
-    points, score, loss_scale = data if source == FROM_ALL else space.local, data.score, data.loss[0]
+    points, score = data if source == FROM_ALL else space.local, data.score
     if source != FROM_ALL:
         measure(data, data.model)
         take_by_error(points, data, 0.0, (2 * TRUNCATION * median) ** 2, POLISH_POINTS)
     if source == FROM_TWINS and space.twinning.sample_size:
         points.family = space.twinning
         copy(points.base, data.model, data.family.size)
+    elif source != FROM_ALL and space.usual.sample_size:
+        points.family = space.usual
     widening = ROUGH_WIDENING * (3 if source == FROM_TWINS else 1)
     set_loss(points, widening * median, widening * TRUNCATION * median, data.loss[2])
     points.score, points.shortlist_scores[:] = 0.0, 0.0
     if points.count > points.family.sample_size:
         sample_round(points, 2 * BATCH if source == FROM_ALL else BATCH, STARTS)
-    data.score, data.loss[0], data.loss[1] = score, loss_scale, TRUNCATION**2 * loss_scale
+    set_comparing_loss(space)
+    data.score = score
     return points
 
 
@@ -145,6 +158,7 @@ def _descend_from(space: Workspace, origin: PointSet, count: int) -> int:
             break
         measure(data, origin.shortlist[place])
         take_by_error(near, data, 0.0, 16 * data.loss[1], POLISH_POINTS)
+        near.loss[3] *= min(near.count / data.noise.support, 1.0)  # the prior keeps its share
         copy(near.model, origin.shortlist[place], size)
         irls(near, FINAL_STEPS, START_TOLERANCE, POLISH_STEP)
         copy(space.optima[count], near.model, size)

@@ -4,7 +4,7 @@ import math
 
 from outvote._jit import kernel, stage
 from outvote.consensus.data.subsets import copy
-from outvote.consensus.search.irls import apply_formula, irls
+from outvote.consensus.search.irls import apply_formula, irls, linearize
 from outvote.consensus.search.scoring import set_loss
 from outvote.consensus.state import Workspace
 from outvote.consensus.verify.nfa import test_best
@@ -59,6 +59,14 @@ def record_refinement(space: Workspace, loss_scale: float, truncation: float) ->
     progress = space.progress
     progress.final_loss_scale, progress.final_truncation, progress.is_refined = loss_scale, truncation, True
     copy(space.final_normal_equations, space.data.normal_equations, len(space.final_normal_equations))
+
+
+@stage
+def record_as_refined(space: Workspace, loss_scale: float, truncation: float) -> None:
+    """Do that for the best model just where it is, by the data alone."""
+    set_loss(space.data, loss_scale, truncation, 0.0)
+    linearize(space.data)
+    record_refinement(space, loss_scale, truncation)
 
 
 @stage

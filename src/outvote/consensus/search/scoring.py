@@ -42,6 +42,7 @@ def formulas(gain: Gain) -> tuple[Formula, Formula]:
 def set_loss(points: PointSet, scale: float, truncation: float, prior_share: float) -> None:
     """Score at these distances from now on. The prior weights count for a share from 0 to 1."""
     points.loss[0], points.loss[1], points.loss[2] = scale * scale, truncation * truncation, prior_share
+    points.loss[3] = 0.0
 
 
 @subkernel
@@ -62,7 +63,15 @@ def score(points: PointSet, model: np.ndarray) -> float:
     measure(points, model)
     sums = points.scratch.sums
     evaluate(points.family.weigh, points.loss, model, 1, points.errors_and_priors, points.count, points.weights, sums)
-    return sums[0]
+    return sums[0] - (points.loss[3] * prior_cost(points, model) if points.loss[3] else 0.0)
+
+
+@subkernel
+def prior_cost(points: PointSet, model: np.ndarray) -> float:
+    """Return what the family's prior charges for `model`, from 0 for a usual one to 1."""
+    outputs = points.scratch.solutions
+    evaluate(points.family.prior_cost, points.known, model, 1, points.coordinates, 1, outputs, points.scratch.sums)
+    return outputs[0, 0]
 
 
 @stage

@@ -15,6 +15,9 @@ from outvote.numerics.probability import region_widening
 UNDETERMINED = 1e-13
 # With this many degrees of freedom, sigma's own uncertainty widens a region by about 1% at most.
 AMPLE_REDUNDANCY = 500
+# The error of a relation between views is not linear in a step. So the two largest errors, in radians, also cause
+# one as large as their product in any direction, whose variance is taken this many times.
+BENDING = 2.0
 
 
 @dataclass(slots=True)
@@ -55,7 +58,9 @@ class Curvature:
             else inverse @ packed[np.arange(freedoms) * np.arange(3, freedoms + 3) // 2]
         )
         widening = region_widening(freedoms, round(redundancy)) if redundancy < AMPLE_REDUNDANCY else 1.0
-        return inverse * (widening * scatter / slope**2 * (density @ weights)) + np.outer(left, left)
+        factor = widening * scatter / slope**2 * (density @ weights)
+        bent = BENDING * np.prod(np.minimum(factor / values[:2], 1.0)) if self.family.pairings else 0.0
+        return inverse * factor + bent * np.eye(freedoms) + np.outer(left, left)
 
     def covariance(self) -> np.ndarray:
         """Return the covariance of the `parameters` of the model as users see it."""

@@ -82,11 +82,17 @@ def probe(space: Workspace, family: FamilyCode, known: F64_1D, threshold: float,
     return True
 
 
-@subkernel
-def is_degenerate(space: Workspace) -> bool:
+@stage
+def is_degenerate(space: Workspace, may_search: bool) -> bool:
     """Say whether the best model is no more than a simpler one, which is then the rival's `base`."""
-    has_rival = probe(space, space.simpler, space.simpler_known, space.data.noise.threshold, WORTH_TESTING)
-    return has_rival and not stands_off_rival(space, space.data.noise.threshold) and not _spreads_away(space)
+    threshold = space.data.noise.threshold
+    if not probe(space, space.simpler, space.simpler_known, threshold, WORTH_TESTING):
+        return False
+    if may_search:
+        stands_off = stands_off_rival(space, threshold)
+    else:
+        stands_off = support_off_rival(space, threshold, space.completion.sample_size) > 0
+    return not stands_off and not _spreads_away(space)
 
 
 @subkernel

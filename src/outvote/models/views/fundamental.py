@@ -6,8 +6,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from outvote.consensus.contract import Frame, Model
+from outvote.consensus.contract import Box, Frame, Model
 from outvote.geometry.points import homogeneous
+from outvote.models.poses.five_point import essential_matrices
 from outvote.models.views.homography import Homography
 from outvote.models.views.two_views import (
     TwoViewFamily,
@@ -16,6 +17,7 @@ from outvote.models.views.two_views import (
     least_singular_vector,
     rays,
 )
+from outvote.models.views.usual_cameras import guessed_cameras, unusualness
 from outvote.numerics import (
     Scalar,
     Vector,
@@ -25,6 +27,7 @@ from outvote.numerics import (
     only_if,
     sampson_residuals,
     unit,
+    where,
 )
 from outvote.numerics.conics import longest, singular_members
 
@@ -59,6 +62,7 @@ class FundamentalFamily(TwoViewFamily[Fundamental]):
     sample_size, size, freedoms, codimension = 7, 9, 7, 1
     budget, traces_to_model = 20_000, True
     simpler, completion_size = Homography.family, 2
+    usual_size = 5
     degeneracy = "one homography explains them, so the scene is flat or the camera only turned or stood still"
 
     def solve(self, sample: Vector, known: Vector) -> Sequence[Vector]:
@@ -72,6 +76,17 @@ class FundamentalFamily(TwoViewFamily[Fundamental]):
         homography = simpler.reshape(3, 3)
         epipole = cross(*(cross(homography @ first, second) for first, second in map(rays, sample)))
         return [only_in_front(unit(np.array([cross(epipole, column) for column in homography.T]).T), sample)]
+
+    def solve_usual(self, sample: Vector, box: Box, known: Vector) -> Sequence[Vector]:
+        """Run the five-point algorithm with guessed cameras. Unlike seven points, five may lie on one plane."""
+        cameras = where(sample[0, 0] < sample[1, 0], *guessed_cameras(box))  # half of the samples take each guess
+        inverses = [cofactors(camera).T for camera in cameras]
+        first, second = ([unit(inverses[view] @ rays(match)[view]) for match in sample] for view in range(2))
+        matrices = [unit(inverses[1].T @ matrix @ inverses[0]) for matrix in essential_matrices(first, second)]
+        return [only_in_front(matrix, sample) for matrix in matrices]
+
+    def prior_residuals(self, model: Vector, box: Box, known: Vector) -> Sequence[Scalar]:
+        return list(unusualness(model.reshape(3, 3), box))
 
     def residuals(self, model: Vector, point: Vector, known: Vector) -> Sequence[Scalar]:
         first, second = rays(point)
