@@ -52,6 +52,17 @@ def test_a_motion_that_hides_the_focal_length_is_degenerate(motion, seed):
     assert ov.fit(FAMILY, *views(seed=seed, **motion).data).status == "degenerate"
 
 
+def test_no_other_lens_fits_as_well_as_one_that_is_ok():
+    def squares(scene, focal):
+        family = ov.RelativePose.given(ov.Camera.pinhole(focal, MIDDLE))
+        return np.sum(ov.fit(family, *scene.data, threshold=100).residuals ** 2) / 4**2
+
+    scenes = [views(seed=seed, outliers=0, noise=4, turn=(2, -5, 1)) for seed in range(20)]
+    found = [(scene, fit.model.focal_length) for scene in scenes if (fit := ov.fit(FAMILY, *scene.data))]
+    leads = [min(squares(scene, 1.5 * f), squares(scene, f / 1.5)) - squares(scene, f) for scene, f in found]
+    assert leads and min(leads) > 6
+
+
 def test_the_principal_point_must_be_given():
     with pytest.raises(TypeError, match="principal_point"):
         ov.fit(ov.RelativePoseAndFocal, *views().data)
