@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from outvote.geometry import Camera
+from outvote.io.colmap_database import HALF_PIXEL
 from outvote.io.files import PathLike, atomic_write
 from outvote.reconstruction.result import Reconstruction, View
 
-HALF_PIXEL = 0.5  # COLMAP's origin is the corner of the top-left pixel, and ours is its centre
 PINHOLE, OPENCV, OPENCV_FISHEYE, FULL_OPENCV = 1, 4, 5, 6
 # Since version 3.12, COLMAP takes the poses from these files if they are there. Without them it reads images.bin.
 RIG_FILES = "frames.bin", "rigs.bin"

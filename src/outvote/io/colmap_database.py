@@ -12,6 +12,7 @@ import numpy as np
 
 from outvote.io.files import PathLike, protect
 
+HALF_PIXEL = 0.5  # COLMAP's origin is the corner of the top-left pixel, and ours is its centre
 IMAGE_IDS = 2**31 - 1  # a pair's id is IMAGE_IDS * the lower image id + the higher one
 # Images whose keypoints stay in memory. With 8,000 keypoints each, that is 64 MB.
 IMAGES_IN_MEMORY = 1024

@@ -6,9 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from outvote.geometry.cameras import Camera
-from outvote.io.colmap_database import View
+from outvote.io.colmap_database import HALF_PIXEL, View
 
-HALF_PIXEL = 0.5  # COLMAP's origin is the corner of the top-left pixel, and ours is its centre
 # By the number of COLMAP's model: how many coefficients OpenCV would give it.
 PERSPECTIVE = {0: 4, 1: 4, 2: 4, 3: 4, 4: 4, 6: 8}
 EQUIDISTANT = {5, 8, 9, 14, 15}
