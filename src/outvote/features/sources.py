@@ -2,14 +2,17 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from outvote.features.exposure import exposed
 from outvote.imaging.gray import as_bytes, as_channels
 from outvote.io import image_paths, read_frames, read_image
 from outvote.io.files import PathLike
-from outvote.io.images import is_sequence
+from outvote.io.images import ENDINGS, is_sequence
+from outvote.io.images.levels import shown
 
 
 class Shot(NamedTuple):
@@ -23,9 +26,9 @@ class Shot(NamedTuple):
         return None if isinstance(self.content, np.ndarray) else self.content
 
     def read(self, full_depth: bool = False) -> np.ndarray:
-        """Return it upright and in RGB. `full_depth` is that of `read_image`."""
+        """Return it upright and in RGB. Without `full_depth` it has eight bits."""
         if not isinstance(self.content, np.ndarray):
-            return read_image(self.content, full_depth=full_depth)
+            return _at_depth(read_image(self.content, full_depth=True), full_depth)
         return self.content if self.content.ndim == 3 else np.dstack([self.content] * 3)
 
 
@@ -44,7 +47,13 @@ class Source:
     def __iter__(self) -> Iterator[Shot]:
         if not self.video:
             return iter(self.shots)
-        return (Shot(*each) for each in enumerate(read_frames(self.video, full_depth=self.full_depth)))
+        is_stack = Path(self.video).suffix.lower() in ENDINGS  # which may be linear, unlike a video of ten bits
+        frames = read_frames(self.video, full_depth=self.full_depth or is_stack)
+        return (Shot(number, _at_depth(frame, self.full_depth)) for number, frame in enumerate(frames))
+
+
+def _at_depth(pixels: np.ndarray, full_depth: bool) -> np.ndarray:
+    return pixels if full_depth else exposed(pixels, lambda deep: shown(deep, gray=False, full_depth=False))
 
 
 def _shots_of(number: int, item: Any, full_depth: bool) -> list[Shot]:
@@ -54,7 +63,7 @@ def _shots_of(number: int, item: Any, full_depth: bool) -> list[Shot]:
             return [
                 Shot(number, channels[..., 0] if channels.shape[2] < 3 else np.ascontiguousarray(channels[..., :3]))
             ]
-        return [Shot(number, as_bytes(channels, name))]
+        return [Shot(number, exposed(channels, lambda deep: as_bytes(deep, name)))]
     if not os.path.exists(item):  # a misspelt name is a mistake, unlike a damaged file
         raise FileNotFoundError(f"Cannot read {item}: there is no such file or folder.")
     if not (paths := image_paths(item) if os.path.isdir(item) else [item]):

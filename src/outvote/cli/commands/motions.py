@@ -39,11 +39,12 @@ def command(
     """
     import numpy as np
 
+    from outvote.features.sources import Source
+
     fitting.check_rows(rows, json)
 
     def frames() -> Iterator[Any]:
-        everything = ov.io.read_frames(sources[0]) if len(sources) == 1 else map(ov.io.read_image, sources)
-        return islice(everything, start, None)
+        return (shot.read() for shot in islice(Source(sources), start, None))
 
     stream = frames()
     if len(sources) == 2 and not start:
