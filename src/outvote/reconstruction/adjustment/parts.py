@@ -13,18 +13,23 @@ Result = TypeVar("Result")
 
 # Observations in a part, at least. They take some milliseconds, which is long beside the start of a thread.
 SMALLEST_PART = 20_000
-# Each part of an adjustment fills normal equations of its own, which then have to be added.
+# Parts at most, which is enough for the cores of most machines.
 MOST_PARTS = 32
 
 
 def map_parts(
-    function: Callable[[Unknowns, Observations], Result], unknowns: Unknowns, seen: Observations, workers: int | None
+    function: Callable[[Unknowns, Observations], Result],
+    unknowns: Unknowns,
+    seen: Observations,
+    workers: int | None,
+    smallest: int = 0,
 ) -> Iterator[Result]:
     """Apply `function` to runs of the points. They do not depend on `workers`, so neither does the rounding.
 
-    A part's points are a view of the whole array, and its observations keep their rows.
+    A part's points are a view of the whole array, and its observations keep their rows. It has at least
+    `smallest` of them.
     """
-    count = min(len(seen.views) // SMALLEST_PART, MOST_PARTS)
+    count = min(len(seen.views) // max(smallest, SMALLEST_PART), MOST_PARTS)
     if count < 2:
         return iter([function(unknowns, seen)])
 

@@ -20,6 +20,8 @@ MOST_ODD_SHARE = 0.25
 CLEARLY_ALL = 0.85
 # Steps in which the focal lengths part. Each gains most of what is left, and the verdict needs no last digits.
 ZOOM_STEPS = 8
+# If no view has clearly gained after this many of them, none will.
+FIRST_ZOOM_STEPS = 2
 # A focal length misfits if freeing it lowers the noise to this share. One that is left open drifts at no gain.
 CLEARLY_LOWER = 0.95
 # Lenses whose uncertainty is computed, at most, since each costs a solve with all cameras.
@@ -35,7 +37,10 @@ def regroup_lenses(scene: Scene) -> Scene:
     freed, shared, noise = scene.copy(), scene.copy(), scene.noise()
     for view, focal in zip(views, scene.focals[views], strict=True):
         freed.separate(view, focal)
-    freed.solve(*_focal_adjustment(freed, noise, views[1:]), ZOOM_STEPS, CONVERGED)
+    freed.solve(*_focal_adjustment(freed, noise, views[1:]), FIRST_ZOOM_STEPS, CONVERGED)
+    if (scene.lens_of[views] == groups).all() and np.all(_view_errors(freed) > CLEARLY_LOWER * _view_errors(scene)):
+        return scene
+    freed.solve(*_focal_adjustment(freed, noise, views[1:]), ZOOM_STEPS - FIRST_ZOOM_STEPS, CONVERGED)
     middles = {group: _median_view(freed, views[groups == group]) for group in set(groups.tolist())}
     if (scene.lens_of[views] != groups).any():
         for group, middle in middles.items():
