@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from outvote.geometry.turning import turn_each
-from outvote.numerics.levenberg_marquardt import LEAST_DAMPING, minimize
+from outvote.numerics.levenberg_marquardt import FIRST_DAMPING, LEAST_DAMPING, minimize
 from outvote.reconstruction.adjustment import schur
 from outvote.reconstruction.adjustment.linear import solve_reduced
 from outvote.reconstruction.adjustment.parts import map_parts
@@ -30,6 +30,15 @@ class PositionPrior(NamedTuple):
 
     mean: np.ndarray
     weight: np.ndarray
+
+
+class Responses(NamedTuple):
+    """How N points depend on the cameras' steps. Covariances are for residuals of unit variance."""
+
+    by_steps: np.ndarray  # (3N, steps): the derivatives
+    with_steps: np.ndarray  # (steps, 3N): the covariance between the two
+    own: np.ndarray  # (N, 3, 3): each point's covariance if the cameras were exact
+    free_step: np.ndarray  # the Gauss-Newton step that the cameras take without those points
 
 
 def centers_of(poses: np.ndarray) -> np.ndarray:
@@ -68,8 +77,11 @@ def _moved(
 class Adjustment:
     """The problem of moving the points, the poses in the mask `free_views`, and the lenses that `prior` frees.
 
-    `loss_scale` is the residual at which Cauchy's loss halves an observation's weight.
+    `loss_scale` is the residual at which Cauchy's loss halves an observation's weight. A step that follows a
+    successful one is `step_length` times Gauss-Newton's.
     """
+
+    step_length = 1.0
 
     def __init__(
         self,
@@ -81,13 +93,8 @@ class Adjustment:
         positions: PositionPrior | None = None,
         workers: int | None = 1,
     ) -> None:
-        self.start, self.seen, self.loss_scale, self.positions, self.workers = (
-            start,
-            seen,
-            loss_scale,
-            positions,
-            workers,
-        )
+        self.start, self.seen, self.loss_scale = start, seen, loss_scale
+        self.positions, self.workers = positions, workers
         views, lenses = len(start.poses), len(start.lenses)
         self.prior = prior or LensPrior(start.lenses, start.lenses, np.zeros(lenses, bool))
         self.views = np.flatnonzero(free_views & (np.bincount(seen.views, None, views) > 0))
@@ -111,6 +118,21 @@ class Adjustment:
         picks = (np.arange(gradient.size)[:, None] == BLOCK * self.layout.lens_blocks[lenses]).astype(float)
         return np.abs(np.sum(picks * self._solve_linear(matrices, picks), axis=0))[repeats]
 
+    def responses(self, marks: Observations, points: np.ndarray) -> Responses:
+        """Say how further points, which are triangulated from `marks`, depend on the cameras and on those marks."""
+        slopes = np.empty((len(marks.views), 3, 2, BLOCK))
+        schur.differentiate(self.start._replace(points=points), marks, slopes)
+        by_point, owners = slopes[:, 2, :, :3], np.repeat(np.arange(len(points)), np.diff(marks.starts))
+        own = np.linalg.inv(np.add.reduceat(by_point.swapaxes(1, 2) @ by_point, marks.starts[:-1]))
+        pulls = -own[owners] @ by_point.swapaxes(1, 2)
+        by_steps = np.zeros((len(points), self.count + 1, 3, BLOCK))  # the last block takes what stays fixed
+        for kind, blocks in enumerate((self.layout.pose_blocks[marks.views], self.layout.lens_blocks[marks.lenses])):
+            np.add.at(by_steps, (owners, blocks), pulls @ slopes[:, kind])
+        by_steps = by_steps[:, :-1].swapaxes(1, 2).reshape(points.size, -1)
+        matrices, gradient = self._normal_equations(self.start, LEAST_DAMPING)
+        solved = solve_reduced(matrices, self.rows, self.columns, np.vstack([by_steps, -gradient]).T, exact=True)
+        return Responses(by_steps, solved[:, :-1], own, solved[:, -1])
+
     def cost(self, unknowns: Unknowns) -> float:
         residuals = reprojection_errors(unknowns, self.seen, self.workers) * self.seen.precisions / self.loss_scale
         total = self.loss_scale**2 * np.log1p(residuals * residuals).sum()
@@ -127,7 +149,8 @@ class Adjustment:
         def eliminate(part: Unknowns, seen: Observations) -> tuple[np.ndarray, np.ndarray]:
             return schur.eliminate_points(part, seen, self.layout, self.loss_scale, damping, len(self.rows))
 
-        parts = map_parts(eliminate, unknowns, self.seen, self.workers)
+        # Each part fills equations of its own. To add a block of them costs about as much as to eliminate a row.
+        parts = map_parts(eliminate, unknowns, self.seen, self.workers, len(self.rows))
         matrices, gradient = next(parts)
         for more_matrices, more_gradient in parts:
             matrices += more_matrices
@@ -146,19 +169,25 @@ class Adjustment:
         return matrices, gradient.ravel()
 
     def _step(self, unknowns: Unknowns, damping: float) -> Unknowns:
+        steps = -self._solve_linear(*self._normal_equations(unknowns, damping))
+        return self.moved(unknowns, steps, damping, self.step_length if damping < FIRST_DAMPING else 1.0)
+
+    def moved(
+        self, unknowns: Unknowns, steps: np.ndarray, damping: float = LEAST_DAMPING, length: float = 1.0
+    ) -> Unknowns:
         """Focal length and depth trade along a curved valley. So both grow by factors, and the points settle anew."""
-        steps = -self._solve_linear(*self._normal_equations(unknowns, damping)).reshape(-1, BLOCK)
         pose_steps, lens_steps = np.zeros((len(unknowns.poses), BLOCK)), np.zeros(unknowns.lenses.shape)
-        pose_steps[self.views], lens_steps[self.lenses] = np.split(steps, [len(self.views)])
+        pose_steps[self.views], lens_steps[self.lenses] = np.split(steps.reshape(-1, BLOCK), [len(self.views)])
         points = _moved(unknowns, self.seen, pose_steps, lens_steps, self.loss_scale, damping, self.workers)
-        poses, lenses = unknowns.poses.copy(), unknowns.lenses + lens_steps
-        poses[self.views] = _orbited(poses[self.views], pose_steps[self.views], self.depths)
-        lenses[:, 0] = _grown(unknowns.lenses[:, 0], lens_steps[:, 0])
+        points += (length - 1) * (points - unknowns.points)
+        poses, lenses = unknowns.poses.copy(), unknowns.lenses + length * lens_steps
+        poses[self.views] = _orbited(poses[self.views], length * pose_steps[self.views], self.depths)
+        lenses[:, 0] = _grown(unknowns.lenses[:, 0], length * lens_steps[:, 0])
         moved = Unknowns(poses, lenses, points)
         return refine_points(moved, self.seen, self.loss_scale, self.workers) if len(self.lenses) else moved
 
     def _solve_linear(self, matrices: np.ndarray, gradient: np.ndarray) -> np.ndarray:
-        return solve_reduced(matrices, self.rows, self.columns, gradient)
+        return solve_reduced(matrices, self.rows, self.columns, gradient, self.workers)
 
 
 def _orbited(poses: np.ndarray, steps: np.ndarray, depths: np.ndarray) -> np.ndarray:

@@ -5,12 +5,12 @@ principal point, two radial coefficients). Jacobians are cheaper to compute twic
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
 from outvote._jit import kernel, subkernel
-from outvote._jit.signatures import F64_1D, F64_2D, F64_3D, I32_2D, I64_1D
+from outvote._jit.signatures import F64_1D, F64_2D, F64_3D, I32_2D, I64_1D, Array
 from outvote.numerics import cholesky
 
 BLOCK = 6
@@ -20,6 +20,7 @@ BEHIND = 1e4
 # is far less certain than its direction, and more would keep that from moving.
 POINT_DAMPING = 1e-2
 
+F64_4D = Annotated[np.ndarray, Array(np.float64, 4)]
 Rows = tuple[Any, Any]  # of the Jacobian, for the two coordinates of a pixel
 
 
@@ -107,6 +108,19 @@ def _linearize(
     lens_u = weight * radial * x, 0.0, weight, 0.0, fu * x * squared, fu * x * squared**2
     lens_v = weight * lens[1] * radial * y, fu * radial * y, 0.0, weight, fv * y * squared, fv * y * squared**2
     return (pose_u, pose_v), (lens_u, lens_v), (point_u, point_v)
+
+
+@kernel
+def differentiate(unknowns: Unknowns, seen: Observations, slopes: F64_4D) -> None:
+    """Give each observation its two rows of derivatives by the pose, by the lens and by the point, with no loss."""
+    for point in range(len(unknowns.points)):
+        for row in range(seen.starts[point], seen.starts[point + 1]):
+            by_pose, by_lens, by_point = _linearize(unknowns, seen, point, row, math.inf)
+            for axis in range(2):
+                for k in range(BLOCK):
+                    slopes[row, 0, axis, k], slopes[row, 1, axis, k] = by_pose[axis][k], by_lens[axis][k]
+                for k in range(3):
+                    slopes[row, 2, axis, k] = by_point[axis][k]
 
 
 @subkernel

@@ -3,7 +3,7 @@
 import numpy as np
 
 from outvote.reconstruction.adjustment.bundle import PositionPrior
-from outvote.reconstruction.mapping.scene import FreeLenses, Scene
+from outvote.reconstruction.mapping.scene import LOSS_SCALE, FreeLenses, Scene
 
 # Views that a local adjustment moves for each new one.
 LOCAL_VIEWS = 5
@@ -11,6 +11,12 @@ LOCAL_VIEWS = 5
 CONVERGED = 1e-3
 # The largest residual of an inlier in the finished model, in median residuals: seven sigmas, for SIFT's long tails.
 FINAL_LIMIT = 6.0
+# The scale of Cauchy's loss there, in median residuals. That is the likelihood of Student's t with three freedoms.
+FINAL_LOSS_SCALE = 1.3
+# Reweighting overrates the curvature of so narrow a loss by about this factor, so its steps are longer.
+FINAL_STEP = 1.4
+# The last rounds end at these gains. Among many views, one that is still on its way gains only a small share.
+FINAL_GAINS = CONVERGED, CONVERGED, CONVERGED / 10
 
 
 def adjust_globally(
@@ -42,7 +48,12 @@ def adjust_locally(scene: Scene, new: list[int]) -> None:
 
 def refine_finally(scene: Scene, positions: PositionPrior | None = None) -> None:
     """Adjust with the whole lens, and with a limit that follows the noise."""
-    for _ in range(2):
+    tracks, views = scene.tracks, scene.views if positions else scene.views[1:]
+    for least_gain in FINAL_GAINS:
         scene.limit = float(np.clip(FINAL_LIMIT * scene.noise(), 0.1, 1))
-        scene.filter_observations(scene.tracks)
-        adjust_globally(scene, "whole", 15, CONVERGED, positions)
+        scene.filter_observations(tracks)
+        triangulated, adjustment = scene.adjustment(tracks, views, "whole", positions)
+        adjustment.loss_scale *= FINAL_LOSS_SCALE / LOSS_SCALE
+        adjustment.step_length = FINAL_STEP
+        scene.solve(triangulated, adjustment, 15, least_gain)
+        scene.triangulate(tracks)
