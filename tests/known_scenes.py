@@ -54,8 +54,8 @@ class Capture:
                 links[a, b] = link._replace(matrix=ov.fit(ov.Fundamental, *link.points(), threshold=1).model.matrix)
         return links
 
-    def build(self, camera=None, workers=1):
-        return build_model(self.photos, [True] * len(self.photos), self.link, camera, workers)
+    def build(self, camera=None, workers=1, control=None):
+        return build_model(self.photos, [True] * len(self.photos), self.link, camera, workers, control)
 
     def worst_turn(self, model):
         """In degrees, between the true and the found rotation of any view from the first."""

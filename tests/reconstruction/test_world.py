@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from known_scenes import MIDDLE, flight, ring
 from PIL import ExifTags, Image
+from scipy.spatial import KDTree
+from scipy.spatial.distance import pdist
 from scipy.spatial.transform import Rotation
 
 from outvote import Camera
@@ -9,7 +11,7 @@ from outvote.reconstruction.linking.exif import Fix, Tags, read_tags
 from outvote.reconstruction.packing import pack, unpack
 from outvote.reconstruction.world.alignment import align
 from outvote.reconstruction.world.control import check_control, georeferenced
-from outvote.reconstruction.world.control_file import read_control
+from outvote.reconstruction.world.control_file import Control, ControlPoint, read_control
 from outvote.reconstruction.world.geodesy import Georeference, to_earth_centred, to_local, utm_zone
 
 pyproj = pytest.importorskip("pyproj")
@@ -157,6 +159,51 @@ def test_control_points_give_the_frame_and_name_a_blunder(survey, tmp_path, head
     assert reference.to_map([placed.views[0].center])[0] * unit == pytest.approx(
         [*np.multiply(expected, unit), height], abs=0.5
     )
+
+
+def spread_control(capture, count, noise, blunder):
+    """Points as far apart as can be. The height of the first is off by `blunder`."""
+    usable = np.flatnonzero(np.bincount(np.concatenate(capture.seen)) > 2)
+    chosen = [usable[0]]
+    while len(chosen) < count:
+        distances = np.linalg.norm(capture.points[usable, None] - capture.points[chosen], axis=2)
+        chosen.append(usable[distances.min(axis=1).argmax()])
+    places = capture.points[chosen] + np.random.default_rng(0).normal(0, noise, (count, 3))
+    places[0, 1] += blunder
+    sights = list(zip(capture.photos, capture.seen, strict=True))
+    marks = [
+        {photo.name: photo.pixels[seen == point][0] for photo, seen in sights if point in seen} for point in chosen
+    ]
+    return Control(
+        {f"p{n}": ControlPoint(*each) for n, each in enumerate(zip(geographic(places), marks, strict=True))}, None
+    )
+
+
+def cloud_error(model, capture):
+    """The root mean square distance, on the Earth, from each true point to the nearest found one."""
+    found, true = model.georeference.to_geographic(model.sparse.points), geographic(capture.points)
+    return np.sqrt(np.mean(KDTree(to_earth_centred(true)).query(to_earth_centred(found))[0] ** 2))
+
+
+@pytest.mark.parametrize("blunder", [0, 1])
+def test_control_points_flatten_the_dome_that_an_odd_lens_gives(blunder):
+    capture = flight([0, 0, 0], 9, tags=[EXIF] * 27)
+    for photo in capture.photos:
+        offsets = photo.pixels - MIDDLE
+        photo.pixels[:] += 0.3 * offsets * (np.linalg.norm(offsets, axis=1, keepdims=True) / 700) ** 6
+    control = spread_control(capture, 9, 0.01, blunder)
+    bent, model = (georeferenced(capture.build(control=each), control) for each in (None, control))
+    assert cloud_error(model, capture) < 0.05 and cloud_error(bent, capture) > 0.2
+    assert model.georeference.blunders == ("p0",) * blunder and "correct its shape" in model.reason
+    assert np.median(model.errors(model.views[0])) < 0.3
+
+
+def test_rough_control_points_do_not_bend_a_good_model():
+    capture = flight([0, 180, 0], 6, tags=[EXIF] * 18)
+    control = spread_control(capture, 9, 0.5, 0)
+    centers = np.array([view.center for view in capture.build(control=control).views])
+    ratios = pdist(centers) / pdist(capture.centers)
+    assert np.abs(pdist(centers) / np.median(ratios) - pdist(capture.centers)).max() < 0.15
 
 
 def test_a_wrong_mark_is_named_and_swapped_axes_are_refused(survey, tmp_path):

@@ -55,9 +55,9 @@ def reconstruct(
     if points is not None and not source.video:
         check_control(points, set(map(name_of, source.shots)))
     with threadpool_limits(1, "blas"):  # its threads would only compete with ours
-        key, model = _sparse(source, known, store, workers, executor)
+        key, model = _sparse(source, known, points, store, workers, executor)
         if model and points is not None:
-            key, model = digest(key, points), _controlled(model, points)
+            model = _controlled(model, points)
         if model and dense:
             from outvote.reconstruction.dense.stage import densify  # the sparse model need not load stereo
 
@@ -68,7 +68,12 @@ def reconstruct(
 
 
 def _sparse(
-    source: Source, known: Camera | None, store: Store, workers: int | None, executor: Executor | None
+    source: Source,
+    known: Camera | None,
+    control: Control | None,
+    store: Store,
+    workers: int | None,
+    executor: Executor | None,
 ) -> tuple[str, Reconstruction]:
     """The sparse model, and its key in the store."""
     unusable: dict[str, str] = {}
@@ -82,9 +87,9 @@ def _sparse(
 
     def sparse() -> Arrays:
         link = functools.partial(link_pairs, photos, store=store, workers=workers, executor=executor)
-        return pack(build_model(photos, is_key, link, known, workers))
+        return pack(build_model(photos, is_key, link, known, workers, control))
 
-    key = digest([(photo.name, photo.key) for photo in photos], repr(known))
+    key = digest([(photo.name, photo.key) for photo in photos], repr(known), control)
     model = unpack(store.remember("sparse", key, sparse), known)
     return key, dataclasses.replace(model, left_out={**unusable, **model.left_out})
 

@@ -17,6 +17,8 @@ from outvote.reconstruction.mapping.refinement import adjust_globally, refine_fi
 from outvote.reconstruction.mapping.scene import Scene
 from outvote.reconstruction.mapping.search import Candidate, find_models
 from outvote.reconstruction.result import Cloud, Reconstruction, View
+from outvote.reconstruction.world.bending import unbend
+from outvote.reconstruction.world.control_file import Control
 from outvote.reconstruction.world.geodesy import Georeference
 from outvote.reconstruction.world.gps import Survey
 from outvote.reconstruction.world.upright import upright_frame
@@ -29,7 +31,12 @@ LARGE_SHARE = 0.3
 
 
 def build_model(
-    photos: Sequence[Photo], is_key: Sequence[bool], link: Linker, camera: Camera | None, workers: int | None
+    photos: Sequence[Photo],
+    is_key: Sequence[bool],
+    link: Linker,
+    camera: Camera | None,
+    workers: int | None,
+    control: Control | None = None,
 ) -> Reconstruction:
     """Key frames make the models, and the other frames are placed against them."""
     links = link_key_frames(photos, np.flatnonzero(is_key).tolist(), link)
@@ -47,7 +54,7 @@ def build_model(
     for candidate in built:
         foreign = taken.difference(candidate.scene.views.tolist())
         own = [{pair: link for pair, link in each.items() if foreign.isdisjoint(pair)} for each in (links, frame_links)]
-        model, views = _complete(candidate, table, *own)
+        model, views = _complete(candidate, table, own[0], own[1], control)
         models.append(model)
         taken.update(views)
     left_out = reasons.left_out(photos, links | frame_links, models, candidates)
@@ -56,7 +63,7 @@ def build_model(
 
 
 def _complete(
-    candidate: Candidate, table: TrackTable, links: Links, frame_links: Links
+    candidate: Candidate, table: TrackTable, links: Links, frame_links: Links, control: Control | None
 ) -> tuple[Reconstruction, list[int]]:
     """Bring in all tracks and the other frames. Return the model, and the numbers of its photos."""
     # Only a model that passed its check can call a link false. One that failed may contradict them all.
@@ -65,6 +72,8 @@ def _complete(
         table = TrackTable.of(table.photos, links)
     scene, reference, remark = _in_the_world(candidate.scene, table)
     remark = reasons.on_focal_length(scene) + remark
+    if control is not None and candidate.check:
+        remark += unbend(scene, control)
     observations = np.column_stack([table.feature, table.track])
     of_keys = {view: observations[rows[scene.inlier[rows]]] for view, rows in enumerate(table.of_view)}
     of_keys = {view: rows for view, rows in of_keys.items() if len(rows)}
@@ -101,11 +110,8 @@ def _stand_upright(scene: Scene) -> None:
 def _views_and_cloud(scene: Scene, placed: Seen, keys: Container[int]) -> tuple[tuple[View, ...], Cloud]:
     views, numbers, colors = [], np.cumsum(scene.triangulated) - 1, np.zeros((scene.triangulated.sum(), 3))
     for view, rows in sorted(placed.items()):
-        photo, pose, features, points = scene.photos[view], scene.poses[view], rows[:, 0], numbers[rows[:, 1]]
-        camera, seen = scene.priors.known or scene.camera(view), (photo.pixels[features], points)
-        views.append(
-            View(photo.name, photo.size, camera, pose[:, :3], pose[:, 3], *seen, view in keys, photo.tags.orientation)
-        )
+        photo, features, points = scene.photos[view], rows[:, 0], numbers[rows[:, 1]]
+        views.append(scene.as_view(view, features, points, view in keys))
         colors[points] += photo.colors[features]
     colors /= np.bincount(np.concatenate([view.points for view in views]))[:, None]
     return tuple(views), Cloud(scene.points[scene.triangulated], np.rint(colors).astype(np.uint8))

@@ -15,6 +15,7 @@ from outvote.reconstruction.adjustment.schur import Observations, Unknowns
 from outvote.reconstruction.adjustment.triangulation import cast_rays, intersect_rays, measure_angles
 from outvote.reconstruction.linking.track_table import TrackTable
 from outvote.reconstruction.mapping.lenses import FEWEST_VIEWS_FOR_ALL, Lenses, as_camera
+from outvote.reconstruction.result import View
 
 # The angle between a point's rays below which its depth is mostly noise.
 LEAST_ANGLE = math.radians(1.0)
@@ -84,6 +85,12 @@ class Scene:
 
     def camera(self, view: int) -> Camera:
         return as_camera(self.lenses[self.lens_of[view]])
+
+    def as_view(self, view: int, features: np.ndarray, points: np.ndarray, key_frame: bool = True) -> View:
+        """Return a view as users get it, whose `features` show these rows of a cloud."""
+        photo, pose, camera = self.photos[view], self.poses[view], self.priors.known or self.camera(view)
+        seen = photo.pixels[features], points
+        return View(photo.name, photo.size, camera, pose[:, :3], pose[:, 3], *seen, key_frame, photo.tags.orientation)
 
     def users(self) -> np.ndarray:
         """Count the placed views of each lens."""

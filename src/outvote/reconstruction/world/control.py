@@ -2,16 +2,17 @@
 
 import itertools
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from outvote.geometry import triangulate
 from outvote.reconstruction.result import Reconstruction, View
-from outvote.reconstruction.world.alignment import align, residuals_of
+from outvote.reconstruction.world.alignment import Alignment, align, residuals_of
 from outvote.reconstruction.world.control_file import Control, ControlPoint
-from outvote.reconstruction.world.geodesy import Georeference, to_local, utm_zone
+from outvote.reconstruction.world.geodesy import Georeference, Position, to_local, utm_zone
 
 # Three points fix a similarity.
 FEWEST_POINTS = 3
@@ -34,13 +35,41 @@ def check_control(control: Control, names: Collection[str]) -> None:
         raise ValueError(f"Three control points must each be marked in two of the photos, but {count} are.{hint}")
 
 
+class Placement(NamedTuple):
+    """The control points that a model shows, and its fit to them.
+
+    Attributes:
+        seeing: For each point, by its name, the photos whose marks agree on it.
+        places: Where each point is in the model.
+        world: Where it is around the `origin`, in metres.
+        remarks: The marks and points that could not be used, as sentences after a space.
+    """
+
+    seeing: dict[str, list[str]]
+    places: np.ndarray
+    origin: Position
+    world: np.ndarray
+    alignment: Alignment
+    remarks: str
+
+
 def georeferenced(model: Reconstruction, control: Control) -> Reconstruction:
     """Return the model in the frame of the control points. `ValueError` says why if they do not fit it."""
-    views, remarks = {view.name: view for view in model.views}, ""
+    seeing, places, origin, world, (similarity, used, _), remarks = place_control(model.views, control)
+    blunders = tuple(itertools.compress(seeing, ~used))
+    residuals = residuals_of(list(seeing), similarity(places), world)
+    reference = Georeference("control", origin, control.crs or utm_zone(origin), residuals, blunders)
+    return replace(model.transformed(similarity), reason=model.reason + remarks, georeference=reference)
+
+
+def place_control(placed: Sequence[View], control: Control) -> Placement:
+    """Triangulate the points, and fit a similarity to them. `ValueError` says why if there is none."""
+    views, remarks, seeing = {view.name: view for view in placed}, "", {}
     located: dict[str, np.ndarray] = {}
     for name, point in control.points.items():
-        place, remark = _locate(name, point, views)
-        located |= {} if place is None else {name: place}
+        place, photos, remark = _locate(name, point, views)
+        if place is not None:
+            located[name], seeing[name] = place, photos
         remarks += remark
     if len(located) < FEWEST_POINTS:
         raise ValueError(f"Three control points must be found in the model, but {len(located)} are.{remarks}")
@@ -48,9 +77,9 @@ def georeferenced(model: Reconstruction, control: Control) -> Reconstruction:
     places, spread = np.array(list(located.values())), _spread(world[:, ::2])
     # No point is known better than the pixel in which it was marked.
     pixel = np.median(
-        [np.linalg.norm(places - view.center, axis=1).min() / view.camera.intrinsics[0] for view in model.views]
+        [np.linalg.norm(places - view.center, axis=1).min() / view.camera.intrinsics[0] for view in placed]
     )
-    similarity, used, deviation = align(places, world, max(pixel * spread / _spread(places), 1e-6), 1.0)
+    similarity, used, deviation = alignment = align(places, world, max(pixel * spread / _spread(places), 1e-6), 1.0)
     if not deviation < MOST_ERROR * _spread(world[used][:, ::2]):
         raise ValueError(
             f"The control points do not fit the model: they spread over {spread:.3g} m, and miss by {deviation:.3g} m. "
@@ -58,21 +87,18 @@ def georeferenced(model: Reconstruction, control: Control) -> Reconstruction:
         )
     if similarity.rotation[1, 1] < UPSIDE_DOWN:
         raise ValueError("The control points turn the model upside down. Check that x is the easting or the longitude.")
-    blunders = tuple(itertools.compress(located, ~used))
-    residuals = residuals_of(list(located), similarity(places), world)
-    reference = Georeference("control", origin, control.crs or utm_zone(origin), residuals, blunders)
-    return replace(model.transformed(similarity), reason=model.reason + remarks, georeference=reference)
+    return Placement(seeing, places, origin, world, alignment, remarks)
 
 
 def _spread(places: np.ndarray) -> float:
     return float(np.median(np.linalg.norm(places - np.median(places, axis=0), axis=1))) + 1e-300
 
 
-def _locate(name: str, point: ControlPoint, views: dict[str, View]) -> tuple[np.ndarray | None, str]:
-    """Triangulate the marks that agree. The remark names the others, as a sentence after a space."""
+def _locate(name: str, point: ControlPoint, views: dict[str, View]) -> tuple[np.ndarray | None, list[str], str]:
+    """Triangulate the marks that agree, and list their photos. The remark, a sentence after a space, names others."""
     marks = [(views[photo], np.array([pixel])) for photo, pixel in point.marks.items() if photo in views]
     if len(marks) < 2:
-        return None, f" Control point {name} is not used: it is marked in fewer than two placed photos."
+        return None, [], f" Control point {name} is not used: it is marked in fewer than two placed photos."
 
     def intersect(chosen: Collection[tuple[View, np.ndarray]]) -> np.ndarray:
         seeing, pixels = zip(*chosen, strict=True)
@@ -85,6 +111,7 @@ def _locate(name: str, point: ControlPoint, views: dict[str, View]) -> tuple[np.
     pairs = sorted(itertools.combinations(range(len(marks)), 2), key=lambda pair: pair[1] - pair[0])[:MOST_PAIRS]
     agreeing = min((misses(intersect([marks[a], marks[b]])) for a, b in pairs), key=np.sum) < 1
     if agreeing.sum() < 2 or np.isnan(place := intersect(list(itertools.compress(marks, agreeing)))).any():
-        return None, f" Control point {name} is not used: its marks do not show one place."
+        return None, [], f" Control point {name} is not used: its marks do not show one place."
     wrong = ", ".join(view.name for view, _ in itertools.compress(marks, ~agreeing))
-    return place, wrong and f" Control point {name} is marked at another place in {wrong}, which is not used."
+    photos = [view.name for view, _ in itertools.compress(marks, agreeing)]
+    return place, photos, wrong and f" Control point {name} is marked at another place in {wrong}, which is not used."
