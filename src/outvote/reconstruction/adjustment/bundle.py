@@ -125,10 +125,10 @@ class Adjustment:
         by_point, owners = slopes[:, 2, :, :3], np.repeat(np.arange(len(points)), np.diff(marks.starts))
         own = np.linalg.inv(np.add.reduceat(by_point.swapaxes(1, 2) @ by_point, marks.starts[:-1]))
         pulls = -own[owners] @ by_point.swapaxes(1, 2)
-        by_steps = np.zeros((len(points), self.count + 1, 3, BLOCK))  # the last block takes what stays fixed
+        sums = np.zeros((len(points), self.count + 1, 3, BLOCK))  # the last block takes what stays fixed
         for kind, blocks in enumerate((self.layout.pose_blocks[marks.views], self.layout.lens_blocks[marks.lenses])):
-            np.add.at(by_steps, (owners, blocks), pulls @ slopes[:, kind])
-        by_steps = by_steps[:, :-1].swapaxes(1, 2).reshape(points.size, -1)
+            np.add.at(sums, (owners, blocks), pulls @ slopes[:, kind])
+        by_steps = sums[:, :-1].swapaxes(1, 2).reshape(points.size, -1)
         matrices, gradient = self._normal_equations(self.start, LEAST_DAMPING)
         solved = solve_reduced(matrices, self.rows, self.columns, np.vstack([by_steps, -gradient]).T, exact=True)
         return Responses(by_steps, solved[:, :-1], own, solved[:, -1])
