@@ -193,6 +193,8 @@ def test_mistakes_are_named():
         ov.segment([ov.Line, ov.Homography], np.ones((9, 2)))
     with pytest.raises(ValueError, match="threshold"):
         ov.segment(ov.Line, np.ones((9, 2)), threshold=-1)
+    with pytest.raises(ValueError, match="times the extent of the data"):
+        ov.segment(ov.Line, np.random.default_rng(0).random((50, 2)), sigma=1e300)
 
 
 def test_numpy_models_are_segmented_too():

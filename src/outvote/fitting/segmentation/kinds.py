@@ -16,6 +16,8 @@ from outvote.numerics.probability import INLIER_SHARE, gaussian_quantile
 HIGHEST_ODDS = 1e25
 # Discovery uses this many points, so that a structure with 1% of the data still has twenty.
 WORKING_POINTS = 2048
+# A given sigma may be this many frame units. Beyond, its powers overflow.
+WIDEST_SIGMA = 1e15
 
 
 class Kind:
@@ -28,6 +30,8 @@ class Kind:
         self.samples = max(2 * BATCH, 2 << min(self.family.sample_size, 8))
         self.cost = parameter_cost(self.family, self.count) / 2  # of one more structure, in nats
         sigma = estimator.threshold / gaussian_quantile(codimension, INLIER_SHARE)
+        if sigma > WIDEST_SIGMA:
+            raise ValueError(f"The given threshold or sigma is over {WIDEST_SIGMA:g} times the extent of the data.")
         self.given_scale = TAIL * sigma**2  # zero unless the caller has fixed the noise
         # Against points that fill the frame, a further constraint would pay so well that any curved surface broke
         # into flat pieces. It earns what GRIC grants it, beyond the `least` constrained family in the list.
