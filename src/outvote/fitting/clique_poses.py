@@ -17,6 +17,8 @@ CLIQUE = 12
 SOLVED = 200
 # A pose that shares more than this share of its matches with a better one is that one again.
 SHARED = 0.5
+# One with less than this share of the best one's matches neither wins nor casts doubt on the winner.
+LEAST_SUPPORT = 1 / 3
 
 
 def propose(table: np.ndarray, voxel: float, most: int) -> list[np.ndarray]:
@@ -32,7 +34,7 @@ def propose(table: np.ndarray, voxel: float, most: int) -> list[np.ndarray]:
     gaps = moved.reshape(len(poses), 3, count) - table[3:6]
     support = np.einsum("hij,hij->hj", gaps, gaps) < (REACH * voxel) ** 2
     counts, distinct = support.sum(axis=1), list[np.ndarray]()
-    left = counts.copy()
+    left = np.where(counts >= LEAST_SUPPORT * counts.max(initial=0), counts, 0)
     while len(distinct) < most and left.any():
         distinct.append(poses[best := left.argmax()])
         left[support[:, support[best]].sum(axis=1) > SHARED * counts] = 0

@@ -14,12 +14,17 @@ from outvote.consensus.estimator import Estimate, Estimator, Settings
 from outvote.fitting.clique_poses import propose
 from outvote.fitting.result import Fit
 from outvote.fitting.verdict import as_fit
-from outvote.geometry.procrustes import nearest_rotation
+from outvote.geometry.procrustes import procrustes
 from outvote.models.transforms.rigid import Rigid
 from outvote.numerics.probability import log_false_alarms
+from outvote.spatial.voxels import voxel_labels
 
-# With this share of inliers, sampling has not been misled.
+# With this share of inliers, sampling has not been misled,
 ENOUGH_INLIERS = 0.5
+# unless their threshold is this share of the data's extent,
+WIDE_BAND = 0.25
+# and they are fewer than this share.
+NEARLY_ALL = 0.9
 # Fewer matches than this are sampled thoroughly.
 FEWEST_MATCHES = 300
 # At most this many are compared in pairs,
@@ -34,18 +39,29 @@ REACH = 2.0
 SHARP = 0.25
 # This many poses are compared.
 POSES = 12
+# Each is polished in this many steps of IRLS,
+POLISH_STEPS = 3
+# with Tukey's weights, which end at this many spacings.
+SOFT_REACH = 3.0
+# A descriptor sees about this many spacings far.
+PATCH = 5.0
 # All matches are paired wrongly this many times, which shows what chance does.
 MISPAIRINGS = 32
 # Two differ if they put a typical point this many spacings apart.
 DISTINCT = 6.0
-# The best needs this many times the support of any that differs. Below that, it is wrong about as often as right.
-LEAD = 1.5
+# The best needs this many times the score of any that differs. Just below that, it is wrong about one time in four.
+LEAD = 1.45
 
 
 def needs_second_search(estimate: Estimate) -> bool:
     """Say whether a fit in space has found so little that compatible matches may show more."""
-    has_enough = estimate.model is not None and estimate.inliers > ENOUGH_INLIERS * len(estimate.residuals)
-    return estimate.family.codimension == 3 and estimate.distinct >= FEWEST_MATCHES and not has_enough
+    if estimate.family.codimension != 3 or estimate.distinct < FEWEST_MATCHES:
+        return False
+    if estimate.curvature is None or estimate.inliers <= ENOUGH_INLIERS * len(estimate.residuals):
+        return True
+    # Mismatches too lie within a band that is about as wide as the scan, but it leaves many of them out.
+    is_wide = estimate.threshold > WIDE_BAND * estimate.curvature.frame.scale[0]
+    return is_wide and (estimate.status != "ok" or estimate.inliers < NEARLY_ALL * len(estimate.residuals))
 
 
 def search_again(first: Estimate, arrays: Sequence[np.ndarray], settings: Settings) -> Fit[Any]:
@@ -62,11 +78,10 @@ def search_again(first: Estimate, arrays: Sequence[np.ndarray], settings: Settin
     table = (table / spacing).clip(-1e15, 1e15).astype(np.float32)
     if not (poses := propose(table[:, :MOST_COMPARED].copy(), 1.0, POSES)):
         return as_fit(first)
-    pose, support, lead = _best_and_lead(np.array(poses, np.float32), table)
-    if not _is_beyond_chance(pose, support, table):
+    pose, lead = _best_and_lead(np.array(poses), table)
+    if not _is_beyond_chance(pose, table):
         return as_fit(first)
-    turn = nearest_rotation(pose[:, :3].astype(float))
-    start = Rigid(turn, pose[:, 3] * spacing + center[3:] - turn @ center[:3])
+    start = Rigid(pose[:, :3], pose[:, 3] * spacing + center[3:] - pose[:, :3] @ center[:3])
     if first.status == "ok" and lead >= LEAD:
         gaps = first.model(rows[:FEWEST_MATCHES, :3]) - start(rows[:FEWEST_MATCHES, :3])
         if np.median(np.linalg.norm(gaps, axis=1)) < spacing:
@@ -80,20 +95,36 @@ def search_again(first: Estimate, arrays: Sequence[np.ndarray], settings: Settin
     return as_fit(second)
 
 
-def _is_beyond_chance(pose: np.ndarray, support: int, table: np.ndarray) -> bool:
+def _is_beyond_chance(pose: np.ndarray, table: np.ndarray) -> bool:
     """Compare a pose's support with what it gets when the shuffled matches are paired wrongly on purpose."""
     moved, count, hits = pose[:, :3] @ table[:3] + pose[:, 3:], table.shape[1], 1
     for shift in range(1, MISPAIRINGS + 1):
         gaps = np.roll(moved, shift, axis=1) - table[3:]
         hits += int(np.count_nonzero(np.einsum("ij,ij->j", gaps, gaps) < REACH**2))
+    support = int(np.count_nonzero(_squared_gaps(pose, table) < REACH**2))
     return log_false_alarms(support, count, hits / (MISPAIRINGS * count), 3, 1) < 0
 
 
-def _best_and_lead(poses: np.ndarray, table: np.ndarray) -> tuple[np.ndarray, int, float]:
-    """Return the best pose, its support, and that over the best other's. Matches to one point count once."""
-    moved, places = poses[..., :3] @ table[:3] + poses[..., 3:], np.array([1, np.e, np.pi]) @ table[3:]
-    gaps = moved - table[3:]
-    support = np.array([len(np.unique(places[near])) for near in np.einsum("hij,hij->hj", gaps, gaps) < REACH**2])
-    best, probes = support.argmax(), moved[..., :FEWEST_MATCHES]
-    differs = np.median(np.linalg.norm(probes - probes[best], axis=1), axis=1) > DISTINCT
-    return poses[best], int(support[best]), support[best] / support[differs].max(initial=1)
+def _best_and_lead(poses: np.ndarray, table: np.ndarray) -> tuple[np.ndarray, float]:
+    """Polish the poses, and return the best with its score over that of the best other."""
+    probes, table = table[:3, :FEWEST_MATCHES], table.astype(float)
+    _, partners, sharing = np.unique(np.array([1, np.e, np.pi]) @ table[3:], return_inverse=True, return_counts=True)
+    near = (_squared_gaps(poses, table) < (2 * SOFT_REACH) ** 2).any(axis=0)
+    table, votes = table[:, near], 1 / np.sqrt(sharing[partners[near]])
+
+    def weigh(poses: np.ndarray) -> np.ndarray:
+        return votes * np.maximum(1 - _squared_gaps(poses, table) / SOFT_REACH**2, 0) ** 2
+
+    for _ in range(POLISH_STEPS):
+        poses = procrustes(table[:3].T, table[3:].T, weigh(poses) + 1e-12)
+    # Neighbours have alike descriptors, so they are right or wrong together. A patch counts as the root of its votes.
+    patches = voxel_labels(table[:3].T, PATCH)
+    scores = np.array([np.sqrt(np.bincount(patches, weights)).sum() for weights in weigh(poses)])
+    best, moved = scores.argmax(), poses[..., :3] @ probes + poses[..., 3:]
+    differs = np.median(np.linalg.norm(moved - moved[best], axis=1), axis=1) > DISTINCT
+    return poses[best], scores[best] / scores[differs].max(initial=1)
+
+
+def _squared_gaps(poses: np.ndarray, table: np.ndarray) -> np.ndarray:
+    gaps = poses[..., :3] @ table[:3] + poses[..., 3:] - table[3:]
+    return np.einsum("...ij,...ij->...j", gaps, gaps)

@@ -11,16 +11,17 @@ def nearest_rotation(matrix: np.ndarray, may_mirror: bool = False) -> np.ndarray
     return left @ right
 
 
-def procrustes(first: np.ndarray, second: np.ndarray, used: np.ndarray, scales: bool = False) -> np.ndarray:
+def procrustes(first: np.ndarray, second: np.ndarray, weights: np.ndarray, scales: bool = False) -> np.ndarray:
     """Return the least-squares motion, or similarity, between each of many sets of points (Umeyama 1991).
 
-    The sets have shape (sets, points, axes), `used` masks their points, and a map is [linear | translation].
+    The sets have shape (sets, points, axes), or are one that is weighted in many ways. The weights may be a mask.
+    A map is [linear | translation].
     """
-    weights = (used / used.sum(axis=1, keepdims=True))[..., None]
-    start, end = (first * weights).sum(axis=1), (second * weights).sum(axis=1)
-    first, second = first - start[:, None], second - end[:, None]
-    linear = nearest_rotation((second * weights).swapaxes(1, 2) @ first)
+    shares = (weights / weights.sum(axis=1, keepdims=True))[:, None]
+    start, end = shares @ first, shares @ second
+    first, second = first - start, second - end
+    linear = nearest_rotation(second.swapaxes(1, 2) * shares @ first)
     if scales:
-        sizes = [(weights * side**2).sum(axis=(1, 2), keepdims=True) + 1e-300 for side in (first, second)]
+        sizes = [(shares @ side**2).sum(axis=2, keepdims=True) + 1e-300 for side in (first, second)]
         linear *= np.sqrt(sizes[1] / sizes[0])
-    return np.concatenate([linear, end[..., None] - linear @ start[..., None]], axis=2)
+    return np.concatenate([linear, end.swapaxes(1, 2) - linear @ start.swapaxes(1, 2)], axis=2)
