@@ -89,6 +89,13 @@ def test_poor_data_is_no_mistake(points):
     assert result.residuals.shape == (len(points),)
 
 
+def test_scans_in_different_units_are_refused_with_that_hint():
+    source, target = two_views(room_faces(0), count=80_000)
+    result = ov.register(source, 1000 * target)
+    assert result.status == "no_model"
+    assert "the source is too small" in result.reason and "one unit" in result.reason
+
+
 def test_mistakes_are_named():
     with pytest.raises(ValueError, match="2 columns or 3"):
         ov.register(np.ones((9, 2)), np.ones((9, 3)))

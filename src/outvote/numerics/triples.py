@@ -15,6 +15,12 @@ def row_of(array: np.ndarray, row: int) -> Vector:
 
 
 @subkernel
+def column_of(table: np.ndarray, row: int, column: int) -> Vector:
+    """Return three numbers from `row` down, in the table's own precision."""
+    return table[row, column], table[row + 1, column], table[row + 2, column]
+
+
+@subkernel
 def set_row(array: np.ndarray, row: int, vector: Vector) -> None:
     array[row, 0], array[row, 1], array[row, 2] = vector
 

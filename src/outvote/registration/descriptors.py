@@ -7,8 +7,9 @@ import math
 
 import numpy as np
 
-from outvote._jit import kernel
-from outvote._jit.signatures import F32_2D, I32_1D, I32_2D, I64_1D
+from outvote._jit import kernel, subkernel
+from outvote._jit.signatures import F32_1D, F32_2D, I32_1D, I64_1D
+from outvote.numerics.triples import column_of, dot, minus
 from outvote.registration.scans import Scan
 
 # A descriptor sees this many voxels far.
@@ -56,47 +57,77 @@ def _match(smaller: Scan, larger: Scan, voxel: float) -> tuple[np.ndarray, np.nd
 
 def describe(scan: Scan, rows: np.ndarray, voxel: float) -> np.ndarray:
     """Return a unit vector for each of these samples. Square roots make their distance that of Hellinger."""
-    table = np.vstack([scan.points.T / (RADIUS * voxel), scan.normals.T]).astype(np.float32, order="C")
-    table = np.pad(table, ((0, 0), (0, -table.shape[1] % RUN)), constant_values=np.nan)
-    count, histograms = table.shape[1], np.zeros((len(rows), SHELLS * ANGLES * BINS), np.float32)
-    scratch = np.empty(count + 1, np.int32), np.empty((7, count), np.float32), np.empty((ANGLES, count), np.int32)
-    _count_pairs(table, rows, *scratch, histograms)
-    shells = histograms.reshape(len(rows), SHELLS, -1)
-    shells /= np.einsum("ijk->ij", shells)[..., None] + 1
-    return np.sqrt(histograms / (np.einsum("ij->i", histograms)[:, None] + 1e-9))
+    count = -(-len(scan.points) // RUN) * RUN
+    table = np.full((6, count), np.nan, np.float32)
+    table[:3, : len(scan.points)], table[3:, : len(scan.points)] = scan.points.T / (RADIUS * voxel), scan.normals.T
+    runs = table[:3].reshape(3, -1, RUN)
+    boxes = np.vstack([np.fmin.reduce(runs, axis=2), np.fmax.reduce(runs, axis=2)])
+    scratch = np.empty(count // RUN, np.float32), np.empty(RUN, np.int32), np.empty(count + 1, np.int32)
+    descriptors = np.empty((len(rows), SHELLS * ANGLES * BINS), np.float32)
+    _describe(table, boxes, rows, *scratch, np.empty(descriptors.shape[1], np.int32), descriptors)
+    return descriptors
 
 
 @kernel
-def _count_pairs(table: F32_2D, rows: I64_1D, near: I32_1D, gathered: F32_2D, bins: I32_2D, histograms: F32_2D) -> None:
-    """The table has three rows of coordinates, in radii, and three of normals."""
-    one, half, top = np.float32(1), np.float32(BINS / 2), np.float32(BINS - 0.5)
-    xs, ys, zs, squares = table[0], table[1], table[2], gathered[6]
+def _describe(
+    table: F32_2D,
+    boxes: F32_2D,
+    rows: I64_1D,
+    gaps: F32_1D,
+    codes: I32_1D,
+    pairs: I32_1D,
+    counts: I32_1D,
+    descriptors: F32_2D,
+) -> None:
+    """The table has three rows of coordinates, in radii, and three of normals. A box bounds each run of it."""
+    zero = np.float32(0)
     for place, point in enumerate(rows):
-        x, y, z, nx, ny, nz = xs[point], ys[point], zs[point], table[3, point], table[4, point], table[5, point]
-        for other in range(len(xs)):
-            dx, dy, dz = xs[other] - x, ys[other] - y, zs[other] - z
-            squares[other] = dx * dx + dy * dy + dz * dz
-        squares[point], count = one, 0
-        for start in range(0, len(xs), RUN):
-            hits = np.int32(0)
-            for other in range(RUN):
-                hits |= np.int32(squares[np.uint64(start + other)] < one)
-            for other in range(start, start + RUN if hits else 0):
-                near[np.uint64(count)] = other
-                count += squares[np.uint64(other)] < one
-        for row in range(6):
-            for index in range(count):
-                gathered[row, index] = table[row, np.uint32(near[index])]
-        for index in range(count):
-            dx, dy, dz = gathered[0, index] - x, gathered[1, index] - y, gathered[2, index] - z
-            mx, my, mz = gathered[3, index], gathered[4, index], gathered[5, index]
-            length = math.sqrt(dx * dx + dy * dy + dz * dz) + np.float32(1e-9)
-            shell = min(np.int32(length * np.float32(SHELLS)), np.int32(SHELLS - 1)) * (ANGLES * BINS)
-            here, there = (nx * dx + ny * dy + nz * dz) / length, (mx * dx + my * dy + mz * dz) / length
-            turn = math.sqrt(abs(one - (nx * mx + ny * my + nz * mz)) * np.float32(0.5))
-            bins[0, index] = shell + np.int32(min((here + one) * half, top))
-            bins[1, index] = shell + BINS + np.int32(min((there + one) * half, top))
-            bins[2, index] = shell + 2 * BINS + np.int32(min(turn * np.float32(BINS), top))
-        for index in range(count):
+        gaps[:], counts[:], found = zero, 0, 0
+        for axis in range(3):
+            value, lows, highs = table[axis, point], boxes[axis], boxes[3 + axis]
+            for run in range(len(gaps)):
+                gap = max(lows[run] - value, value - highs[run], zero)
+                gaps[run] += gap * gap
+        for run in range(len(gaps)):
+            if gaps[run] < 1:
+                _encode_run(table, point, run * RUN, codes)
+                for code in codes:
+                    pairs[np.uint64(found)] = code
+                    found += code >= 0
+        for code in pairs[:found]:
             for angle in range(ANGLES):
-                histograms[place, np.uint32(bins[angle, index])] += one
+                counts[np.uint64(code >> 8 * angle & 255)] += 1
+        _normalize(counts, descriptors[place])
+
+
+@subkernel
+def _encode_run(table: np.ndarray, point: int, start: int, codes: np.ndarray) -> None:
+    """Give each sample of a run its three bins as seen from `point`, a byte for each, or -1 if it is no neighbour."""
+    one, half, top = np.float32(1), np.float32(BINS / 2), np.float32(BINS - 0.5)
+    center, normal = column_of(table, 0, point), column_of(table, 3, point)
+    for lane in range(len(codes)):
+        other = np.uint64(start + lane)
+        chord, theirs = minus(column_of(table, 0, other), center), column_of(table, 3, other)
+        length = math.sqrt(dot(chord, chord))
+        inverse, turn = half / length, math.sqrt(abs(one - dot(normal, theirs)) * np.float32(BINS * BINS / 2))
+        shell = np.int32(length * np.float32(SHELLS)) * np.int32(ANGLES * BINS)
+        here = shell + np.int32(min(dot(normal, chord) * inverse + half, top))
+        there = shell + BINS + np.int32(min(dot(theirs, chord) * inverse + half, top))
+        between = shell + 2 * BINS + np.int32(min(turn, top))
+        codes[lane] = here | there << 8 | between << 16 if (length < one) & (length > 0) else -1
+
+
+@subkernel
+def _normalize(counts: np.ndarray, descriptor: np.ndarray) -> None:
+    """Give each shell about the same weight, however many samples it holds."""
+    size, total = ANGLES * BINS, np.float32(1e-9)
+    for start in range(0, SHELLS * size, size):
+        held = np.float32(0)
+        for index in range(size):
+            held += np.float32(counts[np.uint64(start + index)])
+        share = np.float32(1) / (held + np.float32(1))
+        total += held * share
+        for index in range(size):
+            descriptor[np.uint64(start + index)] = np.float32(counts[np.uint64(start + index)]) * share
+    for index in range(len(descriptor)):
+        descriptor[index] = math.sqrt(descriptor[index] / total)

@@ -20,8 +20,8 @@ FINER = 0.5
 REACH = 1.0
 # The loss's scale is this many sigmas, at which Cauchy's keeps 95% of the efficiency of least squares.
 LOSS_SCALE = 2.4
-# The noise is estimated this many times, with two steps after each.
-ROUNDS = 3
+# A round takes two steps on every so manieth of those points, and estimates the noise. Few points bring the pose near.
+STRIDES = 4, 4, 1
 # Rounding leaves this much noise, in voxels.
 LEAST_SIGMA = 1e-9
 # A scanner's errors are alike within about this many voxels.
@@ -49,8 +49,9 @@ def refine(clouds: tuple[Cloud, Cloud], source: Scan, target: Scan, pose: np.nda
     normals, reach = _normals_at(points, source, voxel), REACH * voxel
     surface = Surface(fixed.points, _normals_at(fixed.points, target, voxel), build_tree(fixed.points))
     sigma = voxel / 8
-    for _ in range(ROUNDS):
-        pose, contact = align(points, normals, surface, pose, [(reach, LOSS_SCALE * sigma)] * 2)
+    for stride in STRIDES:
+        some = points[::stride].copy(), normals[::stride].copy()
+        pose, contact = align(*some, surface, pose, [(reach, LOSS_SCALE * sigma)] * 2)
         if len(heights := np.abs(contact.heights[np.abs(contact.cosines) > LEAST_COSINE])):
             sigma = max(float(np.median(heights)) / gaussian_quantile(1, 0.5), LEAST_SIGMA * voxel)
     covariance = _covariance(contact, LOSS_SCALE * sigma, voxel_labels(points, CORRELATED * voxel))

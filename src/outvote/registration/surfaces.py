@@ -1,5 +1,6 @@
 """Two scans are registered from any starting pose, and the result is judged."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -102,9 +103,9 @@ def _judge(candidates: list[Evidence], source: Scan, voxel: float) -> tuple[Stat
 
 
 def _distance(pose: np.ndarray, other: np.ndarray, points: np.ndarray) -> float:
-    """Return how far apart two poses put a typical point."""
-    difference = pose - other
-    return float(np.linalg.norm(points @ difference[:, :3].T + difference[:, 3], axis=1).mean())
+    """Return how far apart two poses put the points, as a root mean square."""
+    gaps = (points @ (difference := pose - other)[:, :3].T + difference[:, 3]).ravel()
+    return math.sqrt(gaps @ gaps / len(points))
 
 
 def _as_model(pose: np.ndarray, clouds: tuple[Cloud, Cloud]) -> Rigid:

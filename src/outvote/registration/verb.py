@@ -9,8 +9,8 @@ from outvote.models.transforms.affine import AffineFamily
 from outvote.models.transforms.rigid import Rigid, RigidFamily
 from outvote.models.transforms.similarity import SimilarityFamily
 from outvote.registration.constellations import MOST_POINTS, register_points
-from outvote.registration.result import Registration
-from outvote.registration.scans import sample, thin, voxel_size
+from outvote.registration.result import Registration, refusal
+from outvote.registration.scans import Scan, sample, thin, voxel_size
 from outvote.registration.surfaces import register_scans
 
 # Fewer points than this show no surfaces.
@@ -36,17 +36,23 @@ def register(source: Any, target: Any, model: Any = Rigid, *, seed: int = 0) -> 
     if not isinstance(model, type) or not isinstance(as_family(model), (RigidFamily, SimilarityFamily, AffineFamily)):
         raise TypeError(f"model must be outvote.Rigid, Similarity or Affine, not {model!r:.60}.")
     generator = np.random.default_rng(whole("seed", seed, least=0))
-    clouds = thin(first, generator), thin(second, generator)
+    clouds, most = (thin(first, generator), thin(second, generator)), max(len(first), len(second))
     if model is Rigid and first.shape[1] == 3 and min(len(cloud.points) for cloud in clouds) >= FEWEST_IN_SCAN:
         voxel = voxel_size(clouds[0].points, clouds[1].points)
         moving, fixed = (sample(cloud.points, voxel) if voxel else None for cloud in clouds)
-        if moving and fixed:
-            flatness = np.quantile(moving.spreads[:, 0] / (moving.spreads[:, 1] + 1e-9 * voxel), 0.25)
-            if flatness < FLAT or max(len(first), len(second)) > MOST_POINTS:
-                return register_scans(clouds, moving, fixed, voxel)
-    if (most := max(len(first), len(second))) > MOST_POINTS:
+        if moving and fixed and (most > MOST_POINTS or _is_surface(moving, voxel)):
+            return register_scans(clouds, moving, fixed, voxel)
+        if not (moving and fixed) and most > MOST_POINTS:
+            name = "target" if moving else "source"
+            reason = f"No rigid motion: beside the other scan, the {name} is too small to show a surface."
+            return refusal(f"{reason} Both must have one unit.", len(first))
+    if most > MOST_POINTS:
         raise ValueError(
             f"Sparse sets may have {MOST_POINTS:,} points, not {most:,}; keep the brightest or largest. "
             "Only scans in 3D, under Rigid, may have more."
         )
     return register_points(model, clouds, generator)
+
+
+def _is_surface(scan: Scan, voxel: float) -> bool:
+    return bool(np.quantile(scan.spreads[:, 0] / (scan.spreads[:, 1] + 1e-9 * voxel), 0.25) < FLAT)

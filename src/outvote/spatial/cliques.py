@@ -10,7 +10,7 @@ import numpy as np
 
 from outvote._jit import count_bits, stage, subkernel
 from outvote._jit.signatures import F32_2D, I32_1D, U8_1D, U64_1D, U64_2D
-from outvote.numerics.triples import Vector, dot, minus
+from outvote.numerics.triples import Vector, column_of, dot, minus
 
 # A word of a graph has this many bits.
 WORD = 64
@@ -29,16 +29,16 @@ def link_compatible(table: F32_2D, count: int, tolerance: float, flags: U8_1D, g
     limit, words = np.float32(tolerance), -(-count // WORD)
     flags[count : words * WORD] = 0
     for match in range(count):
-        first, second = _column(table, 0, match), _column(table, 3, match)
+        first, second = column_of(table, 0, match), column_of(table, 3, match)
         if len(table) < 12:
             for other in range(count):
                 here, there = _chord(table, 0, other, first), _chord(table, 3, other, second)
                 flags[other] = _have_equal_lengths(here, there, limit)
         else:
-            normal, partner = _column(table, 6, match), _column(table, 9, match)
+            normal, partner = column_of(table, 6, match), column_of(table, 9, match)
             for other in range(count):
                 here, there = _chord(table, 0, other, first), _chord(table, 3, other, second)
-                others = _column(table, 6, other), _column(table, 9, other)
+                others = column_of(table, 6, other), column_of(table, 9, other)
                 between = abs(dot(normal, others[0]) - dot(partner, others[1]))
                 at_match = abs(dot(normal, here) - dot(partner, there))
                 at_other = abs(dot(others[0], here) - dot(others[1], there))
@@ -53,13 +53,8 @@ def link_compatible(table: F32_2D, count: int, tolerance: float, flags: U8_1D, g
 
 
 @subkernel
-def _column(table: np.ndarray, row: int, column: int) -> Vector:
-    return table[row, column], table[row + 1, column], table[row + 2, column]
-
-
-@subkernel
 def _chord(table: np.ndarray, row: int, column: int, start: Vector) -> Vector:
-    return minus(_column(table, row, column), start)
+    return minus(column_of(table, row, column), start)
 
 
 @subkernel
