@@ -15,7 +15,7 @@ def row_of(array: np.ndarray, row: int) -> Vector:
 
 
 @subkernel
-def column_of(table: np.ndarray, row: int, column: int) -> Vector:
+def column_of(table: np.ndarray, row: int, column: int | np.uint64) -> Vector:
     """Return three numbers from `row` down, in the table's own precision."""
     return table[row, column], table[row + 1, column], table[row + 2, column]
 

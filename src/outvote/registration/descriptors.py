@@ -109,11 +109,11 @@ def _encode_run(table: np.ndarray, point: int, start: int, codes: np.ndarray) ->
         other = np.uint64(start + lane)
         chord, theirs = minus(column_of(table, 0, other), center), column_of(table, 3, other)
         length = math.sqrt(dot(chord, chord))
-        inverse, turn = half / length, math.sqrt(abs(one - dot(normal, theirs)) * np.float32(BINS * BINS / 2))
+        inverse, turn = half / length, math.sqrt(abs(one - dot(normal, theirs)) * np.float32(0.5))
         shell = np.int32(length * np.float32(SHELLS)) * np.int32(ANGLES * BINS)
         here = shell + np.int32(min(dot(normal, chord) * inverse + half, top))
         there = shell + BINS + np.int32(min(dot(theirs, chord) * inverse + half, top))
-        between = shell + 2 * BINS + np.int32(min(turn, top))
+        between = shell + 2 * BINS + np.int32(min(turn * np.float32(BINS), top))
         codes[lane] = here | there << 8 | between << 16 if (length < one) & (length > 0) else -1
 
 
