@@ -3,6 +3,10 @@
 A tracker drifts, so each step between two frames starts from where the track was seen, and only its depth carries
 over. One depth must thus serve all steps, which implies the epipolar and the trilinear constraints, and it must be in
 front of the camera (cheirality).
+
+Tracks are taken a batch at a time, so that the loops over them are vectorized. A batch has a row of notes for each
+step, and a last one of sums over the steps. A row is flat, with each note at a fixed offset, since only then does the
+compiler know that notes do not overlap.
 """
 
 import math
@@ -10,18 +14,28 @@ from typing import NamedTuple
 
 import numpy as np
 
-from outvote._jit import kernel, subkernel
+from outvote._jit import kernel, stage, subkernel
 from outvote._jit.signatures import BOOL_1D, F64_1D, F64_2D, F64_3D, I64_1D
+from outvote.numerics.triples import Vector, dot, row_of
+
+Camera = tuple[float, float, float, float, float]
 
 # The entries of a lens: the log of its focal length, its radial distortion, its principal point, and the log of
 # its pixels' aspect ratio. Lengths are in image widths, from the image's centre.
 FOCAL, DISTORTION, CENTRE_X, CENTRE_Y, ASPECT = range(5)
 
-# What `triangulate` notes of each step of a track: the ray after the rotation, the ray that was seen next, image
-# widths per unit of that ray, and the inverse depth before the step with its derivative by the first one.
-X, Y, Z, SEEN_X, SEEN_Y, SCALE, INVERSE_DEPTH, GAIN = range(8)
-PER_FOCAL_X, PER_FOCAL_Y = 8, 9  # and of each frame, its inverse focal lengths
-NOTES = 10
+BATCH = 64  # tracks
+REGISTER = 8  # tracks, to a multiple of which a batch is filled up with unseen ones
+
+# The notes of a step. A track's places before and after it; 1 if it is seen at both, and 1 from its first to its last.
+FROM_X, FROM_Y, TO_X, TO_Y, SEEN, ALIVE = range(0, 6 * BATCH, BATCH)
+# The ray after the rotation, the ray that was seen next, image widths per unit of that ray, and the inverse depth
+# before the step with its derivative by the first one.
+X, Y, Z, SEEN_X, SEEN_Y, SCALE, INVERSE_DEPTH, GAIN, NOTES = range(6 * BATCH, 15 * BATCH, BATCH)
+# The last row. A track's degrees of freedom, its mean squared error and its first inverse depth;
+FREEDOMS, ERROR, FIRST = range(0, 3 * BATCH, BATCH)
+# and on the way there, two numbers that are carried from step to step, and three sums.
+VALUE, SLOPE, SQUARES, SLOPES, PRODUCTS = range(3 * BATCH, 8 * BATCH, BATCH)
 
 # A point is taken to keep at least this share of its depth, which keeps a bad guess from dividing by zero.
 LEAST_DEPTH = 0.1
@@ -39,109 +53,154 @@ class Motion(NamedTuple):
 
 def reproject(tracks: np.ndarray, rows: np.ndarray, motion: Motion) -> np.ndarray:
     """Return a row of the mean squared errors of some tracks, and one of their first inverse depths; NaN if unseen."""
-    results = np.full((2, len(rows)), np.nan)
+    results = np.empty((2, len(rows)))
     _reproject(tracks, rows, motion, np.empty((tracks.shape[1], NOTES)), results)
     return results
 
 
 @kernel
 def _reproject(tracks: F64_3D, rows: I64_1D, motion: Motion, notes: F64_2D, results: F64_2D) -> None:
-    note_focal_lengths(motion, notes)
-    for index in range(len(rows)):
-        results[0, index], _ = triangulate(tracks[rows[index]], motion, notes)
-        for step in range(len(motion.known) - 1, -1, -1):
-            if notes[step, SCALE]:
-                results[1, index] = notes[step, INVERSE_DEPTH]
+    sums = notes[-1]
+    for first in range(0, len(rows), BATCH):
+        batch = rows[first : first + BATCH]
+        load_batch(tracks, batch, 0, motion.known, notes)
+        triangulate(notes, filled(len(batch)), motion)
+        for track in range(len(batch)):
+            results[0, first + track] = sums[ERROR + track] if sums[FREEDOMS + track] else math.nan
+            results[1, first + track] = sums[FIRST + track] if sums[FREEDOMS + track] else math.nan
 
 
 @subkernel
-def note_focal_lengths(motion: Motion, notes: F64_2D) -> None:
-    """Note each frame's inverse focal lengths, which all tracks share."""
-    for frame in range(len(notes)):
-        focal = motion.lens[FOCAL] + motion.zooms[frame]
-        notes[frame, PER_FOCAL_X] = math.exp(-focal)
-        notes[frame, PER_FOCAL_Y] = math.exp(motion.lens[ASPECT] - focal)
+def filled(count: int) -> int:
+    """Return the size of the batch that takes the first of so many tracks."""
+    return min(-(-count // REGISTER) * REGISTER, BATCH)
+
+
+@stage
+def load_batch(tracks: F64_3D, rows: I64_1D, first_frame: int, known: BOOL_1D, notes: F64_2D) -> None:
+    """Note the places of some tracks, in the steps from `first_frame` on."""
+    for track in range(filled(len(rows))):
+        places, first, stop, seen_steps = tracks[rows[min(track, len(rows) - 1)], first_frame:], len(known), 0, 0
+        for step in range(len(known)):
+            note, seen = notes[step], track < len(rows) and known[step]
+            seen &= not math.isnan(places[step, 0] + places[step + 1, 0])
+            note[FROM_X + track], note[FROM_Y + track] = (places[step, 0], places[step, 1]) if seen else (0.0, 0.0)
+            note[TO_X + track], note[TO_Y + track] = (places[step + 1, 0], places[step + 1, 1]) if seen else (0.0, 0.0)
+            note[SEEN + track] = seen
+            if seen:
+                first, stop, seen_steps = min(first, step), step + 1, seen_steps + 1
+        for step in range(len(known)):
+            notes[step, ALIVE + track] = first <= step < stop
+        notes[-1, FREEDOMS + track] = max(2 * seen_steps - 1, 0)
 
 
 @subkernel
-def is_seen(track: F64_2D, motion: Motion, step: int) -> bool:
-    """Return whether a track is seen at both ends of a step that the motion knows."""
-    return motion.known[step] and not math.isnan(track[step, 0] + track[step + 1, 0])
+def camera_at(motion: Motion, frame: int) -> Camera:
+    """Return a frame's principal point, its distortion and its inverse focal lengths."""
+    lens, focal = motion.lens, motion.lens[FOCAL] + motion.zooms[frame]
+    return lens[CENTRE_X], lens[CENTRE_Y], lens[DISTORTION], math.exp(-focal), math.exp(lens[ASPECT] - focal)
 
 
 @subkernel
-def ray(track: F64_2D, frame: int, lens: F64_1D, notes: F64_2D) -> tuple[float, float, float, float]:
-    """Return where a track's ray is at unit depth, how that changes with x, and its squared radius in the image."""
-    x, y = track[frame, 0] - lens[CENTRE_X], track[frame, 1] - lens[CENTRE_Y]
-    stretch = 1 + lens[DISTORTION] * (x * x + y * y)
-    across, down = stretch * notes[frame, PER_FOCAL_X], stretch * notes[frame, PER_FOCAL_Y]
-    return x * across, y * down, across, x * x + y * y
+def ray(x: float, y: float, camera: Camera) -> tuple[float, float, float, float]:
+    """Return where a place's ray is at unit depth, how that changes with x, and its squared radius in the image."""
+    centre_x, centre_y, distortion, per_focal_x, per_focal_y = camera
+    x, y = x - centre_x, y - centre_y
+    stretch = 1 + distortion * (x * x + y * y)
+    return x * stretch * per_focal_x, y * stretch * per_focal_y, stretch * per_focal_x, x * x + y * y
 
 
 @subkernel
-def project(note: F64_1D, translation: F64_1D, inverse_depth: float) -> tuple[float, float, float]:
+def at_least(value: float, least: float) -> float:
+    """`max` keeps a loop from being vectorized."""
+    return value if value > least else least
+
+
+@subkernel
+def project(note: F64_1D, track: int, translation: Vector, inverse_depth: float) -> tuple[float, float, float]:
     """Return a point's place at unit depth after a step, and the factor by which its inverse depth grows."""
-    growth = 1 / max(note[Z] + inverse_depth * translation[2], LEAST_DEPTH)
-    x, y = note[X] + inverse_depth * translation[0], note[Y] + inverse_depth * translation[1]
+    growth = 1 / at_least(note[Z + track] + inverse_depth * translation[2] * note[ALIVE + track], LEAST_DEPTH)
+    x, y = note[X + track] + inverse_depth * translation[0], note[Y + track] + inverse_depth * translation[1]
     return x * growth, y * growth, growth
 
 
-@subkernel
-def triangulate(track: F64_2D, motion: Motion, notes: F64_2D) -> tuple[float, float]:
-    """Fill the notes of a track at its best depth. Return its mean squared error, and the degrees of freedom."""
-    first, stop, freedoms = len(motion.known), 0, -1.0
+@stage
+def triangulate(notes: F64_2D, count: int, motion: Motion) -> None:
+    """Fill the notes of a batch, with each track at its best depth."""
+    sums, after = notes[-1], camera_at(motion, 0)
     for step in range(len(motion.known)):
-        note, rotation = notes[step], motion.rotations[step]
-        note[X] = note[Y] = note[SEEN_X] = note[SEEN_Y] = note[SCALE] = 0.0
-        note[Z] = 1.0
-        if is_seen(track, motion, step):
-            x, y, _, _ = ray(track, step, motion.lens, notes)
-            for axis in range(3):
-                note[X + axis] = rotation[axis, 0] * x + rotation[axis, 1] * y + rotation[axis, 2]
-            note[SEEN_X], note[SEEN_Y], slope, _ = ray(track, step + 1, motion.lens, notes)
-            note[SCALE] = 1 / slope
-            first, stop, freedoms = min(first, step), step + 1, freedoms + 2
-    if not stop:
-        return math.nan, 0.0
-    notes, translations = notes[first:stop], motion.translations[first:stop]
-    inverse_depth = _linear_inverse_depth(notes, translations, _linear_inverse_depth(notes, translations, 0.0))
-    squares, change = _follow(notes, translations, inverse_depth)
-    refined, _ = _follow(notes, translations, max(inverse_depth + change, 0.0))
-    return min(squares, refined) / freedoms, freedoms
+        before, after = after, camera_at(motion, step + 1)
+        _note_rays(notes[step], count, motion.rotations[step], before, after)
+    for track in range(count):
+        sums[FIRST + track] = 0.0
+    for _ in range(2):
+        _solve_linearly(notes, count, motion.translations)
+    _follow(notes, count, motion.translations)
+    for track in range(count):
+        sums[FIRST + track] = at_least(sums[FIRST + track] - sums[PRODUCTS + track] / sums[SLOPES + track], 0.0)
+        sums[ERROR + track] = sums[SQUARES + track]
+    _follow(notes, count, motion.translations)
+    for track in range(count):
+        linear, refined = sums[ERROR + track], sums[SQUARES + track]
+        sums[ERROR + track] = (refined if refined < linear else linear) / at_least(sums[FREEDOMS + track], 1.0)
 
 
 @subkernel
-def _linear_inverse_depth(notes: F64_2D, translations: F64_2D, guess: float) -> float:
-    """Solve for the first inverse depth ρ by iterative linear triangulation (Hartley and Sturm 1997).
+def _note_rays(note: F64_1D, count: int, rotation: F64_2D, before: Camera, after: Camera) -> None:
+    """A step in which a track is not seen has no error, and no rotation changes its depth."""
+    right, down, ahead = row_of(rotation, 0), row_of(rotation, 1), row_of(rotation, 2)
+    for track in range(count):
+        seen, (x, y, _, _) = note[SEEN + track], ray(note[FROM_X + track], note[FROM_Y + track], before)
+        next_x, next_y, slope, _ = ray(note[TO_X + track], note[TO_Y + track], after)
+        note[X + track], note[Y + track] = dot(right, (x, y, 1.0)), dot(down, (x, y, 1.0))
+        note[Z + track] = seen * dot(ahead, (x, y, 1.0)) + (1 - seen)
+        note[SEEN_X + track], note[SEEN_Y + track], note[SCALE + track] = next_x, next_y, seen / slope
+
+
+@subkernel
+def _solve_linearly(notes: F64_2D, count: int, translations: F64_2D) -> None:
+    """Improve the first inverse depths ρ by iterative linear triangulation (Hartley and Sturm 1997).
 
     Relative to the first depth, each later one is `offset + slope * ρ`. An error times that is linear in ρ.
     """
-    offset, slope, squares, products = 1.0, 0.0, 1e-30, 0.0
-    for step in range(len(notes)):
-        note, translation = notes[step], translations[step]
-        next_offset, next_slope = offset * note[Z], slope * note[Z] + translation[2]
-        weight = (note[SCALE] / max(next_offset + next_slope * guess, LEAST_DEPTH)) ** 2
-        for axis in range(2):
-            constant = offset * note[X + axis] - next_offset * note[SEEN_X + axis]
-            factor = slope * note[X + axis] + translation[axis] - next_slope * note[SEEN_X + axis]
-            squares, products = squares + weight * factor * factor, products + weight * factor * constant
-        offset, slope = next_offset, next_slope
-    inverse_depth = max(-products / squares, 0.0)
-    return min(inverse_depth, (LEAST_DEPTH - 1) * offset / slope) if slope < 0 else inverse_depth
+    sums = notes[-1]
+    for track in range(count):
+        sums[VALUE + track], sums[SLOPE + track], sums[SLOPES + track], sums[PRODUCTS + track] = 1.0, 0.0, 1e-30, 0.0
+    for step in range(len(translations)):
+        note, (shift_x, shift_y, shift_z) = notes[step], row_of(translations, step)
+        for track in range(count):
+            offset, slope, z = sums[VALUE + track], sums[SLOPE + track], note[Z + track]
+            x, y, seen_x, seen_y = note[X + track], note[Y + track], note[SEEN_X + track], note[SEEN_Y + track]
+            next_offset, next_slope = offset * z, slope * z + shift_z * note[ALIVE + track]
+            weight = (note[SCALE + track] / at_least(next_offset + next_slope * sums[FIRST + track], LEAST_DEPTH)) ** 2
+            error_x, error_y = offset * x - next_offset * seen_x, offset * y - next_offset * seen_y
+            by_x, by_y = slope * x + shift_x - next_slope * seen_x, slope * y + shift_y - next_slope * seen_y
+            sums[SLOPES + track] += weight * (by_x * by_x + by_y * by_y)
+            sums[PRODUCTS + track] += weight * (by_x * error_x + by_y * error_y)
+            sums[VALUE + track], sums[SLOPE + track] = next_offset, next_slope
+    for track in range(count):
+        best, slope = at_least(-sums[PRODUCTS + track] / sums[SLOPES + track], 0.0), sums[SLOPE + track]
+        nearest = (LEAST_DEPTH - 1) * sums[VALUE + track] / slope
+        sums[FIRST + track] = nearest if (slope < 0) & (nearest < best) else best
 
 
 @subkernel
-def _follow(notes: F64_2D, translations: F64_2D, inverse_depth: float) -> tuple[float, float]:
-    """Carry an inverse depth through the steps. Return the sum of squared errors, and the Gauss-Newton change of it."""
-    gain, squares, slopes, products = 1.0, 0.0, 1e-30, 0.0
-    for step in range(len(notes)):
-        note, translation = notes[step], translations[step]
-        note[INVERSE_DEPTH], note[GAIN] = inverse_depth, gain
-        x, y, growth = project(note, translation, inverse_depth)
-        error_x, error_y = (x - note[SEEN_X]) * note[SCALE], (y - note[SEEN_Y]) * note[SCALE]
-        factor = growth * gain * note[SCALE]
-        by_x, by_y = (translation[0] - x * translation[2]) * factor, (translation[1] - y * translation[2]) * factor
-        squares += error_x * error_x + error_y * error_y
-        slopes, products = slopes + by_x * by_x + by_y * by_y, products + by_x * error_x + by_y * error_y
-        inverse_depth, gain = inverse_depth * growth, gain * growth * growth * note[Z]
-    return squares, -products / slopes
+def _follow(notes: F64_2D, count: int, translations: F64_2D) -> None:
+    """Carry the first inverse depths through the steps. Sum the squared errors, and what a Gauss-Newton step needs."""
+    sums = notes[-1]
+    for track in range(count):
+        sums[VALUE + track], sums[SLOPE + track] = sums[FIRST + track], 1.0
+        sums[SQUARES + track], sums[SLOPES + track], sums[PRODUCTS + track] = 0.0, 1e-30, 0.0
+    for step in range(len(translations)):
+        note, translation = notes[step], row_of(translations, step)
+        for track in range(count):
+            inverse_depth, gain, scale = sums[VALUE + track], sums[SLOPE + track], note[SCALE + track]
+            x, y, growth = project(note, track, translation, inverse_depth)
+            error_x, error_y = (x - note[SEEN_X + track]) * scale, (y - note[SEEN_Y + track]) * scale
+            factor, z = growth * gain * scale, note[Z + track]
+            by_x, by_y = (translation[0] - x * translation[2]) * factor, (translation[1] - y * translation[2]) * factor
+            note[INVERSE_DEPTH + track], note[GAIN + track] = inverse_depth, gain
+            sums[SQUARES + track] += error_x * error_x + error_y * error_y
+            sums[SLOPES + track] += by_x * by_x + by_y * by_y
+            sums[PRODUCTS + track] += by_x * error_x + by_y * error_y
+            sums[VALUE + track], sums[SLOPE + track] = inverse_depth * growth, gain * growth * growth * z

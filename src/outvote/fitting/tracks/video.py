@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from outvote.fitting.tracks.adjustment import LENS_UNKNOWNS, NOISE_FLOOR, adjust
+from outvote.fitting.tracks.adjustment import NOISE_FLOOR, Adjustment
+from outvote.fitting.tracks.normal_equations import LENS_UNKNOWNS
 from outvote.fitting.tracks.reprojection import Motion, reproject
 
 LEAST_TRACKS = 8  # of a motion; fewer fit some motion whatever they do
@@ -60,9 +61,10 @@ class Video:
         guesses = [_extended(start, known) for start in starts if start.known.any()]
         if thorough or not any((start.known >= known).all() for start in starts) or not guesses:
             guesses += _from_similarities(tracks, known, self.zooms)
-        found = [adjust(tracks, guess, self.zooms) for guess in guesses]
+        adjustment = Adjustment(self.tracks, rows, known, self.zooms)
+        found = [adjustment.run(guess) for guess in guesses]
         if thorough and known.any():
-            found.append(adjust(tracks, _necker_reversal(tracks, min(found, key=_cost)[1]), self.zooms))
+            found.append(adjustment.run(_necker_reversal(tracks, min(found, key=_cost)[1])))
         return min(found, key=_cost)[1]
 
 
