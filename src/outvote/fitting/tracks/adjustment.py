@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from outvote._jit import kernel, subkernel
-from outvote._jit.signatures import F64_2D, F64_3D, I64_1D
+from outvote._jit.signatures import F64_2D, F64_3D
 from outvote.fitting.tracks.normal_equations import (
     DOWN,
     GROUP,

@@ -1,6 +1,5 @@
 """From clusters of tracks to rigid motions: merge those that one body explains, and let tracks change sides."""
 
-import itertools
 import math
 from typing import NamedTuple
 
@@ -83,7 +82,9 @@ def _merge(groups: list[Group], links: np.ndarray, thorough: bool) -> list[Group
     Those come first, since a few tracks fit a far group's motion more easily than many do.
     """
     groups = list(groups)
-    candidates = [_candidate(*pair, links, thorough) for pair in itertools.combinations(groups, 2)]
+    candidates = [
+        each for place, group in enumerate(groups) for each in _candidates(group, groups[place + 1 :], links, thorough)
+    ]
     while candidates := [each for each in candidates if each.evidence < MOST_EVIDENCE]:
         best = min(candidates, key=lambda each: each.evidence)
         first, second = best.groups
@@ -96,17 +97,26 @@ def _merge(groups: list[Group], links: np.ndarray, thorough: bool) -> list[Group
         joint = Group(first.video, np.union1d(first.members, second.members), len(links), [motion])
         groups = [group for group in groups if group not in best.groups]
         candidates = [each for each in candidates if first not in each.groups and second not in each.groups]
-        candidates += [_candidate(joint, group, links, thorough) for group in groups]
+        candidates += _candidates(joint, groups, links, thorough)
         groups.append(joint)
     return groups
 
 
-def _candidate(first: Group, second: Group, links: np.ndarray, thorough: bool) -> _Candidate:
+def _candidates(group: Group, others: list[Group], links: np.ndarray, thorough: bool) -> list[_Candidate]:
+    """Pair a group with each other one, or unless it is `thorough` with those that it touches."""
+    labels = _labels([*others, group], len(links))
+    own = labels == len(others)
+    ends = np.concatenate([labels[links[group.members]].ravel(), labels[own[links].nonzero()[0]]])
+    contacts = (np.bincount(ends + 1, minlength=len(others) + 2)[1:-1] / 2).tolist()
+    return [
+        _candidate(group, other, contact)
+        for other, contact in zip(others, contacts, strict=True)
+        if contact or thorough
+    ]
+
+
+def _candidate(first: Group, second: Group, contact: float) -> _Candidate:
     """Weigh what needs no joint fit. The group whose motion predicts the other one better comes first."""
-    labels = _labels([first, second], len(links))
-    contact = (np.sum(labels[links[first.members]] == 1) + np.sum(labels[links[second.members]] == 0)) / 2
-    if not (contact or thorough):
-        return _Candidate(math.inf, (first, second))
     forth, back = first.miss(second), second.miss(first)
     unlike_noise = math.log(math.cosh((first.noise - second.noise) / 2))  # Bartlett's statistic, for one track
     evidence = MISS_WEIGHT * min(forth, back) + unlike_noise - CONTACT_WEIGHT * math.log1p(contact)

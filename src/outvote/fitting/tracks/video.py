@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from outvote.fitting.tracks.adjustment import NOISE_FLOOR, Adjustment
 from outvote.fitting.tracks.normal_equations import LENS_UNKNOWNS
 from outvote.fitting.tracks.reprojection import Motion, reproject
+from outvote.geometry.turning import turn_each
 
 LEAST_TRACKS = 8  # of a motion; fewer fit some motion whatever they do
 LEAST_IN_STEP = 6  # tracks; five determine a step, so with fewer its motion is unknown
@@ -74,6 +74,8 @@ def _cost(found: tuple[float, Motion]) -> float:
 
 def _extended(motion: Motion, known: np.ndarray) -> Motion:
     """Return a motion for the `known` steps, each of which repeats the nearest step that `motion` knows."""
+    if motion.known.all():
+        return motion._replace(known=known)
     steps = np.flatnonzero(motion.known)
     nearest = steps[np.abs(np.arange(len(known))[:, None] - steps).argmin(axis=1)]
     frames = np.union1d(steps, steps + 1)
@@ -97,10 +99,11 @@ def _from_similarities(tracks: np.ndarray, known: np.ndarray, zooms: bool) -> It
     before, after = np.where(seen, places[:, :-1] - start, 0), np.where(seen, places[:, 1:] - end, 0)
     factors = (np.sum(before.conj() * after, axis=0) + 1e-12) / (np.sum(np.abs(before) ** 2, axis=0) + 1e-12)
     shifts = (end - factors * start) / np.abs(factors)
+    upright = np.tile(np.eye(3), (len(known), 1, 1))
     for share in 1, 0, -1:
         turns = np.column_stack([(share - 1) * shifts.imag, (1 - share) * shifts.real, np.angle(factors)])
         translations = np.column_stack([share * shifts.real, share * shifts.imag, 1 / np.abs(factors) - 1])
-        rotations = Rotation.from_rotvec(turns).as_matrix()
+        turn_each(rotations := upright.copy(), turns)
         yield (motion := Motion(rotations, translations, np.zeros(len(known) + 1), np.zeros(LENS_UNKNOWNS), known))
         if zooms:
             growths = np.append(0, np.log(np.abs(factors)).cumsum())
@@ -114,5 +117,5 @@ def _necker_reversal(tracks: np.ndarray, motion: Motion) -> Motion:
     rays = np.column_stack([centres, np.ones(len(centres))])
     sideways = motion.translations - rays * motion.translations[:, 2:]
     turns = np.nan_to_num(np.cross(rays, 2 * inverse_depth * sideways) / np.sum(rays * rays, axis=1, keepdims=True))
-    rotations = Rotation.from_rotvec(turns).as_matrix() @ motion.rotations
+    turn_each(rotations := motion.rotations.copy(), turns)
     return motion._replace(rotations=rotations, translations=motion.translations - 2 * sideways)
