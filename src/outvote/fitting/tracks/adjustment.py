@@ -62,7 +62,7 @@ class Adjustment:
         """Return the cost of the motion near `start` that best explains the tracks, and that motion."""
         if not self.stop:
             return math.inf, start
-        best, trial = (Motion(*(each.copy() for each in start[:4]), start.known) for _ in range(2))
+        best, trial = (Motion._make(map(np.ndarray.copy, start)) for _ in range(2))
         arguments = self.first, self.notes, self.count, self.zoom_spread, self.equations, self.factor
         return _minimize(best, trial, *arguments), best
 
