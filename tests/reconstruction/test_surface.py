@@ -91,7 +91,7 @@ def test_the_mesh_is_one_true_surface(model):
     assert np.average(shape.face_normals[:, 1:].max(axis=1) > 0.9, weights=shape.area_faces) > 0.9
 
 
-@pytest.mark.parametrize("noise", [0, 1, 3])
+@pytest.mark.parametrize("noise", [0, 1, 3, 5, 16])
 def test_the_plain_wall_is_filled_but_not_the_doorway_or_the_sky(noise):
     shape = welded(densify(make_scene(noise)))
     assert area_within(shape, (-1.3, 0.4, 1.25, 2.2), 0) == pytest.approx(1, abs=0.15)

@@ -23,6 +23,7 @@ from outvote.reconstruction.dense.photo_consistency import Witnesses, correlates
 
 # Lengths are in pixels of a halved depth map.
 PLAIN_SLOPE = 3.0  # gray levels for each pixel, in any channel: more than noise and grain, and less than an edge
+CLEAR_SLOPE = 2 * PLAIN_SLOPE  # which noise does not reach, even where it often passes the first
 SMALLEST_REGION = 250  # pixels; repairing the mesh closes smaller holes
 OUTLINE = 3  # pixels outside a region whose depths belong to its outline
 INTERIOR = 3  # pixels inside it, beyond which a depth was not carried in from the outline
@@ -42,6 +43,11 @@ class Region(NamedTuple):
     pixels: np.ndarray
     distances: np.ndarray  # from the outline: positive inside, and negative outside
 
+    @property
+    def is_wide(self) -> bool:
+        """Whether enough of it is clear of the outline for its faint texture to be tested."""
+        return np.count_nonzero(self.distances > QUIET) >= SMALLEST_REGION
+
 
 def fill_planes(depths: DepthMap, image: np.ndarray, witnesses: Witnesses) -> np.ndarray:
     """Return the depths with planes on the plain regions that have evidence of one, and nothing on the empty ones."""
@@ -50,12 +56,14 @@ def fill_planes(depths: DepthMap, image: np.ndarray, witnesses: Witnesses) -> np
     empty = np.zeros(filled.shape, bool)
     for region in _plain_regions(image):
         quiet = (region.distances > QUIET) & np.isfinite(disparities[region.box])
-        if quiet.sum() >= SMALLEST_REGION and not correlates(witnesses, region.box, quiet, half.depth[region.box]):
+        if region.is_wide and not (
+            quiet.sum() >= SMALLEST_REGION and correlates(witnesses, region.box, quiet, half.depth[region.box])
+        ):
             disparities[region.box][region.pixels] = np.nan
             empty[region.box] |= region.pixels
         for part, plane in _planes(region, half, disparities[region.box], witnesses):
             np.copyto(filled[region.box], plane, where=part & np.isnan(filled[region.box]))
-        interior = region.distances > (QUIET if (region.distances > QUIET).sum() >= SMALLEST_REGION else INTERIOR)
+        interior = region.distances > (QUIET if region.is_wide else INTERIOR)
         known = np.isfinite(disparities[region.box][interior]) | np.isfinite(filled[region.box][interior])
         if known.sum() < EMPTY * len(known):
             empty[region.box] |= region.distances > -OUTLINE
@@ -65,12 +73,17 @@ def fill_planes(depths: DepthMap, image: np.ndarray, witnesses: Witnesses) -> np
 
 
 def _plain_regions(image: np.ndarray) -> Iterator[Region]:
-    half, plain = reduce(image, 2), True
+    half, squares = reduce(image, 2), np.float32(0)
     for channel in range(3):
         down, across = np.gradient(blur(half[..., channel], 1.0))
-        plain = plain & (down**2 + across**2 < PLAIN_SLOPE**2)
+        squares = np.maximum(squares, down**2 + across**2)
+    # Strong noise leaves specks, which would pass for marks on a wall. A real mark is larger or clearer.
+    marks, _ = ndimage.label(squares >= PLAIN_SLOPE**2)
+    is_speck = np.bincount(marks.ravel()) < FEWEST_POINTS
+    is_speck[marks[squares >= CLEAR_SLOPE**2]], is_speck[0] = False, True
+    plain = is_speck[marks]
     # An opening cuts the thin bridges by which a region would leak through a gap in its outline.
-    labels, _ = ndimage.label(ndimage.binary_opening(plain, border_value=1))
+    labels, _ = ndimage.label(ndimage.binary_dilation(ndimage.binary_erosion(plain, border_value=1)))
     sizes = np.bincount(labels.ravel())
     for label, (rows, columns) in enumerate(ndimage.find_objects(labels), 1):
         if sizes[label] >= SMALLEST_REGION:
@@ -110,8 +123,8 @@ def _planes(
         if quiet.sum() >= SMALLEST_REGION:
             depths = 1 / (np.where(quiet, plane, 1) * half.resolution)
             supported = correlates(witnesses, region.box, quiet, depths, better_than_far=unmeasured)
-        else:
-            supported = not unmeasured
+        else:  # in a wide region, such a part is only the fringe of its outline
+            supported = not unmeasured and not region.is_wide
         supported = supported or _surrounds(region, on, measured)
         # Outside the region, and where something else was measured, the plane only fills holes.
         part &= ~measured | (on & region.pixels)
