@@ -15,6 +15,7 @@ import pytest
 import outvote as ov
 from outvote.cli import cluster
 from outvote.cli.app import run
+from outvote.cli.commands.fit import MANY_FILES
 
 OUTVOTE = [sys.executable, "-m", "outvote"]
 posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and devices")
@@ -91,6 +92,32 @@ def test_a_warning_is_a_plain_remark(capsys):
     np.savez("a.npz", points=np.loadtxt("a.txt"), K=np.eye(3))
     assert run(["fit", "line", "a.npz", "-o", "b.csv"]) == 0
     assert capsys.readouterr().err == "b.csv has no place for this, of a.npz: K.\n"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
+def test_many_files_give_the_same_answers_in_processes():
+    names = [f"{seed}.txt" for seed in range(MANY_FILES)]
+    for seed, name in enumerate(names):
+        np.savetxt(name, ov.synthetic.line(50, seed=seed).data[0])
+    Path(names[7]).write_text("")
+    Path(names[9]).write_text(Path(names[9]).read_text() + "nan 1\n")
+    one, two = (
+        subprocess.run([*OUTVOTE, "fit", "line", *names, f"--workers={n}"], capture_output=True) for n in (1, 2)
+    )
+    assert (two.returncode, two.stdout, two.stderr) == (2, one.stdout, one.stderr)
+    assert len(two.stdout.splitlines()) == MANY_FILES and b"7.txt" in two.stderr and b"9.txt" in two.stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
+@pytest.mark.parametrize(("name", "code"), [("SIGINT", 130), ("SIGTERM", 143), ("SIGKILL", -9)])
+def test_a_signal_ends_all_processes_quietly(name, code):
+    start = "import signal, outvote.cli; signal.signal(signal.SIGINT, signal.default_int_handler); outvote.cli.main()"
+    command = [sys.executable, "-c", start, "fit", "line", *["a.txt"] * 5 * MANY_FILES, "--workers=2"]
+    process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True)
+    process.stdout.readline()
+    os.killpg(process.pid, getattr(signal, name))
+    _, errors = process.communicate(timeout=300)  # the pipes stay open while any worker lives
+    assert (process.returncode, errors) == (code, b"")
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from outvote.cli.options import bundle
 from outvote.io.extras import require
 
 options = bundle(
-    click.option("--workers", type=click.IntRange(min=1), help="Threads; by default one for each core."),
+    click.option("--workers", type=click.IntRange(min=1), help="Threads or processes; by default one for each core."),
     click.option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster with this scheduler."),
 )
 

@@ -2,9 +2,10 @@
 
 import sys
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 
@@ -14,6 +15,19 @@ from outvote.cli.given import family_named, model_named
 from outvote.io.files import STANDARD_STREAM, check_output, reading
 
 STEM = "{}"  # in the name of an output, stands for that of the input
+# From this many files on, processes gain more than it costs to start them.
+MANY_FILES = 100
+
+
+class Answer(NamedTuple):
+    """This holds what is printed or saved for one file. The fit and the rows are there only if they are needed."""
+
+    status: str
+    reason: str
+    json: str | None
+    fit: "ov.Fit[Any] | None"
+    content: fitting.Rows | None
+    remarks: list[str]
 
 
 @click.command(epilog=fitting.EPILOG)
@@ -65,22 +79,37 @@ def command(
         raise ValueError("The workers of a cluster cannot read standard input. Name a file.")
     if len(files) == 2 and model_named(model) in (ov.Rigid, ov.Similarity, ov.Translation):
         output.note("Each file is fitted on its own, and must hold a match in each row. Two clouds are not aligned.")
-    solve = partial(_solve, family, columns, quality, settings, keep_rows=bool(rows or plot), alone=alone)
+    json, saves = json or not (alone or sys.stdout.isatty()), bool(rows or plot)
+    solve = partial(_solve, family, columns, quality, settings, json=json, saves=saves, alone=alone)
     statuses = set()
-    with cluster.connect(scheduler, 1 if alone else workers) as running:
-        results = map_in_order(solve, [file.absolute() if scheduler else file for file in files], **running)
-        watched = results if alone else output.progress(results, "Fitting", len(files))
-        for (fit, content, remarks), file in zip(watched, files, strict=True):
-            for remark in remarks:
+    with _workers(files, scheduler, workers, saves) as running:
+        answers = map_in_order(solve, [(file.absolute() if scheduler else file, file) for file in files], **running)
+        watched = answers if alone else output.progress(answers, "Fitting", len(files))
+        for answer, file in zip(watched, files, strict=True):
+            for remark in answer.remarks:
                 output.note(remark)
-            if content:
-                _save(fit, content, rows and _named_after(file, rows), plot and _named_after(file, plot))
+            if answer.fit is not None and answer.content:
+                _save(answer.fit, answer.content, rows and _named_after(file, rows), plot and _named_after(file, plot))
             with fitting.beside(rows):
-                _report(fit, file, json, alone)
-            statuses.add(fit.status)
+                _report(answer, file, alone)
+            statuses.add(answer.status)
     if "invalid" in statuses:
         sys.exit(output.BAD_INPUT)
     output.finish(statuses == {"ok"})
+
+
+def _workers(
+    files: Sequence[Path], scheduler: str | None, workers: int | None, saves: bool
+) -> AbstractContextManager[dict[str, Any]]:
+    """Processes would hide which files were read, and so must not be replaced. A fork is safe only on Linux."""
+    from outvote.fitting.parallel import cores
+
+    is_plain = not (scheduler or saves or STANDARD_STREAM in map(str, files))
+    if is_plain and len(files) >= MANY_FILES and (workers or cores()) > 1 and sys.platform == "linux":
+        from outvote.cli.processes import forked
+
+        return forked(workers or cores())
+    return cluster.connect(scheduler, 1 if len(files) == 1 else workers)
 
 
 def _solve(
@@ -88,21 +117,25 @@ def _solve(
     columns: str | None,
     quality: str | None,
     settings: dict[str, Any],
-    file: Path,
-    keep_rows: bool,
+    path_and_name: tuple[Path, Path],
+    json: bool,
+    saves: bool,
     alone: bool,
-) -> "tuple[ov.Fit[Any], fitting.Rows | None, list[str]]":
+) -> Answer:
     """This may run on a worker, so it returns its remarks and prints nothing."""
     from outvote.fitting.batch import invalid
 
+    path, name = path_and_name
     try:
-        content = fitting.load_rows(file, family, columns, quality)
+        content = fitting.load_rows(path, family, columns, quality)
         fit = ov.fit(family, *content.data, quality=content.quality, **settings)
+        kept, remarks = content if saves else None, content.remarks
     except output.BAD_INPUT_ERRORS as error:
         if alone:
             raise
-        return invalid(error), None, []
-    return fit, content if keep_rows else None, content.remarks
+        fit, kept, remarks = invalid(error), None, []
+    line = ov.export.to_json(fit, file=name) if json else None
+    return Answer(fit.status, fit.reason, line, fit if saves or alone else None, kept, remarks)
 
 
 def _named_after(file: Path, pattern: Path) -> Path:
@@ -127,12 +160,12 @@ def _save(fit: "ov.Fit[Any]", content: fitting.Rows, rows: Path | None, plot: Pa
         content.write(rows, fit)
 
 
-def _report(fit: "ov.Fit[Any]", file: Path, json: bool, alone: bool) -> None:
-    if fit.status == "invalid":
-        output.note(f"outvote: {fit.reason}")
-    if json or not alone and not sys.stdout.isatty():
-        output.print_json(fit, file=file)
-    elif alone:
-        output.print_fit(fit)
-    elif fit.status != "invalid":
-        print(f"{file}: {fit.reason}")
+def _report(answer: Answer, file: Path, alone: bool) -> None:
+    if answer.status == "invalid":
+        output.note(f"outvote: {answer.reason}")
+    if answer.json:
+        print(f"{answer.json}\n", end="", flush=True)
+    elif alone and answer.fit is not None:
+        output.print_fit(answer.fit)
+    elif answer.status != "invalid":
+        print(f"{file}: {answer.reason}")
