@@ -33,9 +33,10 @@ _CONDITIONS = ("less", "at_most", "and", "or")
 _LOG2_CORRECTION = (-0.0440046898, 0.1463143385, -0.2660298771, 0.4417403029)
 
 # The arguments are those of `intrinsics.evaluate`: each array is an address and a stride in bytes.
+# Tuning for no particular processor makes the five-point solver a little faster than a target's own.
 _TEMPLATE = """
 define void @SYMBOL(double* %known, i64 %unused, i8* %vectors, i64 %vector_stride, i64 %vector_count, i8* %table,
-        i64 %table_stride, i64 %count, i8* %outputs, i64 %output_stride, i8* %sums, i64 %sum_stride) nounwind {{
+        i64 %table_stride, i64 %count, i8* %outputs, i64 %output_stride, i8* %sums, i64 %sum_stride) #0 {{
 entry:
 {slots}
   %overshot = add i64 %count, {block_end}
@@ -73,6 +74,7 @@ finish:
 done:
   ret void
 }}
+attributes #0 = {{ nounwind "tune-cpu"="generic" }}
 declare double @llvm.fabs.f64(double)
 declare double @llvm.sqrt.f64(double)
 declare {T} @llvm.fabs.{suffix}({T})
