@@ -100,6 +100,16 @@ def test_each_target_loads_whole_and_fits_with_nothing_compiled(target, tmp_path
 FIT = "import outvote as ov; ov.fit(ov.Line, *ov.synthetic.line().data)"
 
 
+@in_a_wheel
+def test_a_fit_imports_nothing_slow_and_leaves_the_cache_alone(tmp_path):
+    code = """if True:
+        import sys, numpy as np, outvote as ov
+        points = np.sin(np.arange(200.0) ** 2).reshape(-1, 2)
+        assert ov.fit(ov.Homography, points, 2 * points)
+        print(*{"scipy", "PIL", "click", "platformdirs", "outvote._jit.codegen"} & sys.modules.keys())"""
+    assert run(code, tmp_path).stdout == "\n"
+
+
 def test_an_unknown_target_is_refused(tmp_path):
     assert "this processor runs only" in run(FIT, tmp_path, OUTVOTE_TARGET="mmx").stderr
 

@@ -7,7 +7,6 @@ defines it. A sharp band of fewer rows still wins.
 import math
 
 import numpy as np
-import scipy
 
 from outvote.consensus.search import loransac, refinement
 from outvote.consensus.search.stopping import update_stopping_rule
@@ -190,7 +189,9 @@ class TrimmedSquares(Strategy):
         if not slopes or left < 1:
             return False
         unexplained, total = errors[inliers].sum() + EXACT**2, np.var(self._responses()[inliers]) * inliers.sum()
-        probability = scipy.special.fdtrc(slopes, left, max(total - unexplained, 0) / slopes / (unexplained / left))
+        from scipy.special import fdtrc  # here, since every fit imports this module
+
+        probability = fdtrc(slopes, left, max(total - unexplained, 0) / slopes / (unexplained / left))
         choices = math.comb(self.data.count, min(self.data.count - int(inliers.sum()), self.family.size))
         return bool(probability * choices < FALSE_ALARMS)
 
