@@ -46,7 +46,7 @@ class Region(NamedTuple):
     @property
     def is_wide(self) -> bool:
         """Whether enough of it is clear of the outline for its faint texture to be tested."""
-        return np.count_nonzero(self.distances > QUIET) >= SMALLEST_REGION
+        return bool(np.count_nonzero(self.distances > QUIET) >= SMALLEST_REGION)
 
 
 def fill_planes(depths: DepthMap, image: np.ndarray, witnesses: Witnesses) -> np.ndarray:
