@@ -173,3 +173,20 @@ def test_the_page_gets_a_lighter_copy_of_a_large_mesh(monkeypatch):
     assert len(light.faces) <= 1000 < len(faces) and light.texture.shape == (16, 16, 3)
     assert trimesh.Trimesh(light.vertices, light.faces).area == pytest.approx(4)
     np.testing.assert_allclose(light.uv, (light.vertices[:, :2] + 1) / 2)
+
+
+def test_a_rough_mesh_is_lightened_too_and_its_seams_stay_closed(monkeypatch):
+    monkeypatch.setattr(previews, "MOST_FACES", 2000)
+    ball = trimesh.creation.icosphere(5)
+    vertices = ball.vertices * np.random.default_rng(0).uniform(0.97, 1.03, (len(ball.vertices), 1))
+    mesh = []
+    for half in (ball.triangles_center[:, 2] > 0, ball.triangles_center[:, 2] <= 0):
+        used, faces = np.unique(ball.faces[half], return_inverse=True)
+        uv = (ball.vertices[used, :2] + 1) / 2
+        mesh.append(ov.reconstruction.Patch(vertices[used], faces.reshape(-1, 3), uv, MODEL.mesh[0].texture))
+    light = list(previews.lightened(mesh))
+    shape = trimesh.Trimesh(**trimesh.triangles.to_kwargs(np.concatenate([p.vertices[p.faces] for p in light])))
+    assert 1000 < len(shape.faces) <= 2000 and shape.volume == pytest.approx(ball.volume, rel=0.05)
+    assert sorted(shape.edges.tolist()) == sorted(shape.edges[:, ::-1].tolist())  # so no edge is a border
+    for patch in light:
+        np.testing.assert_allclose(patch.uv, (patch.vertices[:, :2] + 1) / 2, atol=0.05)

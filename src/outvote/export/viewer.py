@@ -16,7 +16,8 @@ from outvote.reconstruction.patch import Patch
 from outvote.reconstruction.result import Cloud, Reconstruction, View
 
 SCRIPTS = "orbit.js", "gestures.js", "renderer.js", "main.js"
-MOST_POINTS = 500_000  # keeps the page quick to open; the PLY file has them all
+MOST_POINTS = 300_000  # keeps the page quick to open; the PLY file has them all
+LARGEST_SHORT = 2**16 - 1
 CAMERA_COLOR = (255, 150, 40)
 CAMERA_EDGES = [(0, 1), (0, 2), (0, 3), (0, 4), (1, 2), (2, 3), (3, 4), (4, 1)]
 OVERVIEW_PITCH = math.radians(25), math.radians(55)  # the opening view looks down by so much, to show the layout
@@ -73,13 +74,15 @@ def _cloud(layer: str, mode: str, cloud: Cloud) -> dict[str, Any]:
 
 
 def _patch(patch: Patch) -> dict[str, Any]:
+    is_small = len(patch.vertices) < LARGEST_SHORT  # which as an index would end a strip
     return {
         "layer": "mesh",
         "mode": "TRIANGLES",
         "count": patch.faces.size,
         "positions": _encoded(patch.vertices, "<f4"),
-        "uv": _encoded(patch.uv, "<f4"),
-        "faces": _encoded(patch.faces, "<u4"),
+        "uv": _encoded(np.rint(np.clip(patch.uv, 0, 1) * LARGEST_SHORT), "<u2"),
+        "faces": _encoded(patch.faces, "<u2" if is_small else "<u4"),
+        "indexType": "UNSIGNED_SHORT" if is_small else "UNSIGNED_INT",
         "photo": base64.b64encode(patch.jpeg).decode(),
     }
 

@@ -63,21 +63,22 @@ class Renderer {
     gl.disable(gl.DITHER);
   }
 
-  async add({ layer, mode, count, positions, colors, uv, faces, photo }) {
+  async add({ layer, mode, count, positions, colors, uv, faces, indexType, photo }) {
     const gl = this.gl, texture = photo ? await this.loadTexture(photo) : null, arrays = gl.createVertexArray();
     const upload = (target, base64) => {
       gl.bindBuffer(target, gl.createBuffer());
       gl.bufferData(target, decode(base64), gl.STATIC_DRAW);
     };
     gl.bindVertexArray(arrays);
-    [[positions, 3, gl.FLOAT], [colors, 3, gl.UNSIGNED_BYTE], [uv, 2, gl.FLOAT]].forEach(([data, size, type], slot) => {
+    const attributes = [[positions, 3, gl.FLOAT], [colors, 3, gl.UNSIGNED_BYTE], [uv, 2, gl.UNSIGNED_SHORT]];
+    attributes.forEach(([data, size, type], slot) => {
       if (!data) return;
       upload(gl.ARRAY_BUFFER, data);
       gl.enableVertexAttribArray(slot);
       gl.vertexAttribPointer(slot, size, type, true, 0, 0);
     });
     if (faces) upload(gl.ELEMENT_ARRAY_BUFFER, faces);
-    this.parts.push({ layer, mode: gl[mode], count, arrays, texture });
+    this.parts.push({ layer, mode: gl[mode], count, indexType: gl[indexType], arrays, texture });
   }
 
   async loadTexture(base64) {
@@ -143,7 +144,7 @@ class Renderer {
         gl.bindVertexArray(part.arrays);
         gl.bindTexture(gl.TEXTURE_2D, part.texture);
         gl.uniform1i(this.uniform("style"), styleOf(part));
-        if (part.texture) gl.drawElements(part.mode, part.count, gl.UNSIGNED_INT, 0);
+        if (part.texture) gl.drawElements(part.mode, part.count, part.indexType, 0);
         else gl.drawArrays(part.mode, 0, part.count);
       }
     }
