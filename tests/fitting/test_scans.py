@@ -48,6 +48,15 @@ def test_exact_faces_along_the_axes_are_no_steps():
     assert agreement(labels, result.labels) > 0.999
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_chamfer_narrower_than_a_neighbourhood_is_a_face(seed):
+    faces = [(0.02 * Y, 2 * X, Y), (0.02 * Z, 2 * X, Z), (0.02 * Y, 2 * X, 0.02 * (Z - Y))]
+    points, labels = scan(faces, 8000, 0.0005, seed)
+    result = ov.segment(ov.Plane, points)
+    assert len(result) == 3
+    assert np.mean(result.labels[labels == 2] == 2) > 0.8
+
+
 def test_a_lidars_rings_make_one_ground():
     angles, dips = np.meshgrid(np.linspace(0, 2 * np.pi, 1500), np.radians(np.linspace(8, 30, 16)))
     ranges = 1.8 / np.sin(dips) + np.random.default_rng(0).normal(0, 0.01, dips.shape)

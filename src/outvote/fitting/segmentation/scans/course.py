@@ -15,9 +15,10 @@ from outvote.fitting.segmentation.scans.growing import (
     grow_regions,
     spread_out,
 )
-from outvote.fitting.segmentation.scans.levels import MOST_POINTS, Level, dither, flat_levels
-from outvote.fitting.segmentation.scans.merging import Merger, members_of
+from outvote.fitting.segmentation.scans.levels import MOST_POINTS, Level, dither, flat_levels, level_of
+from outvote.fitting.segmentation.scans.merging import SMOOTH, Merger, members_of
 from outvote.fitting.segmentation.scans.shapes import measure, refit
+from outvote.spatial.cloud_tree import build_tree
 from outvote.spatial.voxels import voxel_labels
 
 # Points nearer than this share of the cloud's width are one point, repeated.
@@ -36,6 +37,8 @@ SMALL_REGION = 150
 MOST_SWELLING = 1.2
 # A coarser level is searched only while this share of the points is free.
 WORTH_SEARCHING = 0.03
+# A narrow face has this share of its points next to other faces.
+BORDERING = 0.75
 # Regions are merged, and compete for their borders, this many times.
 SETTLING_ROUNDS = 2
 # Each time, a border moves by up to this many neighbourhoods.
@@ -70,6 +73,7 @@ def find_regions(
             free = finest.rows[labels[finest.rows] == FREE]
             labels[free] = spread(level, own, regions, points[free])
             labels[finest.rows] = _without_slabs(finest, labels[finest.rows], regions, known)
+    labels[finest.rows] = _with_narrow_faces(finest, labels[finest.rows], regions, rules)
     _drop_scan_lines(labels, regions)
     own = _settle(finest, labels[finest.rows], regions, rules, connected)
     is_left = np.ones(len(points), bool)
@@ -85,6 +89,29 @@ def find_regions(
     for region, members in groups:
         region.shape = refit(region.shape, points[spread_out(members, MOST_FITTED)], 2)[0]
     return groups
+
+
+def _with_narrow_faces(finest: Level, labels: np.ndarray, regions: list[Region], rules: Rules) -> np.ndarray:
+    """Grow regions among the free points beside others. Only there has a rim or a chamfer flat neighbourhoods."""
+    free = np.flatnonzero(labels == FREE)
+    if len(free := free[labels[finest.graph[free]].max(axis=1) != FREE]) < 2 * FEWEST_MEMBERS:
+        return labels
+    level, known = level_of(free, build_tree(finest.points[free])), len(regions)
+    grow_regions(level, own := labels[level.rows], regions, rules._replace(allows_ribbons=True))
+    grown = labels.copy()
+    for label, members in enumerate(members_of(own, len(regions))[known:], known):
+        if _is_between_faces(finest, labels, regions, regions[label], spread_out(rows := level.rows[members])):
+            grown[rows] = label
+    return compete(finest, grown, regions)
+
+
+def _is_between_faces(level: Level, labels: np.ndarray, regions: list[Region], own: Region, rows: np.ndarray) -> bool:
+    """Say whether most of these points are beside a region that they meet at an angle, unlike its noise or clutter."""
+    beside, points, folded = labels[level.graph[rows]].max(axis=1), level.points[rows], 0
+    for label in np.unique(beside[beside != FREE]):
+        normals = [measure(region.shape, points[beside == label])[1] for region in (own, regions[label])]
+        folded += int(np.count_nonzero(np.abs(np.einsum("ij,ij->i", *normals)) < SMOOTH))
+    return folded > BORDERING * len(rows)
 
 
 def _without_slabs(level: Level, labels: np.ndarray, regions: list[Region], first: int) -> np.ndarray:

@@ -68,6 +68,7 @@ class Rules(NamedTuple):
     sigma: float  # zero unless given
     deadline: float
     noise: float = math.inf  # of the scan's smoothest parts
+    allows_ribbons: bool = False
 
 
 @dataclass(slots=True)
@@ -86,7 +87,7 @@ def spread_out(members: np.ndarray, most: int = FITTED_POINTS) -> np.ndarray:
 
 def grow_regions(level: Level, labels: np.ndarray, regions: list[Region], rules: Rules) -> None:
     """Add regions on the free points of a level, and label their members."""
-    flatness, marks = thickness(level.spreads), np.zeros(len(labels), bool)
+    flatness, marks = thickness(level.spreads, rules.allows_ribbons), np.zeros(len(labels), bool)
     seeds = np.flatnonzero((flatness < THICKEST_SEED) & (labels == FREE))
     seeds, is_spent, queue = seeds[np.argsort(flatness[seeds])], labels != FREE, np.empty(len(labels), np.int32)
     for seed in seeds.tolist():
@@ -132,7 +133,7 @@ def _grow(
     # The outside of a volume has points on one side only, but few of them share its normal.
     if count < FEWEST_MEMBERS or beside > MOST_BESIDE * inside * agreeing / count:
         return None, members
-    if beside + beyond < ISOLATED * inside and _is_ribbon(level.points[members]):
+    if not rules.allows_ribbons and beside + beyond < ISOLATED * inside and _is_ribbon(level.points[members]):
         return None, members
     return flattened(Region(shape, sigma, sigma), level.points[spread_out(members)], rules), members
 

@@ -80,23 +80,24 @@ def flat_levels(points: np.ndarray, rows: np.ndarray) -> Iterator[Level]:
             few, half = np.quantile(thickness(local_planes(own, near)[1]), [0.05, 0.5])
             if found or half < FLAT or few < VERY_FLAT:
                 found += 1
-                yield _level(rows, tree)
+                yield level_of(rows, tree)
             flattest = (half, rows) if half < flattest[0] else flattest
         cell *= 2 if found else 2**0.5
         cells = voxel_labels(points[rows], 2 * cell)
         _rank_within(cells, np.zeros(len(rows), np.int32))
         rows = rows[cells < POINTS_IN_CELL]
     if not found and len(rows := flattest[1]):
-        yield _level(rows, build_tree(points[rows]))
+        yield level_of(rows, build_tree(points[rows]))
 
 
-def thickness(spreads: np.ndarray) -> np.ndarray:
-    """Return each neighbourhood's thickness over its width. One that is a line counts as thick."""
-    return np.maximum(spreads[:, 0] / (spreads[:, 1] + 1e-150), 1 - 4 * spreads[:, 1] / (spreads[:, 2] + 1e-150))
+def thickness(spreads: np.ndarray, allows_ribbons: bool = False) -> np.ndarray:
+    """Return each neighbourhood's thickness over its width. One that is nearly a line counts as thick by default."""
+    ratios = spreads[:, 0] / (spreads[:, 1] + 1e-150)
+    return ratios if allows_ribbons else np.maximum(ratios, 1 - 4 * spreads[:, 1] / (spreads[:, 2] + 1e-150))
 
 
-def _level(rows: np.ndarray, tree: CloudTree) -> Level:
-    """Put the points in the tree's order, in which neighbours are near in memory too."""
+def level_of(rows: np.ndarray, tree: CloudTree) -> Level:
+    """Return the level of these rows, in the order of their tree, in which neighbours are near in memory too."""
     rows, points = rows[tree.rows].astype(np.int32), tree.points
     tree = tree._replace(rows=np.arange(len(rows), dtype=np.int32))
     graph = neighbour_graph(tree, NEIGHBOURS)
