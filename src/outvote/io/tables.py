@@ -80,7 +80,7 @@ def _kind(stream: IO[bytes], path: PathLike) -> str:
     head, ending = stream.read(1024), _ending(path)
     stream.seek(0)
     kind = next((kind for kind, signature in SIGNATURES.items() if re.match(signature, head, re.DOTALL)), "text")
-    if kind == "text" and ending == "bin" and not head.isascii():
+    if kind == "text" and ending == "bin" and (b"\0" in head or not head.isascii()):
         return "kitti"
     if kind in FOREIGN:
         raise ValueError(f"it holds {FOREIGN[kind]}; rows are read from {', '.join(FORMATS)}")

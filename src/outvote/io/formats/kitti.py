@@ -13,6 +13,8 @@ FARTHEST = 1e5
 # Intensities end at 1 or at this. Read with five numbers a point, as nuScenes has, coordinates would land among them.
 BRIGHTEST = 255
 
+EXPECTED = "a .bin file must hold x, y, z and intensity as float32, as KITTI's do"
+
 
 def read(stream: IO[bytes]) -> Table:
     count, rest = divmod(stream.seek(0, 2), RECORD.itemsize)
@@ -21,6 +23,12 @@ def read(stream: IO[bytes]) -> Table:
     records = np.frombuffer(stream.read(), RECORD, count)
     with np.errstate(invalid="ignore"):
         is_far, intensities = np.abs(records.view("<f4")) > FARTHEST, records["intensity"]
-        if rest or is_far.any() or ((intensities < 0) | (intensities > BRIGHTEST)).any():
-            raise ValueError("a .bin file must hold x, y, z and intensity as float32, as KITTI's do")
+        is_odd = (intensities < 0) | (intensities > BRIGHTEST)
+    if rest:
+        raise ValueError(f"{EXPECTED}, but it ends within a point")
+    if is_far.any():
+        raise ValueError(f"{EXPECTED}, but point {is_far.argmax() // len(RECORD) + 1:,} is beyond any lidar's range")
+    if is_odd.any():
+        odd = f"point {is_odd.argmax() + 1:,} has the intensity {intensities[is_odd.argmax()]:g}"
+        raise ValueError(f"{EXPECTED}, but {odd}, which is not within 0 to {BRIGHTEST}")
     return from_arrays(records, is_cloud=True)
