@@ -70,7 +70,7 @@ def test_segment_takes_a_depth_image_with_its_camera():
     ov.io.write_image(
         "depth.png", depth + (depth % 65535 > 0) * np.random.default_rng(0).integers(0, 4, depth.shape, "u2")
     )
-    assert run(["segment", "plane", "depth.png", "--camera", "150,80,50", "-o", "out.csv"]) == 0
+    assert run(["segment", "plane", "depth.png", "--camera", "150,80,50", "-o", "out.csv", "--plot", "a.png"]) == 0
     table = ov.io.read_table("out.csv")
     assert len(table) == 115 * 155
     assert agreement((table["row"] > 100).astype(int), table["label"].astype(int)) > 0.98
@@ -83,7 +83,10 @@ def test_a_kitti_scan_is_read_and_other_bytes_are_refused():
     points = np.random.default_rng(0).uniform((-9, -9, -2, 0, 0), (9, 9, 2, 1, 31), (400, 5)).astype("<f4")
     points[:, :4].tofile("scan.bin")
     assert np.array_equal(ov.io.read_table("scan.bin").numbers("x,y,z,intensity"), points[:, :4])
-    for other in points, points[:, :4].astype(float), points[:3, :3]:
+    np.vstack([np.zeros((99, 4), "<f4"), points[:, :4]]).tofile("unanswered.bin")  # its first rays met nothing
+    assert len(ov.io.read_table("unanswered.bin")) == 499
+    causes = {"intensity -": points, "range": points[:, :4].astype(float), "ends within": points[:3, :3]}
+    for cause, other in causes.items():
         other.tofile("other.bin")
-        with pytest.raises(ValueError, match="KITTI"):
+        with pytest.raises(ValueError, match=f"KITTI.*{cause}"):
             ov.io.read_table("other.bin")

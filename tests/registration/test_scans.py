@@ -120,6 +120,21 @@ def test_the_command_writes_the_moved_cloud_with_its_normals(ending, tmp_path, m
     assert moved.numbers("nx,ny,nz") == pytest.approx(np.tile(Z, (len(source), 1)), abs=0.01)
 
 
+def test_the_command_registers_depth_images(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    camera, points = ov.Camera.pinhole(250, (160, 120)), scan(room_faces(0), 1_500_000, 0.0)[0]
+    turn = Rotation.from_euler("zx", [-135, 125], degrees=True).as_matrix()
+    for name, shift in {"a": 0, "b": 200}.items():
+        seen = 1000 * (points - (5, 4, 2.5)) @ turn.T - shift * X
+        seen = seen[seen[:, 2] > 100]
+        pixels, depth = camera.project(seen).round().astype(int), np.full((240, 320), 65535, np.uint16)
+        inside = ((pixels >= 0) & (pixels < (320, 240))).all(axis=1)
+        np.minimum.at(depth, tuple(pixels[inside].T[::-1]), seen[inside, 2].astype(np.uint16))
+        ov.io.write_image(f"{name}.png", depth)
+    assert run(["register", "a.png", "b.png", "--camera", "250,160,120", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["model"]["translation"] == pytest.approx(-200 * X, abs=10)
+
+
 def test_the_command_draws_flat_points_and_says_when_they_differ(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     holes, others = np.random.default_rng(0).uniform(0, 100, (2, 30, 2))

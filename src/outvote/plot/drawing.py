@@ -28,6 +28,13 @@ def thinned(count: int) -> np.ndarray:
     return np.sort(np.random.default_rng(0).choice(count, min(count, MOST_POINTS), replace=False))
 
 
+def thin_ticks(ax: Any, to_scale: bool = True) -> None:
+    """Give each of three axes as many ticks as it has room for. Drawn to scale, a street has hardly any height."""
+    lengths = np.ptp([ax.get_xlim(), ax.get_ylim(), ax.get_zlim()], axis=1)
+    for axis, share in zip("xyz", lengths / lengths.max() if to_scale else np.ones(3), strict=True):
+        ax.locator_params(axis, nbins=int(np.clip(10 * share, 1, 4)), min_n_ticks=1)
+
+
 class Drawing:
     """This holds each row as `marks` of shape (rows, stops, axes): a dot has one stop, and a stroke has several."""
 
@@ -91,7 +98,7 @@ class Drawing:
             getattr(ax, f"set_{axis}label")(name, parse_math=False)
         ax.autoscale_view()
         if ax.name == "3d":
-            ax.locator_params(nbins=4)
+            thin_ticks(ax, self.to_scale)
         if self.to_scale:
             ax.set_aspect("equal", adjustable="box" if ax.name == "3d" else "datalim")
         if self.in_image:

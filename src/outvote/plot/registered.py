@@ -8,7 +8,7 @@ import numpy as np
 from outvote.fitting.arguments import as_rows
 from outvote.fitting.result import Fit
 from outvote.plot.canvas import INLIER, MODEL, wide_figure
-from outvote.plot.drawing import thinned
+from outvote.plot.drawing import thin_ticks, thinned
 
 # The axes leave out this share of the points at each end, since a few far ones would shrink the others to a dot.
 TAIL = 0.005
@@ -38,7 +38,7 @@ def _draw_both(ax: Any, source: np.ndarray, target: np.ndarray) -> None:
         shown = ((both >= low) & (both <= high)).all(axis=1)
         # One collection is sorted by depth, so that neither cloud hides the other where it lies behind.
         ax.scatter(*both[shown].T, c=np.where(is_target[shown], INLIER, MODEL), s=size**2, lw=0, depthshade=False)
-        ax.locator_params(nbins=4)
+        thin_ticks(ax)
     else:
         ax.plot(*target.T, "o", color=INLIER, markersize=1.8 * size, markerfacecolor="none", markeredgewidth=0.7)
         ax.plot(*source.T, "o", color=MODEL, markersize=size, markeredgewidth=0)

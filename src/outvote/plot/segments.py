@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.collections import LineCollection
+from matplotlib.colors import to_rgba_array
 from mpl_toolkits.mplot3d.art3d import Line3DCollection
 
 from outvote.export.clips import backdrop, color_of
@@ -19,14 +20,20 @@ from outvote.plot.drawing import MOST_STROKES, Drawing
 MOST_NAMED = 12  # structures in a legend, one for each colour
 
 
-def segmentation(result: Segmentation, /, *data: Any, names: Sequence[str] | None = None, ax: Any = None) -> Any:
+def segmentation(
+    result: Segmentation, /, *data: Any, names: Sequence[str] | None = None, pixels: Any = None, ax: Any = None
+) -> Any:
     """Draw the arrays that were segmented, coloured by label, with the models that are curves in the plane.
 
-    `ax` may also be a figure, which gets flat or 3D axes as the data need.
+    `ax` may also be a figure, which gets flat or 3D axes as the data need. Given `pixels`, the column and row of
+    each point of a depth image, it draws the labels as that image.
     """
+    add_axes = ax.add_subplot if hasattr(ax, "add_subplot") else partial(axes, ax)
+    if pixels is not None:
+        return _titled(_draw_image(add_axes(), result, np.asarray(pixels).astype(int)), result)
     members = np.where(result.labels >= 0, 0.0, np.inf)
     drawing = Drawing(Fit("ok", "", result.fits[0].model if result else None, members, 0, 0, 0, 0), data, names)
-    ax = (ax.add_subplot if hasattr(ax, "add_subplot") else partial(axes, ax))(projection=drawing.projection)
+    ax = add_axes(projection=drawing.projection)
     shown, count = drawing.shown(ax), 3 if ax.name == "3d" else 2
     marks, labels = drawing.marks[shown, :, :count], result.labels[drawing.rows][shown]
     _draw_marks(ax, result, marks, labels)
@@ -51,6 +58,18 @@ def motions(result: Segmentation, tracks: Any, /, *, image: Any = None, ax: Any 
     return _titled(ax, result)
 
 
+def _draw_image(ax: Any, result: Segmentation, pixels: np.ndarray) -> Any:
+    if pixels.shape != (len(result.labels), 2) or (pixels < 0).any():
+        raise ValueError(f"pixels must hold a column and a row for each of the {len(result.labels):,} points.")
+    colors = to_rgba_array([color_of(label) for label in range(-1, len(result.fits))])
+    image = np.zeros((*(pixels.max(axis=0, initial=0)[::-1] + 1), 4))
+    image[pixels[:, 1], pixels[:, 0]] = colors[result.labels + 1]
+    ax.imshow(image, interpolation="nearest")
+    _draw_marks(ax, result, np.empty((0, 1, 2)), result.labels[:0])  # for the legend
+    ax.get_legend().set(loc="center left", bbox_to_anchor=(1, 0.5))
+    return ax
+
+
 def _draw_marks(ax: Any, result: Segmentation, marks: np.ndarray, labels: np.ndarray) -> None:
     """Draw a dot where each mark begins, and a stroke along it if it has several stops."""
     size = np.clip(130 / np.sqrt(len(marks) + 1), 1.2, 5)
@@ -66,7 +85,8 @@ def _draw_marks(ax: Any, result: Segmentation, marks: np.ndarray, labels: np.nda
                 strokes(list(marks[rows[::few]]), colors=color, linewidths=0.7, alpha=0.4 if label < 0 else 0.9)
             )
     place = {"loc": "center left", "bbox_to_anchor": (1.15, 0.5)} if ax.name == "3d" else {"loc": "upper right"}
-    ax.legend(**place, markerscale=6 / size, fontsize=9, framealpha=0.85)
+    title = f"The largest {MOST_NAMED}" if len(result.fits) > MOST_NAMED else None
+    ax.legend(**place, title=title, title_fontsize=9, markerscale=6 / size, fontsize=9, framealpha=0.85)
 
 
 def _titled(ax: Any, result: Segmentation) -> Any:

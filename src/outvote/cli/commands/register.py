@@ -7,6 +7,7 @@ import click
 
 import outvote as ov
 from outvote.cli import fitting, options, output
+from outvote.cli.depth import depth_table
 
 NORMALS = "nx", "ny", "nz"
 
@@ -20,12 +21,14 @@ NORMALS = "nx", "ny", "nz"
     default="rigid",
     help="The kind of map. Scans are always rigid.",
 )
+@click.option("--camera", help="Both files are depth images from this camera: f,cx,cy or fx,fy,cx,cy or a file.")
 @options.target("--output", "-o", "moved", help="Write SOURCE, moved onto TARGET, in any format that is read.")
 @options.bundle(fitting.columns, options.seed, options.json, options.plot)
 def command(
     source: Path,
     target: Path,
     model: str,
+    camera: str | None,
     moved: Path | None,
     columns: str | None,
     seed: int,
@@ -37,7 +40,7 @@ def command(
     Example: outvote register a.ply b.ply -o moved.ply --plot both.png
     """
     fitting.check_rows(moved, json)
-    first, second = (_read_points(path, columns) for path in (source, target))
+    first, second = (_read_points(path, columns, camera) for path in (source, target))
     result = ov.register(first.data[0], second.data[0], getattr(ov, model.title()), seed=seed)
     if plot:
         with ov.plot.figure(plot, size=(12, 6)) as figure:
@@ -49,11 +52,11 @@ def command(
     output.finish(result)
 
 
-def _read_points(path: Path, columns: str | None) -> fitting.Rows:
+def _read_points(path: Path, columns: str | None, camera: str | None) -> fitting.Rows:
     """Read points in space if the file has a third coordinate, and else in the plane."""
     from outvote.io.columns import find, measurements, resolve
 
-    table = ov.io.read_table(path)
+    table = depth_table(path, camera) if camera else ov.io.read_table(path)
     if columns:
         is_flat = len(resolve(table, columns)) == 2
     elif find(table, "x") and find(table, "y"):

@@ -7,7 +7,7 @@ import click
 
 import outvote as ov
 from outvote.cli import fitting, options, output
-from outvote.cli.given import parse_camera
+from outvote.cli.depth import depth_table
 from outvote.cli.model_lists import families_named, narrowest
 
 
@@ -35,30 +35,17 @@ def command(
     families = families_named(models, given)
     fitting.check_rows(rows, json)
     if camera:
-        content = fitting.rows_in(_depth_table(file, camera), narrowest(families), columns, None)
+        content = fitting.rows_in(depth_table(file, camera), narrowest(families), columns, None)
     else:
         content = fitting.read_rows(file, narrowest(families), columns)
     result = ov.segment(families, *content.data, **settings)
     if plot:
+        pixels = content.table.numbers("column,row") if camera else None
         with ov.plot.figure(plot) as figure:
-            ov.plot.segmentation(result, *content.data, names=content.names, ax=figure)
+            ov.plot.segmentation(result, *content.data, names=content.names, pixels=pixels, ax=figure)
     if rows:
         ov.io.write_table(rows, content.table, residual=result.residuals, label=result.labels)
     report(result, json, rows)
-
-
-def _depth_table(path: Path, camera: str) -> "ov.io.Table":
-    """Return the points of a depth image's known pixels, with the column and row of each."""
-    import numpy as np
-
-    from outvote.io.images.reading import read_depth
-
-    depth = read_depth(path)
-    points = parse_camera(camera).unproject(depth)
-    known = np.flatnonzero(np.isfinite(points[:, 2]))
-    row, column = np.divmod(known.astype(np.int32), depth.shape[1])
-    coordinates = dict(zip("xyz", points[known].T, strict=True))
-    return ov.io.Table(coordinates | {"column": column, "row": row}, source=str(path), is_cloud=True)
 
 
 def report(result: "ov.Segmentation", json: bool, rows: Path | None) -> None:
