@@ -27,7 +27,7 @@ def read(stream: IO[bytes]) -> Table:
     if rest:
         raise ValueError(f"{EXPECTED}, but it ends within a point")
     if is_far.any():
-        raise ValueError(f"{EXPECTED}, but point {is_far.argmax() // len(RECORD) + 1:,} is beyond any lidar's range")
+        raise ValueError(f"{EXPECTED}, but point {is_far.argmax() // 4 + 1:,} is beyond any lidar's range")
     if is_odd.any():
         odd = f"point {is_odd.argmax() + 1:,} has the intensity {intensities[is_odd.argmax()]:g}"
         raise ValueError(f"{EXPECTED}, but {odd}, which is not within 0 to {BRIGHTEST}")
