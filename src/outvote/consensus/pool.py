@@ -116,7 +116,7 @@ def _scratch(code: Compiled, capacity: int) -> Scratch:
         residual_covariance=_array(codimension, codimension),
         distances=_array(capacity + PADDING),
         signed_residuals=_array(code.own.width, capacity + PADDING),
-        cubic_terms=_array(state.CUBIC_TERMS),
+        smooth_table=_array(state.CUBIC_TERMS + code.own.width, state.SMOOTH_POINTS),
         smooth_field=_array(code.own.width, state.CUBIC_TERMS),
         smooth_normal=_array(state.CUBIC_TERMS + code.own.width, state.CUBIC_TERMS),
         entered=_array(few, dtype=np.int64),

@@ -57,6 +57,8 @@ FEW_SAMPLES = 4
 OPTIMA = 16
 # A cubic polynomial in two coordinates has this many terms; see `imperfection`.
 CUBIC_TERMS = 10
+# It is fitted to at most this many points.
+SMOOTH_POINTS = 128
 
 
 @struct
@@ -158,8 +160,8 @@ class Scratch(Struct):
     residual_covariance: F64_2D  # of one point
     distances: F64_1D  # of the data, from a simpler model
     signed_residuals: F64_2D  # the same
-    cubic_terms: F64_1D  # of one point
-    smooth_field: F64_2D  # their coefficients, for each residual
+    smooth_table: F64_2D  # the cubic terms of some points, and below them their residuals
+    smooth_field: F64_2D  # the terms' coefficients, for each residual
     smooth_normal: F64_2D  # its normal equations, and below them their right sides
     entered: I64_1D  # the size of the forward search when each point entered it
     entry_tails: F64_1D  # for each size, the log probability of the next point's error

@@ -10,17 +10,16 @@ import numpy as np
 
 from outvote._jit import evaluate, stage, subkernel
 from outvote._jit.signatures import F64_1D
+from outvote.consensus.data.subsets import copy
 from outvote.consensus.search.scoring import measure
-from outvote.consensus.state import CUBIC_TERMS, PointSet, Workspace
+from outvote.consensus.state import CUBIC_TERMS, SMOOTH_POINTS, Scratch, Workspace
 from outvote.numerics import cholesky
 
 # An imperfection moves a point by at most this many frame units, as a radial coefficient of 0.2 does in the corners.
 LARGEST = 1 / 25
 # Distortion cancels where the image stands still, so it is also at most this share of how far the points move.
 MOTION_SHARE = 0.1
-# The polynomial is fitted to at most this many points,
-MOST_POINTS = 128
-# and at least this many, so that it cannot bend to a few that are truly off.
+# The polynomial is fitted to at least this many points, so that it cannot bend to a few that are truly off.
 LEAST_POINTS = 4 * CUBIC_TERMS
 # It is fitted this many times, with ever less weight on the points that it misses.
 ROUNDS = 3
@@ -35,19 +34,32 @@ def discount_imperfection(space: Workspace, threshold: float, distances: F64_1D)
     for column in range(data.count):
         chosen[count] = column
         count += (distances[column] < LARGEST) & (data.errors[column] <= threshold * threshold)
-        if count == MOST_POINTS:
+        if count == SMOOTH_POINTS:
             break
     if count < LEAST_POINTS:
         return
     largest = min(LARGEST, MOTION_SHARE * _motion(space, chosen[:count]))
-    residuals, field, terms = scratch.signed_residuals, scratch.smooth_field, scratch.cubic_terms
-    evaluate(simpler.family.residuals, simpler.known, simpler.model, 1, data.coordinates, data.count, residuals, terms)
+    residuals, field, table = scratch.signed_residuals, scratch.smooth_field, scratch.smooth_table
+    evaluate(
+        simpler.family.residuals, simpler.known, simpler.model, 1, data.coordinates, data.count, residuals, field[0]
+    )
+    for index, column in enumerate(chosen[:count]):
+        for term, value in enumerate(_terms(data.coordinates[0, column], data.coordinates[1, column])):
+            table[term, index] = value
+        for residual in range(codimension):
+            table[CUBIC_TERMS + residual, index] = residuals[residual, column]
     field[:] = 0.0
     for turn in range(ROUNDS):
-        _fit_field(data, codimension, chosen[:count], threshold * 3.0 ** (ROUNDS - 1 - turn))
+        _fit_field(scratch, codimension, count, threshold * 3.0 ** (ROUNDS - 1 - turn))
+    misses, xs, ys = scratch.values, data.coordinates[0], data.coordinates[1]
+    misses[: data.count] = 0.0
+    for residual in range(codimension):
+        values, coefficients = residuals[residual], field[residual]
+        for column in range(data.count):
+            misses[column] += (values[column] - _polynomial(coefficients, xs[column], ys[column])) ** 2
     for column in range(data.count):
-        if threshold < distances[column] < largest:
-            distances[column] = min(distances[column], math.sqrt(_miss(data, codimension, column)))
+        is_slight = (threshold < distances[column]) & (distances[column] < largest)
+        distances[column] = min(distances[column], math.sqrt(misses[column])) if is_slight else distances[column]
 
 
 @subkernel
@@ -62,36 +74,37 @@ def _motion(space: Workspace, chosen: np.ndarray) -> float:
 
 
 @subkernel
-def _fit_field(data: PointSet, codimension: int, chosen: np.ndarray, scale: float) -> None:
-    scratch = data.scratch
-    normal, sums, terms = scratch.smooth_normal[:CUBIC_TERMS], scratch.smooth_normal[CUBIC_TERMS:], scratch.cubic_terms
-    scratch.smooth_normal[:] = 0.0
-    for column in chosen:
-        weight = 1 / (1 + _miss(data, codimension, column) / (scale * scale))
-        for row in range(CUBIC_TERMS):
-            for other in range(CUBIC_TERMS):
-                normal[row, other] += weight * terms[row] * terms[other]
-        for residual in range(codimension):
-            for term in range(CUBIC_TERMS):
-                sums[residual, term] += weight * scratch.signed_residuals[residual, column] * terms[term]
-    cholesky.factorize(normal, CUBIC_TERMS, 1e-6, 1e-12, cholesky.UNBOUNDED)
-    for residual in range(codimension):
-        cholesky.substitute(normal, CUBIC_TERMS, sums[residual])
-        for term in range(CUBIC_TERMS):
-            scratch.smooth_field[residual, term] = sums[residual, term]
+def _terms(x: float, y: float) -> tuple[float, ...]:
+    return 1.0, x, y, x * x, x * y, y * y, x * x * x, x * x * y, x * y * y, y * y * y
 
 
 @subkernel
-def _miss(data: PointSet, codimension: int, column: int) -> float:
-    """Return the squared distance of a point's residuals from the field, and leave its terms in scratch memory."""
-    scratch, terms = data.scratch, data.scratch.cubic_terms
-    x, y = data.coordinates[0, column], data.coordinates[1, column]
-    for term, value in enumerate((1.0, x, y, x * x, x * y, y * y, x * x * x, x * x * y, x * y * y, y * y * y)):
-        terms[term] = value
-    total = 0.0
-    for residual in range(codimension):
-        miss = scratch.signed_residuals[residual, column]
-        for term in range(CUBIC_TERMS):
-            miss -= scratch.smooth_field[residual, term] * terms[term]
-        total += miss * miss
+def _polynomial(coefficients: np.ndarray, x: float, y: float) -> float:
+    total, terms = 0.0, _terms(x, y)
+    for term in range(CUBIC_TERMS):
+        total += coefficients[term] * terms[term]
     return total
+
+
+@subkernel
+def _fit_field(scratch: Scratch, codimension: int, count: int, scale: float) -> None:
+    """Fit the field to the residuals in the table again, with less weight on those that it missed."""
+    table, normal, field = scratch.smooth_table, scratch.smooth_normal, scratch.smooth_field
+    weights, xs, ys = scratch.values[:count], table[1], table[2]
+    weights[:] = scale * scale
+    for residual in range(codimension):
+        values, coefficients = table[CUBIC_TERMS + residual], field[residual]
+        for index in range(count):
+            weights[index] += (values[index] - _polynomial(coefficients, xs[index], ys[index])) ** 2
+    for index in range(count):
+        weights[index] = scale * scale / weights[index]
+    for row in range(CUBIC_TERMS + codimension):
+        for term in range(min(row + 1, CUBIC_TERMS)):
+            first, second, total = table[row], table[term], 0.0
+            for index in range(count):
+                total += weights[index] * first[index] * second[index]
+            normal[row, term] = total
+    cholesky.factorize(normal, CUBIC_TERMS, 1e-6, 1e-12, cholesky.UNBOUNDED)
+    for residual in range(codimension):
+        copy(field[residual], normal[CUBIC_TERMS + residual], CUBIC_TERMS)
+        cholesky.substitute(normal, CUBIC_TERMS, field[residual])
