@@ -17,6 +17,7 @@ from outvote.consensus.search.multistart import look_again, return_to_first
 from outvote.consensus.search.priors import is_ruled_out
 from outvote.consensus.search.refinement import refine_best, release_limits
 from outvote.consensus.search.scoring import measure
+from outvote.consensus.search.stopping import confidence_of
 from outvote.consensus.search.structures import prefer_largest, split_layers
 from outvote.consensus.state import BATCH, FEW_POINTS, FEW_SAMPLES, Workspace
 from outvote.consensus.verify.ambiguity import is_ambiguous
@@ -62,7 +63,7 @@ def start(
     """Load the rows, and go on as `resume` does."""
     load(space, quality, first, second, third)
     begin(space)
-    space.progress.piled = 0
+    space.progress.piled, space.outcome.is_settled = 0, False
     space.progress.stage, space.progress.verdict = PILES, OK
     return NEEDS_KNOWN if space.needs_known else resume(space, until, residuals, summary)
 
@@ -97,6 +98,7 @@ def resume(space: Workspace, until: int, residuals: F64_1D, summary: F64_1D) -> 
             event = _measure(space, residuals)
         else:
             summarize(space, summary)
+            _write_outcome(space)
     return event
 
 
@@ -202,3 +204,14 @@ def _measure(space: Workspace, residuals: F64_1D) -> int:
     threshold = space.request.threshold or space.data.noise.threshold * space.unit
     space.progress.inliers, space.progress.unusable = measure_source(space, residuals, threshold)
     return NO_EVENT
+
+
+@subkernel
+def _write_outcome(space: Workspace) -> None:
+    outcome, request, progress, noise = space.outcome, space.request, space.progress, space.data.noise
+    has_more = progress.piled > 0 or progress.is_lopsided or progress.second_support > 0
+    outcome.is_settled = progress.verdict == OK and not has_more
+    outcome.inliers, outcome.unusable, outcome.distinct = progress.inliers, progress.unusable, space.data.count
+    outcome.threshold = request.threshold or noise.threshold * space.unit
+    outcome.sigma = request.sigma or noise.sigma * space.unit
+    outcome.samples, outcome.confidence = progress.samples, confidence_of(progress.clean_probability, progress.samples)

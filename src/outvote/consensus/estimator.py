@@ -15,6 +15,7 @@ from outvote.consensus.contract import Family
 from outvote.consensus.data import intake
 from outvote.consensus.data.loading import FARTHEST
 from outvote.consensus.data.subsets import gather
+from outvote.consensus.direct import estimate_directly
 from outvote.consensus.estimate import Estimate, Status, Support
 from outvote.consensus.formulas.ahead import compile_ahead
 from outvote.consensus.formulas.evaluator import PROBE, Evaluator
@@ -72,6 +73,7 @@ __all__ = [
     "Workspace",
     "check_method",
     "compile_ahead",
+    "estimate_directly",
     "refit_weighted",
     "restart_weighted",
     "sample_weighted",

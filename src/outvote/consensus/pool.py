@@ -16,6 +16,7 @@ from outvote.consensus.state import (
     PADDING,
     Grid,
     Noise,
+    Outcome,
     PointSet,
     Progress,
     Request,
@@ -60,6 +61,7 @@ def _workspace(code: Compiled, capacity: int) -> Workspace:
     return Workspace(
         request=Request(),
         progress=Progress(),
+        outcome=Outcome(),
         family=code.own,
         simpler=code.simpler,
         completion=code.completion,

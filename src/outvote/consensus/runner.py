@@ -16,18 +16,13 @@ from outvote.consensus.estimate import Estimate, Status
 from outvote.consensus.formulas.callbacks import pending, raise_pending
 from outvote.consensus.formulas.registry import compiled
 from outvote.consensus.search.scoring import set_loss
-from outvote.consensus.search.stopping import confidence_of
-from outvote.consensus.settings import Settings
-from outvote.consensus.state import CAPACITY
+from outvote.consensus.settings import DEFAULTS, Settings
+from outvote.consensus.state import CAPACITY, Workspace, read_outcome
 from outvote.consensus.strategies.base import Strategy
 from outvote.consensus.strategies.choice import M_ESTIMATORS, choose_strategy
 from outvote.consensus.verify.covariance import Curvature
 from outvote.consensus.verify.degeneracy import stands_off_rival
 
-# Matches that come with a quality give a model early or not at all, so their budget is divided by this.
-GUIDED_ECONOMY = 4
-# A user's cost gives no sign of when to stop, so it gets this many samples.
-COST_BUDGET = 1_000
 # A search in a second frame overrules the first if it finds this many times less noise.
 SHARPER = 3.0
 # A model with this share of another one's inliers fits as many.
@@ -42,7 +37,6 @@ STATUSES: dict[int, Status] = {
     driver.UNVERIFIED: "unverified",
     driver.NO_MODEL: "no_model",
 }
-DEFAULTS = Settings()
 NOTHING = np.empty(0)
 
 
@@ -64,14 +58,16 @@ class Runner:
         settings: Settings = DEFAULTS,
         deadline: float | None = None,
         frame: Frame | None = None,
+        borrowed: tuple[Workspace, pool.Shelf] | None = None,
     ) -> None:
         self.family, self.arrays, self.quality, self.settings = family, arrays, quality, settings
         self.code, self.columns, self.rows = family.code or compiled(family), family.columns(arrays), len(arrays[0])
         if deadline is None:
             deadline = time.perf_counter() + settings.time_limit if settings.time_limit else math.inf
         self.deadline = deadline
-        self.workspace, self._shelf = pool.borrow(self.code, self.rows)
-        self._fill_request(frame)
+        self.workspace, self._shelf = borrowed or pool.borrow(self.code, self.rows)
+        if borrowed is None:
+            self._fill_request(frame)
 
     def __enter__(self) -> Self:
         return self
@@ -82,21 +78,11 @@ class Runner:
             raise_pending()
 
     def _fill_request(self, frame: Frame | None) -> None:
-        request, settings, family = self.workspace.request, self.settings, self.family
-        is_named = settings.method != "auto"
-        request.seed, request.confidence, request.sigma = settings.seed, settings.confidence, settings.sigma or 0.0
-        request.threshold = settings.threshold or request.sigma * self.code.own.sigmas_in_threshold
-        if is_named:
-            request.budget = settings.max_iterations or (COST_BUDGET if callable(settings.method) else family.budget)
-        else:
-            economy = GUIDED_ECONOMY if self.quality is not None and family.pairings else 1
-            request.budget = settings.max_iterations or family.budget // economy
-        request.has_strategy = is_named or settings.sampler != "auto" or family.has_response
-        request.is_named, request.is_unrefined = is_named, is_named and not settings.polish
-        request.keeps_piles = is_named
-        request.is_streamed, request.is_framed, request.is_out_of_time = self.rows > CAPACITY, frame is not None, False
+        space = self.workspace
+        space.request_bytes[:] = self.settings.request(self.family, self.code.own, self.quality is not None)
+        space.request.is_streamed, space.request.is_framed = self.rows > CAPACITY, frame is not None
         if frame is not None:
-            self.workspace.center[:], self.workspace.scale[:] = frame
+            space.center[:], space.scale[:] = frame
 
     @property
     def frame(self) -> Frame:
@@ -116,7 +102,16 @@ class Runner:
         """Search, beginning with the model `start` if there is one, and judge what was found."""
         if start is not None:
             self.offer(start)
-        estimate = self._finish()
+        return self._reconsider(self._finish(), start)
+
+    def take_up(self, event: int, residuals: np.ndarray, summary: np.ndarray) -> Estimate:
+        """Do the rest of `run`, after the driver was started in the borrowed workspace and returned this event."""
+        self._is_loaded = True
+        self._answer_all(event, driver.FINISHED, residuals, summary)
+        return self._reconsider(self._estimate(residuals, summary), None)
+
+    def _reconsider(self, estimate: Estimate, start: Any) -> Estimate:
+        """Search again if rows were set aside, or if the frame was a poor one."""
         if self.workspace.progress.piled:
             estimate = self._with_piles(estimate, start)
         space = self.workspace
@@ -155,10 +150,13 @@ class Runner:
             event = driver.resume(space, until, residuals, summary)
         else:
             event, self._is_loaded = driver.start(space, until, residuals, summary, *self._rows_to_load()), True
+        self._answer_all(event, until, residuals, summary)
+
+    def _answer_all(self, event: int, until: int, residuals: np.ndarray, summary: np.ndarray) -> None:
         while event:
             raise_pending()
             self._answer(event, residuals)
-            event = driver.resume(space, until, residuals, summary)
+            event = driver.resume(self.workspace, until, residuals, summary)
 
     def _rows_to_load(self) -> Sequence[np.ndarray]:
         quality, columns = self.quality, self.columns
@@ -294,32 +292,31 @@ class Runner:
 
     def _finish(self) -> Estimate:
         """Run the stages that remain."""
-        family, layout, space = self.family, self.code.layout, self.workspace
-        residuals, summary = np.empty(self.rows), np.empty(layout.length)
+        residuals, summary = np.empty(self.rows), np.empty(self.code.layout.length)
         self._drive(driver.FINISHED, residuals, summary)
-        request, progress, noise, simpler = space.request, space.progress, space.data.noise, self._simpler
-        verdict, inliers, samples = progress.verdict, progress.inliers, progress.samples
+        return self._estimate(residuals, summary)
+
+    def _estimate(self, residuals: np.ndarray, summary: np.ndarray) -> Estimate:
+        family, space, simpler = self.family, self.workspace, self._simpler
+        progress, noise, verdict = space.progress, space.data.noise, space.progress.verdict
         if verdict == driver.NO_MODEL:
-            residuals[:], inliers = np.inf, inliers if noise.band else 0
+            residuals[:], inliers, samples = np.inf, progress.inliers if noise.band else 0, progress.samples
             unusable = int(np.count_nonzero(~intake.finite_rows(self.columns)))
             return Estimate(
                 family, "no_model", None, residuals, inliers, unusable, space.data.count, 0.0, math.nan, samples, 0.0
             )
+        _, inliers, unusable, distinct, threshold, sigma, samples, confidence = read_outcome(space.outcome)
         if simpler is not None and inliers < EXPLAINED_SHARE * simpler.inliers:
             inliers = 0  # exactly degenerate data leave a solver with rounding errors
         return Estimate(
             family,
             STATUSES[verdict],
-            layout.model(family, summary),
+            self.code.layout.model(family, summary),
             residuals,
             inliers,
-            progress.unusable,
-            space.data.count,
-            request.threshold or noise.threshold * space.unit,
-            request.sigma or noise.sigma * space.unit,
-            samples,
-            self._strategy.confidence if self._strategy else confidence_of(progress.clean_probability, samples),
-            Curvature(family, summary, not request.is_unrefined),
+            *(unusable, distinct, threshold, sigma, samples),
+            self._strategy.confidence if self._strategy else confidence,
+            Curvature(family, summary, not space.request.is_unrefined),
             simpler,
             family.to_model(space.twin.copy(), self.frame) if verdict == driver.AMBIGUOUS else None,
             progress.second_support / noise.support if progress.second_support else 0.0,

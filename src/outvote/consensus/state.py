@@ -3,6 +3,9 @@
 Tables have a row for each coordinate and a column for each point. `pool` gives the arrays their sizes.
 """
 
+from functools import cached_property
+from struct import Struct as Packing
+
 import numpy as np
 
 from outvote._jit import Struct, struct
@@ -256,11 +259,30 @@ class Progress(Struct):
 
 
 @struct
+class Outcome(Struct):
+    """It holds the numbers of a finished fit, in the order and the units of an `Estimate`."""
+
+    is_settled: int  # whether it is "ok", and leaves Python nothing to add or to try
+    inliers: int
+    unusable: int
+    distinct: int
+    threshold: float
+    sigma: float
+    samples: int
+    confidence: float
+
+
+# One call reads them all.
+read_outcome = Packing("".join("q" if kind is int else "d" for kind in Outcome.__annotations__.values())).unpack
+
+
+@struct
 class Workspace(Struct):
     """It holds all that one fit works on."""
 
     request: Request
     progress: Progress
+    outcome: Outcome
 
     family: FamilyCode
     simpler: FamilyCode
@@ -288,6 +310,11 @@ class Workspace(Struct):
     distant_optimum: F64_1D
     mean_model: F64_1D  # of the optima near the best model
     twin: F64_1D
+
+    @cached_property
+    def request_bytes(self) -> memoryview:
+        """Through this view, Python fills the request in one step."""
+        return memoryview(self.request).cast("B")
 
 
 def normal_length(freedoms: int) -> int:

@@ -68,8 +68,6 @@ def as_family(model: Any) -> Family[Any]:
 
 def as_arrays(family: Family[Any], data: Sequence[Any]) -> tuple[Family[Any], Sequence[np.ndarray]]:
     """Return the family for the width of `data`, and the data as 2D arrays: float64 if short, and else views."""
-    if family.code is not None and _are_ready(data, family.code.widths):
-        return family, data
     if len(data) != len(family.inputs):
         family = family.for_widths((0,) * max(len(data), 1))  # some take an optional array
     names = family.inputs
@@ -89,19 +87,24 @@ def as_arrays(family: Family[Any], data: Sequence[Any]) -> tuple[Family[Any], Se
     return family, [array.astype(float, copy=False) for array in arrays] if rows <= CAPACITY else arrays
 
 
-def _are_ready(data: Sequence[Any], widths: tuple[int, ...]) -> bool:
-    shapes: tuple[int, ...] = ()
-    for array in data:
-        if type(array) is not np.ndarray or array.dtype is not FLOAT or array.ndim != 2 or len(array) != len(data[0]):
-            return False
-        shapes += array.shape[1:]
-    return shapes == widths
+def ready_family(model: Any, data: Sequence[Any], quality: Any) -> Family[Any] | None:
+    """Return the family if it has been fitted before, and the arguments are short and need no conversion."""
+    family = getattr(model, "family", None) if isinstance(model, type) else model
+    code = getattr(family, "code", None)
+    if code is None or len(data) != len(code.widths) or type(data[0]) is not np.ndarray:
+        return None
+    rows = data[0].shape[:1]
+    for array, width in zip(data, code.widths, strict=False):
+        if type(array) is not np.ndarray or array.dtype is not FLOAT or array.shape != (*rows, width):
+            return None
+    is_ready = quality is None or (type(quality) is np.ndarray and quality.dtype is FLOAT and quality.shape == rows)
+    return family if is_ready and rows[0] <= CAPACITY else None
 
 
 def as_quality(quality: Any, rows: int) -> np.ndarray | None:
     """Return the quality as one number for each row, or None if there is none."""
-    if quality is None or (type(quality) is np.ndarray and quality.dtype is FLOAT and quality.shape == (rows,)):
-        return quality
+    if quality is None:
+        return None
     values = as_numbers("quality", quality)
     if values.shape != (rows,) and values.shape != (rows, 1):
         raise ValueError(f"quality must hold one number for each of the {rows} rows, not shape {values.shape}.")

@@ -1,13 +1,13 @@
 """`fit`: one model from data with outliers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
 from outvote.consensus.contract import Family
-from outvote.consensus.estimator import Estimator, check_method
-from outvote.fitting.arguments import Options, as_arrays, as_family, as_quality
+from outvote.consensus.estimator import Estimator, check_method, estimate_directly
+from outvote.fitting.arguments import Options, as_arrays, as_family, as_quality, ready_family
 from outvote.fitting.bayes.prior import Prior
 from outvote.fitting.bayes.updating import fit_with_prior
 from outvote.fitting.compatibility import needs_second_search, search_again
@@ -52,16 +52,24 @@ def fit(
         time_limit: Seconds after which sampling ends, and the best model so far is refined.
         seed: The same data and seed give the same result.
     """
-    family, arrays = as_arrays(as_family(model), data)
-    quality, options = as_quality(quality, len(arrays[0])), DEFAULTS
-    unset = threshold is sigma is max_iterations is time_limit is None
-    if not (unset and method == "auto" == sampler and confidence == 0.99 and seed is options.seed):
-        options = Options(threshold, sigma, confidence, max_iterations, time_limit, seed, method, sampler, polish)
-        check_method(method, sampler, quality is not None)
-    with Estimator(family, arrays, quality, options) as estimator:
-        if prior is not None:
-            return fit_with_prior(estimator, prior if isinstance(prior, Prior) else Prior(prior))
-        estimate = estimator.run()
-    if family.keeps_distances and unset and method == "auto" == sampler and needs_second_search(estimate):
+    unset = threshold is sigma is max_iterations is time_limit is None and method == "auto" == sampler
+    options, is_default = DEFAULTS, unset and confidence == 0.99 and seed is DEFAULTS.seed
+    arrays: Sequence[np.ndarray] = data
+    if (family := ready_family(model, data, quality)) is None:
+        family, arrays = as_arrays(as_family(model), data)
+        quality, is_direct = as_quality(quality, len(arrays[0])), False
+    else:
+        is_direct = is_default and prior is None and family.code.is_direct
+    if is_direct:
+        estimate = estimate_directly(family, arrays, quality)
+    else:
+        if not is_default:
+            options = Options(threshold, sigma, confidence, max_iterations, time_limit, seed, method, sampler, polish)
+            check_method(method, sampler, quality is not None)
+        with Estimator(family, arrays, quality, options) as estimator:
+            if prior is not None:
+                return fit_with_prior(estimator, prior if isinstance(prior, Prior) else Prior(prior))
+            estimate = estimator.run()
+    if family.keeps_distances and unset and needs_second_search(estimate):
         return search_again(estimate, arrays, options)
     return as_fit(estimate)

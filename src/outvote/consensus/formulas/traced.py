@@ -16,6 +16,7 @@ from outvote.consensus import state
 from outvote.consensus.contract import Box, Family, Frame
 from outvote.consensus.formulas.summary import Layout
 from outvote.consensus.search import scoring
+from outvote.consensus.settings import DEFAULTS
 from outvote.consensus.state import FamilyCode
 from outvote.numerics.probability import INLIER_SHARE, gaussian_quantile
 
@@ -72,6 +73,8 @@ class Compiled:
         self.layout = Layout(family)
         self.widths = tuple(family.inputs.values())
         self.own = self.with_solver(self.solve, family.sample_size)
+        self.is_direct = type(family).columns is Family.columns and len(self.widths) <= 3 and is_built_in(family)
+        self.default_requests = [DEFAULTS.request(family, self.own, has_quality) for has_quality in (False, True)]
 
     def _build(self) -> None:
         family, sample = self.family, self._sample(self.family.sample_size)

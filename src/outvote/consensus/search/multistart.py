@@ -5,7 +5,6 @@ the ambiguity test.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -29,39 +28,24 @@ from outvote.numerics import cholesky
 # A model whose freedoms have a smaller standard deviation than this, about in radians, has one optimum.
 CERTAIN = 0.002
 # The starts come in turn from samples of the inliers, from the model's twins, and from samples of all points.
+# A family with a prior solves samples for its usual models. Those start near the optimum, so two rounds are enough.
 FROM_INLIERS, FROM_TWINS, FROM_ALL = range(3)
 ROUNDS = (FROM_INLIERS, FROM_TWINS, FROM_ALL, FROM_INLIERS)
+# A round has this many starts.
+STARTS = 4
 # Optima are compared under a loss with a scale of one median residual, truncated at this many.
 TRUNCATION = 6.0
 # Rough hypotheses are ranked under one that is this many times as wide.
 ROUGH_WIDENING = 1.7
 # The caller's quality counts for this share of a point's weight.
 PRIOR_SHARE = 0.5
-# The best model has converged once a step gains fewer bits than this.
+# A start has converged once a step gains fewer bits than this, and the best model once it gains fewer than this.
+START_TOLERANCE = 0.3
 BEST_TOLERANCE = 0.05
 # Two vectors that are closer than this are the same optimum.
 SAME = 0.01
 # Beyond this distance, about 15° for poses, they are different answers.
 DISTANT = 0.3
-
-
-class Effort(NamedTuple):
-    """It says how many starts a round has, and how far each one is followed."""
-
-    starts: int
-    points: int
-    steps: int
-    tolerance: float  # in bits
-
-
-THOROUGH = Effort(4, POLISH_POINTS, FINAL_STEPS, 0.3)
-# A family with a prior solves the inliers' samples for its usual models, which start near the best optimum.
-GUIDED = Effort(3, POLISH_POINTS // 2, FINAL_STEPS // 2, 1.5)
-
-
-@subkernel
-def _effort(space: Workspace) -> Effort:
-    return GUIDED if space.usual.sample_size else THOROUGH
 
 
 @stage
@@ -71,20 +55,20 @@ def look_again(space: Workspace) -> bool:
     if data.noise.is_exact or not (is_unusual(space) or _deviation(space) > CERTAIN or _has_distant_start(space)):
         return False
     copy(space.kept_model, data.model, space.family.size)
-    count, effort = 0, _effort(space)
+    count, has_prior = 0, space.usual.sample_size > 0
     for source in ROUNDS:
-        if space.usual.sample_size and source == FROM_TWINS:
+        if has_prior and source == FROM_TWINS:
             continue
         set_comparing_loss(space)
-        irls(data, effort.steps, effort.tolerance, POLISH_STEP)
+        irls(data, FINAL_STEPS, START_TOLERANCE, POLISH_STEP)
         before = data.score
         count = _descend_from(space, _draw_starts(space, source), count)
         if data.score > before:
             estimate_best_noise(space)
-        if source == FROM_ALL and (space.usual.sample_size or _all_agree(space, count)):
+        if source == FROM_ALL and (has_prior or _all_agree(space, count)):
             break
     set_comparing_loss(space)
-    irls(data, effort.steps // 2, BEST_TOLERANCE, POLISH_STEP)
+    irls(data, FINAL_STEPS // 2, BEST_TOLERANCE, POLISH_STEP)
     space.progress.optimum_count = count
     _keep_distant_optimum(space)
     accept_moved(space)
@@ -138,7 +122,7 @@ def _has_distant_start(space: Workspace) -> bool:
         return False
     set_comparing_loss(space)
     origin, found = _draw_starts(space, FROM_INLIERS), False
-    for place in range(_effort(space).starts):
+    for place in range(STARTS):
         is_distant = distance(origin.shortlist[place], space.data.model, space.family.size) > DISTANT
         found |= origin.shortlist_scores[place] > 0 and is_distant
     return found
@@ -155,15 +139,15 @@ def _draw_starts(space: Workspace, source: int) -> PointSet:
     if source == FROM_TWINS and space.twinning.sample_size:
         points.family = space.twinning
         copy(points.base, data.model, data.family.size)
-    elif source != FROM_ALL and space.usual.sample_size:
+    elif space.usual.sample_size:
         points.family = space.usual
     widening = ROUGH_WIDENING * (3 if source == FROM_TWINS else 1)
     set_loss(points, widening * median, widening * TRUNCATION * median, data.loss[2])
     points.score, points.shortlist_scores[:] = 0.0, 0.0
     if points.count > points.family.sample_size:
-        sample_round(points, 2 * BATCH if source == FROM_ALL else BATCH, _effort(space).starts)
+        sample_round(points, 2 * BATCH if source == FROM_ALL else BATCH, STARTS)
     set_comparing_loss(space)
-    data.score = score
+    data.family, data.score = space.family, score
     return points
 
 
@@ -171,15 +155,14 @@ def _draw_starts(space: Workspace, source: int) -> PointSet:
 def _descend_from(space: Workspace, origin: PointSet, count: int) -> int:
     """Add the optimum of each shortlisted start to the first `count`, keep the best, and return their number."""
     data, near, size = space.data, space.spare, space.family.size
-    effort = _effort(space)
-    for place in range(effort.starts):
+    for place in range(STARTS):
         if not origin.shortlist_scores[place] > 0:
             break
         measure(data, origin.shortlist[place])
-        take_by_error(near, data, 0.0, 16 * data.loss[1], effort.points)
+        take_by_error(near, data, 0.0, 16 * data.loss[1], POLISH_POINTS)
         near.loss[3] *= min(near.count / data.noise.support, 1.0)  # the prior keeps its share
         copy(near.model, origin.shortlist[place], size)
-        irls(near, effort.steps, effort.tolerance, POLISH_STEP)
+        irls(near, FINAL_STEPS, START_TOLERANCE, POLISH_STEP)
         copy(space.optima[count], near.model, size)
         count, polished = count + 1, score(data, near.model)
         if polished > data.score:

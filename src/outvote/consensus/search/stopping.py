@@ -2,7 +2,7 @@
 
 import math
 
-from outvote._jit import stage, subkernel
+from outvote._jit import kernel, stage, subkernel
 from outvote.consensus.search.sampling import clean_probability, mean_prior_weight
 from outvote.consensus.search.scoring import rescore, set_loss
 from outvote.consensus.state import PointSet, Workspace
@@ -24,6 +24,7 @@ REVERSED_QUALITY = 0.8
 samples_for = subkernel(probability.samples_for)
 
 
+@kernel
 def confidence_of(clean_probability: float, samples: int) -> float:
     """Return the probability that so many samples lead to a model whose samples are this likely to be clean."""
     return 1 - (1 - CONVERGING_SHARE * clean_probability) ** samples
