@@ -47,7 +47,7 @@ def test_a_repeated_pattern_does_not_pass_for_depth():
         x2[-35:] = matches_of(repeats, (K, K), *pose, generator)[1]
         fit = ov.fit(ov.Fundamental, x1, x2)
         right += bool(fit) and np.median(distances(fit.model, x1[:25], x2[:25])) < 1
-    assert right >= 15
+    assert right >= 18
 
 
 @pytest.mark.parametrize("seed", range(5))

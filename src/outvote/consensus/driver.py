@@ -13,8 +13,7 @@ from outvote.consensus.data.streaming import measure_source
 from outvote.consensus.formulas.summary import summarize
 from outvote.consensus.search.averaging import average_optima
 from outvote.consensus.search.loransac import SMALL_SAMPLE, begin, run_rounds
-from outvote.consensus.search.multistart import look_again, return_to_first
-from outvote.consensus.search.priors import is_ruled_out
+from outvote.consensus.search.multistart import complete_usually, look_again, return_to_first
 from outvote.consensus.search.refinement import refine_best, release_limits
 from outvote.consensus.search.scoring import measure
 from outvote.consensus.search.stopping import confidence_of
@@ -180,12 +179,11 @@ def _test_degeneracy(space: Workspace) -> int:
     """The test may search on. If the many starts then lead elsewhere, the model there must pass it too."""
     is_collapsed = is_degenerate(space, True)
     if _has_local_optima(space) and look_again(space):
-        may_return = not is_collapsed and not is_ruled_out(space.data, space.kept_model)
-        is_collapsed = is_degenerate(space, False)
-        # Luck with a plane's many points, or a prior, must not outweigh a few true points off it.
-        if is_collapsed and may_return:
-            return_to_first(space)
-            is_collapsed = False
+        first_stood, is_collapsed = not is_collapsed, is_degenerate(space, False)
+        if is_collapsed and complete_usually(space):
+            is_collapsed = is_degenerate(space, False)
+        if is_collapsed and first_stood:
+            is_collapsed = not return_to_first(space)
     return COLLAPSED if is_collapsed else NO_EVENT
 
 

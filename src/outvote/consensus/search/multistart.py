@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from outvote._jit import stage, subkernel
-from outvote.consensus.data.subsets import copy, take_by_error
+from outvote.consensus.data.subsets import copy, share_model, take_by_error
 from outvote.consensus.search.irls import (
     LEAST_DAMPING,
     POLISH_POINTS,
@@ -18,7 +18,7 @@ from outvote.consensus.search.irls import (
     solve_normal_equations,
 )
 from outvote.consensus.search.preemption import sample_round
-from outvote.consensus.search.priors import add_prior, is_unusual
+from outvote.consensus.search.priors import add_prior, is_ruled_out, is_unusual
 from outvote.consensus.search.refinement import FINAL_STEPS, record_as_refined
 from outvote.consensus.search.scoring import measure, score, set_loss
 from outvote.consensus.state import BATCH, PointSet, Workspace
@@ -33,6 +33,8 @@ FROM_INLIERS, FROM_TWINS, FROM_ALL = range(3)
 ROUNDS = (FROM_INLIERS, FROM_TWINS, FROM_ALL, FROM_INLIERS)
 # A round has this many starts.
 STARTS = 4
+# This many completions of a simpler model find a pair of its points that are right, even if only a fifth are.
+COMPLETIONS = 128
 # Optima are compared under a loss with a scale of one median residual, truncated at this many.
 TRUNCATION = 6.0
 # Rough hypotheses are ranked under one that is this many times as wide.
@@ -75,12 +77,40 @@ def look_again(space: Workspace) -> bool:
     return distance(space.kept_model, data.model, space.family.size) > DISTANT
 
 
+@stage
+def complete_usually(space: Workspace) -> bool:
+    """Start again from the completions of the rival's simpler model that the prior allows. Say if one is better."""
+    data, rest = space.data, space.rival
+    if not (space.usual.sample_size and rest.count >= space.completion.sample_size):
+        return False
+    set_comparing_loss(space)
+    before = data.score = score(data, data.model)
+    share_model(rest, data)
+    rest.family, rest.score = space.completion, 0.0
+    rest.loss[0], rest.loss[1] = ROUGH_WIDENING**2 * data.loss[0], ROUGH_WIDENING**2 * data.loss[1]
+    sample_round(rest, COMPLETIONS, STARTS)
+    space.progress.optimum_count = _descend_from(space, rest, space.progress.optimum_count)
+    if not data.score > before:
+        return False
+    accept_moved(space)
+    return True
+
+
 @subkernel
-def return_to_first(space: Workspace) -> None:
-    """Undo `look_again`."""
-    copy(space.data.model, space.kept_model, space.family.size)
+def return_to_first(space: Workspace) -> bool:
+    """Undo `look_again` if the data prefer the first model and the prior allows it, and say so.
+
+    A prior must not outweigh a few true points off a plane.
+    """
+    data = space.data
+    set_comparing_loss(space)
+    add_prior(space, 0.0)
+    if is_ruled_out(data, space.kept_model) or score(data, space.kept_model) < score(data, data.model):
+        return False
+    copy(data.model, space.kept_model, space.family.size)
     space.progress.optimum_count, space.progress.has_distant_optimum = 0, False
     accept_moved(space)
+    return True
 
 
 @subkernel

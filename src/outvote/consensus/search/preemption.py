@@ -10,6 +10,7 @@ import numpy as np
 from outvote._jit import evaluate, stage, subkernel
 from outvote.consensus.data.subsets import copy
 from outvote.consensus.search.sampling import draw_samples
+from outvote.consensus.search.scoring import prior_cost
 from outvote.consensus.state import BATCH, BLOCK, PYTHON_BATCH, PointSet
 
 # All hypotheses are scored on this many points. Each further block doubles them.
@@ -44,7 +45,10 @@ def sample_round(points: PointSet, samples: int, keep: int) -> None:
 
 @subkernel
 def solve_batch(points: PointSet, samples: int) -> int:
-    """Turn fresh samples into the rows of the scratch hypotheses, and return their number."""
+    """Turn fresh samples into the rows of the scratch hypotheses, and return their number.
+
+    While the family's prior counts in the loss, those that it rules out are left out.
+    """
     family, scratch, size, count = points.family, points.scratch, points.family.size, 0
     draw_samples(points, samples)
     evaluate(family.solve, points.known, points.base, 1, scratch.samples, samples, scratch.solutions, scratch.sums)
@@ -59,7 +63,14 @@ def solve_batch(points: PointSet, samples: int) -> int:
             for entry in range(size):
                 hypothesis[entry] = solutions[entry, column]
         count += found
-    return count
+    return _drop_ruled_out(points, count) if points.loss[3] else count
+
+
+@subkernel
+def _drop_ruled_out(points: PointSet, count: int) -> int:
+    for index in range(count):
+        points.scratch.hypothesis_scores[index] = 1.0 - prior_cost(points, points.scratch.hypotheses[index])
+    return _drop_below(points, count, 1e-9)
 
 
 @subkernel
