@@ -34,7 +34,6 @@ class _MethodDefinition(ctypes.Structure):
     _fields_ = [("name", ctypes.c_char_p), ("code", ctypes.c_void_p), ("flags", ctypes.c_int), ("doc", ctypes.c_char_p)]
 
 
-_definitions: list[_MethodDefinition] = []  # Python keeps only pointers to them
 _new_function = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)(
     ("PyCFunction_NewEx", ctypes.pythonapi)
 )
@@ -56,8 +55,10 @@ def entry_point(code: Code, name: str, otherwise: Callable[..., Any]) -> Callabl
     with lock:
         load(code)
         address = _engine().get_function_address(code.symbol + ENTRY)
-        _definitions.append(_MethodDefinition(name.encode(), address, FASTCALL_WITH_KEYWORDS))
-        return _new_function(ctypes.addressof(_definitions[-1]), otherwise, None)
+        definition = _MethodDefinition(name.encode(), address, FASTCALL_WITH_KEYWORDS)
+        # The function keeps only a pointer to it, and the garbage collector follows that even while Python exits.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(definition))
+        return _new_function(ctypes.addressof(definition), otherwise, None)
 
 
 def link_to(value: Any) -> str:
