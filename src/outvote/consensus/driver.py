@@ -14,6 +14,7 @@ from outvote.consensus.formulas.summary import summarize
 from outvote.consensus.search.averaging import average_optima
 from outvote.consensus.search.loransac import SMALL_SAMPLE, begin, run_rounds
 from outvote.consensus.search.multistart import complete_usually, look_again, return_to_first
+from outvote.consensus.search.priors import is_ruled_out
 from outvote.consensus.search.refinement import refine_best, release_limits
 from outvote.consensus.search.scoring import measure
 from outvote.consensus.search.stopping import confidence_of
@@ -46,6 +47,8 @@ OK, DEGENERATE, AMBIGUOUS, UNVERIFIED, NO_MODEL = range(5)
 AGREEING_CHANCE = 0.25
 # So many exact points beyond a sample are no luck of rounding.
 SURELY_EXACT = 3
+# Matches off a plane with less than this share of the inliers' prior weight may be between repeats of a pattern.
+POOR_QUALITY = 0.75
 
 
 @kernel
@@ -179,11 +182,14 @@ def _test_degeneracy(space: Workspace) -> int:
     """The test may search on. If the many starts then lead elsewhere, the model there must pass it too."""
     is_collapsed = is_degenerate(space, True)
     if _has_local_optima(space) and look_again(space):
-        first_stood, is_collapsed = not is_collapsed, is_degenerate(space, False)
+        is_suspect = space.progress.off_quality < POOR_QUALITY or is_ruled_out(space.data, space.kept_model)
+        first_had_depth, is_collapsed = not (is_collapsed or is_suspect), is_degenerate(space, False)
         if is_collapsed and complete_usually(space):
             is_collapsed = is_degenerate(space, False)
-        if is_collapsed and first_stood:
-            is_collapsed = not return_to_first(space)
+        # Neither a preference nor luck with a plane's many points must outweigh a few true points off it.
+        if is_collapsed and first_had_depth:
+            return_to_first(space)
+            is_collapsed = False
     return COLLAPSED if is_collapsed else NO_EVENT
 
 

@@ -251,6 +251,7 @@ class Progress(Struct):
 
     piled: int  # points that were set aside; see `pileups`
     largest_pile: int
+    off_quality: float  # the mean prior weight of the inliers off a simpler model, over that of all inliers
     optimum_count: int
     has_distant_optimum: bool
     second_support: int  # of another structure that is nearly as large, among the points

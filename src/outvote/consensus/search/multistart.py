@@ -18,7 +18,7 @@ from outvote.consensus.search.irls import (
     solve_normal_equations,
 )
 from outvote.consensus.search.preemption import sample_round
-from outvote.consensus.search.priors import add_prior, is_ruled_out, is_unusual
+from outvote.consensus.search.priors import add_prior, is_unusual
 from outvote.consensus.search.refinement import FINAL_STEPS, record_as_refined
 from outvote.consensus.search.scoring import measure, score, set_loss
 from outvote.consensus.state import BATCH, PointSet, Workspace
@@ -97,20 +97,11 @@ def complete_usually(space: Workspace) -> bool:
 
 
 @subkernel
-def return_to_first(space: Workspace) -> bool:
-    """Undo `look_again` if the data prefer the first model and the prior allows it, and say so.
-
-    A prior must not outweigh a few true points off a plane.
-    """
-    data = space.data
-    set_comparing_loss(space)
-    add_prior(space, 0.0)
-    if is_ruled_out(data, space.kept_model) or score(data, space.kept_model) < score(data, data.model):
-        return False
-    copy(data.model, space.kept_model, space.family.size)
+def return_to_first(space: Workspace) -> None:
+    """Undo `look_again`."""
+    copy(space.data.model, space.kept_model, space.family.size)
     space.progress.optimum_count, space.progress.has_distant_optimum = 0, False
     accept_moved(space)
-    return True
 
 
 @subkernel

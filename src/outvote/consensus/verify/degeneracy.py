@@ -190,10 +190,11 @@ def _significant_support(space: Workspace, threshold: float, needed: int) -> int
     Points of far lower quality than the other inliers count for less: mismatches along an edge or a row of
     windows share a direction, just as parallax does.
     """
-    rest, progress, share = space.rival, space.progress, 1.0
+    rest, progress = space.rival, space.progress
     estimate_noise(rest, needed, 0.0, threshold)
     if progress.uses_priors:
-        share = min(mean_prior_weight(rest, rest.noise.band) / (FAIR_PRIOR * progress.inlier_prior + 1e-9), 1.0)
+        progress.off_quality = mean_prior_weight(rest, rest.noise.band) / (progress.inlier_prior + 1e-9)
+    share = min(progress.off_quality / FAIR_PRIOR, 1.0) if progress.uses_priors else 1.0
     return rest.noise.support if is_significant(rest, space.spare, int(rest.noise.support * share), needed) else 0
 
 
