@@ -1,6 +1,8 @@
+import gc
 import itertools
 import os
 import signal
+import weakref
 from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
@@ -106,3 +108,15 @@ def test_a_chunk_that_the_executor_loses_is_sent_again():
     with Forgetful(2) as executor:
         fits = ov.fit_batch(ov.Line, LINES, executor=executor, chunk_size=2)
         assert list(map(bits, fits)) == [bits(ov.fit(ov.Line, *data)) for data in LINES]
+
+
+def test_what_the_function_holds_is_freed_without_the_garbage_collector():
+    values = np.arange(5)
+    reference = weakref.ref(values)
+    gc.disable()
+    try:
+        assert list(parallel.map_in_order(values.item, range(5), workers=2)) == [0, 1, 2, 3, 4]
+        del values
+        assert reference() is None
+    finally:
+        gc.enable()

@@ -92,6 +92,8 @@ def _in_chunks(
                 share = length_hint(items, sys.maxsize) // (2 * workers) + 1
                 chunk, _, failure = _run(lambda _: next(items), range(chunk_size or min(size, share)))
                 more = failure is None
+                if isinstance(failure, StopIteration):
+                    failure = None  # its traceback holds this frame, and so would hold `function` until a collection
                 if chunk:
                     pending.append((chunk, executor.submit(_run, function, chunk)))
             if not pending:
@@ -104,7 +106,7 @@ def _in_chunks(
     finally:
         for _, future in pending:
             future.cancel()
-    if failure is not None and not isinstance(failure, StopIteration):
+    if failure is not None:
         raise failure
 
 
