@@ -40,8 +40,8 @@ def test_a_marker_that_is_ok_has_the_right_tilt(distance, least_ok):
     assert len(errors) >= least_ok and np.count_nonzero(np.array(errors) > 25) <= 1
 
 
-def through_a_lens(seed, motion, off_the_wall=0):
-    generator, lens = np.random.default_rng(seed), ov.Camera(camera(1100), [-0.05, 0, 0, 0])
+def through_a_lens(seed, motion, off_the_wall=0, radial=-0.05):
+    generator, lens = np.random.default_rng(seed), ov.Camera(camera(1100), [radial, 0, 0, 0])
     points = np.column_stack([generator.uniform(-1, 1, (400, 2)) * (5.5, 4.0), np.full(400, 10.0)])
     points[:off_the_wall] *= generator.uniform(0.4, 0.7, (off_the_wall, 1))
     moved = Rotation.from_rotvec(generator.normal(0, 0.06, 3)).apply(points) + motion
@@ -53,6 +53,11 @@ def through_a_lens(seed, motion, off_the_wall=0):
 )
 def test_slight_distortion_is_not_depth(kind, motion):
     assert sum(ov.fit(kind, *through_a_lens(seed, motion)).status == "degenerate" for seed in SEEDS) >= 18
+
+
+def test_strong_distortion_is_not_depth():
+    fits = [ov.fit(ov.Fundamental, *through_a_lens(seed, (1.5, 0.8, 0.2), radial=-0.2)) for seed in SEEDS]
+    assert sum(fit.status == "degenerate" for fit in fits) >= 18
 
 
 def test_a_few_points_before_a_distorted_wall_are_depth():

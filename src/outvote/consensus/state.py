@@ -58,8 +58,8 @@ FEW_POINTS = 30
 FEW_SAMPLES = 4
 # At most this many local optima are compared; see `multistart`.
 OPTIMA = 16
-# A cubic polynomial in two coordinates has this many terms; see `imperfection`.
-CUBIC_TERMS = 10
+# A quartic polynomial in two coordinates has this many terms; see `imperfection`.
+QUARTIC_TERMS = 15
 # It is fitted to at most this many points.
 SMOOTH_POINTS = 128
 
@@ -163,7 +163,7 @@ class Scratch(Struct):
     residual_covariance: F64_2D  # of one point
     distances: F64_1D  # of the data, from a simpler model
     signed_residuals: F64_2D  # the same
-    smooth_table: F64_2D  # the cubic terms of some points, and below them their residuals
+    smooth_table: F64_2D  # the quartic terms of some points, and below them their residuals
     smooth_field: F64_2D  # the terms' coefficients, for each residual
     smooth_normal: F64_2D  # its normal equations, and below them their right sides
     entered: I64_1D  # the size of the forward search when each point entered it
