@@ -130,6 +130,16 @@ def test_exact_data_noise_and_too_few_rows(criterion):
         assert not selection and selection.best.status == "no_model" and "homography" in selection.reason
 
 
+@pytest.mark.parametrize("count", [8, 9])
+def test_few_matches_of_a_solid_scene_are_no_homography(count):
+    def homographies(coplanar):
+        scenes = [synthetic.fundamental(count, outliers=0, coplanar=coplanar, seed=seed) for seed in range(20)]
+        choices = [ov.select([ov.Fundamental, ov.Homography], *scene.data) for scene in scenes]
+        return sum(bool(choice) and isinstance(choice.best.model, ov.Homography) for choice in choices)
+
+    assert homographies(0.0) == 0 and homographies(1.0) >= 16
+
+
 def test_what_no_candidate_determines_is_degenerate():
     selection = ov.select([ov.Point, ov.Plane], *synthetic.line(dimension=3).data)
     assert not selection and isinstance(selection.best.simpler.model, ov.Line)

@@ -10,7 +10,7 @@ from outvote.consensus.contract import Family
 from outvote.consensus.estimator import CAPACITY, HEAVIEST_TAIL
 from outvote.fitting.selection.candidates import Candidates, Entry, complexity, falls_back_on
 from outvote.fitting.selection.gric import Gric, gric, parameter_cost
-from outvote.numerics.probability import INLIER_SHARE, gaussian_quantile
+from outvote.numerics.probability import INLIER_SHARE, gaussian_quantile, log_f_tail
 
 # A richer model that has this share of a simpler one's inliers describes the same structure.
 CONTAINED_SHARE = 0.75
@@ -18,6 +18,8 @@ CONTAINED_SHARE = 0.75
 CLEAR_MARGIN = 4.0
 # Beyond this many thresholds a row owes nothing to a model, even with heavy tails.
 FAR_OFF = 2.0
+# Luck makes a richer kind seem sharper with at most this log probability.
+FALSE_SHARPNESS = math.log(0.05)
 
 
 class ModelSelection:
@@ -68,6 +70,9 @@ class ModelSelection:
         for richer in others:
             if clause := self._advantage(richer, winner):
                 winner, over_simpler = richer, clause
+        for richer in self.candidates.entries:
+            if winner.fit and _is_far_sharper(richer, winner):
+                return richer, richer.fit.reason
         return winner, explain_choice(winner, over_simpler, self._shortfall(winner))
 
     def _log_evidence(self, entry: Entry) -> float:
@@ -146,6 +151,22 @@ def explain_choice(winner: Entry, *clauses: str) -> str:
 
 def _contains(richer: Entry, simpler: Entry) -> bool:
     return 0 < CONTAINED_SHARE * simpler.support <= int(np.count_nonzero(richer.fit.inliers & simpler.fit.inliers))
+
+
+def _is_far_sharper(richer: Entry, simpler: Entry) -> bool:
+    """Return whether an unverified kind of higher dimension shows that the simpler one's noise is no noise.
+
+    That is an F test on their variances. Few matches of a solid scene fit a homography too, if loosely.
+    """
+    if richer.fit.status != "unverified" or richer.family.dimension <= simpler.family.dimension:
+        return False
+    loose, sharp = (
+        np.count_nonzero(entry.fit.inliers) * entry.family.codimension - entry.family.freedoms
+        for entry in (simpler, richer)
+    )
+    if not (min(loose, sharp) > 0 and _contains(richer, simpler)):
+        return False
+    return log_f_tail(simpler.fit.sigma**2 / (richer.fit.sigma**2 + 1e-300), int(loose), int(sharp)) < FALSE_SHARPNESS
 
 
 def _off_clause(richer: Entry, simpler: Entry) -> str:
