@@ -1,7 +1,9 @@
 """What the detectors return."""
 
+from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import repeat
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -72,10 +74,8 @@ def best_first(detections: Iterable[Detection[M]]) -> list[Detection[M]]:
 def in_bulk(kind: type[T], **columns: Any) -> list[T]:
     """A frozen dataclass for each row of the columns. Its constructor would take a large part of a photo's time."""
     objects = list(map(object.__new__, [kind] * len(next(iter(columns.values())))))
-    fields = [one.__dict__ for one in objects]
     for name, column in columns.items():
         if isinstance(column, np.ndarray):
             column.setflags(write=False)
-        for values, value in zip(fields, column, strict=True):
-            values[name] = value
+        deque(map(object.__setattr__, objects, repeat(name), column), maxlen=0)  # a loop that runs no Python
     return objects

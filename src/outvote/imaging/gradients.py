@@ -20,7 +20,7 @@ ARCTANGENT = tuple(map(np.float32, (0.995354, -0.288679, 0.079331)))  # its odd 
 
 
 class ByteSobel(NamedTuple):
-    """An 8-bit image on its way through the operator: the gradients of three rows, and a fourth for another channel."""
+    """An 8-bit image on its way through the operator: the gradients of three rows."""
 
     planes: ReadOnly[U8_3D]
     halves: I16_2D  # the two vertical halves of the operator, with a margin
@@ -49,8 +49,8 @@ def sobel_of(planes: np.ndarray) -> Sobel:
     record, kind = (ByteSobel, np.int16) if planes.dtype == np.uint8 else (FloatSobel, np.float32)
     width, frozen = planes.shape[2], planes.view()
     frozen.setflags(write=False)
-    halves, parts = np.empty((2, width + 2 * MARGIN), kind), np.empty((2, 4, width), kind)
-    energies, sideways = np.zeros((4, width + LANES), np.float32), np.zeros((4, width + LANES), np.uint8)
+    halves, parts = np.empty((2, width + 2 * MARGIN), kind), np.empty((2, 3, width), kind)
+    energies, sideways = np.zeros((3, width + LANES), np.float32), np.zeros((3, width + LANES), np.uint8)
     return record(frozen, halves, parts[0], parts[1], energies, sideways)
 
 
@@ -71,20 +71,24 @@ def _filter_down(plane: Any, y: int, smooth: Any, slope: Any) -> None:
 
 
 @subkernel
-def _filter_across(smooth: Any, slope: Any, along_x: Any, along_y: Any, energy: Any) -> None:
+def _gradient(smooth: Any, slope: Any, x: int) -> tuple[Any, Any, np.float32]:
     narrow = smooth.dtype.type
-    for x in range(len(along_x)):
-        gx = narrow(smooth[x + 4] - smooth[x] + TWO * (smooth[x + 3] - smooth[x + 1]))
-        gy = narrow(slope[x] + slope[x + 4] + FOUR * (slope[x + 1] + slope[x + 3]) + SIX * slope[x + 2])
-        along_x[x], along_y[x], energy[x] = gx, gy, np.float32(gx) ** 2 + np.float32(gy) ** 2
+    gx = narrow(smooth[x + 4] - smooth[x] + TWO * (smooth[x + 3] - smooth[x + 1]))
+    gy = narrow(slope[x] + slope[x + 4] + FOUR * (slope[x + 1] + slope[x + 3]) + SIX * slope[x + 2])
+    return gx, gy, np.float32(gx) ** 2 + np.float32(gy) ** 2
 
 
 @subkernel
-def _keep_stronger(energy: Any, new_energy: Any, values: Any, new_values: Any) -> None:
-    """A loop that wrote several rows would not be vectorized."""
-    for x in range(len(values)):
-        old, new = values[x], new_values[x]
-        values[x] = new if new_energy[x] > energy[x] else old
+def _filter_across(smooth: Any, slope: Any, along_x: Any, along_y: Any, energy: Any) -> None:
+    for x in range(len(along_x)):
+        along_x[x], along_y[x], energy[x] = _gradient(smooth, slope, x)
+
+
+@subkernel
+def _keep_stronger(smooth: Any, slope: Any, along_x: Any, along_y: Any, energy: Any) -> None:
+    for x in range(len(along_x)):
+        old, new = (along_x[x], along_y[x], energy[x]), _gradient(smooth, slope, x)
+        along_x[x], along_y[x], energy[x] = new if new[2] > old[2] else old
 
 
 @stage
@@ -95,15 +99,11 @@ def sobel_row(rows: Sobel, y: int) -> None:
     """
     along_x, along_y, energy = rows.along_x[y % 3], rows.along_y[y % 3], rows.energies[y % 3]
     for channel in range(len(rows.planes)):
-        slot = 3 if channel else y % 3
-        new_x, new_y, new_energy = rows.along_x[slot], rows.along_y[slot], rows.energies[slot]
         _filter_down(rows.planes[channel], y, rows.halves[0], rows.halves[1])
-        _filter_across(rows.halves[0], rows.halves[1], new_x, new_y, new_energy)
         if channel:
-            _keep_stronger(energy, new_energy, along_x, new_x)
-            _keep_stronger(energy, new_energy, along_y, new_y)
-            for x in range(len(along_x)):
-                energy[x] = max(energy[x], new_energy[x])
+            _keep_stronger(rows.halves[0], rows.halves[1], along_x, along_y, energy)
+        else:
+            _filter_across(rows.halves[0], rows.halves[1], along_x, along_y, energy)
     sideways, narrow = rows.sideways[y % 3], along_x.dtype.type
     for x in range(len(along_x)):
         sideways[x] = narrow(abs(along_x[x])) >= narrow(abs(along_y[x]))

@@ -6,8 +6,9 @@ import numpy as np
 from PIL import Image
 
 from outvote._jit import kernel
-from outvote._jit.signatures import U8_1D, U8_2D, ReadOnly
+from outvote._jit.signatures import U8_1D, U8_2D, U8_3D, U16_1D, ReadOnly
 from outvote.imaging.contrast import LARGEST_READING, normalized
+from outvote.imaging.pyramids import halve
 
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R BT.601, as in Pillow and OpenCV
 
@@ -75,6 +76,20 @@ def as_planes(image: Any, name: str = "image") -> tuple[np.ndarray, float]:
     return planes if is_coloured else planes[:1], 1.0
 
 
+def as_halved_planes(image: Any) -> tuple[np.ndarray, float]:
+    """What `as_planes` gives, at half the size. A colour photo is read only once, which is most of the time."""
+    channels = as_channels(image)
+    if channels.dtype != np.uint8 or channels.shape[2] != 3:
+        planes, level = as_planes(channels)
+        return halve(planes), level
+    rows, planes = (
+        channels.reshape(len(channels), -1),
+        np.empty((3, len(channels) // 2, channels.shape[1] // 2), np.uint8),
+    )
+    is_coloured = _halve_channels(np.ascontiguousarray(rows), np.empty(rows.shape[1], np.uint16), planes)
+    return planes if is_coloured else planes[:1], 1.0
+
+
 def as_unit_gray(image: Any, name: str = "image") -> np.ndarray:
     """The mean of the channels, stretched to floats from 0 to 1."""
     planes = as_planes(image, name)[0]
@@ -100,4 +115,21 @@ def _split_channels(pixels: ReadOnly[U8_1D], planes: U8_2D) -> bool:
         red, green, blue = pixels[3 * index], pixels[3 * index + 1], pixels[3 * index + 2]
         reds[index], greens[index], blues[index] = red, green, blue
         differences |= (red ^ green) | (red ^ blue)
+    return bool(differences)
+
+
+@kernel
+def _halve_channels(rows: ReadOnly[U8_2D], sums: U16_1D, planes: U8_3D) -> bool:
+    """Average squares of four interleaved RGB pixels into planes. Returns whether those differ."""
+    differences = np.uint8(0)
+    for y in range(planes.shape[1]):
+        upper, lower, reds, greens, blues = rows[2 * y], rows[2 * y + 1], planes[0, y], planes[1, y], planes[2, y]
+        for x in range(len(sums)):
+            sums[x] = upper[x] + lower[x] + 1  # which rounds
+        for x in range(len(reds)):
+            red = np.uint8(np.uint16(sums[6 * x] + sums[6 * x + 3]) >> 2)
+            green = np.uint8(np.uint16(sums[6 * x + 1] + sums[6 * x + 4]) >> 2)
+            blue = np.uint8(np.uint16(sums[6 * x + 2] + sums[6 * x + 5]) >> 2)
+            reds[x], greens[x], blues[x] = red, green, blue
+            differences |= (red ^ green) | (red ^ blue)
     return bool(differences)

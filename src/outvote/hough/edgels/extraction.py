@@ -18,8 +18,8 @@ from outvote.hough.edgels.suppression import (
     trace_maxima,
 )
 from outvote.hough.edgels.threshold import Threshold, automatic_threshold
-from outvote.imaging.gray import as_numbers, as_planes
-from outvote.imaging.pyramids import halve
+from outvote.imaging.contrast import LARGEST_READING
+from outvote.imaging.gray import as_channels, as_halved_planes, as_numbers, as_planes
 
 # Points that span this much are taken to be in pixels, since images are of such sizes.
 PIXEL_EXTENTS = (32, 8192)
@@ -65,18 +65,20 @@ def as_edges(image: Any, threshold: float | None = None, spacing: int = 1, may_h
         return Edges(_bare_table(columns, rows), (array.shape[0], array.shape[1]))
     if array.shape == (0,) or (array.ndim == 2 and array.shape[1] == 2):
         return _from_points(array.reshape(-1, 2).astype(float))
-    planes, level = as_planes(array)
-    zoom = 2 if may_halve and min(planes.shape[1:]) >= HALVED_SIDE and _blur_of_strips(planes) > SHARP_LEVEL else 1
-    planes = halve(planes) if zoom == 2 else planes
+    is_large = may_halve and min(as_channels(array).shape[:2]) >= HALVED_SIDE
+    zoom = 2 if is_large and _blur_of_strips(array) > SHARP_LEVEL else 1
+    planes, level = as_halved_planes(array) if zoom == 2 else as_planes(array)
     contrast, quantum = float(planes.max()) - float(planes.min()), (array.dtype.kind in "ui") / level
     return edges_of(Picture(planes, level, contrast, quantum, threshold), spacing, zoom)
 
 
-def _blur_of_strips(planes: np.ndarray) -> float:
+def _blur_of_strips(image: np.ndarray) -> float:
     """The median blur of the edges in some strips of an image."""
-    blurs = []
-    for top in np.linspace(0, planes.shape[1], STRIPS + 2, dtype=int)[1:-1].tolist():
-        strip = np.ascontiguousarray(planes[:, top : top + STRIP_ROWS])
+    blurs, tops = [], np.linspace(0, len(image), STRIPS + 2, dtype=int)[1:-1]
+    strips = image[(tops[:, None] + np.arange(STRIP_ROWS)).ravel()]
+    if strips.dtype.kind == "f" and not (abs(strips) < LARGEST_READING).any():
+        return 0.0
+    for strip in map(np.ascontiguousarray, np.split(as_planes(strips)[0], STRIPS, axis=1)):
         blurs.append(edges_of(Picture(strip, 1.0, float(strip.max()) - float(strip.min()), 0.0, None), 3).blur)
     return sorted(blurs)[STRIPS // 2]
 
