@@ -105,3 +105,23 @@ def test_there_is_no_limit_to_their_number(detect):
 def test_there_is_no_limit_to_the_number_of_arcs():
     tile = ov.synthetic.drawing([ov.Circle((19.3, 19.6), 15), [(19, 19), (39, 9), (39, 29)]], (40, 40), noise=0)
     assert len(ov.hough.ellipses(np.tile(tile, (56, 56)), radii=(10, 20))) == 56**2
+
+
+@pytest.mark.parametrize("detect", CONICS)
+def test_discs_that_fill_the_image_are_not_its_noise(detect):
+    image, centers = discs(7, 17, 1.5, 2, across=12)
+    inner = ov.hough.edges(image[26:-26, 26:-26])
+    found = np.array([one.model.center + 26 for one in detect(inner)]).reshape(-1, 2)
+    assert (np.linalg.norm(centers[:, None] - found, axis=2).min(axis=1, initial=9) < 0.5).sum() >= 95
+
+
+def test_soft_nuclei_of_uneven_shape():
+    random, (y, x) = np.random.default_rng(0), np.indices((240, 240))
+    centers, image = 24 + 48 * np.indices((5, 5)).reshape(2, -1).T @ (1, 1j), np.zeros((240, 240))
+    for center in centers:
+        places = (x + 1j * y - center) * np.exp(1j * random.uniform(0, 7))
+        places = places.real / 14 + 1j * places.imag / 8.5
+        image += abs(places) < 1 + 0.09 * np.cos(3 * np.angle(places) + random.uniform(0, 7))
+    image = 30 + 50 * ndimage.gaussian_filter(image, 2.5) + random.normal(0, 5, image.shape)
+    found = np.array([complex(*one.model.center) for one in ov.hough.ellipses(image)])
+    assert len(found) >= 22 and (abs(found[:, None] - centers).min(axis=1) < 1.5).all()

@@ -20,7 +20,7 @@ from outvote.hough.conics.rings import (
     semi_axes,
 )
 from outvote.hough.edgels.evidence import BAND, contrast_evidence, weigh
-from outvote.hough.edgels.grid import ACROSS, Grid
+from outvote.hough.edgels.grid import ACROSS, WEIGHT, Grid, mean_profile, mean_strength
 from outvote.hough.edgels.suppression import STRENGTH, X, Y
 
 # Pixels: the shorter semi-axis from which a whole outline passes the test against chance by its points alone.
@@ -31,9 +31,14 @@ MOST_ELONGATION = 4.0
 DOT_BAND = 0.6
 # Pixels, as a root mean square: how far the points of a jagged disc lie off its outline.
 DOT_MISFIT = 0.17
+# The share of an outline's blur that adds to this.
+SOFT_MISFIT = 0.4
 # The share of its points that a whole outline must have. At the ends of a narrow one, gradients turn away.
 WHOLE = 0.8
-# The weakest gradient on the outline over the mean. A dot is darker or lighter than its surroundings on every side.
+# Pixels: the shorter semi-axis from which less may show, as of the smallest ring, since dots touch each other.
+TOUCHING_DOT = 3.0
+MOSTLY_WHOLE = 0.67
+# The weakest gradient that counts, over the mean. A dot is darker or lighter than its surroundings on every side.
 EVENNESS = 0.5
 # Pixels beyond the outline in which the background is measured: about fifteen independent gradients.
 SURROUNDINGS = 6.0
@@ -52,21 +57,23 @@ def propose_dot(grid: Grid, limits: Limits, conic: Conic, length: int, result: A
     count = gather(grid, conic, BAND)
     if weigh(grid, count, 0.0, BAND, 0) < WHOLE * length:
         return 0
-    conic = refit(grid, limits, count, conic, ELLIPSE, longer)
+    # Noise moves the points of a soft outline further, and its corners could not be seen anyway.
+    misfit = math.sqrt(DOT_MISFIT**2 + SOFT_MISFIT**2 * mean_profile(grid, count)[1])
+    conic, band = refit(grid, limits, count, conic, ELLIPSE, longer), min(DOT_BAND * misfit / DOT_MISFIT, BAND)
     longer, shorter = semi_axes(conic)
     if not (limits.smallest_dot - 0.5 < shorter < LARGEST_DOT and longer < limits.largest + 0.5):
         return 0
-    count = gather(grid, conic, DOT_BAND)
-    support = weigh(grid, count, 0.0, DOT_BAND, 0)
-    squares, total, weakest = 0.0, 0.0, math.inf
+    count = gather(grid, conic, band)
+    support = weigh(grid, count, 0.0, band, 0)
+    squares, strong, least = 0.0, 0, EVENNESS * mean_strength(grid, count)
     for place in range(count):
-        strength = grid.points[grid.near[place], STRENGTH]
-        squares, total, weakest = squares + grid.measures[ACROSS, place] ** 2, total + strength, min(weakest, strength)
+        squares += grid.measures[ACROSS, place] ** 2
+        strong += (grid.measures[WEIGHT, place] > 0) & (grid.points[grid.near[place], STRENGTH] > least)
     # Thinning leaves a point for each step along the nearer axis.
-    covered = support / (4 * math.hypot(longer, shorter))
-    if not (covered > WHOLE and squares < count * DOT_MISFIT**2 and weakest * count > EVENNESS * total):
+    covered = strong / (4 * math.hypot(longer, shorter))
+    if not (covered > (WHOLE if shorter < TOUCHING_DOT else MOSTLY_WHOLE) and squares < count * misfit**2):
         return 0
-    note(grid, count, conic, min(covered, 1.0), DOT_BAND, support, result)
+    note(grid, count, conic, min(covered, 1.0), band, support, result)
     result[SCORE] = math.nan
     return count if abs(result[POLARITY]) > WHOLE else 0
 

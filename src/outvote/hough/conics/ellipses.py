@@ -19,6 +19,7 @@ from outvote.hough.conics.arcs import (
     follows,
     try_contour,
 )
+from outvote.hough.conics.dots import propose_dot
 from outvote.hough.conics.measurement import ANGLE, ANGLE_ERROR, LONGER, SHORTER
 from outvote.hough.conics.outlines import CLEAR_COVERAGE, detections, find_outlines
 from outvote.hough.conics.rings import COLUMNS, COVERAGE, ELLIPSE, Limits, refine_and_validate, semi_axes
@@ -182,5 +183,6 @@ def _try_pair(grid: Grid, limits: Limits, first: Any, second: Any, samples: Any,
     if not (semi_axes(conic)[0] < size and follows(grid.points, first, conic) and follows(grid.points, second, conic)):
         return False
     count = refine_and_validate(grid, limits, conic, ELLIPSE, 0, ARC_SLACK, result)
+    count = count or propose_dot(grid, limits, conic, int(size) // 2, result)
     _mark_explained(grid, count, result, explained)
     return count > 0

@@ -50,7 +50,7 @@ LEEWAY = 1.35
 # Points for each pixel of radius, in the first rounds. With fewer, a ring cannot reach its coverage.
 LEAST_SUPPORT = 0.6, 0.9, 1.1
 # Pixels. An outline that a refit moves less has converged.
-CONVERGED = 0.1
+CONVERGED = 0.3
 # The columns of a table of conics, after their five numbers. The score of a dot is NaN until it has been tested.
 SCORE, COVERAGE, POLARITY, HALF_WIDTH, SUPPORT, COLUMNS = range(5, 11)
 

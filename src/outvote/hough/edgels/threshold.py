@@ -11,6 +11,8 @@ from outvote.hough.edgels.suppression import Rows, sample_energy
 NOISE_MULTIPLE = 3.7
 # The share of the image's range per pixel that a plain edge has. Heavy noise must not hide such edges.
 PLAIN_CONTRAST = 0.03
+# The same for a clear edge. Where objects fill an image, their own gradients pass for its noise, and must not hide it.
+CLEAR_CONTRAST = 0.06
 # Standard deviations, down to which the threshold then goes. The votes sort out the noise that passes.
 LEAST_NOISE_MULTIPLE = 2.4
 # Standard deviations of the gradient. Neighbours differ by 4.6 in a sensor's noise, and by less in texture.
@@ -41,7 +43,11 @@ def automatic_threshold(rows: Rows, contrast: float, quantum: float) -> Threshol
     # The magnitude of a gradient of noise follows Rayleigh's law.
     noise = math.sqrt(energies.item(rank) / (-2 * math.log(1 - QUIET_SHARE)))
     noisy = PLAIN_CONTRAST * contrast < NOISE_MULTIPLE * noise and _roughness(planes) > WHITENESS * noise
-    above_noise = max(PLAIN_CONTRAST * contrast, LEAST_NOISE_MULTIPLE * noise) if noisy else NOISE_MULTIPLE * noise
+    if noisy:
+        above_noise = max(PLAIN_CONTRAST * contrast, LEAST_NOISE_MULTIPLE * noise)
+    else:
+        above_noise = min(NOISE_MULTIPLE * noise, CLEAR_CONTRAST * contrast)
+        noise = min(noise, above_noise / LEAST_NOISE_MULTIPLE)  # the rest of the texture shows as edge points
     # Floats beyond 0 to 1 are a few bright or dark spots, which must not hide the rest.
     usual = contrast if planes.dtype == np.uint8 else min(contrast, 1.0)
     return Threshold(max(above_noise, LEAST_CONTRAST * usual, quantum if contrast > quantum else 0.0), noise, noisy)
