@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from outvote._jit import kernel, subkernel
-from outvote._jit.signatures import F64_2D, I64_1D
+from outvote._jit.signatures import BOOL_1D, F64_2D, I64_1D
 from outvote.hough.conics.measurement import (
     ANGLE,
     ANGLE_ERROR,
@@ -23,6 +23,7 @@ from outvote.hough.conics.measurement import (
     SIZE_ERROR,
     UNIT,
 )
+from outvote.hough.conics.rings import LEAST_COVERAGE, band_for
 from outvote.hough.edgels.evidence import PARTNER_SHARE
 from outvote.hough.options import STROKE_WIDTH
 
@@ -40,11 +41,15 @@ ALONE, DROPPED = -1, -2  # in place of the index of an outline's other edge
 def merge(
     table: np.ndarray, supports: list[np.ndarray], stroke_width: float, pixel: float
 ) -> tuple[np.ndarray, list[np.ndarray]]:
-    """Give each object once, best first. A `pixel` is the size of the finest level's."""
+    """Give each object once, best first. The table goes from fine to coarse, and a `pixel` is the finest level's."""
     # The score of a dot comes from its contrast, and says nothing of how exact it is.
     ranks = table[:, OUTLINE_COVERAGE] * np.sqrt(np.minimum(table[:, OUTLINE_SCORE], list(map(len, supports))))
     by_x, partners = np.argsort(table[:, CENTER_X]), np.full(len(table), DROPPED)
-    _pair(table, np.argsort(-ranks, kind="stable"), by_x, np.argsort(by_x), stroke_width, pixel, partners)
+    by_rank = np.argsort(-ranks, kind="stable")
+    _pair(table, by_rank, by_x, np.argsort(by_x), stroke_width, pixel, partners)
+    if len(table) and table[0, UNIT] != table[-1, UNIT]:
+        starts = np.cumsum([0, *map(len, supports)])
+        _drop_borrowers(table, by_rank, np.concatenate(supports), starts, np.empty(starts[-1], bool), partners)
     for index in np.flatnonzero(partners >= 0).tolist():
         supports[index] = np.concatenate([supports[index], supports[partners[index]]])
     order = np.argsort(-table[:, OUTLINE_SCORE], kind="stable")
@@ -75,6 +80,35 @@ def _pair(
     for index in order:
         if partners[index] >= 0:
             _move_to_centre_line(table[index], table[partners[index]])
+
+
+@kernel
+def _drop_borrowers(
+    table: F64_2D, order: I64_1D, points: F64_2D, starts: I64_1D, shared: BOOL_1D, partners: I64_1D
+) -> None:
+    """Drop the outlines that would not stand without the edges of better ones, which other levels have found."""
+    for place, index in enumerate(order):
+        row, own = table[index], range(starts[index], starts[index + 1])
+        if partners[index] != DROPPED and row[OUTLINE_COVERAGE] < 2 * LEAST_COVERAGE:
+            shared[starts[index] : starts[index + 1]], free = False, len(own)
+            for other in order[:place]:
+                better = table[other]
+                apart = max(abs(better[CENTER_X] - row[CENTER_X]), abs(better[CENTER_Y] - row[CENTER_Y]))
+                if partners[other] != DROPPED and better[UNIT] != row[UNIT] and apart < better[LONGER] + row[LONGER]:
+                    reach = band_for(better[SHORTER] / better[UNIT]) * better[UNIT] + row[UNIT]
+                    turn = np.exp(-1j * better[ANGLE])
+                    for point in own:
+                        if not shared[point] and _distance(better, turn, points[point]) < reach:
+                            shared[point], free = True, free - 1
+            if row[OUTLINE_COVERAGE] * free < LEAST_COVERAGE * len(own):
+                partners[index] = DROPPED
+
+
+@subkernel
+def _distance(outline: Any, turn: complex, point: Any) -> float:
+    """A point's distance from an outline, along the line to its centre. The `turn` undoes the outline's angle."""
+    offset = complex(point[0] - outline[CENTER_X], point[1] - outline[CENTER_Y]) * turn
+    return abs(offset) * abs(1 - 1 / math.hypot(offset.real / outline[LONGER], offset.imag / outline[SHORTER]))
 
 
 @subkernel

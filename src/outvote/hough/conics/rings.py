@@ -197,6 +197,12 @@ def note(grid: Grid, count: int, conic: Conic, covered: float, band: float, supp
 
 
 @subkernel
+def band_for(shorter: float) -> float:
+    """The half width of the band about an outline with this shorter semi-axis."""
+    return max(BAND, OUT_OF_ROUND * min(shorter, math.sqrt(LARGE_RADIUS * shorter)) + JAGGEDNESS)
+
+
+@subkernel
 def freedoms_of(row: Any) -> int:
     return CIRCLE if row[2] == row[4] and row[3] == 0 else ELLIPSE
 
@@ -214,10 +220,7 @@ def refine_and_validate(
         longer, shorter = semi_axes(conic)
         if not (shorter > limits.smallest / LEEWAY and longer < limits.largest * LEEWAY):
             return 0
-        band = (
-            max(BAND, OUT_OF_ROUND * min(shorter, math.sqrt(LARGE_RADIUS * shorter)) + JAGGEDNESS)
-            + slack / (1 + attempt) ** 2
-        )
+        band = band_for(shorter) + slack / (1 + attempt) ** 2
         count = gather(grid, conic, band)
         before, support = support, weigh(grid, count, 0.0, band, polarity if attempt < 2 else 0)
         if support < max(2.0 * freedoms, grid.oriented * shorter * LEAST_SUPPORT[min(attempt, 2)]):
