@@ -95,3 +95,17 @@ def test_soft_texture_beside_a_plain_wall_has_hardly_a_segment(blur):
     texture = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(240, 320)), blur)
     image = 128 + 30 * texture / texture.std() * np.clip((np.arange(320) - 110) / 30, 0, 1)
     assert len(ov.hough.segments(image.clip(0, 255).round().astype(np.uint8))) <= 3
+
+
+@pytest.mark.parametrize("width", [1, 3])
+def test_a_thin_stroke_runs_on_under_wide_ones(width):
+    picture = Image.new("L", (400, 300), 230)
+    pen = ImageDraw.Draw(picture)
+    pen.line((30, 60, 370, 230), 60, width)
+    pen.line((150, 20, 110, 280), 0, 12)
+    pen.line((250, 20, 290, 280), 120, 25)
+    found = sorted((one.model for one in ov.hough.segments(np.array(picture))), key=lambda model: model.length)
+    assert len(found) == 3
+    assert np.array(sorted(map(tuple, (found[2].start, found[2].end)))) == pytest.approx(
+        np.array([(30, 60), (370, 230)]), abs=2
+    )

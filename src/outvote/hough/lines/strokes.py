@@ -22,6 +22,7 @@ from outvote.hough.lines.bands import (
     LineFrame,
     lies_along,
 )
+from outvote.hough.lines.crossings import bridge_crossings
 from outvote.hough.options import STROKE_WIDTH
 from outvote.imaging.sampling import bilinear, corners_at, locate
 
@@ -67,7 +68,10 @@ def join_wide_strokes(
     samples = np.sort(planes[:, ::BACKGROUND_STRIDE, ::BACKGROUND_STRIDE].reshape(len(planes), -1), kind="stable")
     owners, usual = np.full(len(table), -1), samples[:, samples.shape[1] // 2].astype(float)
     order = np.argsort(table[:, LOW] - table[:, HIGH], kind="stable")
-    if not _join(planes.reshape(len(planes), -1), planes.shape[2], usual, order, table, owners):
+    flanks = table[:, IS_STROKE] * (STROKE_WIDTH / 2 + SETTLING)
+    _join(planes.reshape(len(planes), -1), planes.shape[2], usual, order, table, owners, flanks)
+    bridge_crossings(table, order, flanks, owners)
+    if owners.max(initial=-1) < 0:
         return table, supports
     for index in np.flatnonzero((owners >= 0) & (owners != np.arange(len(table)))).tolist():
         supports[owners[index]] = np.concatenate([supports[owners[index]], supports[index]])
@@ -80,10 +84,15 @@ def join_wide_strokes(
 
 @kernel
 def _join(
-    planes: ReadOnly[U8_2D] | ReadOnly[F32_2D], width: int, usual: F64_1D, order: I64_1D, table: F64_2D, owners: I64_1D
-) -> int:
+    planes: ReadOnly[U8_2D] | ReadOnly[F32_2D],
+    width: int,
+    usual: F64_1D,
+    order: I64_1D,
+    table: F64_2D,
+    owners: I64_1D,
+    flanks: F64_1D,
+) -> None:
     """Longest first, a segment that is a side becomes its stroke, and the owner of the others on that outline."""
-    strokes = 0
     for index in order:
         row = table[index]
         if owners[index] >= 0 or row[IS_STROKE] or row[HIGH] - row[LOW] < SHORTEST_SIDE:
@@ -96,11 +105,10 @@ def _join(
         length = row[HIGH] - row[LOW]
         thickness = _thickness(ink, middle, margin, length)
         if thickness < length and _trace(ink, _shifted(middle, 0.0, thickness / 2), length, thickness, margin, row):
-            strokes, owners[index] = strokes + 1, index
+            owners[index], flanks[index] = index, thickness / 2 + margin
             for other in range(len(table)):
                 if owners[other] < 0 and lies_along(table[other], row, thickness / 2 + margin, thickness / 2 + margin):
                     owners[other] = index
-    return strokes
 
 
 @subkernel
