@@ -128,7 +128,10 @@ def _circle_about_centroid(points: Any, contour: Any) -> Conic:
 def conic_through(grid: Grid, limits: Limits, samples: Any, length: float) -> Conic:
     """Fit an ellipse to the samples of arcs with `length` points in all."""
     frame = np.float64(grid.points[samples[MIDDLE], X]), np.float64(grid.points[samples[MIDDLE], Y]), length
-    return fit_conic(grid.points, samples, EVEN_WEIGHTS, frame, ELLIPSE, limits.system)
+    xs, ys = limits.sectors[0], limits.sectors[1]
+    for place, index in enumerate(samples):
+        xs[place], ys[place] = grid.points[index, X], grid.points[index, Y]
+    return fit_conic(xs, ys, EVEN_WEIGHTS[: len(samples)], frame, ELLIPSE, limits.system)
 
 
 @subkernel
@@ -136,6 +139,7 @@ def follows(points: Any, arc: Any, conic: Conic) -> bool:
     """Whether an arc's samples lie on the conic and run along it."""
     squares = cosines = 0.0
     for index in arc[:SAMPLES]:
-        across, facing = measure(points, index, conic)
+        point = points[index]
+        across, facing = measure(point[X], point[Y], point[NORMAL_X], point[NORMAL_Y], conic)
         squares, cosines = squares + across * across, cosines + abs(facing)
     return squares < SAMPLES * LARGEST_MISFIT**2 and cosines > SAMPLES * MEAN_AGREEMENT

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from outvote._jit import subkernel
-from outvote.hough.edgels.grid import WEIGHT, Grid
-from outvote.hough.edgels.suppression import NORMAL_X, NORMAL_Y, X, Y
+from outvote.hough.edgels.grid import NEAR_NORMAL_X, NEAR_NORMAL_Y, NEAR_X, NEAR_Y, NORMAL_SECTOR, SECTOR, WEIGHT, Grid
 from outvote.hough.least_squares import clear
-from outvote.imaging.gradients import half_turn_angle
+from outvote.imaging.gradients import full_turn_share
 from outvote.imaging.sampling import clamp
 
 # Parts of a turn in which coverage is counted, so that a polygon's normals miss most. Sparse points get half.
@@ -24,10 +23,20 @@ COSINES, SINES = (function(np.arange(2 * SECTORS) * math.pi / SECTORS) for funct
 
 
 @subkernel
-def sector_of(x: float, y: float, sectors: int) -> int:
+def sector_of(x: Any, y: Any, sectors: int) -> np.float32:
     """Which of some equal sectors a direction lies in."""
-    half_turns = half_turn_angle(x, y) * (1 / math.pi) + (y < 0)
-    return int(clamp(half_turns * (sectors // 2), sectors - 1.0))
+    return np.floor(clamp(full_turn_share(np.float32(x), np.float32(y)) * np.float32(sectors), np.float32(sectors - 1)))
+
+
+@subkernel
+def _sectors_of(x: Any, y: Any, normal_x: Any, normal_y: Any, frame: Any, sectors: int) -> tuple[Any, Any]:
+    """The sector of a point on the unit circle, and that of its outward normal if it has one."""
+    center_x, center_y, a, b, c = frame
+    u, v = a * (x - center_x) + b * (y - center_y), c * (y - center_y)
+    normal_u, normal_v = normal_x * c, normal_y * a - normal_x * b
+    outward, sector = normal_u * u + normal_v * v, sector_of(u, v, sectors)
+    turned = sector_of(normal_u * outward, normal_v * outward, sectors)
+    return sector, turned if outward else sector
 
 
 @subkernel
@@ -38,25 +47,29 @@ def coverage(grid: Grid, count: int, support: int, conic: Any, width: float, hei
     """
     x, y, xx, xy, yy = conic
     by_place, by_normal, lengths = scratch[0], scratch[1], scratch[2]
-    on_curves = 0
+    measures, weights, on_curves = grid.measures, grid.measures[WEIGHT], 0
+    xs, ys, normals_x, normals_y = measures[NEAR_X], measures[NEAR_Y], measures[NEAR_NORMAL_X], measures[NEAR_NORMAL_Y]
     for place in range(0 if grid.oriented else count):
-        point = grid.points[grid.near[place]]
-        on_curves += grid.measures[WEIGHT, place] > 0 and (point[NORMAL_X] != 0 or point[NORMAL_Y] != 0)
+        on_curves += weights[place] > 0 and (normals_x[place] != 0 or normals_y[place] != 0)
     sparse = not grid.oriented and 2 * on_curves < support
     sectors = SECTORS // 2 if sparse else SECTORS
     # The map [[a, b], [0, c]] takes the conic to the unit circle, where sectors are even.
     a = math.sqrt(xx)
     b, c = xy / a, math.sqrt(yy - xy * xy / xx)
+    narrow, places, turns = (
+        (np.float32(x), np.float32(y), np.float32(a), np.float32(b), np.float32(c)),
+        measures[SECTOR],
+        measures[NORMAL_SECTOR],
+    )
+    for place in range(count):
+        places[place], turns[place] = _sectors_of(
+            xs[place], ys[place], normals_x[place], normals_y[place], narrow, sectors
+        )
     clear(scratch)
     for place in range(count):
-        if grid.measures[WEIGHT, place] > 0:
-            point = grid.points[grid.near[place]]
-            u, v = a * (point[X] - x) + b * (point[Y] - y), c * (point[Y] - y)
-            normal_u, normal_v = point[NORMAL_X] * c, point[NORMAL_Y] * a - point[NORMAL_X] * b
-            outward, sector = normal_u * u + normal_v * v, sector_of(u, v, sectors)
-            credit = min(FULL_CREDIT * grid.measures[WEIGHT, place], 1.0)
-            by_place[sector] += credit
-            by_normal[sector_of(normal_u * outward, normal_v * outward, sectors) if outward else sector] += credit
+        credit = clamp(FULL_CREDIT * weights[place], 1.0)
+        by_place[np.uint32(places[place])] += credit
+        by_normal[np.uint32(turns[place])] += credit
     whole, occupied = 0.0, 0
     for sector in range(sectors):
         half_sectors = (2 * sector + 1) * (SECTORS // sectors)

@@ -85,7 +85,7 @@ def dot_minus_log_nfa(grid: Grid, limits: Limits, row: Any, strength: float) -> 
     energies[:] = 0
     for place in range(gather(grid, conic, SURROUNDINGS)):
         point = grid.points[grid.near[place]]
-        energies[sector_of(point[X] - conic[0], point[Y] - conic[1], SECTORS)] += np.float64(point[STRENGTH]) ** 2
+        energies[int(sector_of(point[X] - conic[0], point[Y] - conic[1], SECTORS))] += np.float64(point[STRENGTH]) ** 2
     median = math.inf
     for energy in energies:
         higher = 0

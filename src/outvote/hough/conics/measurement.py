@@ -20,8 +20,7 @@ from outvote.hough.conics.rings import (
     semi_axes,
 )
 from outvote.hough.edgels.errors import error_variance, largest_deviation
-from outvote.hough.edgels.grid import ACROSS, WEIGHT, Grid, mean_profile
-from outvote.hough.edgels.suppression import X, Y
+from outvote.hough.edgels.grid import ACROSS, NEAR_X, NEAR_Y, SECTOR, WEIGHT, Grid, mean_profile
 from outvote.hough.least_squares import add_equation, clear, invert
 from outvote.imaging.gradients import BLUR_VARIANCE
 
@@ -83,17 +82,20 @@ def _sum_stretches(
     grid: Grid, count: int, x: float, y: float, angle: float, longer: float, shorter: float, sums: Any
 ) -> float:
     """Sum, for each stretch, its points, their residuals and their places on the unit circle. Returns the squares."""
-    cosine, sine, squares = math.cos(angle), math.sin(angle), 0.0
+    xs, ys, stretches = grid.measures[NEAR_X], grid.measures[NEAR_Y], grid.measures[SECTOR]
+    cosine, sine, squares = np.float32(math.cos(angle)), np.float32(math.sin(angle)), 0.0
+    for place in range(count):  # the copies of the points become their places on the unit circle
+        dx, dy = xs[place] - np.float32(x), ys[place] - np.float32(y)
+        u, v = (dx * cosine + dy * sine) * np.float32(1 / longer), (dy * cosine - dx * sine) * np.float32(1 / shorter)
+        xs[place], ys[place], stretches[place] = u, v, sector_of(u, v, STRETCHES)
     clear(sums)
     for place in range(count):
         if grid.measures[WEIGHT, place] > 0:
-            dx, dy = grid.points[grid.near[place], X] - x, grid.points[grid.near[place], Y] - y
-            u, v = (dx * cosine + dy * sine) * (1 / longer), (dy * cosine - dx * sine) * (1 / shorter)
-            stretch, residual = np.uint64(sector_of(u, v, STRETCHES)), np.float64(grid.measures[ACROSS, place])
+            stretch, residual = np.uint32(stretches[place]), np.float64(grid.measures[ACROSS, place])
             sums[0, stretch] += 1
             sums[1, stretch] += residual
-            sums[2, stretch] += u
-            sums[3, stretch] += v
+            sums[2, stretch] += xs[place]
+            sums[3, stretch] += ys[place]
             squares += residual * residual
     return squares
 
@@ -101,7 +103,7 @@ def _sum_stretches(
 @subkernel
 def _add_stretch(system: Any, u: float, v: float, longer: float, shorter: float, points: float, freedoms: int) -> None:
     """Add how the outline moves along its normal with the centre, the semi-axes and a shear, in its own frame."""
-    length = math.hypot(u / longer, v / shorter)
+    length = math.sqrt((u / longer) ** 2 + (v / shorter) ** 2)
     normal_u, normal_v = u / longer / length, v / shorter / length
     if freedoms == CIRCLE:
         add_equation(system, (normal_u, normal_v, 1.0), points)

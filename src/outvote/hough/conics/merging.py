@@ -47,7 +47,7 @@ def merge(
     by_x, partners = np.argsort(table[:, CENTER_X]), np.full(len(table), DROPPED)
     by_rank = np.argsort(-ranks, kind="stable")
     _pair(table, by_rank, by_x, np.argsort(by_x), stroke_width, pixel, partners)
-    if len(table) and table[0, UNIT] != table[-1, UNIT]:
+    if len(table) and table[0, UNIT] != table[-1, UNIT] and table[:, OUTLINE_COVERAGE].min() < 2 * LEAST_COVERAGE:
         starts = np.cumsum([0, *map(len, supports)])
         _drop_borrowers(table, by_rank, np.concatenate(supports), starts, np.empty(starts[-1], bool), partners)
     for index in np.flatnonzero(partners >= 0).tolist():

@@ -19,7 +19,19 @@ from outvote.hough.edgels.evidence import (
     minus_log_nfa,
     weigh,
 )
-from outvote.hough.edgels.grid import ACROSS, FACING, WEIGHT, Grid, list_points, points_between, rows_between
+from outvote.hough.edgels.grid import (
+    ACROSS,
+    FACING,
+    NEAR_NORMAL_X,
+    NEAR_NORMAL_Y,
+    NEAR_X,
+    NEAR_Y,
+    WEIGHT,
+    Grid,
+    list_points,
+    points_between,
+    rows_between,
+)
 from outvote.hough.edgels.points import Edges
 from outvote.hough.edgels.suppression import NORMAL_X, NORMAL_Y, STRENGTH, X, Y
 from outvote.numerics.cholesky import solve
@@ -87,15 +99,13 @@ def semi_axes(conic: Conic) -> tuple[float, float]:
 
 
 @subkernel
-def measure(points: Any, index: int, conic: Any) -> tuple[Any, Any]:
+def measure(x: Any, y: Any, normal_x: Any, normal_y: Any, conic: Any) -> tuple[Any, Any]:
     """A point's distance from the outline, which is exact for a circle, and the cosine between their normals."""
-    x, y, xx, xy, yy = conic
-    dx, dy = points[index, X] - x, points[index, Y] - y
+    center_x, center_y, xx, xy, yy = conic
+    dx, dy = x - center_x, y - center_y
     out_x, out_y = xx * dx + xy * dy, xy * dx + yy * dy
     level, inverse = math.sqrt(dx * out_x + dy * out_y), np.float32(1) / math.sqrt(out_x * out_x + out_y * out_y)
-    return (level * level - level) * inverse, (
-        points[index, NORMAL_X] * out_x + points[index, NORMAL_Y] * out_y
-    ) * inverse
+    return (level * level - level) * inverse, (normal_x * out_x + normal_y * out_y) * inverse
 
 
 @stage
@@ -114,27 +124,36 @@ def gather(grid: Grid, conic: Conic, reach: float) -> int:
         resume, stop = points_between(grid, row, x + hole, x + wide)
         listed = list_points(grid, max(pause, resume), stop, list_points(grid, first, pause, listed))
     narrow = np.float32(x), np.float32(y), np.float32(xx), np.float32(xy), np.float32(yy)
+    xs, ys, normals_x, normals_y = measures[NEAR_X], measures[NEAR_Y], measures[NEAR_NORMAL_X], measures[NEAR_NORMAL_Y]
+    across, facing = measures[ACROSS], measures[FACING]
     for index in grid.listed[:listed]:
-        dx, dy = points[index, X] - narrow[0], points[index, Y] - narrow[1]
+        point = points[index]
+        dx, dy = point[X] - narrow[0], point[Y] - narrow[1]
         level = dx * (narrow[2] * dx + (narrow[3] + narrow[3]) * dy) + narrow[4] * dy * dy
-        near[count] = index
+        near[count], xs[count], ys[count], facing[count] = index, point[X], point[Y], point[STRENGTH]
+        normals_x[count], normals_y[count] = point[NORMAL_X], point[NORMAL_Y]
         count += np.uint64((level >= np.float32(lowest)) & (level <= np.float32(highest)))
-    for place in range(count):
-        across, facing = measure(points, near[place], narrow)
-        free = np.float32(points[near[place], STRENGTH] > 0)
-        measures[ACROSS, place], measures[FACING, place] = across, facing * free if grid.oriented else free
-    candidates, count = count, np.uint64(0)
+    candidates, within = int(np.int64(count)), 0
     for place in range(candidates):
-        across = measures[ACROSS, place]
-        near[count], measures[ACROSS, count], measures[FACING, count] = near[place], across, measures[FACING, place]
-        count += np.uint64(abs(across) <= reach)
-    return int(np.int64(count))
+        distance, cosine = measure(xs[place], ys[place], normals_x[place], normals_y[place], narrow)
+        free = np.float32(facing[place] > 0)
+        across[place], facing[place] = distance, cosine * free if grid.oriented else free
+        within += abs(distance) <= np.float32(reach)
+    count = np.uint64(0)
+    for place in range(candidates if within < candidates else 0):
+        near[count], across[count], facing[count] = near[place], across[place], facing[place]
+        xs[count], ys[count], normals_x[count], normals_y[count] = (
+            xs[place],
+            ys[place],
+            normals_x[place],
+            normals_y[place],
+        )
+        count += np.uint64(abs(across[count]) <= np.float32(reach))
+    return within
 
 
 @subkernel
-def fit_conic(
-    points: Any, indices: Any, weights: Any, frame: tuple[float, float, float], freedoms: int, system: Any
-) -> Conic:
+def fit_conic(xs: Any, ys: Any, weights: Any, frame: tuple[float, float, float], freedoms: int, system: Any) -> Conic:
     """The algebraic fit to some points, which are measured from the x and y of `frame`, in units of its size.
 
     The conic u² + v² = a u + b v + c + d (u² - v²) + e u v is linear in its numbers. A circle has no d or e.
@@ -142,8 +161,8 @@ def fit_conic(
     x, y, size = frame
     # The moments of u and v stay in registers, where normal equations would not.
     m00 = m10 = m01 = m20 = m11 = m02 = m30 = m21 = m12 = m03 = m40 = m31 = m22 = m13 = m04 = 0.0
-    for place in range(len(indices)):
-        w, u, v = np.float64(weights[place]), points[indices[place], X] - x, points[indices[place], Y] - y
+    for place in range(len(weights)):
+        w, u, v = np.float64(weights[place]), xs[place] - x, ys[place] - y
         u, v = u * (1 / size), v * (1 / size)
         uu, uv, vv = u * u, u * v, v * v
         wuu, wvv = w * uu, w * vv
@@ -176,7 +195,9 @@ def _set_row(row: Any, values: tuple[Any, ...]) -> None:
 def refit(grid: Grid, limits: Limits, count: int, conic: Conic, freedoms: int, size: float) -> Conic:
     """Fit the weighted near points."""
     frame = conic[0], conic[1], size
-    return fit_conic(grid.points, grid.near[:count], grid.measures[WEIGHT], frame, freedoms, limits.system)
+    return fit_conic(
+        grid.measures[NEAR_X], grid.measures[NEAR_Y], grid.measures[WEIGHT][:count], frame, freedoms, limits.system
+    )
 
 
 @subkernel

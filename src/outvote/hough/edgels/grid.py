@@ -15,6 +15,10 @@ CELL = 4
 # Points that are listed whether or not they are wanted: one SIMD register of indices.
 BATCH = 16
 ACROSS, ALONG, FACING, WEIGHT = range(4)  # rows of `Grid.measures`
+# Its further rows, for conics: a copy of each near point and its normal, which makes loops over them vectorized,
+NEAR_X, NEAR_Y, NEAR_NORMAL_X, NEAR_NORMAL_Y = range(4, 8)
+# and the sectors that they lie in.
+SECTOR, NORMAL_SECTOR, MEASURES = range(8, 11)
 
 
 class Grid(NamedTuple):
@@ -40,7 +44,7 @@ def grid_of(edges: Edges, oriented: bool, cell: int = CELL) -> Grid:
     rows, columns = (int(size) // cell + 1 for size in edges.shape)
     points, starts, room = np.empty_like(edges.table), np.zeros(rows * columns + 2, np.uint32), len(edges) + BATCH
     _sort_into_cells(edges.table, np.float32(1 / cell), columns, points, starts)
-    (listed, near, claimed), measures = np.empty((3, room), np.uint32), np.empty((4, room), np.float32)
+    (listed, near, claimed), measures = np.empty((3, room), np.uint32), np.empty((MEASURES, room), np.float32)
     sampling = int(edges.spacing), float(edges.correlation)
     gradients = float(edges._noise), float(edges.threshold or 0)
     return Grid(points, starts, cell, columns, rows, oriented, *sampling, *gradients, listed, near, measures, claimed)

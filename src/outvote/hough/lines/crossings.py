@@ -18,7 +18,8 @@ MOST_CROSSING = 200
 def bridge_crossings(table: F64_2D, order: I64_1D, flanks: F64_1D, owners: I64_1D) -> None:
     """Join the strokes that end on opposite flanks of another and run on in one line. One becomes the other's owner.
 
-    `flanks` say how far aside of each stroke its background begins, and are 0 for plain edges. `order` is longest first.
+    `flanks` say how far aside of a stroke its background begins, and are 0 for plain edges. `order`, longest first,
+    is overwritten.
     """
     count = 0
     for index in order:  # only the strokes are kept
