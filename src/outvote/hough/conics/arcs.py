@@ -34,16 +34,19 @@ MOST_IMBALANCE = 0.3
 EVEN_WEIGHTS = np.ones(2 * SAMPLES, np.float32)
 
 
-def bent_chains(grid: Grid, successors: np.ndarray, members: np.ndarray, kind: int) -> np.ndarray:
-    """List the chains among the points `members`, longest first: the indices of their samples, and their length."""
+def bent_chains(grid: Grid, successors: np.ndarray, members: np.ndarray, kind: int) -> tuple[np.ndarray, np.ndarray]:
+    """List the chains among the points `members`, longest first: the indices of their samples, and their length.
+
+    Also returns the members that are in one. The array that was passed is overwritten.
+    """
     labels, places, counts = np.empty((3, len(grid.points) + 1), np.int32)
     _label(grid, successors, members, kind, places, labels[: len(members)])
     arcs, sums = (
         np.empty((len(members) // LEAST_POINTS, SAMPLES + 1), np.uint32),
         np.empty((len(members), 2), np.float32),
     )
-    arcs = arcs[: _sample_bent_chains(grid.points, members, labels, counts, sums, places, arcs)]
-    return arcs.take(np.argsort(~arcs[:, LENGTH], kind="stable"), axis=0)
+    found, kept = _sample_bent_chains(grid.points, members, labels, counts, sums, places, arcs)
+    return arcs.take((~arcs[:found, LENGTH]).argsort(kind="stable"), axis=0), members[:kept]
 
 
 @kernel
@@ -71,7 +74,7 @@ def _label(grid: Grid, successors: U32_2D, members: I64_1D, kind: int, places: I
 @kernel
 def _sample_bent_chains(
     points: F32_2D, members: I64_1D, labels: I32_1D, counts: I32_1D, sums: F32_2D, rows: I32_1D, arcs: U32_2D
-) -> int:
+) -> tuple[int, int]:
     """Normals spread evenly over a turn t have doubled angles whose mean has the length sin(t) / t."""
     for place in range(len(members)):
         label, index = np.uint32(labels[place]), np.uint64(members[place])
@@ -80,7 +83,7 @@ def _sample_bent_chains(
         counts[label] += 1
         sums[label, 0] += normal_x * normal_x - normal_y * normal_y
         sums[label, 1] += (normal_x + normal_x) * normal_y
-    found, flattest = 0, math.sin(LEAST_TURN) / LEAST_TURN
+    found, kept, flattest = 0, 0, math.sin(LEAST_TURN) / LEAST_TURN
     for place in range(len(members)):
         label, size = np.uint32(labels[place]), counts[place]
         if size:
@@ -94,7 +97,8 @@ def _sample_bent_chains(
             arc[np.uint32(position)] = members[place]
             arc[np.uint32(min(position + sums[label, 0] * np.float32(0.99), np.float32(SAMPLES - 1)))] = members[place]
             counts[label] += 1
-    return found
+            members[np.uint64(kept)], kept = members[place], kept + 1
+    return found, kept
 
 
 @stage

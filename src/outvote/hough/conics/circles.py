@@ -80,7 +80,7 @@ def _propose(gradients: bool, edges: Edges, grid: Grid, limits: Limits, only_who
         searched = shells(limits.smallest, limits.largest, gradients, edges.spread)
         proposals += [_propose_in_shell(grid, limits, shell) for shell in searched]
     if only_whole or limits.smallest_dot < min(LARGEST_DOT, limits.largest + 1):
-        contours = bent_chains(grid, link(grid), np.arange(len(edges)), CONTOURS)
+        contours, _ = bent_chains(grid, link(grid), np.arange(len(edges)), CONTOURS)
         conics = np.empty((len(contours), COLUMNS))
         sizes = limits if only_whole else limits._replace(smallest=math.inf)  # the votes have found all but the dots
         proposals.append(conics[: _try_contours(grid, sizes, contours, conics)])

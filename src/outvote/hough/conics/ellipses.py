@@ -65,13 +65,15 @@ def _propose(edges: Edges, grid: Grid, limits: Limits, only_whole: bool) -> np.n
     Quarters help where a curve runs on smoothly into something else.
     """
     successors, explained = link(grid), np.zeros(len(edges), bool)
-    contours = bent_chains(grid, successors, np.arange(len(edges)), CONTOURS)
+    contours, members = bent_chains(grid, successors, np.arange(len(edges)), CONTOURS)
     whole = np.empty((len(contours), COLUMNS))
     whole = whole[: _try_contours(grid, limits, contours, explained, whole)]
     if only_whole:
         return whole
-    rest = np.flatnonzero(~explained)
-    arcs = np.concatenate([bent_chains(grid, successors, rest, kind) for kind in (CURVES, QUARTERS)])
+    curves, members = bent_chains(grid, successors, members[~explained[members]], CURVES)
+    if not len(curves):
+        return whole
+    arcs = np.concatenate([curves, bent_chains(grid, successors, members, QUARTERS)[0]])
     sides, room = np.empty((len(arcs), 5), np.float32), 2 * len(arcs) + 1
     _find_inner_sides(grid.points, arcs, sides)
     by_height = np.argsort(sides[:, CENTROID_Y])

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from outvote._jit import kernel, subkernel
+from outvote._jit.registers import LANES, load, store
 from outvote._jit.signatures import F32_2D, F64_2D, U32_1D, ReadOnly
 from outvote.hough.edgels.points import Edges
 from outvote.hough.edgels.suppression import COLUMNS, SHARPNESS, STEP_VARIANCE, STRENGTH, X, Y, profile_variance
@@ -12,8 +13,8 @@ from outvote.imaging.sampling import clamp
 
 # Pixels, as a rule: a little more than a band's width.
 CELL = 4
-# Points that are listed whether or not they are wanted: one SIMD register of indices.
-BATCH = 16
+# Points are listed a register of indices at a time, whether or not all are wanted.
+STEPS = np.arange(LANES, dtype=np.uint32)
 ACROSS, ALONG, FACING, WEIGHT = range(4)  # rows of `Grid.measures`
 # Its further rows, for conics: a copy of each near point and its normal, which makes loops over them vectorized,
 NEAR_X, NEAR_Y, NEAR_NORMAL_X, NEAR_NORMAL_Y = range(4, 8)
@@ -42,7 +43,7 @@ class Grid(NamedTuple):
 
 def grid_of(edges: Edges, oriented: bool, cell: int = CELL) -> Grid:
     rows, columns = (int(size) // cell + 1 for size in edges.shape)
-    points, starts, room = np.empty_like(edges.table), np.zeros(rows * columns + 2, np.uint32), len(edges) + BATCH
+    points, starts, room = np.empty_like(edges.table), np.zeros(rows * columns + 2, np.uint32), len(edges) + LANES
     _sort_into_cells(edges.table, np.float32(1 / cell), columns, points, starts)
     (listed, near, claimed), measures = np.empty((3, room), np.uint32), np.empty((MEASURES, room), np.float32)
     sampling = int(edges.spacing), float(edges.correlation)
@@ -89,10 +90,9 @@ def points_between(grid: Grid, row: int, left: float, right: float) -> tuple[int
 def list_points(grid: Grid, first: int, stop: int, count: int) -> int:
     """Add a range of points to the `count` listed ones. A loop of just their number would mostly be mispredicted."""
     size: Any = np.int64(stop) - np.int64(first)
-    for step in range(BATCH):
-        grid.listed[np.uint64(count + step)] = first + step
-    for step in range(BATCH, size):
-        grid.listed[np.uint64(count + step)] = first + step
+    store(grid.listed, np.uint64(count), load(STEPS, 0) + first)
+    for step in range(LANES, size, LANES):
+        store(grid.listed, np.uint64(count + step), load(STEPS, 0) + (first + step))
     return count + max(size, 0)
 
 

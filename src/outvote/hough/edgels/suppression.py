@@ -59,12 +59,16 @@ def _list_maxima(rows: Rows, y: int, floor: float, row_searched: bool) -> int:
     above, energy, below = energies[(y - 1) % 3], energies[y % 3], energies[(y + 1) % 3]
     last, count = rows.sobel.along_x.shape[1] - 1, 0
     for x in range(1, last, LANES):
-        value, sideways = load(energy, x), as_bits(load(rows.sobel.sideways, (y % 3, x)) > 0)
+        value = load(energy, x)
+        strong = as_bits(value > floor)
+        if not strong:
+            continue
+        sideways = as_bits(load(rows.sobel.sideways, (y % 3, x)) > 0)
         maxima = as_bits(value > load(above, x)) & as_bits(value >= load(below, x)) & ~sideways
         maxima &= as_bits(load(rows.searched, x) > 0)
         if row_searched:
             maxima |= as_bits(value > load(energy, x - 1)) & as_bits(value >= load(energy, x + 1)) & sideways
-        maxima &= as_bits(value > floor) & ((1 << (last - x)) - 1 if last - x < LANES else -1)
+        maxima &= strong & ((1 << (last - x)) - 1 if last - x < LANES else -1)
         place, count = np.uint64(count), count + count_bits(maxima)
         while True:  # four at a time, wanted or not, since a loop of just their number would be mispredicted
             for _ in range(4):
