@@ -40,7 +40,7 @@ def bent_chains(grid: Grid, successors: np.ndarray, members: np.ndarray, kind: i
     Also returns the members that are in one. The array that was passed is overwritten.
     """
     labels, places, counts = np.empty((3, len(grid.points) + 1), np.int32)
-    _label(grid, successors, members, kind, places, labels[: len(members)])
+    _label(grid, successors, members, kind, places, counts, labels[: len(members)])
     arcs, sums = (
         np.empty((len(members) // LEAST_POINTS, SAMPLES + 1), np.uint32),
         np.empty((len(members), 2), np.float32),
@@ -50,25 +50,42 @@ def bent_chains(grid: Grid, successors: np.ndarray, members: np.ndarray, kind: i
 
 
 @kernel
-def _label(grid: Grid, successors: U32_2D, members: I64_1D, kind: int, places: I32_1D, labels: I32_1D) -> None:
-    """Give the members of a chain one label. `places` gets each point's place among the members, or -1."""
-    points = grid.points
+def _label(
+    grid: Grid, successors: U32_2D, members: I64_1D, kind: int, places: I32_1D, nexts: I32_1D, labels: I32_1D
+) -> None:
+    """Give the members of a chain one label, which is its first place among them."""
     places[:] = -1
     for place in range(len(members)):
-        places[members[place]] = labels[place] = place
-    for way in range(len(successors)):
+        places[np.uint64(members[place])], labels[place] = place, -1
+    _find_links(grid, successors[0], members, kind, places, nexts)
+    for start in range(len(members)):  # walking is several times as fast as uniting neighbours
+        if labels[start] < 0:
+            step = np.uint32(start)
+            while labels[step] < 0:
+                labels[step], step = start, np.uint32(nexts[step])
+            labels[start] = labels[step]
+    for way in range(1, len(successors)):
+        _find_links(grid, successors[way], members, kind, places, nexts)
         for place in range(len(members)):
-            index = members[place]
-            other = successors[way, index]
-            linked = places[other] >= 0
-            if kind != CONTOURS:
-                linked &= agreement(grid, index, other) > SMOOTH_AGREEMENT
-            if kind == QUARTERS:
-                rising = points[index, NORMAL_X] * points[index, NORMAL_Y] > 0
-                linked &= rising == (points[other, NORMAL_X] * points[other, NORMAL_Y] > 0)
-            if linked:
-                unite(labels, place, places[other])
+            unite(labels, place, nexts[place])
     flatten(labels)
+
+
+@subkernel
+def _find_links(grid: Grid, successors: Any, members: Any, kind: int, places: Any, nexts: Any) -> None:
+    """Note the place of each member's successor, or its own where a chain of this kind ends."""
+    points = grid.points
+    for place in range(len(members)):
+        index = np.uint64(members[place])
+        other = successors[index]
+        following = places[other]
+        linked = following >= 0
+        if kind != CONTOURS:
+            linked &= agreement(grid, index, other) > SMOOTH_AGREEMENT
+        if kind == QUARTERS:
+            rising = points[index, NORMAL_X] * points[index, NORMAL_Y] > 0
+            linked &= rising == (points[other, NORMAL_X] * points[other, NORMAL_Y] > 0)
+        nexts[place] = following if linked else place
 
 
 @kernel
