@@ -1,6 +1,7 @@
 """Edge linking: each point's successor along its edge, and the chains that these links make."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -78,7 +79,7 @@ def _continues(grid: Grid, index: int, other: int) -> bool:
 
 
 @subkernel
-def agreement(grid: Grid, index: int, other: int) -> np.float32:
+def agreement(grid: Grid, index: Any, other: Any) -> np.float32:
     """The cosine between two points' normals."""
     points = grid.points
     cosine = points[index, NORMAL_X] * points[other, NORMAL_X] + points[index, NORMAL_Y] * points[other, NORMAL_Y]
