@@ -70,3 +70,14 @@ def test_match_images_aligns_star_fields_and_no_others():
         assert pair
         assert pair.fit.model(stars) == pytest.approx(moved, abs=0.3)
     assert not ov.features.match_images(first, sky(others, brightness, 1))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rich_star_field_is_paired_by_its_patterns_though_descriptors_match_a_few(seed):
+    generator = np.random.default_rng(seed)
+    stars, brightness = generator.uniform(0, 400, (130, 2)), generator.uniform(40, 220, 130)
+    moved = (stars - 200) @ linear_map(ov.Rigid, 2, 1).T + 215
+    pair = ov.features.match_images(sky(stars, brightness, 0), sky(moved, brightness, 1))
+    assert isinstance(pair.fit.model, ov.Homography)
+    assert pair.fit.inliers.sum() > 70
+    assert pair.fit.model(stars) == pytest.approx(moved, abs=0.3)

@@ -27,6 +27,8 @@ DETECTORS = {"sift": sift, "corners": corners}
 RELATIONS = Fundamental, Homography
 # Lowe's ratio of descriptor distances. It is loose, since `fit` copes with outliers.
 RATIO = 0.9
+# With fewer inliers than this, stars are tried too. Descriptors pair some of those, but often with a wrong neighbour.
+FEW_FOR_STARS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +92,7 @@ def match_images(
 ) -> ImagePair:
     """Detect features, match them, fit a relation, search again where it points, and refit.
 
-    If that gives no answer and the images are star fields, their stars are paired by `register`.
+    If that finds few matches and the images are star fields, their stars are paired by `register`.
 
     Args:
         image1, image2: Gray or RGB arrays, as from `io.read_image`.
@@ -107,7 +109,8 @@ def match_images(
         putative = match(first, second, ratio=RATIO)
     model = RELATIONS if model is None else model
     pair = verify_matches((first, second), putative, model, seed=seed)
-    if not pair and (stars := match_stars(*grays, seed)):
+    found = int(pair.fit.inliers.sum()) if pair else 0
+    if found < FEW_FOR_STARS and (stars := match_stars(*grays, seed)) and len(stars[1]) > found:
         return verify_matches(*stars, model, seed=seed)
     if not (pair and guided):
         return pair
