@@ -7,6 +7,7 @@ from PIL import Image
 
 import outvote as ov
 from outvote.cli.app import run
+from outvote.cli.model_lists import families_named
 
 
 @pytest.fixture(autouse=True)
@@ -77,6 +78,13 @@ def test_segment_takes_a_depth_image_with_its_camera():
     assert table["y"][table["row"] > 100] == pytest.approx(1000, abs=2)
     ov.io.write_image("picture.png", (depth // 256).astype(np.uint8))
     assert run(["segment", "plane", "picture.png", "--camera", "150,80,50"]) == 2
+
+
+def test_an_angle_goes_to_the_kind_whose_direction_is_given():
+    plane, cylinder = families_named("plane,cylinder", ["direction=0,0,1", "max_angle=5"])
+    assert cylinder.has_limits and not plane.has_limits
+    with pytest.raises(ValueError, match="missing a required argument: 'normal'"):
+        families_named("plane", ["max_angle=5"])
 
 
 def test_a_kitti_scan_is_read_and_other_bytes_are_refused():

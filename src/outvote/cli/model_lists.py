@@ -18,6 +18,8 @@ def families_named(spelling: str, given: Sequence[str]) -> list[Any]:
     families, unused = [], set(given)
     for name in names:
         taken = [item for item in given if _takes(model_named(name), item.partition("=")[0].replace("-", "_"))]
+        if len(names) > 1 and not _suffices(model_named(name), taken):
+            taken = []  # in plane,cylinder, a max_angle belongs to the one whose normal or direction is given
         families += [family_named(name, items) for items in _expand(taken)]
         unused -= set(taken)
     if unused:
@@ -27,6 +29,13 @@ def families_named(spelling: str, given: Sequence[str]) -> list[Any]:
 
 def _takes(model: Any, key: str) -> bool:
     return hasattr(model, "given") and not {key, f"{key}1"}.isdisjoint(inspect.signature(model.given).parameters)
+
+
+def _suffices(model: Any, given: list[str]) -> bool:
+    """Say whether these hold all that the model's `given` must have by keyword."""
+    parameters = inspect.signature(model.given).parameters.values() if given else ()
+    needed = {each.name for each in parameters if each.kind == each.KEYWORD_ONLY and each.default is each.empty}
+    return needed <= {item.partition("=")[0].replace("-", "_") for item in given}
 
 
 def _expand(given: list[str]) -> list[list[str]]:
