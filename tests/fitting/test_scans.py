@@ -57,6 +57,15 @@ def test_a_chamfer_narrower_than_a_neighbourhood_is_a_face(seed):
     assert np.mean(result.labels[labels == 2] == 2) > 0.8
 
 
+def test_a_pipe_beside_exact_planes_is_not_too_rough():
+    floor = scan(box_faces((0, 0, 0), (3, 2, 1)), 6000, 0.0)[0]
+    angles, heights = np.random.default_rng(0).uniform((0, 1), (2 * np.pi, 2), (500, 2)).T
+    pipe = np.column_stack([1 + 0.25 * np.cos(angles), 1 + 0.25 * np.sin(angles), heights])
+    result = ov.segment(KINDS, np.vstack([floor, pipe]))
+    assert [type(fit.model) for fit in result.fits] == [ov.Plane] * 5 + [ov.Cylinder]
+    assert result.fits[-1].model.radius == pytest.approx(0.25) and result.sizes[-1] > 490
+
+
 def test_a_lidars_rings_make_one_ground():
     angles, dips = np.meshgrid(np.linspace(0, 2 * np.pi, 1500), np.radians(np.linspace(8, 30, 16)))
     ranges = 1.8 / np.sin(dips) + np.random.default_rng(0).normal(0, 0.01, dips.shape)

@@ -27,7 +27,9 @@ SAME_POINT = 1e-9
 THINNEST = 0.1
 # which is this many times their thickness if it is Gaussian.
 SIGMAS_IN_THINNEST = 1.5
-# It is at least this share of the typical member's sigma, since a scanner's lines can be exact where no surface is.
+# It is at least this share of a neighbourhood's radius. Beside exact planes, a bend would else count as roughness.
+LEAST_NOISE = 0.02
+# It is also at least this share of the typical member's sigma, since a scanner's lines can be exact where no surface is.
 SHARE_OF_TYPICAL = 0.5
 # A region with less than this share of that sigma is such a line,
 TOO_THIN = 0.15
@@ -62,7 +64,8 @@ def find_regions(
     levels = flat_levels(points, rows)
     if (finest := next(levels, None)) is None:
         return None
-    rules = rules._replace(noise=SIGMAS_IN_THINNEST * float(np.quantile(finest.spreads[:, 0], THINNEST)))
+    noise = SIGMAS_IN_THINNEST * float(np.quantile(finest.spreads[:, 0], THINNEST))
+    rules = rules._replace(noise=max(noise, LEAST_NOISE * float(np.median(finest.radii))))
     grow_regions(finest, own := labels[finest.rows], regions, rules)
     labels[finest.rows] = compete(finest, own, regions)
     while np.mean(labels[finest.rows] == FREE) > WORTH_SEARCHING and (level := next(levels, None)):
