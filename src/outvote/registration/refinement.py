@@ -10,7 +10,7 @@ from outvote.numerics.probability import INLIER_SHARE, gaussian_quantile
 from outvote.registration.icp import LEAST_COSINE, Contact, Surface, align
 from outvote.registration.scans import Cloud, Scan
 from outvote.spatial.cloud_tree import build_tree, nearest_in
-from outvote.spatial.voxels import centroids, voxel_labels
+from outvote.spatial.voxels import centroids, firsts, voxel_labels
 
 # At most this many points of the source are moved, one from each voxel of
 MOVED = 4000
@@ -44,7 +44,7 @@ class Refined(NamedTuple):
 def refine(clouds: tuple[Cloud, Cloud], source: Scan, target: Scan, pose: np.ndarray, voxel: float) -> Refined:
     """Refine a pose that is right to within a fraction of a voxel."""
     moving, fixed = clouds
-    points = moving.points[np.unique(voxel_labels(moving.points, FINER * voxel), return_index=True)[1]]
+    points = moving.points[firsts(voxel_labels(moving.points, FINER * voxel))]
     points = points[:: len(points) // MOVED + 1].copy()
     normals, reach = _normals_at(points, source, voxel), REACH * voxel
     surface = Surface(fixed.points, _normals_at(fixed.points, target, voxel), build_tree(fixed.points))

@@ -20,7 +20,7 @@ CANDIDATES = 10
 # each with this many samples,
 ROUGH_SAMPLES = 250
 # in steps with this reach and this scale of the loss, in voxels.
-ROUGH_STEPS = (2.5, 1.0), (2.0, 0.6), (1.5, 0.4), (1.5, 0.3), (1.5, 0.2)
+ROUGH_STEPS = (2.5, 1.0), (2.0, 0.6), (1.5, 0.35), (1.5, 0.2)
 # This many of them are then weighed with care,
 FINALISTS = 3
 # on this many samples.

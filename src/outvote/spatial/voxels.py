@@ -21,6 +21,11 @@ def voxel_labels(points: np.ndarray, size: float) -> np.ndarray:
     return labels
 
 
+def firsts(labels: np.ndarray) -> np.ndarray:
+    """Return the first row in each voxel, given the `voxel_labels`."""
+    return np.flatnonzero(np.diff(np.maximum.accumulate(labels), prepend=-1))
+
+
 def centroids(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Return the mean of the points that have each label."""
     return np.column_stack([np.bincount(labels, column) for column in points.T]) / np.bincount(labels)[:, None]

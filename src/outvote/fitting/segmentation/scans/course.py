@@ -19,7 +19,7 @@ from outvote.fitting.segmentation.scans.levels import MOST_POINTS, Level, dither
 from outvote.fitting.segmentation.scans.merging import SMOOTH, Merger, members_of
 from outvote.fitting.segmentation.scans.shapes import measure, refit
 from outvote.spatial.cloud_tree import build_tree
-from outvote.spatial.voxels import voxel_labels
+from outvote.spatial.voxels import firsts, voxel_labels
 
 # Points nearer than this share of the cloud's width are one point, repeated.
 SAME_POINT = 1e-9
@@ -59,7 +59,7 @@ def find_regions(
     if not (width := np.abs(points[rows[:100]]).max()):
         return None
     cells = voxel_labels(points[rows], SAME_POINT * min(width, np.median(np.abs(points[rows[:100]])) or width))
-    rows = rows[np.diff(np.maximum.accumulate(cells), prepend=-1) > 0]
+    rows = rows[firsts(cells)]
     points, labels, regions = dither(points, generator), np.full(len(points), FREE, np.int32), list[Region]()
     levels = flat_levels(points, rows)
     if (finest := next(levels, None)) is None:
