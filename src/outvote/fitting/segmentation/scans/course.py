@@ -29,7 +29,7 @@ THINNEST = 0.1
 SIGMAS_IN_THINNEST = 1.5
 # It is at least this share of a neighbourhood's radius. Beside exact planes, a bend would else count as roughness.
 LEAST_NOISE = 0.02
-# It is also at least this share of the typical member's sigma, since a scanner's lines can be exact where no surface is.
+# And it is at least this share of the typical member's sigma, since a scanner's lines are exact where no surface is.
 SHARE_OF_TYPICAL = 0.5
 # A region with less than this share of that sigma is such a line,
 TOO_THIN = 0.15
