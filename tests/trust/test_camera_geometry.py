@@ -71,3 +71,14 @@ def test_slight_parallax_is_not_distortion_where_the_image_hardly_moves():
         moved = Rotation.from_euler("y", -0.03).apply(wall) + (0.3, 0, 0)  # the turn undoes most of the shift
         pair = [lens.project(side) + generator.normal(0, 0.1, (300, 2)) for side in (wall, moved)]
         assert ov.fit(ov.RelativePose.given(lens), *pair).simpler is None
+
+
+def test_mismatches_that_slide_along_edges_are_not_depth():
+    for seed in SEEDS:
+        generator = np.random.default_rng(seed)
+        x1 = generator.uniform((0, 0), (1280, 960), (1000, 2))
+        x2 = x1 + (15, -8) + generator.normal(0, 0.3, x1.shape)
+        angles = np.where(np.arange(120) < 25, 0.0, generator.uniform(0, np.pi, 120))  # a fifth of the edges is level
+        lengths = generator.uniform(10, 60, 120) * generator.choice([-1, 1], 120)
+        x2[:120] += lengths[:, None] * np.column_stack([np.cos(angles), np.sin(angles)])
+        assert ov.fit(ov.Fundamental, x1, x2).status == "degenerate"

@@ -251,6 +251,7 @@ class Progress(Struct):
 
     piled: int  # points that were set aside; see `pileups`
     largest_pile: int
+    is_off_by_depth: bool  # whether the rival's points leave its model by parallax
     off_quality: float  # the mean prior weight of the inliers off a simpler model, over that of all inliers
     optimum_count: int
     has_distant_optimum: bool

@@ -19,7 +19,7 @@ from outvote.consensus.search.irls import (
 )
 from outvote.consensus.search.preemption import sample_round
 from outvote.consensus.search.priors import add_prior, is_unusual
-from outvote.consensus.search.refinement import FINAL_STEPS, record_as_refined
+from outvote.consensus.search.refinement import FINAL_STEPS, record_as_refined, release_limits
 from outvote.consensus.search.scoring import measure, score, set_loss
 from outvote.consensus.state import BATCH, PointSet, Workspace
 from outvote.consensus.verify.noise import estimate_best_noise
@@ -69,6 +69,8 @@ def look_again(space: Workspace) -> bool:
             estimate_best_noise(space)
         if source == FROM_ALL and (has_prior or _all_agree(space, count)):
             break
+    if space.family.release:
+        release_limits(space)
     set_comparing_loss(space)
     irls(data, FINAL_STEPS // 2, BEST_TOLERANCE, POLISH_STEP)
     space.progress.optimum_count = count

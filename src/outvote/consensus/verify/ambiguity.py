@@ -9,7 +9,7 @@ from outvote.consensus.data.framing import quantile
 from outvote.consensus.data.subsets import copy, take_by_error
 from outvote.consensus.search.irls import irls
 from outvote.consensus.search.multistart import DISTANT, PRIOR_SHARE, TRUNCATION, accept_moved, distance
-from outvote.consensus.search.refinement import FINAL_STEPS, FINAL_TOLERANCE
+from outvote.consensus.search.refinement import FINAL_STEPS, FINAL_TOLERANCE, release_limits
 from outvote.consensus.search.scoring import measure, set_loss
 from outvote.consensus.state import CAPACITY, Workspace
 from outvote.consensus.verify.degeneracy import probe, support_off_rival
@@ -62,6 +62,8 @@ def _ties_with_twin(space: Workspace) -> bool:
     if preference < 0:
         for entry in range(size):
             data.model[entry], space.twin[entry] = space.twin[entry], data.model[entry]
+        if space.family.release:
+            release_limits(space)
         accept_moved(space)
     copy(space.rival.model, space.twin, size)
     return is_tie

@@ -48,6 +48,10 @@ PROBE_POINTS = 128
 WORTH_TESTING = 0.25
 # Points below this share of the inliers' mean prior weight count for less.
 FAIR_PRIOR = 0.4
+# Up to this share of the mismatches may share one direction,
+SLIDING_SHARE = 0.4
+# and those are at most this share of the inliers.
+TRACE = 0.05
 # With this share of the inliers on the simpler model, samples rarely leave it.
 CAPTURING = 0.65
 # The first round of completions has this many samples, and all rounds together at most this many.
@@ -195,7 +199,28 @@ def _significant_support(space: Workspace, threshold: float, needed: int) -> int
     if progress.uses_priors:
         progress.off_quality = mean_prior_weight(rest, rest.noise.band) / (progress.inlier_prior + 1e-9)
     share = min(progress.off_quality / FAIR_PRIOR, 1.0) if progress.uses_priors else 1.0
+    if progress.is_off_by_depth and _are_mismatches(space):
+        return 0
     return rest.noise.support if is_significant(rest, space.spare, int(rest.noise.support * share), needed) else 0
+
+
+@subkernel
+def _are_mismatches(space: Workspace) -> bool:
+    """Say whether the rival's inliers are a trace of all inliers, and a minority of the matches that stray as far.
+
+    Mismatches slide along edges, so more of them share a direction than chance would have it.
+    """
+    rest, distances, band = space.rival, space.data.scratch.distances, space.rival.noise.band
+    if not 0 < rest.noise.support < TRACE * space.data.noise.support:
+        return False
+    total = 0.0
+    for column in range(rest.count):
+        total += math.log(distances[rest.origins[column]]) if rest.errors[column] < band * band else 0.0
+    reach, near, supporting = 2 * math.exp(total / rest.noise.support), 0, 0
+    for column in range(rest.count):
+        is_near = distances[rest.origins[column]] < reach
+        near, supporting = near + is_near, supporting + (is_near & (rest.errors[column] < band * band))
+    return supporting < SLIDING_SHARE * near
 
 
 @subkernel
@@ -205,7 +230,9 @@ def _take_off(space: Workspace, threshold: float) -> int:
     places, distances, distance = data.family.places, data.scratch.distances, _clearly_off(threshold)
     evaluate(rest.family.distances, rest.known, rest.model, 1, data.coordinates, data.count, distances, distances)
     are_images = len(places) > 1 and places[0, 1] - places[0, 0] >= 2 and places[1, 1] - places[1, 0] >= 2
-    if are_images and rest.family.pairings and rest.family.codimension > data.family.codimension:  # by a depth
+    is_lower = rest.family.pairings > 0 and rest.family.codimension > data.family.codimension
+    space.progress.is_off_by_depth = are_images and is_lower
+    if space.progress.is_off_by_depth:
         discount_imperfection(space, threshold, distances)
     for place in range(len(places) if len(places) > 1 else 0):
         # A second match to a point that the simpler model explains is repeated texture, not parallax.

@@ -46,7 +46,7 @@ class RelativePoseAndFocalFamily(RelativePoseFamily):
     budget = 20_000
     simpler = Homography.family  # type: ignore[assignment]
     degeneracy = "one homography explains them, so the scene is flat or the camera only turned"
-    twin_size = 6
+    twin_size, has_limits = 6, True
     ambiguity = "the camera hardly turned, or circled the point that it faced, which hides its focal length"
 
     def solve(self, sample: Vector, known: Vector) -> Sequence[Vector]:
@@ -64,6 +64,10 @@ class RelativePoseAndFocalFamily(RelativePoseFamily):
         """
         focals = model[12] * OTHER_FOCAL, model[12] / OTHER_FOCAL
         return [self._nearest(self._with_lens(focal, 0.0, sample, known), sample, known) for focal in focals]
+
+    def release(self, model: Vector, known: Vector) -> Vector:
+        """Free the focal length of a twin that has become the best model."""
+        return np.append(model[:13], 1.0)
 
     def inverse_depth(self, model: Vector, point: Vector, known: Vector) -> Scalar:
         return super().inverse_depth(model, point, _with_focal(known, model[12]))
