@@ -15,7 +15,7 @@ from outvote.reconstruction.dense.projection import direction, nearest, project
 
 TRUNCATION = 2.5  # leaves. A leaf that touches the surface's is up to 1.7 away, and must still get a value.
 ROUNDING = 1.42  # the most by which a leaf, whose side is a power of two, exceeds the wanted one
-NOISE_BAND = 1.5  # tolerances: the least truncation, so that all measurements of one surface are averaged
+NOISE_BAND = 1.0  # tolerances: the least truncation, so that all measurements of one surface are averaged
 LEAST_COSINE = 0.2  # of the angle of incidence; at a flatter one the normal is too uncertain to scale a distance by
 NORMAL_BLUR = 2.0  # squares of 2×2 pixels, which is about as far as neighbours share their errors
 
