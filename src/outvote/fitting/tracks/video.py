@@ -15,6 +15,7 @@ LEAST_IN_STEP = 6  # tracks; five determine a step, so with fewer its motion is 
 MOST_IN_STEP = 64  # tracks that a fit takes; more hardly improve six unknowns
 STEPS_IN_TRACK = 4.5  # of a typical track; shorter steps drown in its noise, and longer ones miss its ends
 FREEDOMS_OF_STEP = 6  # a rotation and a translation
+LEAST_CHANGE = 0.2  # share of a body's tracks; with less, the zoom is not tested on it again
 ZOOM_GAIN = 1.5  # times less squared error, from which on a lens is taken to zoom
 
 
@@ -32,11 +33,13 @@ class Video:
         frames = np.linspace(0, last, max(round(last / stride), 1) + 1).round().astype(int)
         self.tracks = np.ascontiguousarray(tracks[:, frames], float)
         self.seen = np.isfinite(np.diff(self.tracks[..., 0]))
-        self.zooms = False
+        self.zooms, self._tested_tracks = False, 0
 
     def decide_zoom(self, members: np.ndarray, motion: Motion) -> bool:
         """Let the lens zoom from now on, if that explains one body much better than its `motion` does. Say if so."""
-        rows, self.zooms = self.sample(members), True
+        if abs(len(members) - self._tested_tracks) < LEAST_CHANGE * len(members):
+            return False
+        rows, self.zooms, self._tested_tracks = self.sample(members), True, len(members)
         gains = self.log_errors(motion, rows) - self.log_errors(self.fit(rows, [motion], thorough=True), rows)
         self.zooms = bool(np.nansum(gains) > math.log(ZOOM_GAIN) * np.isfinite(gains).sum())
         return self.zooms
