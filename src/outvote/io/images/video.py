@@ -26,9 +26,11 @@ def decode(stream: IO[bytes], name: str, gray: bool, full_depth: bool) -> Iterat
     """Yield upright frames as (height, width, channels). Damaged ones are named in a warning."""
     _check_whole(stream)
     av = require("av", "photos", "Video")
+    # Before version 19, PyAV refuses metadata that is not UTF-8 unless it is told otherwise.
+    lenient = {"metadata_errors": "ignore"} if int(av.__version__.partition(".")[0]) < 19 else {}
     try:
         # A playlist could name other files and addresses, so FFmpeg may open nothing itself.
-        container = av.open(stream, options={"protocol_whitelist": "none"}, metadata_errors="ignore")
+        container = av.open(stream, options={"protocol_whitelist": "none"}, **lenient)
     except av.FFmpegError:
         raise ValueError("it is damaged, or not a video") from None
     with container:
