@@ -1,6 +1,5 @@
 """This module compiles traced arithmetic, and calls it from Python."""
 
-import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -67,6 +66,8 @@ class Formula:
     def __init__(
         self, rows: Mapping[int, Scalar], sums: Sequence[Scalar] = (), dtype: type = np.float64, narrowing: bool = False
     ) -> None:
+        import hashlib  # here, since a wheel's formulas need no tracing
+
         text = lower(rows, sums, dtype, narrowing)
         self.symbol, self.dtype = "formula." + hashlib.sha256(text.encode()).hexdigest()[:32], dtype
         self.row_count, self.sum_count = max(rows, default=-1) + 1, len(sums)

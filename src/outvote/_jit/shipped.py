@@ -4,6 +4,7 @@ An archive is a pickled index, and then the pickled entries. A source checkout h
 """
 
 import functools
+import mmap
 import os
 import pickle
 from collections.abc import Mapping
@@ -20,12 +21,8 @@ def file_name(target: Target) -> str:
 
 def load(name: str) -> Any:
     """Return the entry of this name for this processor, or None."""
-    path, start, index = _archive()
-    if name not in index:
-        return None
-    with open(path, "rb") as file:
-        file.seek(start + index[name])
-        return pickle.load(file)
+    index, content = _archive()
+    return pickle.loads(content[index[name] :]) if name in index else None
 
 
 def write(folder: str, target: Target, entries: Mapping[str, Any]) -> None:
@@ -39,10 +36,11 @@ def write(folder: str, target: Target, entries: Mapping[str, Any]) -> None:
 
 
 @functools.cache
-def _archive() -> tuple[str, int, dict[str, int]]:
+def _archive() -> tuple[dict[str, int], memoryview]:
+    """The file stays mapped, so an upgrade cannot change it under a running process."""
     path = os.path.join(FOLDER, file_name(host()))
     if not os.path.exists(path):
-        return path, 0, {}
+        return {}, memoryview(b"")
     with open(path, "rb") as file:
         index = pickle.load(file)
-        return path, file.tell(), index
+        return index, memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))[file.tell() :]

@@ -2,6 +2,8 @@
 
 Matches of 3D descriptors are a few percent right, with many near misses around those. So samples are seldom clean, the
 noise seems wider than it is, and a wrong pose that lays wall on wall is beyond chance too.
+
+Every fit imports this module, so what only the second search needs is imported where it is used.
 """
 
 from collections.abc import Sequence
@@ -11,13 +13,9 @@ from typing import Any
 import numpy as np
 
 from outvote.consensus.estimator import Estimate, Estimator, Settings
-from outvote.fitting.clique_poses import propose
 from outvote.fitting.result import Fit
 from outvote.fitting.verdict import as_fit
-from outvote.geometry.procrustes import procrustes
-from outvote.models.transforms.rigid import Rigid
 from outvote.numerics.probability import log_false_alarms
-from outvote.spatial.voxels import voxel_labels
 
 # With this share of inliers, sampling has not been misled,
 ENOUGH_INLIERS = 0.5
@@ -66,6 +64,9 @@ def needs_second_search(estimate: Estimate) -> bool:
 
 def search_again(first: Estimate, arrays: Sequence[np.ndarray], settings: Settings) -> Fit[Any]:
     """Return the fit from the best clique, or the `first` if that is sharp or the same, or the clique is chance."""
+    from outvote.fitting.clique_poses import propose
+    from outvote.models.transforms.rigid import Rigid
+
     count = len(arrays[0])
     chosen = np.random.default_rng(settings.seed).choice(count, min(count, MOST_COUNTED), replace=False)
     rows = np.hstack([array[chosen] for array in arrays]).astype(float)
@@ -107,6 +108,9 @@ def _is_beyond_chance(pose: np.ndarray, table: np.ndarray) -> bool:
 
 def _best_and_lead(poses: np.ndarray, table: np.ndarray) -> tuple[np.ndarray, float]:
     """Polish the poses, and return the best with its score over that of the best other."""
+    from outvote.geometry.procrustes import procrustes
+    from outvote.spatial.voxels import voxel_labels
+
     probes, table = table[:3, :FEWEST_MATCHES], table.astype(float)
     _, partners, sharing = np.unique(np.array([1, np.e, np.pi]) @ table[3:], return_inverse=True, return_counts=True)
     near = (_squared_gaps(poses, table) < (2 * SOFT_REACH) ** 2).any(axis=0)

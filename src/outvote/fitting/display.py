@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Iterable, Sequence
-from html import escape
 from typing import Any
 
 from outvote.io.terminal import spell
@@ -31,6 +30,7 @@ def model_fields(model: Any, name: str = "") -> dict[str, Any]:
 
 def html_table(caption: str, rows: Iterable[Sequence[Any]], header: Sequence[str] = ()) -> str:
     """Return HTML with a caption over rows, each of which begins with its name. All text is escaped."""
+    from html import escape
 
     def cell(tag: str, value: Any) -> str:
         font = ";font-family:monospace" if getattr(value, "ndim", 0) else ""

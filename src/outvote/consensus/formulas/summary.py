@@ -9,6 +9,7 @@ from outvote._jit import Formula, Variables, stage
 from outvote._jit.signatures import F64_1D
 from outvote.consensus.contract import Family, Frame
 from outvote.consensus.data.subsets import copy
+from outvote.consensus.formulas.remembering import remembered
 from outvote.consensus.search.irls import apply_formula
 from outvote.consensus.state import Workspace, normal_length
 
@@ -38,7 +39,8 @@ class Layout:
             for name, value in vars(model).items():
                 start, self.length = self.length, self.length + np.size(value)
                 self.fields.append((name, slice(start, self.length), np.shape(value)))
-            self.model_type, self.to_model = type(model), Formula(dict(enumerate(model.parameters))).address
+            formula = remembered(family, f"{family.key} to_model", lambda: Formula(dict(enumerate(model.parameters))))
+            self.model_type, self.to_model = type(model), formula.address
 
     def split(self, summary: np.ndarray) -> Parts:
         first, vector, center, scale, normal = map(summary.__getitem__, map(slice, [0, *self.ends], self.ends))

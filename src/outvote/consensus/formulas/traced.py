@@ -1,10 +1,8 @@
 """A family's arithmetic is traced, and compiled to the machine code that the engine calls."""
 
-import hashlib
 import math
 from collections.abc import Callable, Hashable, Sequence
-from functools import cache, cached_property
-from pathlib import Path
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +12,7 @@ from outvote._jit.derivatives import at_zero, gradient
 from outvote._jit.expression import Scalar, in_order, log2, sqrt, square, where
 from outvote.consensus import state
 from outvote.consensus.contract import Box, Family, Frame
+from outvote.consensus.formulas.remembering import remembered
 from outvote.consensus.formulas.summary import Layout
 from outvote.consensus.search import scoring
 from outvote.consensus.settings import DEFAULTS
@@ -26,8 +25,6 @@ JITTER = 1e-12
 PRIOR_SCALE = 2.0
 # It is flat beyond this many standard deviations, so that it does not pull at a model that the data hold there.
 PRIOR_TRUNCATION = 5.0
-# The library's own formulas follow from the source of these layers.
-TRACED_LAYERS = "numerics", "geometry", "consensus", "models"
 # These members of a `FamilyCode` are the addresses of formulas, and these are copied from the family.
 FORMULAS = (
     "errors32",
@@ -95,9 +92,7 @@ class Compiled:
 
     def _formula(self, name: str, trace: Callable[[], Formula]) -> Formula:
         """Tracing takes up to 0.1 s. It is spared for this library's families, whose whole source is known."""
-        if not is_built_in(self.family):
-            return trace()
-        return Formula.remembered(f"{self.family.key} {name}", trace, _digest_of_sources)
+        return remembered(self.family, f"{self.family.key} {name}", trace)
 
     @cached_property
     def error(self) -> Scalar:
@@ -261,13 +256,6 @@ def arithmetic_of(family: Family[Any]) -> Hashable:
         for name in (*PROPERTIES, "sample_size", "usual_size", "has_limits", "has_depth", "inputs", "places", "units")
     ]
     return repr((steps, [names.get(value, value) for value in values], stated))
-
-
-@cache
-def _digest_of_sources() -> str:
-    package = Path(__file__).parents[2]
-    files = [file for layer in TRACED_LAYERS for file in sorted((package / layer).rglob("*.py"))]
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
 def _prior_loss(error: Scalar) -> Scalar:

@@ -8,6 +8,7 @@ import numpy as np
 from outvote._jit import Formula, Variables, evaluate, stage, subkernel
 from outvote._jit.derivatives import gradient
 from outvote._jit.expression import Scalar, log2, where
+from outvote.consensus.formulas.remembering import remembered
 from outvote.consensus.state import PointSet
 
 Gain = Callable[[Scalar, Scalar, Scalar], Scalar]
@@ -35,7 +36,11 @@ def formulas(gain: Gain) -> tuple[Formula, Formula]:
     error, prior_weight = Variables.column(2)
     exact = weighted_gain(error, prior_weight)
     irls_weight = where(error < truncation, -gradient(exact, [error])[0], 0.0)
-    return Formula({}, [quick], np.float32), Formula({0: irls_weight}, [exact])
+    name = f"{gain.__module__}.{gain.__qualname__}"
+    return (
+        remembered(gain, f"{name} score32", lambda: Formula({}, [quick], np.float32)),
+        remembered(gain, f"{name} weigh", lambda: Formula({0: irls_weight}, [exact])),
+    )
 
 
 @stage
