@@ -8,6 +8,9 @@ SCENES = {
     "many rounds": lambda: ov.synthetic.homography(600, outliers=0.93),
     "degenerate": lambda: ov.synthetic.fundamental(coplanar=1.0),
     "nothing": lambda: ov.synthetic.homography(outliers=1.0),
+    "known numbers": lambda: ov.synthetic.absolute_pose(),
+    "twins": lambda: ov.synthetic.relative_pose(coplanar=1.0, direction=(0, 0, -1)),
+    "derived columns": lambda: ov.synthetic.vanishing_point(),
     "plane": lambda: ov.synthetic.plane(),
 }
 

@@ -140,6 +140,11 @@ class Family(ABC, Generic[ModelType]):
         return type(self), self.traces_to_model, self.has_limits, *self.inputs.values()
 
     @property
+    def derives_columns(self) -> bool:
+        """Say whether `columns` changes anything."""
+        return type(self).columns is not Family.columns
+
+    @property
     def width(self) -> int:
         """A point has this many numbers."""
         return sum(self.inputs.values())

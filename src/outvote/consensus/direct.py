@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from outvote.consensus import driver, pool
-from outvote.consensus.contract import Family
+from outvote.consensus.contract import Family, Frame
 from outvote.consensus.data.intake import NO_COLUMNS, NO_QUALITY
 from outvote.consensus.estimate import Estimate
-from outvote.consensus.runner import Runner
+from outvote.consensus.runner import Runner, write_known
 from outvote.consensus.state import read_outcome
 from outvote.consensus.verify.covariance import Curvature
 
@@ -27,6 +27,9 @@ def estimate_directly(family: Family[Any], arrays: Sequence[np.ndarray], quality
     residuals, summary = np.empty(rows), np.empty(code.layout.length)
     ranks = NO_QUALITY if quality is None else quality
     event = driver.start(space, driver.FINISHED, residuals, summary, ranks, *arrays, *PADDINGS[len(arrays)])
+    if event == driver.NEEDS_KNOWN:
+        write_known(space, family, Frame(space.center, space.scale))
+        event = driver.resume(space, driver.FINISHED, residuals, summary)
     is_settled, inliers, unusable, distinct, threshold, sigma, samples, confidence = read_outcome(space.outcome)
     if is_settled:
         shelf.append(space)

@@ -148,6 +148,7 @@ class Estimator(Runner):
         record_refinement(space, loss_scale, truncation)
         estimate_best_noise(space)
         space.data.noise.significant, space.progress.stage = True, driver.DEGENERACY
+        self.limit_samples(BATCH)  # which rules out a search from many starts
         self._drive(driver.AMBIGUITY)
         driver.conclude(space, driver.OK if self._simpler is None else driver.DEGENERATE)
         return self._finish()

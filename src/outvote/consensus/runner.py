@@ -40,6 +40,12 @@ STATUSES: dict[int, Status] = {
 NOTHING = np.empty(0)
 
 
+def write_known(space: Workspace, family: Family[Any], frame: Frame) -> None:
+    """Answer `driver.NEEDS_KNOWN`."""
+    known, simpler_known = family.known(frame), () if family.simpler is None else family.simpler.known(frame)
+    space.data.known[: len(known)], space.simpler_known[: len(simpler_known)] = known, simpler_known
+
+
 class Runner:
     """It fits one family to checked arrays. As a context, it gives its workspace back for the next fit."""
 
@@ -169,8 +175,7 @@ class Runner:
     def _answer(self, event: int, residuals: np.ndarray) -> None:
         space, simpler = self.workspace, self.family.simpler
         if event == driver.NEEDS_KNOWN:
-            known, simpler_known = self.family.known(self.frame), () if simpler is None else simpler.known(self.frame)
-            space.data.known[: len(known)], space.simpler_known[: len(simpler_known)] = known, simpler_known
+            write_known(space, self.family, self.frame)
         elif event == driver.PAUSED:
             if time.perf_counter() >= self.deadline:
                 space.progress.stage, space.request.is_out_of_time = driver.REFINE, True

@@ -70,7 +70,7 @@ class Compiled:
         self.layout = Layout(family)
         self.widths = tuple(family.inputs.values())
         self.own = self.with_solver(self.solve, family.sample_size)
-        self.is_direct = type(family).columns is Family.columns and len(self.widths) <= 3 and is_built_in(family)
+        self.is_direct = is_built_in(family) and not family.derives_columns and len(self.widths) <= 3
         self.default_requests = [DEFAULTS.request(family, self.own, has_quality) for has_quality in (False, True)]
 
     def _build(self) -> None:

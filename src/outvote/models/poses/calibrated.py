@@ -84,12 +84,16 @@ class CalibratedFamily(Family[ModelType]):
         return Sight(vector(*columns[:2], 1.0), inverse, matrix, fx)
 
     def columns(self, arrays: Sequence[np.ndarray]) -> Sequence[np.ndarray]:
-        if self.stride == 2:
+        if not self.derives_columns:
             return arrays
         columns = []
         for camera, pixels in zip(self.cameras, arrays, strict=False):
             columns += [pixels, camera.tangents(pixels).reshape(-1, TANGENT)]
         return [*columns, *arrays[len(self.cameras) :]]
+
+    @property
+    def derives_columns(self) -> bool:
+        return self.stride > 2
 
     @property
     def key(self) -> Hashable:
