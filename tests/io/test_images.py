@@ -216,3 +216,12 @@ def test_a_deep_drawing_on_a_transparent_sheet(tmp_path):
     for name in "a.png", "a.tif":
         ov.io.write_image(tmp_path / name, pixels)
         assert ov.io.read_image(tmp_path / name, gray=True)[3:5, 0].tolist() == [255, 0]
+
+
+@pytest.mark.parametrize("bands, used", [(2, 1), (6, 3)])
+def test_bands_that_are_not_used_are_named(bands, used, tmp_path):
+    pixels = np.zeros((8, 8, bands), np.uint8)
+    extra = ["unspecified"] * (bands - 1)
+    tifffile.imwrite(tmp_path / "a.tif", pixels, photometric="minisblack", planarconfig="contig", extrasamples=extra)
+    with pytest.warns(ov.io.InputWarning, match=f"first {used} of a TIFF's {bands} bands"):
+        ov.io.read_image(tmp_path / "a.tif")

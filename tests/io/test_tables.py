@@ -385,3 +385,15 @@ def test_cells_keep_their_spelling_and_text_is_no_formula(tmp_path):
     ov.io.write_table(tmp_path / "out.xlsx", table)
     row = openpyxl.load_workbook(tmp_path / "out.xlsx").active[2]
     assert [(cell.value, cell.data_type) for cell in row] == [("007", "s"), ("=1+1", "s"), (-1.5, "n"), (2, "n")]
+
+
+def test_skipped_totals_and_sheets_are_named(tmp_path):
+    rows = [["name", "x", "y"], *([f"p{n}", n, 2 * n] for n in range(5000)), ["Total", 1, 2], ["Mean", 3, 4]]
+    (tmp_path / "a.csv").write_text("\n".join(",".join(map(str, row)) for row in rows))
+    assert ov.io.read_table(tmp_path / "a.csv").remarks == ["these rows at the end are skipped: Total, Mean"]
+    book = openpyxl.Workbook()
+    for sheet in book.create_sheet("May"), book.create_sheet("June"):
+        for row in rows[:9]:
+            sheet.append(row)
+    book.save(tmp_path / "a.xlsx")
+    assert ov.io.read_table(tmp_path / "a.xlsx").remarks == ["using the sheet May, of Sheet, May, June"]

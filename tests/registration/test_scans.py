@@ -144,3 +144,22 @@ def test_the_command_draws_flat_points_and_says_when_they_differ(tmp_path, monke
     assert (0xD5, 0x5E, 0) in {color for _, color in Image.open("both.png").convert("RGB").getcolors(10**6)}
     assert run(["register", "a.csv", "c.csv", "-o", "moved.csv", "--plot", "both.png"]) == 1
     assert not (tmp_path / "moved.csv").exists()
+
+
+@pytest.mark.parametrize("point_format", [1, 6], ids=["GeoTIFF keys", "WKT"])
+def test_a_moved_cloud_is_in_the_coordinate_system_of_the_target(point_format, tmp_path, monkeypatch, capsys):
+    laspy, pyproj = pytest.importorskip("laspy"), pytest.importorskip("pyproj")
+    monkeypatch.chdir(tmp_path)
+    for name, code, points in zip("ab", (32631, 32632), two_views(room_faces(0), count=6000), strict=True):
+        cloud = laspy.create(point_format=point_format)
+        cloud.header.add_crs(pyproj.CRS(code))
+        cloud.x, cloud.y, cloud.z = points.T
+        cloud.intensity = np.arange(len(points))
+        cloud.write(f"{name}.las")
+    assert run(["register", "a.las", "b.las", "-o", "moved.laz"]) == 0
+    moved = laspy.read("moved.laz")
+    assert moved.header.parse_crs().to_epsg() == 32632 and moved.header.global_encoding.wkt == (point_format == 6)
+    assert np.array_equal(moved.intensity, np.arange(len(moved)))
+    assert "coordinate system" not in capsys.readouterr().err
+    assert run(["register", "a.las", "b.las", "-o", "moved.ply"]) == 0
+    assert "the coordinate system" in capsys.readouterr().err

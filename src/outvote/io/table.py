@@ -34,6 +34,7 @@ class Table:
         remarks: Where the file could be read in two ways, which way was taken.
         others: The names of what the file holds beside its rows, such as faces or a camera matrix.
         is_cloud: Whether the file's format says that a row is one point.
+        projection: The records in which a LAS file states the coordinate system of the rows.
     """
 
     columns: dict[str, np.ndarray]
@@ -47,6 +48,7 @@ class Table:
     remarks: list[str] = field(default_factory=list)
     others: list[str] = field(default_factory=list)
     is_cloud: bool = False
+    projection: list[Any] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.columns = {name: np.asarray(column) for name, column in self.columns.items()}

@@ -147,6 +147,8 @@ def _left_out(table: Table, ending: str) -> list[str]:
     if ending in CLOUDS or (ending in ARRAYS and not table.named):
         texts = [name for name in table.names if name not in table.columns and table.faults.get(name) != choice.EMPTY]
         lost = [*lost, *(f"the text in {name}" for name in texts)]
+    if table.projection and ending not in ("las", "laz"):
+        lost = [*lost, "the coordinate system"]
     if ending == "ply":
         wide = {name: column for name, column in table.columns.items() if column.dtype.str[1:] in ("i8", "u8")}
         lost += [f"the last digits of {name}" for name, column in wide.items() if (np.abs(column) > 2**53).any()]

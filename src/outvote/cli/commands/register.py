@@ -1,5 +1,6 @@
 """`outvote register`"""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +47,8 @@ def command(
         with ov.plot.figure(plot, size=(12, 6)) as figure:
             ov.plot.registration(result, first.data[0], second.data[0], figure=figure)
     if moved and result.model is not None:
-        ov.io.write_table(moved, _moved_table(first, result.model), residual=result.residuals)
+        table = replace(_moved_table(first, result.model), projection=second.table.projection)
+        ov.io.write_table(moved, table, residual=result.residuals)
     with fitting.beside(moved):
         (output.print_json if json else output.print_fit)(result)
     output.finish(result)

@@ -18,6 +18,7 @@ from outvote.io.table import Table, from_arrays
 STORED_COORDINATES = ("X", "Y", "Z")  # integers, before scale and offset
 SHORTEST_HEADER = 227  # bytes
 RECORD_HEADER = 54  # bytes
+WKT_RECORD = 2112
 # Steps that the stored coordinates can count from the offset, a little less than 2**31.
 STEPS = 2e9
 # The bits by which an extra dimension says that it states its least and greatest value.
@@ -49,7 +50,9 @@ def read(stream: IO[bytes]) -> Table:
         raise ValueError(f"it is cut short or damaged ({error})") from None
     names = [name.lower() if name in STORED_COORDINATES else name for name in cloud.point_format.dimension_names]
     stored = Stored(cloud.header, cloud.points.array)
-    return from_arrays({name: np.asarray(cloud[name]) for name in names}, origin=stored, is_cloud=True)
+    projection = [record for record in (*cloud.vlrs, *(cloud.evlrs or ())) if record.user_id == "LASF_Projection"]
+    columns = {name: np.asarray(cloud[name]) for name in names}
+    return from_arrays(columns, origin=stored, is_cloud=True, projection=projection)
 
 
 def laz_backend(laspy: Any) -> Any:
@@ -102,7 +105,7 @@ def write(stream: IO[bytes], table: Table, added: Mapping[str, np.ndarray], comp
         cloud = laspy.LasData(header, laspy.PackedPointRecord(table.origin.records.copy(), header.point_format))
     else:
         columns = translated(table, "las") | dict(added)
-        cloud = _new_cloud(laspy, columns)
+        cloud = _new_cloud(laspy, columns, table.projection)
         columns = {name: column for name, column in columns.items() if name not in ("x", "y", "z")}
     standard = set(cloud.point_format.standard_dimension_names)
     fits = {
@@ -137,11 +140,16 @@ def _fits(column: np.ndarray, dimension: Any) -> bool:
     )
 
 
-def _new_cloud(laspy: Any, columns: Mapping[str, np.ndarray]) -> Any:
+def _new_cloud(laspy: Any, columns: Mapping[str, np.ndarray], projection: list[Any]) -> Any:
     points = np.column_stack([columns[axis] for axis in "xyz"]).astype(float)
     if not len(points) or not np.isfinite(points).all():
         raise ValueError("LAS cannot hold a point with a missing coordinate; PLY can")
-    header = laspy.LasHeader(point_format=7 if "red" in columns else 6, version="1.4")
+    # Only the point formats below 6 may state their coordinate system by GeoTIFF's keys.
+    is_wkt = not projection or any(record.record_id == WKT_RECORD for record in projection)
+    plain, coloured = (6, 7) if is_wkt else (1, 3)
+    header = laspy.LasHeader(point_format=coloured if "red" in columns else plain, version="1.4")
+    header.global_encoding.wkt = is_wkt
+    header.vlrs.extend(projection)
     header.offsets = points.min(axis=0)
     header.scales = 10 ** np.ceil(np.log10(np.maximum(np.ptp(points, axis=0), 1e-9) / STEPS))
     cloud = laspy.LasData(header)

@@ -44,6 +44,7 @@ class Layout:
     notation: Notation
     delimiter: str | None
     marked: dict[int, bool] = field(default_factory=dict)  # lines that could be comments or rows: whether each is kept
+    totals: list[str] = field(default_factory=list)  # the labels of those that were skipped
 
     @classmethod
     def of(cls, rows: Iterable[Row], delimiter: str | None = None, spread: Iterable[Row] = ()) -> "Layout":
@@ -109,13 +110,16 @@ class Layout:
                 yield from map(self._fitted, held)
                 held.clear()
             yield row if len(row.cells) == self.width else self._fitted(row)
-        yield from map(self._fitted, [] if final else held)
+        if final:
+            self.totals = [label for row in held if key(label := _label(row.cells)[1]) in SUMMARIES]
+        else:
+            yield from map(self._fitted, held)
 
     def is_remark(self, cells: list[Any]) -> bool:
         """Tell whether a row is a total, or words with no number that are more than a point's name."""
         if type(cells[0]) is float or (type(cells[0]) is str and cells[0][-1:].isdigit() and " " not in cells[0]):
             return False  # most rows, quickly
-        index, label = next((index, str(cell).strip()) for index, cell in enumerate(cells) if not is_blank(cell))
+        index, label = _label(cells)
         is_name = len(cells) == self.width and index not in self.numeric and " " not in label
         return key(label) in SUMMARIES or not (is_name or is_missing(label) or any(map(is_number, cells)))
 
@@ -167,8 +171,15 @@ class Layout:
         for kept, fate in (True, "read as rows, though they begin like comments"), (False, "skipped as comments"):
             if lines := [str(line) for line in sorted(self.marked) if self.marked[line] == kept]:
                 yield f"these lines are {fate}: {listed(lines)}"
+        if self.totals:
+            yield f"these rows at the end are skipped: {listed(self.totals)}"
         if self.delimiter == ";" and self.notation.decimal == {"."} and not self.notation.is_shown:
             yield "a point, as in 1.200, is taken for a decimal mark"
+
+
+def _label(cells: list[Any]) -> tuple[int, str]:
+    """Return the place and the text of the first cell that is not blank."""
+    return next((index, str(cell).strip()) for index, cell in enumerate(cells) if not is_blank(cell))
 
 
 def _may_be_name(row: Row) -> bool:

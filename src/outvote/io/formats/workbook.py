@@ -8,6 +8,7 @@ from typing import IO, Any
 import numpy as np
 from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
+from outvote.io.files import listed
 from outvote.io.formats.arrays import has_identifiers
 from outvote.io.formats.layout import SAMPLE_ROWS, Layout, Row, is_blank
 from outvote.io.limits import check_archive
@@ -24,15 +25,18 @@ def read(stream: IO[bytes]) -> Table:
     errors = [ValueError("it has no visible sheet")]
     stream.seek(0)
     book = CalamineWorkbook.from_filelike(stream)
-    for sheet in book.sheets_metadata:
-        if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet:
-            rows = list(_rows(book.get_sheet_by_name(sheet.name, load_merged_cells=False)))
-            try:
-                layout = Layout.of(rows, spread=rows[SAMPLE_ROWS :: len(rows) // SAMPLE_ROWS + 1])
-                tables.append(layout.table([layout.numbers(rows)], partial(_as_shown, rows)))
-                tables[-1].others = [f"the sheet {name}" for name in book.sheet_names if name != sheet.name]
-            except ValueError as error:
-                errors.append(error)
+    wanted = SheetVisibleEnum.Visible, SheetTypeEnum.WorkSheet
+    sheets = [sheet.name for sheet in book.sheets_metadata if (sheet.visible, sheet.typ) == wanted]
+    for sheet in sheets:
+        rows = list(_rows(book.get_sheet_by_name(sheet, load_merged_cells=False)))
+        try:
+            layout = Layout.of(rows, spread=rows[SAMPLE_ROWS :: len(rows) // SAMPLE_ROWS + 1])
+            tables.append(layout.table([layout.numbers(rows)], partial(_as_shown, rows)))
+            tables[-1].others = [f"the sheet {name}" for name in book.sheet_names if name != sheet]
+            if len(sheets) > 1:
+                tables[-1].remarks.append(f"using the sheet {sheet}, of {listed(sheets)}")
+        except ValueError as error:
+            errors.append(error)
         if tables and len(tables[-1].columns) > 1:  # a sheet of notes may hold a number or two
             return tables[-1]
     if not tables:

@@ -162,6 +162,8 @@ def _decode_tiff(stream: IO[bytes], page: Any, gray: bool) -> np.ndarray:
     # Bands without a stated meaning are shown as GIS programs show them: the first three as colours.
     has_alpha = bool(page.extrasamples) and page.extrasamples[-1] != EXTRASAMPLE.UNSPECIFIED
     colors = pixels[..., : 3 if pixels.shape[2] - has_alpha >= 3 else 1]
+    if (bands := pixels.shape[2] - has_alpha) > colors.shape[2]:
+        warnings.warn(f"Using the first {colors.shape[2]} of a TIFF's {bands} bands.", InputWarning, stacklevel=2)
     colors = colors.astype(np.float32) if colors.dtype == np.float16 else colors
     if page.bitspersample in range(1, 8):
         colors = colors * np.uint8(255 // (2**page.bitspersample - 1))
