@@ -121,3 +121,12 @@ def test_a_threshold_bounds_the_members_and_a_time_limit_is_told():
     assert [fit.threshold for fit in result.fits] == [0.005] * 5
     assert 0.004 < result.residuals[result.labels >= 0].max() <= 0.005
     assert "time limit" in ov.segment(ov.Plane, points, time_limit=1e-9).reason
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_whole_clump_is_no_plane(seed):
+    generator, floor = np.random.default_rng(seed), scan([(0 * X, 10 * X, 10 * Y)], 5000, 0.01, seed)[0]
+    clump, clutter = generator.normal((5, 5, 2), 0.03, (300, 3)), generator.uniform(0, 10, (200, 3))
+    result = ov.segment(ov.Plane, np.vstack([floor, clump, clutter]))
+    assert np.mean(result.labels[:5000] == 0) > 0.99
+    assert np.mean(result.labels[5000:5300] == -1) > 0.5  # a slice of it can still pass

@@ -10,6 +10,7 @@ from outvote.fitting.segmentation.scans.growing import (
     FREE,
     LEAST_SIGMA,
     MOST_BESIDE,
+    THICKEST_SEED,
     Region,
     Rules,
     grow_regions,
@@ -91,7 +92,14 @@ def find_regions(
     ]
     for region, members in groups:
         region.shape = refit(region.shape, points[spread_out(members, MOST_FITTED)], 2)[0]
-    return groups
+    return [(region, members) for region, members in groups if not _is_clump(region, points[spread_out(members)])]
+
+
+def _is_clump(region: Region, points: np.ndarray) -> bool:
+    """Say whether the points are too thick for a seed even against their length. Any plane through them fits."""
+    offsets = points - np.median(points, axis=0)
+    length = np.median(np.abs(offsets @ np.linalg.eigh(offsets.T @ offsets)[1]), axis=0).max()
+    return bool(np.median(np.abs(measure(region.shape, points)[0])) > THICKEST_SEED * length)
 
 
 def _with_narrow_faces(finest: Level, labels: np.ndarray, regions: list[Region], rules: Rules) -> np.ndarray:
