@@ -83,7 +83,7 @@ def test_segment_takes_a_depth_image_with_its_camera():
 def test_an_angle_goes_to_the_kind_whose_direction_is_given():
     plane, cylinder = families_named("plane,cylinder", ["direction=0,0,1", "max_angle=5"])
     assert cylinder.has_limits and not plane.has_limits
-    with pytest.raises(ValueError, match="missing a required argument: 'normal'"):
+    with pytest.raises(ValueError, match="missing a required (keyword-only )?argument: 'normal'"):
         families_named("plane", ["max_angle=5"])
 
 
