@@ -1,10 +1,12 @@
 import contextlib
+import gc
 import multiprocessing
 import signal
 import subprocess
 import sys
 import threading
 import tracemalloc
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -120,3 +122,15 @@ for rows in (100, 9000):
     print(*{fit.status for fit in ov.fit_batch(ov.Line, scenes, workers=8, chunk_size=1)})
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["ok", "ok"]
+
+
+def test_a_fit_with_a_named_method_lets_go_of_the_callers_array():
+    points = ov.synthetic.line().data[0].copy()
+    ov.fit(ov.Line, points.copy(), method="msac")
+    gc.disable()
+    try:
+        ov.fit(ov.Line, points, method="msac")
+        reference, points = weakref.ref(points), None
+        assert reference() is None
+    finally:
+        gc.enable()

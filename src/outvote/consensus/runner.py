@@ -79,6 +79,7 @@ class Runner:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._strategy = None  # which refers back, and would keep the caller's arrays until a garbage collection
         self._shelf.append(self.workspace)
         if pending:
             raise_pending()
