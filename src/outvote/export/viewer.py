@@ -8,7 +8,6 @@ from string import Template
 from typing import Any
 
 import numpy as np
-from scipy.spatial import ConvexHull
 
 from outvote.export.previews import lightened
 from outvote.io.files import PathLike, atomic_write
@@ -22,6 +21,7 @@ CAMERA_COLOR = (255, 150, 40)
 CAMERA_EDGES = [(0, 1), (0, 2), (0, 3), (0, 4), (1, 2), (2, 3), (3, 4), (4, 1)]
 OVERVIEW_PITCH = math.radians(25), math.radians(55)  # the opening view looks down by so much, to show the layout
 NEARLY_VERTICAL = math.radians(80)
+DIRECTION_STEPS = 3  # from the middle of a cube to its side. The outline then misses about 1% of the model's radius.
 BULK = 0.95  # of the sparse points
 FARTHEST = 2.0  # times the bulk's radius. Points beyond are near the horizon, and would shrink the rest to a speck.
 
@@ -108,6 +108,14 @@ def _heading(view: View) -> dict[str, float]:
     return {"yaw": math.atan2(-x, -z), "pitch": pitch}
 
 
+def _outermost(points: np.ndarray) -> np.ndarray:
+    """Return the farthest point in each of many directions. SciPy's exact hull would take 0.3 s to import."""
+    steps = np.arange(-DIRECTION_STEPS, DIRECTION_STEPS + 1.0)
+    directions = np.stack(np.meshgrid(steps, steps, steps), axis=-1).reshape(-1, 3)
+    table = np.ascontiguousarray(points.T, float)
+    return points[sorted({int((way @ table).argmax()) for way in directions if np.abs(way).max() == DIRECTION_STEPS})]
+
+
 def _overview(model: Reconstruction, outlines: np.ndarray) -> dict[str, Any]:
     """Return the opening view's direction, from behind and above the middle camera, and the points that it shows."""
     if model.mesh:
@@ -118,5 +126,5 @@ def _overview(model: Reconstruction, outlines: np.ndarray) -> dict[str, Any]:
     points = np.concatenate([points, outlines.reshape(-1, 3)])
     points = points[np.isfinite(points).all(axis=1)]
     heading = _heading(model.views[len(model.views) // 2])
-    outline = points[ConvexHull(points, qhull_options="QJ").vertices]  # QJ lets the points be coplanar
+    outline = _outermost(points)
     return {**heading, "pitch": float(np.clip(heading["pitch"], *OVERVIEW_PITCH)), "outline": outline.tolist()}
