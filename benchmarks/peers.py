@@ -79,11 +79,11 @@ def scikit_image(kind, size, scene):
     return ov.Ellipse(model.center, model.axis_lengths, math.degrees(model.theta))
 
 
-def open3d_plane(scene):
+def open3d_plane(scene, samples=None):
     import open3d
 
     cloud = open3d.geometry.PointCloud(open3d.utility.Vector3dVector(scene.data[0]))
-    equation = cloud.segment_plane(THRESHOLD, 3, samples_for(scene, 3))[0]
+    equation = cloud.segment_plane(THRESHOLD, 3, samples or samples_for(scene, 3))[0]
     return ov.Plane(equation[:3], equation[3])
 
 

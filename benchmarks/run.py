@@ -62,7 +62,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)}; all by default")
     parser.add_argument("--only", default="", help="run only the rows whose 'job, input' contains this")
-    parser.add_argument("--data", help="a folder of real data, as suites/real.py describes")
+    parser.add_argument("--data", help="a folder of real data, as docs/benchmarks.md describes")
     parser.add_argument("--cpu", action="store_true", help="count processor time, which a busy machine disturbs less")
     arguments = parser.parse_args()
     if arguments.data:

@@ -1,14 +1,13 @@
 """Hough transforms on drawn scenes, beside OpenCV with thresholds that suit each scene.
 
 Errors are the median pixels from each true shape to the nearest one found; for the implicit shape model, the share of
-mistakes. With `--data`, it also times the photos in `segments.npz` and `circles.npz`, under keys `case:image`.
+mistakes. With `--data`, it also times the photos in `segments.npz` and `circles.npz`.
 """
 
 import functools
-import os
 from functools import partial
-from pathlib import Path
 
+import dataset
 import numpy as np
 from harness import Case, averaged
 
@@ -230,10 +229,9 @@ def implicit_shape_cases():
         yield Case("ImplicitShapeModel.detect", size, detect, error=partial(mistakes, across * down))
 
 
-def photo_cases(path, make):
-    photos = [image for key, image in np.load(path).items() if key.endswith(":image")]
-    cases = [make(image, f"photos of {path.name}") for image in photos]
-    return averaged(lambda seed: cases[seed % len(cases)])
+def photo_cases(file, make):
+    if cases := [make(photo.image, f"photos of {file}.npz") for photo in dataset.given(file)]:
+        yield averaged(lambda seed: cases[seed % len(cases)])
 
 
 def cases():
@@ -247,10 +245,8 @@ def cases():
     for size in (200, 150), (640, 480), (640, 480, 2):
         yield template_case(*size)
     yield from implicit_shape_cases()
-    if folder := os.environ.get("OUTVOTE_BENCHMARK_DATA"):
-        yield photo_cases(Path(folder, "segments.npz"), line_case)
-        yield photo_cases(
-            Path(folder, "segments.npz"),
-            lambda image, size: Case("segments", size, partial(ov.hough.segments, image), segment_peers(image)),
-        )
-        yield photo_cases(Path(folder, "circles.npz"), partial(circle_case, edge=300))
+    yield from photo_cases("segments", line_case)
+    yield from photo_cases(
+        "segments", lambda image, size: Case("segments", size, partial(ov.hough.segments, image), segment_peers(image))
+    )
+    yield from photo_cases("circles", partial(circle_case, edge=300))

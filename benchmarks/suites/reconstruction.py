@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import scores
 from harness import Case
 
 import outvote as ov
@@ -47,18 +48,18 @@ def colmap(folder):
     with tempfile.TemporaryDirectory() as work:
         pycolmap.extract_features(f"{work}/db", folder, camera_mode=pycolmap.CameraMode.SINGLE)
         pycolmap.match_sequential(f"{work}/db")
-        models = pycolmap.global_mapping(f"{work}/db", folder, work)
+        return colmap_centers(pycolmap.global_mapping(f"{work}/db", folder, work)) or None
+
+
+def colmap_centers(models):
+    """Those of the largest model, by the photos' names."""
     if not models:
-        return None
+        return {}
     model = max(models.values(), key=lambda model: model.num_reg_images())
     return {image.name: image.projection_center() for image in model.images.values() if image.has_pose}
 
 
 def camera_error(views, centers):
-    """After the best similarity. A camera that was left out is infinitely wrong."""
-    found = np.array(list(centers.values()))
-    true = np.array([views[int(Path(name).stem)].center for name in centers])
-    found, true = found - found.mean(axis=0), true - true.mean(axis=0)
-    left, stretches, right = np.linalg.svd(found.T @ true)
-    errors = np.linalg.norm(found @ left @ right * stretches.sum() / np.sum(found**2) - true, axis=1)
-    return np.median([*errors, *[np.inf] * (len(views) - len(errors))])
+    """Photos are named by their index."""
+    truth = {index: view.center for index, view in enumerate(views)}
+    return scores.camera_error(truth, {int(Path(name).stem): center for name, center in centers.items()})

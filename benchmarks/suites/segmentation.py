@@ -4,11 +4,11 @@ On generated scenes, peers run in a loop that is told the threshold and the numb
 given as `--data`, `planes.npz` and `motions.npz` have x1, x2 and labels; there the loop ends when support runs out.
 """
 
-import os
 import sys
 from functools import partial
 from pathlib import Path
 
+import dataset
 import numpy as np
 from harness import Case, averaged
 
@@ -86,15 +86,12 @@ def motions(count, seed):
     )
 
 
-def real(path, name, function, threshold, least):
-    arrays = np.load(path)
-    keys = [key.removesuffix("labels") for key in arrays if key.endswith(":labels")]
-    pairs = [(arrays[f"{key}x1"], arrays[f"{key}x2"]) for key in keys]
-    truths = [arrays[f"{key}labels"].astype(int) for key in keys]
+def real(file, stored, name, function, threshold, least):
+    pairs, truths = [(pair.x1, pair.x2) for pair in stored], [pair.labels.astype(int) for pair in stored]
     loop = partial(one_after_another, partial(opencv, function, threshold), most=100, least=least)
     return Case(
         f"segment {name}",
-        f"all {len(pairs)} pairs of {path.name}",
+        f"all {len(pairs)} pairs of {file}.npz",
         lambda: [ov.segment(getattr(ov, name), *pair).labels for pair in pairs],
         {"OpenCV in a loop": lambda: [loop(*pair) for pair in pairs]},
         lambda answers: 1 - np.mean(list(map(agreement, truths, answers))),
@@ -108,6 +105,6 @@ def cases():
             yield averaged(partial(structures, name, count))
     for count in 150, 500, 5_000:
         yield averaged(partial(motions, count))
-    for file, settings in REAL.items() if (folder := os.environ.get("OUTVOTE_BENCHMARK_DATA")) else ():
-        if (path := Path(folder, f"{file}.npz")).exists():
-            yield real(path, *settings)
+    for file, settings in REAL.items():
+        if stored := dataset.given(file):
+            yield real(file, stored, *settings)

@@ -1,13 +1,11 @@
 """Dense stereo on rendered pairs, and on the pairs in `stereo.npz` of the folder given as `--data`.
 
 Errors are the share of pixels over 1 px off, once each hole has taken its farther neighbour's value, as in KITTI.
-A file holds left, right, disparity and max_disparity under keys `case:field`.
 """
 
-import os
 from functools import partial
-from pathlib import Path
 
+import dataset
 import numpy as np
 from harness import Case
 
@@ -24,10 +22,11 @@ def share_wrong(truth, found):
     return 1 - (abs(np.fmin(found[rows, before], found[rows, after]) - truth) <= 1)[truth > 0].mean()
 
 
-def sgbm(left, right, most):
+def sgbm(left, right, most, block=3, mode="SGBM_3WAY"):
     import cv2
 
-    matcher = cv2.StereoSGBM_create(0, most, 3, 72, 288, 1, 15, 5, 100, 2, cv2.STEREO_SGBM_MODE_SGBM_3WAY)
+    penalties, mode = (8 * block**2, 32 * block**2), getattr(cv2, f"STEREO_SGBM_MODE_{mode}")
+    matcher = cv2.StereoSGBM_create(0, most, block, *penalties, 1, 15, 5, 100, 2, mode)
     found = matcher.compute(*(np.pad(image, ((0, 0), (most, 0)), mode="edge") for image in (left, right)))[:, most:]
     return np.where(found >= 0, found / np.float32(16), np.nan)
 
@@ -81,8 +80,5 @@ def rendered_cases(size):
 def cases():
     for size in (160, 120), (640, 480), (2000, 1500):
         yield from rendered_cases(size)
-    if folder := os.environ.get("OUTVOTE_BENCHMARK_DATA"):
-        arrays = np.load(Path(folder) / "stereo.npz")
-        for name in dict.fromkeys(key.rpartition(":")[0] for key in arrays):
-            pair = [arrays[f"{name}:{field}"] for field in ("left", "right", "disparity")]
-            yield from disparity_cases(name, *pair, int(arrays[f"{name}:max_disparity"]))
+    for pair in dataset.given("stereo"):
+        yield from disparity_cases(pair.name, pair.left, pair.right, pair.disparity, int(pair.max_disparity))

@@ -1,20 +1,11 @@
 """The rules by which a benchmark is judged. A made-up clock stands in for time."""
 
-import importlib
-import os
-from pathlib import Path
-from unittest import mock
-
 import pytest
-
-BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
 
 
 @pytest.fixture
-def modules(monkeypatch):
-    monkeypatch.syspath_prepend(BENCHMARKS)
-    with mock.patch.dict(os.environ):
-        return importlib.import_module("harness"), importlib.import_module("run")
+def modules(load):
+    return load("harness"), load("run")
 
 
 class Clock:
