@@ -52,6 +52,7 @@ nav:
       - migrating.md
   - Reference:
       - figures.md
+      - benchmarks.md
       - writing-a-model.md
       - architecture.md
       - api.md
