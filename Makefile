@@ -29,10 +29,20 @@ lint: .venv/ready
 docs: .venv/ready
 	.venv/bin/mkdocs build --strict
 
+# One peer needs the larger build of OpenCV, which replaces the plain one. Some others lack a wheel for some Pythons.
 benchmarks: wheel
 	$(PYTHON) -m venv --clear .venv-benchmarks
 	.venv-benchmarks/bin/python -m pip install --quiet "$$(echo dist/*.whl)[peers]" pytest
-	.venv-benchmarks/bin/python benchmarks/run.py $(if $(DATA),--data $(DATA))
+	.venv-benchmarks/bin/python -m pip uninstall --quiet --yes opencv-python-headless
+	.venv-benchmarks/bin/python -m pip install --quiet opencv-contrib-python-headless
+	for peer in cgal kiss-matcher pydegensac pysuperansac; do \
+		.venv-benchmarks/bin/python -m pip install --quiet --only-binary :all: $$peer || true; done
+ifdef DATA
+	.venv-benchmarks/bin/python benchmarks/accuracy.py "$(DATA)"
+	.venv-benchmarks/bin/python benchmarks/scenes.py "$(DATA)"
+endif
+	.venv-benchmarks/bin/python benchmarks/everyday.py
+	.venv-benchmarks/bin/python benchmarks/run.py $(if $(DATA),--data "$(DATA)")
 	.venv-benchmarks/bin/python benchmarks/startup.py
 	.venv-benchmarks/bin/python benchmarks/trust.py
 
