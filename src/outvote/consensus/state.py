@@ -243,6 +243,7 @@ class Progress(Struct):
     loss_scale: float  # with which hypotheses are ranked
     truncation: float
     widest_truncation: float
+    widest_band: float  # that the noise may have; infinite unless a second structure crosses the best one
     widen_at: float  # the number of samples after which that grows
 
     is_refined: bool  # whether the best model has had its last refinement

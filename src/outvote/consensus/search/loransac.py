@@ -66,6 +66,7 @@ def begin(space: Workspace) -> None:
     noise.band, noise.support, noise.threshold, noise.significant = 0.0, 0, 0.0, False
     progress.samples, progress.clean_probability, progress.second_support, progress.is_refined = 0, 0.0, 0, False
     progress.optimum_count, progress.has_distant_optimum, progress.off_quality = 0, False, 1.0
+    progress.widest_band = math.inf
     progress.inlier_prior, progress.uses_priors, progress.may_rerank = 1.0, True, space.family.pairings > 0
     if threshold:
         set_widest_truncation(space, max(threshold, LEAST_TRUNCATION), math.inf)

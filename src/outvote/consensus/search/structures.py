@@ -21,6 +21,7 @@ from outvote.consensus.verify.histogram import CLEAR_CONTRAST, WIDEST_BIN, bin_o
 from outvote.consensus.verify.majority import MAJORITY, THIN, count_inliers, thickness
 from outvote.consensus.verify.nfa import is_real
 from outvote.consensus.verify.noise import estimate_noise, may_be_slab
+from outvote.spatial.distances import squared_distances
 
 # This many points show a structure that holds a good share of them.
 PROBE_POINTS = 128
@@ -33,6 +34,10 @@ TAIL_DECAY = 10
 LAYER_TRUNCATIONS = (0.5, 0.2, 0.1)
 # It is worth a closer look if it scores this many times as much as the best model does there.
 LAYER_GAIN = 1.15
+# Two layers that cross have this many times less noise than one band around both.
+CROSSING_SHARPNESS = 3.0
+# Their points are neighbours at least this share as often as at random. The pieces of a bend lie apart.
+LEAST_MINGLING = 0.5
 
 # A second structure with this share of the first one's rows is worth telling of.
 NEARLY_AS_LARGE = 0.75
@@ -52,7 +57,7 @@ MOST_REPLACEMENTS = 3
 
 @stage
 def split_layers(space: Workspace) -> None:
-    """If the inliers are two layers with a gap between them, make one of those the best model."""
+    """If the inliers are two layers, with a gap between them or crossing, make one of those the best model."""
     data, layer, noise, family = space.data, space.rival, space.data.noise, space.family
     if noise.sigma <= noise.resolution or noise.is_exact:
         return
@@ -68,11 +73,48 @@ def split_layers(space: Workspace) -> None:
             and not is_lopsided
         ):
             return
+        if _is_crossed(space, layer):
+            space.progress.widest_band = 2 * layer.noise.threshold  # or else the noise would take in both again
+            _replace_best(space, layer)
+            return
         estimate_noise(layer, family.sample_size, 0.0, math.inf)
         lowest = bin_of(max(layer.noise.band / 2, layer.noise.resolution) ** 2)
         if first_gap(layer, family.sample_size, lowest, WIDEST_BIN) < WIDEST_BIN:
             _replace_best(space, layer)
             return
+
+
+@subkernel
+def _is_crossed(space: Workspace, layer: PointSet) -> bool:
+    """Say whether the inliers off a far sharper model follow a second one. Layers that cross leave no gap."""
+    estimate_noise(layer, space.family.sample_size, 0.0, space.data.noise.sigma / 2)
+    rest, threshold, size = space.spare, layer.noise.threshold, space.family.sample_size
+    if not CROSSING_SHARPNESS * max(layer.noise.sigma, layer.noise.resolution) < space.data.noise.sigma:
+        return False
+    measure(layer, layer.model)
+    count = take_by_error(rest, layer, threshold**2, math.inf, PROBE_POINTS)
+    if count < 3 * size or _mingling(layer, rest) < LEAST_MINGLING * (1 - count / layer.count):
+        return False
+    set_loss(rest, threshold, 2 * threshold, False)
+    sample_round(rest, BATCH, 1)
+    if not rest.shortlist_scores[0] > 0:
+        return False
+    copy(rest.model, rest.shortlist[0], space.family.size)
+    irls(rest, FINAL_STEPS, 1.0, POLISH_STEP)
+    measure(rest, rest.model)
+    rest.noise.threshold = threshold
+    return count_inliers(rest) - size >= MAJORITY * (count - size)
+
+
+@subkernel
+def _mingling(points: PointSet, rest: PointSet) -> float:
+    """Return the share of `rest`, which was taken from `points`, whose nearest neighbour is an inlier of those."""
+    distances, mingled = points.scratch.values32[0][: points.count], 0
+    for own in rest.origins[: rest.count]:
+        squared_distances(points.coordinates32, own, points.coordinates32, 0, distances)
+        distances[own] = math.inf
+        mingled += points.errors[distances.argmin()] < points.noise.threshold**2
+    return mingled / rest.count
 
 
 @subkernel

@@ -77,7 +77,7 @@ SCALES_FOR_POINTS = 2
 def estimate_best_noise(space: Workspace) -> None:
     """Estimate the noise of the best model, within the caller's threshold if there is one."""
     noise, given = space.data.noise, space.request.threshold / space.unit
-    estimate_noise(space.data, space.family.sample_size, 0.0, given if given else math.inf)
+    estimate_noise(space.data, space.family.sample_size, 0.0, given if given else space.progress.widest_band)
     noise.threshold = given if given else noise.threshold
     if not given and may_be_slab(space.data):
         _look_within(space.data, space.spare)
