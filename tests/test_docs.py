@@ -84,9 +84,10 @@ def test_what_is_named_exists(page):
         return set(re.findall(pattern, code, re.MULTILINE))
 
     assert named(r"^outvote ([a-z]+)") <= set(commands.names())
-    if page.name != "figures.md":  # whose options are those of the benchmarks
-        known = {"--help"}.union(*(options_of(commands.module(name).command) for name in commands.names()))
-        assert named(r"^(--[a-z-]+)") <= known
+    known = {"--help"}.union(*(options_of(commands.module(name).command) for name in commands.names()))
+    if page.name in ("benchmarks.md", "figures.md"):
+        known.update(*(re.findall(r'"(--[a-z-]+)"', path.read_text("utf-8")) for path in ROOT.glob("benchmarks/*.py")))
+    assert named(r"^(--[a-z-]+)") <= known
     assert named(r"\bmake ([a-z-]+)") <= set(re.findall(r"^([a-z-]+):", (ROOT / "Makefile").read_text(), re.MULTILINE))
     extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
     assert named(r"(?:\.|outvote)\[(\w+)\]") <= set(extras)
