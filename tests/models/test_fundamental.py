@@ -59,3 +59,14 @@ def test_depth_overrules_the_preference_for_usual_cameras(seed):
     x1, x2 = matches_of(points, (K, skewed), rotation, generator.normal(size=3), generator)
     fit = ov.fit(ov.Fundamental, x1[:40], x2[:40])
     assert fit and np.median(distances(fit.model, x1[40:], x2[40:])) < 0.6
+
+
+@pytest.mark.parametrize("quality", [None, np.arange(20.0)])
+def test_twenty_matches_overrule_it_too(quality):
+    skewed = np.array([[1500.0, 400, -600], [0, 700, 900], [0, 0, 1]])
+    for generator in map(np.random.default_rng, range(30)):
+        points = generator.uniform((-3, -2, 5), (3, 2, 12), (120, 3))
+        rotation = Rotation.from_rotvec(generator.normal(0, 0.1, 3)).as_matrix()
+        x1, x2 = matches_of(points, (K, skewed), rotation, generator.normal(size=3), generator)
+        fit = ov.fit(ov.Fundamental, x1[:20], x2[:20], quality=quality)
+        assert np.median(distances(fit.model, x1[20:], x2[20:])) < 2

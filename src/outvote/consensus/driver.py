@@ -197,6 +197,8 @@ def _test_degeneracy(space: Workspace) -> int:
 def _has_local_optima(space: Workspace) -> bool:
     """Say whether to look for them. Relations between matches have many if their samples are large."""
     family, request = space.family, space.request
+    if space.data.noise.support <= FEW_POINTS and not space.twinning.sample_size:
+        return False  # other starts, or a prior, would only find a model that fits some of so few too well
     is_wanted = not (request.is_named or request.is_out_of_time) and request.budget > BATCH
     return is_wanted and family.pairings > 0 and not family.has_response and family.sample_size > SMALL_SAMPLE
 

@@ -39,6 +39,8 @@ def explain(
         sentence = f"The {name} is not determined: {f'it fits {support}, but ' if inliers else ''}{family.degeneracy}"
     elif status == "unverified":
         sentence = f"The {name} fits {support}, which does not rule out chance"
+    elif 2 * inliers > rows and family.pairings:
+        sentence = f"No {name}: the best fits the {rows:,} {family.noun} so loosely that chance explains it"
     elif 2 * inliers > rows:
         sentence = f"No {name}: the {rows:,} {family.noun} fill a region or form clumps, and follow none closely"
     elif inliers:
