@@ -5,12 +5,12 @@ principal point, two radial coefficients). Jacobians are cheaper to compute twic
 """
 
 import math
-from typing import Annotated, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from outvote._jit import kernel, subkernel
-from outvote._jit.signatures import F64_1D, F64_2D, F64_3D, I32_2D, I64_1D, Array
+from outvote._jit.signatures import F64_1D, F64_2D, F64_3D, F64_4D, I32_2D, I64_1D
 from outvote.numerics import cholesky
 
 BLOCK = 6
@@ -20,7 +20,6 @@ BEHIND = 1e4
 # is far less certain than its direction, and more would keep that from moving.
 POINT_DAMPING = 1e-2
 
-F64_4D = Annotated[np.ndarray, Array(np.float64, 4)]
 Rows = tuple[Any, Any]  # of the Jacobian, for the two coordinates of a pixel
 
 
