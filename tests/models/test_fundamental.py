@@ -70,3 +70,12 @@ def test_twenty_matches_overrule_it_too(quality):
         x1, x2 = matches_of(points, (K, skewed), rotation, generator.normal(size=3), generator)
         fit = ov.fit(ov.Fundamental, x1[:20], x2[:20], quality=quality)
         assert np.median(distances(fit.model, x1[20:], x2[20:])) < 2
+
+
+def test_a_priors_box_counts_towards_the_limit_on_known_numbers():
+    class Crowded(type(ov.Fundamental.family)):
+        def known(self, frame):
+            return [0.0] * 60
+
+    with pytest.raises(ValueError, match="72 known numbers"):
+        ov.fit(Crowded(), *ov.synthetic.fundamental().data)

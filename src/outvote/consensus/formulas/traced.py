@@ -63,6 +63,7 @@ class Compiled:
         self.needs_known = self.known_count > 0 or (simpler is not None and simpler.known_count > 0)
         known = Variables.known(self.known_count + 3 * family.width)
         self.known, self.box = known[: self.known_count], Box(*known[self.known_count :].reshape(3, -1))
+        self.stored_count = len(known) if family.usual_size else self.known_count  # a prior's box follows the rest
         self.model, self.delta = Variables.vector(family.size), Variables.vector(family.freedoms, start=family.size)
         self.point = Variables.column(family.width)
         self._check_limits()
@@ -196,7 +197,7 @@ class Compiled:
             in_python=self.in_python,
             sample_size=sample_size,
             roots=roots,
-            known_count=self.known_count + (3 * family.width if family.usual_size else 0),
+            known_count=self.stored_count,
             sigmas_in_threshold=gaussian_quantile(family.codimension, INLIER_SHARE),
             places=np.array([(place.start, place.stop) for place in family.places], np.int64),
             units=np.array(family.units, np.int64),
@@ -220,7 +221,7 @@ class Compiled:
         _check_limit(family, "points in a sample", family.sample_size, state.MAX_SAMPLE_SIZE)
         _check_limit(family, "numbers in a model", family.size, state.MAX_SIZE)
         _check_limit(family, "degrees of freedom", family.freedoms, state.MAX_FREEDOMS)
-        _check_limit(family, "known numbers", self.known_count, state.MAX_KNOWN)
+        _check_limit(family, "known numbers", self.stored_count, state.MAX_KNOWN)
 
 
 def is_built_in(family: Family[Any]) -> bool:
