@@ -24,15 +24,17 @@ def test_a_tiny_ellipse_far_from_the_origin(radii):
     assert fit.model.center - truth.center == pytest.approx([0, 0], abs=0.05)
 
 
-@pytest.mark.parametrize("width", [100, 60, 25])
+@pytest.mark.parametrize("width", [100, 60, 25, 5])
 def test_residuals_are_distances_to_the_outline(width):
     truth = ov.Ellipse([10, 20], [100, width], -25.0)
-    strays = np.random.default_rng(0).uniform(-200, 200, (200, 2))
+    generator = np.random.default_rng(0)
+    inside = truth.center + generator.uniform(-0.7, 0.7, (50, 2)) * (1, 0.1) @ truth.axes
+    strays = np.vstack([generator.uniform(-200, 200, (200, 2)), inside])
     fit = ov.fit(ov.Ellipse, np.vstack([outline(truth, 300), strays, [truth.center]]))
     assert fit.model.parameters[:4] == pytest.approx(truth.parameters[:4])
     ratios = fit.residuals[300:] / KDTree(outline(truth, 100_000)).query([*strays, truth.center])[0]
     assert np.quantile(abs(ratios - 1), 0.95) < 0.01
-    assert ratios.min() > 0.98 and ratios.max() < 2
+    assert ratios.min() > 0.98 and ratios.max() < 1.06
 
 
 def test_a_hyperbola_is_a_conic_and_no_ellipse():

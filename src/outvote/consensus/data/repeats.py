@@ -21,6 +21,8 @@ def drop_repeats(order: np.ndarray, points: PointSet, count: int) -> int:
     """Remove from the first `count` of `order` the repeated points, and all but a few matches to one place."""
     if _are_copies_observations(points):
         return _limit_copies(order, points, count)
+    if points.family.is_cluster:
+        return _keep_one_or_all(order, points, count)
     family, slots, digests, kept = points.family, _slots_for(count), points.scratch.values, 0
     fingerprints = points.scratch.fingerprints
     fingerprints[:slots] = 0
@@ -57,6 +59,33 @@ def _limit_copies(order: np.ndarray, points: PointSet, count: int) -> int:
         slot = _locate(digests[point], slots)[0]
         distinct, seen[slot] = distinct + (not seen[slot]), 1
     return _keep_at_most(order, points, count, slots, MOST_COPIES * count // max(distinct, 1))
+
+
+@subkernel
+def _keep_one_or_all(order: np.ndarray, points: PointSet, count: int) -> int:
+    """Count a row once, unless it has far more copies than others do. Those are a cluster without noise.
+
+    Two equal rows would pass for one too, so here no collision of hashes may leave a copy behind.
+    """
+    slots, digests, homes = _slots_for(count), points.scratch.values, points.scratch.columns
+    fingerprints, copies = points.scratch.fingerprints, points.scratch.cell_counts
+    _write_digests(points, 0, points.family.width, False, digests)
+    copies[:slots], distinct = 0, 0
+    for index in range(count):
+        slot, fingerprint = _locate(digests[order[index]], slots)
+        while copies[slot] and fingerprints[slot] != fingerprint:
+            slot = (slot + np.uint64(1)) & np.uint64(slots - 1)
+        homes[index], fingerprints[slot], distinct = slot, fingerprint, distinct + (not copies[slot])
+        copies[slot] += 1
+    inverses, kept = 0.0, 0
+    for home in homes[:count]:
+        inverses += 1 / float(copies[home]) ** 2
+    many = MOST_COPIES * distinct / inverses  # times the harmonic mean, which one cluster hardly raises
+    for index in range(count):
+        order[kept] = order[index]
+        kept += copies[homes[index]] > 0
+        copies[homes[index]] *= copies[homes[index]] >= many
+    return kept
 
 
 @subkernel

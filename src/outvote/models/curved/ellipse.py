@@ -9,11 +9,13 @@ import numpy as np
 
 from outvote.consensus.contract import Family, Frame, Model
 from outvote.models.curved.conic import conic_through
+from outvote.models.curved.round import SOFTENING
 from outvote.models.flats.line import Line
-from outvote.numerics import Scalar, Vector, maximum, only_if, sqrt, vector, where
+from outvote.numerics import Scalar, Vector, maximum, only_if, sqrt, unit, vector, where
+from outvote.numerics.conics import longest
 
 # The distance takes this many Newton steps. The number is fixed, since a formula cannot branch to stop early.
-NEWTON_STEPS = 2
+NEWTON_STEPS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,8 +65,7 @@ class EllipseFamily(Family[Ellipse]):
         def beyond(normal: Vector) -> Scalar:
             return (normal @ offset - sqrt(normal @ shape @ normal)) / sqrt(normal @ normal)
 
-        adjugate = _matrix(vector(yy, -xy, xx) * (1 / (xx + yy)))
-        from_near = adjugate @ (offset + adjugate @ (1e-9, 0.6e-9))  # even from the very centre
+        from_near = _normal_across(model[2:], offset)
         normal = where(beyond(offset) > beyond(from_near), offset, from_near)
         for _ in range(NEWTON_STEPS):
             inverse_reach = 1 / sqrt(normal @ shape @ normal)
@@ -85,6 +86,17 @@ class EllipseFamily(Family[Ellipse]):
     def from_model(self, model: Any, frame: Frame) -> np.ndarray:
         axes = model.axes / frame.scale
         return np.append((model.center - frame.center) / frame.scale, (axes.T @ axes)[np.triu_indices(2)])
+
+
+def _normal_across(shape: Vector, offset: Vector) -> Vector:
+    """Return the outline's normal where a point inside meets it along the minor axis. One outside stays in place."""
+    xx, xy, yy = shape
+    adjugate = _matrix(vector(yy, -xy, xx) * (1 / (xx + yy)))
+    minor = unit(longest(np.linalg.matrix_power(adjugate, 8)))  # unlike an eigenvector, this is smooth at a circle
+    turned = adjugate @ minor
+    aside, inside = turned @ offset, maximum((xx * yy - xy * xy) / (xx + yy) - offset @ adjugate @ offset, 0.0)
+    way = (sqrt(aside * aside + (turned @ minor) * inside + SOFTENING) - abs(aside)) / (turned @ minor)
+    return adjugate @ offset + turned * where(aside < 0, -way, way)
 
 
 def _matrix(entries: Vector) -> Vector:
