@@ -84,7 +84,6 @@ def eight_point(count, seed):
         lambda: ov.linear_fundamental(*scene.data).matrix,
         {"OpenCV": opencv},
         lambda matrix: epipolar_error(scene, ov.Fundamental(matrix)),
-        "Checking the input and two of NumPy's decompositions take a fixed 0.04 ms.",
     )
 
 

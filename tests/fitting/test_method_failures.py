@@ -71,6 +71,15 @@ def test_lmeds_breaks_when_most_points_lie_on_a_plane():
     assert right["auto"] == len(SEEDS) and right["lmeds"] <= len(SEEDS) / 2
 
 
+def test_napsac_does_not_stop_at_one_neighbourhood_of_a_long_input():
+    for seed in range(10):
+        scene = ov.synthetic.homography(10_000, outliers=0.7, noise=0.5, seed=seed)
+        order = np.argsort(np.random.default_rng(seed).normal(-0.3 * scene.inliers, 0.15))
+        matches = (view[order] for view in scene.data)
+        fit = ov.fit(ov.Homography, *matches, method="msac", sampler="napsac", polish=True, threshold=1.5)
+        assert fit.inliers.sum() > 0.95 * scene.inliers.sum()
+
+
 def test_napsac_needs_fewer_samples_in_high_dimensions():
     found = {"uniform": 0, "napsac": 0}
     for seed in range(10):

@@ -63,7 +63,7 @@ def split_layers(space: Workspace) -> None:
         return
     gaussian_median = math.sqrt(family.codimension * (1 - 2 / (9 * family.codimension)) ** 3) * noise.sigma
     is_lopsided = noise.median < HEAVY_TAIL * gaussian_median
-    if is_lopsided and _tail_goes_on(data):
+    if is_lopsided and family.pairings and _tail_goes_on(data):
         return
     if take_by_error(layer, data, 0.0, noise.threshold**2, PROBE_POINTS) < 4 * family.sample_size:
         return
@@ -108,10 +108,12 @@ def _is_crossed(space: Workspace, layer: PointSet) -> bool:
 
 @subkernel
 def _mingling(points: PointSet, rest: PointSet) -> float:
-    """Return the share of `rest`, which was taken from `points`, whose nearest neighbour is an inlier of those."""
+    """Return the share of `rest`, which was taken from `points`, whose neighbour along the model is its inlier."""
     distances, mingled = points.scratch.values32[0][: points.count], 0
     for own in rest.origins[: rest.count]:
         squared_distances(points.coordinates32, own, points.coordinates32, 0, distances)
+        for other in range(points.count):  # the gap between the layers does not count
+            distances[other] -= (math.sqrt(points.errors[own]) - math.sqrt(points.errors[other])) ** 2
         distances[own] = math.inf
         mingled += points.errors[distances.argmin()] < points.noise.threshold**2
     return mingled / rest.count

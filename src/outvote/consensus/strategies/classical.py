@@ -7,15 +7,15 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from outvote._jit import evaluate, kernel
+from outvote._jit import evaluate, kernel, stage
 from outvote._jit.signatures import F32_2D, F64_2D
 from outvote.consensus.data.subsets import copy, take_by_error
 from outvote.consensus.formulas.traced import Compiled
 from outvote.consensus.search import scoring
-from outvote.consensus.search.irls import irls, linearize
+from outvote.consensus.search.irls import irls
 from outvote.consensus.search.preemption import solve_batch
-from outvote.consensus.search.refinement import record_refinement
-from outvote.consensus.state import BATCH, CAPACITY, PADDING, FamilyCode, PointSet
+from outvote.consensus.search.refinement import record_as_refined
+from outvote.consensus.state import BATCH, CAPACITY, PADDING, FamilyCode, PointSet, Workspace
 from outvote.consensus.strategies.base import Problem, Strategy
 from outvote.consensus.strategies.criteria import WORST, Acransac, Criterion
 from outvote.consensus.strategies.samplers import Sampler
@@ -42,16 +42,7 @@ class NamedStrategy(Strategy):
 
     def accept(self, band: float = 0.0, sigma: float = 0.0) -> None:
         """End with the best model as it is, and with the method's own band and noise if it has them."""
-        space, noise = self.space, self.data.noise
-        estimate_best_noise(space)
-        if not self.request.is_unrefined:
-            return
-        noise.threshold = noise.threshold if self.request.threshold else max(band or noise.threshold, EXACT)
-        noise.sigma = sigma or noise.sigma
-        test_best(space)
-        scoring.set_loss(self.data, noise.loss_scale, noise.truncation, False)
-        linearize(self.data)
-        record_refinement(space, noise.loss_scale, noise.truncation)
+        _accept(self.space, band, sigma)
 
     @contextmanager
     def scoring_by(self, gain: scoring.Gain) -> Iterator[None]:
@@ -61,11 +52,6 @@ class NamedStrategy(Strategy):
             yield
         finally:
             self.data.family = self.space.family
-
-    def descend(self, scale: float, truncation: float, tolerance: float) -> None:
-        """Refine the best model under a loss of this size."""
-        scoring.set_loss(self.data, max(scale, EXACT), max(truncation, EXACT), False)
-        irls(self.data, DESCENT_STEPS, tolerance, 1.0)
 
     def hypotheses_from(self, origin: PointSet, samples: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the solutions of fresh samples from `origin`, and their squared errors on all points."""
@@ -114,7 +100,7 @@ class Ransac(NamedStrategy):
             self._sample_inliers(min(max(progress.samples // 10, BATCH), budget - progress.samples))
         if loss := criterion.final_loss:
             with self.scoring_by(loss.gain):
-                self.descend(self.band, self.band, loss.tolerance)
+                descend(self.data, self.band, self.band, loss.tolerance)
         self.accept(self.band, 0.0 if criterion.needs_scale else criterion.sigma)
 
     def _sample_inliers(self, samples: int) -> None:
@@ -149,6 +135,24 @@ class Ransac(NamedStrategy):
         else:
             probability = share**size
         self.progress.clean_probability = min(probability, 1 - 1e-12)
+
+
+@stage
+def descend(points: PointSet, scale: float, truncation: float, tolerance: float) -> None:
+    """Refine the model under a loss of this size."""
+    scoring.set_loss(points, max(scale, EXACT), max(truncation, EXACT), False)
+    irls(points, DESCENT_STEPS, tolerance, 1.0)
+
+
+@kernel
+def _accept(space: Workspace, band: float, sigma: float) -> None:
+    noise = space.data.noise
+    estimate_best_noise(space)
+    if space.request.is_unrefined:
+        noise.threshold = noise.threshold if space.request.threshold else max(band or noise.threshold, EXACT)
+        noise.sigma = sigma or noise.sigma
+        test_best(space)
+        record_as_refined(space, noise.loss_scale, noise.truncation)
 
 
 @functools.lru_cache

@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from outvote._jit import kernel
+from outvote._jit import float_from_bits, kernel, stage, subkernel
 from outvote._jit.signatures import F32_2D, F64_1D
 from outvote.consensus.strategies import losses
 from outvote.numerics.probability import INLIER_SHARE, gaussian_quantile
@@ -25,11 +25,22 @@ FLOAT32_ERROR = 1e-13
 Polynomial = tuple[float, float] | tuple[float, float, float, float, float, float, float]
 
 
-def median_sigma(errors: np.ndarray, codimension: int) -> float:
-    """Return the Gaussian noise under which these squared distances would have their median."""
-    middle = np.partition(errors, len(errors) // 2)
-    below = middle[: (len(errors) + 1) // 2].max()
-    return math.sqrt((below + middle[len(errors) // 2]) / 2) / gaussian_quantile(codimension, 0.5)
+@stage
+def median_length(errors: F64_1D) -> float:
+    """Return the median distance, given the squared ones. NaN counts as the largest."""
+    return math.sqrt((_ranked(errors, (len(errors) - 1) // 2) + _ranked(errors, len(errors) // 2)) / 2)
+
+
+@subkernel
+def _ranked(errors: np.ndarray, rank: int) -> float:
+    """Return the error with so many below it, to six digits. Its bits follow from counts, which vectorize."""
+    bits = 0
+    for bit in range(62, 31, -1):
+        trial, below = float_from_bits(bits | 1 << bit), 0
+        for index in range(len(errors)):
+            below += errors[index] < trial
+        bits |= (below <= rank and trial <= WORST) << bit
+    return float_from_bits(bits)
 
 
 @dataclass
@@ -135,7 +146,7 @@ class Lmeds(Criterion):
 
     def band(self, errors: np.ndarray) -> float:
         small_sample = 1 + 5 / max(self.count - self.sample_size, 1)  # Rousseeuw and Leroy 1987
-        self.sigma = small_sample * median_sigma(errors, self.codimension)
+        self.sigma = small_sample * median_length(errors) / gaussian_quantile(self.codimension, 0.5)
         return self.sigma * gaussian_quantile(self.codimension, INLIER_SHARE)
 
     def assumed_share(self, found: float, chance: float) -> float:

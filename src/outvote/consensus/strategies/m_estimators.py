@@ -4,12 +4,14 @@ import math
 
 import numpy as np
 
+from outvote._jit import kernel
 from outvote.consensus.data import streaming
-from outvote.consensus.state import BATCH
-from outvote.consensus.strategies.classical import NamedStrategy
-from outvote.consensus.strategies.criteria import median_sigma
+from outvote.consensus.search import scoring
+from outvote.consensus.state import BATCH, Workspace
+from outvote.consensus.strategies.classical import NamedStrategy, descend
+from outvote.consensus.strategies.criteria import median_length
 from outvote.consensus.strategies.losses import LOSSES, Loss, squares
-from outvote.consensus.verify.histogram import EXACT
+from outvote.numerics.probability import gaussian_quantile
 
 # The scale and the model take at most this many turns.
 SCALE_TURNS = 50
@@ -51,14 +53,23 @@ class MEstimator(NamedStrategy):
         return ((table - center[:, None]) / scale[:, None]).T
 
     def _reweight(self, loss: Loss, on_all_rows: bool = False) -> None:
-        """Take the scale from the median error, in turns with the model, unless it is given."""
-        before = -1.0
+        median = gaussian_quantile(self.family.codimension, 0.5)
         with self.scoring_by(loss.gain):
-            for _ in range(SCALE_TURNS if loss.scale != 1 else 1):
-                sigma = self.request.sigma / self.space.unit or median_sigma(self.errors(), self.family.codimension)
-                if abs(sigma - before) <= SETTLED_SCALE * sigma:
-                    break
-                scale, before = max(loss.scale * min(sigma, 1e3), EXACT), sigma
-                self.descend(scale, scale if loss.truncated else math.inf, loss.tolerance)
+            _descend_in_turns(self.space, loss.scale, median, loss.truncated, loss.tolerance)
             if on_all_rows:
                 streaming.refine_on_all(self.space, self.problem.columns, loss.passes)
+
+
+@kernel
+def _descend_in_turns(
+    space: Workspace, sigmas: float, gaussian_median: float, truncated: bool, tolerance: float
+) -> None:
+    """Take sigma from the median error, in turns with the model, unless it is given. The loss's scale is `sigmas`."""
+    data, before = space.data, -1.0
+    for _ in range(SCALE_TURNS if sigmas != 1 else 1):
+        scoring.measure(data, data.model)
+        sigma = space.request.sigma / space.unit or median_length(data.errors[: data.count]) / gaussian_median
+        if abs(sigma - before) <= SETTLED_SCALE * sigma:
+            break
+        scale, before = sigmas * min(sigma, 1e3), sigma
+        descend(data, scale, scale if truncated else math.inf, tolerance)

@@ -25,6 +25,8 @@ SAMPLES_PER_DOUBLING = 256
 LEAST_SUPPORT = 4
 # At first, a neighbour's mean rank is this many samples' worth of points.
 FIRST_RANK = 1.5
+# It is at least the points over this number, or else the samples of a long input would be too cramped to extrapolate.
+MOST_CANDIDATES = 128
 
 
 class Sampler:
@@ -175,7 +177,7 @@ def _plan_among_neighbours(points: PointSet, samples: int, drawn: int) -> None:
     size = points.family.sample_size
     for sample in range(samples):
         chosen, doublings = points.plan[samples - 1 - sample], min((drawn + sample) // SAMPLES_PER_DOUBLING, 16)
-        candidates = int(points.count / (FIRST_RANK * size)) >> doublings
+        candidates = min(int(points.count / (FIRST_RANK * size)), MOST_CANDIDATES) >> doublings
         _draw_distinct(points, chosen, size, points.count)
         if candidates > 1:
             # The table is shuffled, so its stretches are random subsets. They follow one another from a random start.

@@ -59,8 +59,9 @@ class FlatFamily(Family[FlatType], Generic[FlatType]):
         return np.column_stack([np.array(normals), equations[:, -1] + delta[:, -1]])
 
     def linear_solution(self, points: np.ndarray, known: np.ndarray) -> np.ndarray:
-        center = points.mean(axis=0)
-        normals = np.linalg.eigh((points - center).T @ (points - center))[1].T[: self.codimension]
+        center = points.sum(axis=0) / len(points)
+        offsets = points - center
+        normals = np.linalg.eigh(offsets.T @ offsets)[1].T[: self.codimension]
         return np.column_stack([normals, -normals @ center])
 
     def to_model(self, model: np.ndarray, frame: Frame) -> FlatType:

@@ -9,14 +9,9 @@ import numpy as np
 from outvote.consensus.contract import Box, Frame, Model
 from outvote.geometry.points import homogeneous
 from outvote.models.poses.five_point import essential_matrices
+from outvote.models.views.eight_point import eight_point
 from outvote.models.views.homography import Homography
-from outvote.models.views.two_views import (
-    TwoViewFamily,
-    frame_from_image,
-    image_from_frame,
-    least_singular_vector,
-    rays,
-)
+from outvote.models.views.two_views import TwoViewFamily, frame_from_image, image_from_frame, rays
 from outvote.models.views.usual_cameras import guessed_cameras, unusualness
 from outvote.numerics import (
     Scalar,
@@ -102,10 +97,7 @@ class FundamentalFamily(TwoViewFamily[Fundamental]):
         return unit((lines2 + np.outer(delta[2:4], epipole2)).T @ pencil @ (lines1 + np.outer(delta[:2], epipole1)))
 
     def linear_solution(self, points: np.ndarray, known: np.ndarray) -> np.ndarray:
-        """Run the normalized eight-point algorithm (Hartley 1997)."""
-        rows = homogeneous(points[:, 2:])[:, :, None] * homogeneous(points[:, :2])[:, None]
-        left, values, right = np.linalg.svd(least_singular_vector(rows.reshape(-1, 9)).reshape(3, 3))
-        return unit((left[:, :2] * values[:2]) @ right[:2])
+        return eight_point(points[:, :2], points[:, 2:])[0]
 
     def to_model(self, model: np.ndarray, frame: Frame) -> Fundamental:
         return Fundamental(unit(frame_from_image(frame, 1).T @ model.reshape(3, 3) @ frame_from_image(frame, 0)))

@@ -9,13 +9,7 @@ import numpy as np
 from outvote.consensus.contract import Frame, Model
 from outvote.geometry.points import homogeneous
 from outvote.models.views.line_pair import LinePair
-from outvote.models.views.two_views import (
-    TwoViewFamily,
-    frame_from_image,
-    image_from_frame,
-    least_singular_vector,
-    rays,
-)
+from outvote.models.views.two_views import TwoViewFamily, frame_from_image, image_from_frame, rays
 from outvote.numerics import Scalar, Vector, cofactors, only_if, sampson_residuals, sqrt, unit, where
 
 
@@ -73,7 +67,8 @@ class HomographyFamily(TwoViewFamily[Homography]):
         """Run the normalized direct linear transformation (DLT)."""
         first, rows = homogeneous(points[:, :2]).T, np.zeros((9, 2, len(points)))
         rows[:3, 0], rows[3:6, 1], rows[6:] = first, first, -points.T[2:] * first[:, None]
-        return least_singular_vector(rows.reshape(9, -1).T)
+        system = rows.reshape(9, -1)
+        return np.linalg.eigh(system @ system.T)[1][:, 0]  # it is normalized, so squaring it is safe
 
     def to_model(self, model: np.ndarray, frame: Frame) -> Homography:
         matrix = image_from_frame(frame, 1) @ model.reshape(3, 3) @ frame_from_image(frame, 0)

@@ -29,8 +29,3 @@ def image_from_frame(frame: Frame, view: int) -> np.ndarray:
     """Return the inverse of `frame_from_image`."""
     x, y, scale = frame.center.item(2 * view), frame.center.item(2 * view + 1), frame.scale.item(2 * view)
     return np.array((scale, 0.0, x, 0.0, scale, y, 0.0, 0.0, 1.0)).reshape(3, 3)
-
-
-def least_singular_vector(rows: np.ndarray) -> np.ndarray:
-    """Return the unit vector x that minimizes |rows @ x|. The rows are normalized, so squaring them is safe."""
-    return np.linalg.eigh(rows.T @ rows)[1][:, 0]
