@@ -38,7 +38,6 @@ def test_the_focal_length_is_found(focal):
     np.testing.assert_allclose(fit.model.rotation, scene.model.rotation, atol=0.015)
 
 
-@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(
     "motion",
     [
@@ -48,8 +47,8 @@ def test_the_focal_length_is_found(focal):
     ],
     ids=["no turn", "turntable", "flat"],
 )
-def test_a_motion_that_hides_the_focal_length_is_degenerate(motion, seed):
-    assert ov.fit(FAMILY, *views(seed=seed, **motion).data).status == "degenerate"
+def test_a_motion_that_hides_the_focal_length_is_degenerate(motion):
+    assert {ov.fit(FAMILY, *views(seed=seed, **motion).data).status for seed in range(100)} == {"degenerate"}
 
 
 def test_no_other_lens_fits_as_well_as_one_that_is_ok():

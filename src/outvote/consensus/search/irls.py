@@ -23,6 +23,8 @@ FLOAT32_FROM_PIVOT = 3e-4
 SHORTEST_STEP = 0.2
 # Reweighting overrates the curvature of a robust score, so a step may be up to this many times Gauss-Newton's.
 LONGEST_STEP = 2.5
+# Residuals are nearly linear over a step of this length, about in radians.
+SHORT_STEP = 0.01
 # Polishing begins with this length, since the scale of its loss is narrow.
 POLISH_STEP = 1.3
 
@@ -91,6 +93,15 @@ def apply_formula(points: PointSet, formula: int, vector: np.ndarray, result: np
     copy(result, scratch.solutions[:, 0], length)
 
 
+@subkernel
+def _is_short(points: PointSet) -> bool:
+    """Say that of the proposed step. Along a flat valley, one that promises nothing may be long and leave it."""
+    squares = 0.0
+    for delta in points.scratch.model_and_step[points.family.size :][: points.family.freedoms]:
+        squares += delta * delta
+    return squares < SHORT_STEP**2
+
+
 @stage
 def irls(points: PointSet, steps: int, tolerance: float, length: float) -> None:
     """Raise the model's score until a step gains less than `tolerance` bits. The first step has this `length`."""
@@ -106,7 +117,7 @@ def irls(points: PointSet, steps: int, tolerance: float, length: float) -> None:
                 break
             in_float32 = False
         promised = propose_step(points, length)
-        if 0 <= promised < tolerance and math.isfinite(trial[0]):  # too small a step to be worth checking
+        if 0 <= promised < tolerance and _is_short(points) and math.isfinite(trial[0]):  # not worth checking
             copy(points.model, trial, family.size)
             break
         gained = score(points, trial) - points.score
