@@ -1,7 +1,7 @@
 # Each target makes its own virtual environment, so Python and make are all that a machine needs.
 PYTHON ?= python3
 
-.PHONY: demo test wheel test-wheel lint docs benchmarks
+.PHONY: demo test wheel test-wheel lint docs benchmarks peers tables
 
 demo: .venv-demo/ready
 	.venv-demo/bin/outvote demo
@@ -29,22 +29,32 @@ lint: .venv/ready
 docs: .venv/ready
 	.venv/bin/mkdocs build --strict
 
+benchmarks: peers
+	$(MAKE) tables
+
 # One peer needs the larger build of OpenCV, which replaces the plain one. Some others lack a wheel for some Pythons.
-benchmarks: wheel
+peers: wheel
 	$(PYTHON) -m venv --clear .venv-benchmarks
 	.venv-benchmarks/bin/python -m pip install --quiet "$$(echo dist/*.whl)[peers]" pytest
 	.venv-benchmarks/bin/python -m pip uninstall --quiet --yes opencv-python-headless
 	.venv-benchmarks/bin/python -m pip install --quiet opencv-contrib-python-headless
 	for peer in cgal kiss-matcher pydegensac pysuperansac; do \
 		.venv-benchmarks/bin/python -m pip install --quiet --only-binary :all: $$peer || true; done
-ifdef DATA
-	.venv-benchmarks/bin/python benchmarks/accuracy.py "$(DATA)"
-	.venv-benchmarks/bin/python benchmarks/scenes.py "$(DATA)"
-endif
-	.venv-benchmarks/bin/python benchmarks/everyday.py
-	.venv-benchmarks/bin/python benchmarks/run.py $(if $(DATA),--data "$(DATA)")
-	.venv-benchmarks/bin/python benchmarks/startup.py
-	.venv-benchmarks/bin/python benchmarks/trust.py
+
+RESULTS = benchmark-results
+SCRIPTS = $(if $(DATA),accuracy) everyday trust startup surface tradeoff run $(if $(DATA),scenes)
+table-accuracy table-scenes: ARGUMENTS = "$(DATA)"
+table-tradeoff: ARGUMENTS = $(RESULTS)/tradeoff.png
+table-run: ARGUMENTS = $(SUITES) --keep $(RESULTS)/run.json $(if $(DATA),--data "$(DATA)")
+table-run: PART = $(if $(SUITES),-$(firstword $(SUITES)))
+
+# The scripts run one at a time, so that none disturbs another's times. One that fails does not stop the rest.
+tables:
+	$(MAKE) --jobs=1 --keep-going $(SCRIPTS:%=table-%)
+
+table-%:
+	mkdir -p $(RESULTS)
+	bash -o pipefail -c 'time .venv-benchmarks/bin/python -u benchmarks/$*.py $(ARGUMENTS) | tee $(RESULTS)/$*$(PART).md'
 
 .venv-demo/ready: pyproject.toml
 	$(PYTHON) -m venv .venv-demo

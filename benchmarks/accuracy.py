@@ -32,8 +32,8 @@ TABLES = {
         "Real data", [*matches.SINGLE_MODELS, scans.PLANE, matches.UNRELATED, *structures.TASKS, *images.TASKS]
     ),
     "wider": Table("Other scenes and matchers", list(matches.wider_tasks()), seeds=3, by_group=True),
-    "scans": Table("Scans", [scans.REGISTER, scans.RIGID, scans.PARTS], cases=60, by_group=True),
     "unranked": Table("Without match quality", [matches.without_quality(task) for task in matches.SINGLE_MODELS]),
+    "scans": Table("Scans", [scans.REGISTER, scans.RIGID, scans.PARTS], cases=60, by_group=True),
 }
 
 
@@ -72,7 +72,7 @@ def load(task, folder, most):
 
 
 def lines(table, folder, alone=False, sweep=False):
-    skipped, settings = [], []
+    skipped, groups, settings = [], [], []
     yield f"\n### {table.title}{f', mean of {table.seeds} seeds' if table.seeds > 1 else ''}\n"
     yield cells.header(COLUMNS)
     for task in table.tasks:
@@ -90,8 +90,10 @@ def lines(table, folder, alone=False, sweep=False):
         outcomes = measure(replace(task, peers=present), cases, table.seeds, sweep, FEWEST_CALLS)
         yield row(task.title, task.metric, outcomes)
         if table.by_group:
-            yield from group_rows(task, cases, outcomes)
+            groups += group_rows(task, cases, outcomes)
         settings += setting_rows(task, outcomes)
+    if groups:
+        yield from ["\nThe same by group:\n", cells.header(COLUMNS), *groups]
     if sweep:
         yield from ["", cells.header(["Task", "Entrant", "Setting", "Score and time"]), *settings]
     yield cells.skipped(skipped)

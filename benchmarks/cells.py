@@ -16,7 +16,7 @@ def percent(share):
 
 
 def duration(milliseconds):
-    return f"{milliseconds:,.0f} ms" if milliseconds >= 10 else f"{milliseconds:.2g} ms"
+    return f"{milliseconds:,.0f} ms" if milliseconds >= 10 else f"{milliseconds:#.2g} ms".replace(". ", " ")
 
 
 def score_and_time(outcome):

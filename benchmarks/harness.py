@@ -9,6 +9,7 @@ times ours. Where none does, the most accurate one stands in. A row falls short 
 speed, or if its mean error is over a quarter larger.
 """
 
+import sys
 import time
 import tracemalloc
 from collections import defaultdict
@@ -20,6 +21,7 @@ import numpy as np
 
 SECONDS_PER_CASE = 0.5
 MOST_REPEATS = 30
+LONG_CALL = 3  # seconds, beside which a warm-up gains nothing
 FEWEST_INPUTS, MOST_INPUTS = 3, 30
 
 TARGET_SPEED_UP = 2
@@ -94,13 +96,18 @@ def measure_input(case, results, repeats, clock, deadline=None):
     """Add one input to `results`. Entrants take turns, so they share the machine's noise."""
     entrants = {}
     for name, run in {"outvote": case.ours, **case.peers}.items():
+        modules, start = len(sys.modules), clock()
         try:
             answer = run()  # also compiles and imports
         except ImportError:
             if name == "outvote":
                 raise
             continue
-        entrants[name] = run
+        seconds = clock() - start
+        if name != "outvote" and seconds > LONG_CALL and len(sys.modules) == modules:
+            results[name].seconds.append(seconds)
+        else:
+            entrants[name] = run
         results[name].errors.append(np.nan if case.error is None else np.inf if answer is None else case.error(answer))
     times = defaultdict(list)
     deadline = deadline or time.perf_counter() + SECONDS_PER_CASE

@@ -4,6 +4,7 @@ Accuracy is the share of the mesh's area that is so near the true surface. Compl
 pixels, but for the sky, whose true point is so near the mesh.
 """
 
+import cells
 import numpy as np
 import open3d
 from scipy.spatial import KDTree
@@ -42,8 +43,9 @@ def main():
     scene = open3d.t.geometry.RaycastingScene()
     scene.add_triangles(np.float32(corners), np.arange(len(corners), dtype=np.uint32).reshape(-1, 3))
     gaps = scene.compute_distance(np.float32(seen)).numpy()
-    accuracy, completeness = np.mean(misses < tolerance), np.mean(gaps < tolerance)
-    print(f"At {tolerance:.3f} m: accuracy {accuracy:.3f}, completeness {completeness:.3f}")
+    shares = (cells.percent(np.mean(distances < tolerance)) for distances in (misses, gaps))
+    print("\n### The surface\n", cells.header(["Rendered photos", "Within", "Accuracy", "Completeness"]), sep="\n")
+    print(cells.line([len(views), f"{TOLERANCE:.1%} of the scene's diagonal", *shares]))
 
 
 if __name__ == "__main__":

@@ -2,10 +2,12 @@
 
 import sys
 import time
+from pathlib import Path
 
 import cv2
 import numpy as np
 import poselib
+from processes import keep_to_one_core
 from suites.models import distance
 
 import outvote as ov
@@ -38,6 +40,7 @@ def measure(run, threshold, scenes):
 
 
 def main():
+    keep_to_one_core()
     cv2.setNumThreads(1)
     noises, shares = (0.25, 0.5, 1.0), (0.2, 0.35, 0.5, 0.65)
     scenes = [ov.synthetic.fundamental(1000, outliers=shares[i % 4], noise=noises[i % 3], seed=i) for i in range(36)]
@@ -53,6 +56,7 @@ def main():
         axes.plot(*measure(outvote, None, scenes), "*", color="black", markersize=16, label="outvote, no threshold")
         axes.set(xscale="log", yscale="log", xlabel="milliseconds for 1,000 matches", ylabel="mean error, pixels")
         axes.legend()
+    print(f"\n### Error against time\n\n![The fundamental matrix of {len(scenes)} scenes]({Path(sys.argv[1]).name})")
 
 
 if __name__ == "__main__":

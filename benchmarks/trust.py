@@ -1,15 +1,18 @@
-"""Measure how often verdicts, noise estimates and covariances are right, and print a Markdown table."""
+"""Measure how often verdicts, noise estimates and covariances are right, and print Markdown tables."""
 
 import argparse
 import sys
 from pathlib import Path
 
+import cells
 import numpy as np
 
 import outvote as ov
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 import situations  # noqa: E402
+
+COUNTS = 30, 200, 2_000, 20_000
 
 
 def refuses(model, count, clustered, seed):
@@ -34,38 +37,41 @@ def knows_noise(make, seed):
     return abs(fit.sigma / noise - 1) <= 0.15 and fit.inliers[scene.inliers].mean() >= 0.95
 
 
-def checks():
+def finds(make, count, outliers, seed):
+    return situations.finds(make(count, outliers=outliers, seed=seed))
+
+
+def lines(trials):
+    def share(check, *given):
+        return cells.percent(np.mean([check(*given, seed) for seed in range(trials)]))
+
+    yield f"\n### Verdicts, as shares of {trials} trials\n"
+    yield cells.header(["Refused, among uniform / clustered random rows", *(f"{count:,} rows" for count in COUNTS)])
     for model in situations.FAMILIES:
-        for clustered in (False, True):
-            for count in (30, 200, 2_000, 20_000):
-                kind = "clustered" if clustered else "uniform"
-                yield f"{model.__name__}: refuses {count:,} {kind} random rows", refuses, (model, count, clustered)
-    for situation in situations.DEGENERATE:
-        yield f"Flags {situation.__name__.replace('_', ' ')} as degenerate", flags, (situation,)
+        pairs = ([share(refuses, model, count, clustered) for clustered in (False, True)] for count in COUNTS)
+        yield cells.line([model.__name__, *map(" / ".join, pairs)])
+
+    yield "\n" + cells.header(
+        ["Sound scenes", "Accepted", "Sigma within 15%, and 95% of inliers kept", "In the 95% region"]
+    )
     for make in situations.GENERATORS:
-        name = make.__name__.capitalize()
-        yield f"{name}: accepts a sound scene", accepts, (make,)
-        yield f"{name}: sigma within 15%, and 95% of inliers kept", knows_noise, (make,)
-        yield f"{name}: the 95% region covers the truth", situations.covers, (make,)
-    yield "Fundamental: right with 95% of inliers on a plane", situations.finds_dominated_geometry, ()
-    for make, count, outliers in [("homography", 30, 0.6), ("homography", 500, 0.9), ("line", 2000, 0.98)]:
+        shares = (share(check, make) for check in (accepts, knows_noise, situations.covers))
+        yield cells.line([make.__name__.capitalize(), *shares])
 
-        def finds(seed, make=make, count=count, outliers=outliers):
-            return situations.finds(getattr(ov.synthetic, make)(count, outliers=outliers, seed=seed))
-
-        yield f"{make.capitalize()}: found among {count:,} rows with {outliers:.0%} outliers", finds, ()
+    yield "\n" + cells.header(["Hard scenes", "Share"])
+    for situation in situations.DEGENERATE:
+        yield cells.line([f"Flags {situation.__name__.replace('_', ' ')} as degenerate", share(flags, situation)])
+    yield cells.line(["Fundamental: right with 95% of inliers on a plane", share(situations.finds_dominated_geometry)])
+    for name, count, outliers in ("homography", 30, 0.6), ("homography", 500, 0.9), ("line", 2000, 0.98):
+        title = f"{name.capitalize()}: found among {count:,} rows with {outliers:.0%} outliers"
+        yield cells.line([title, share(finds, getattr(ov.synthetic, name), count, outliers)])
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=300)
-    parser.add_argument("--only", default="", help="run only the checks whose name contains this")
-    arguments = parser.parse_args()
-    print("| Check | Share of trials |\n|---|---|")
-    for name, check, given in checks():
-        if arguments.only in name:
-            share = np.mean([check(*given, seed) for seed in range(arguments.trials)])
-            print(f"| {name} | {share:.1%} |", flush=True)
+    parser.add_argument("--trials", type=int, default=400)
+    for text in lines(parser.parse_args().trials):
+        print(text, flush=True)
 
 
 if __name__ == "__main__":

@@ -58,6 +58,7 @@ def our_faces(case, seed):
 
 
 PLANE_GRID = list(product((0.003, 0.005, 0.01), (100, 1_000)))
+PAIR_GRID = list(product((0.075, 0.1), (100_000, 1_000_000)))
 PART_GRID = list(product((0.0015, 0.002, 0.003, 0.005), (0.6, 0.8, 0.9)))
 PLANE = Task(
     "Plane in a scan",
@@ -77,7 +78,7 @@ REGISTER = Task(
     lambda case, seed: verdict(ov.register(case.source, case.target, seed=seed), pose_of),
     [
         Peer("KISS-Matcher", "kiss_matcher", scan_peers.kiss_from_clouds, [(0.05,), (0.07,)]),
-        Peer("Open3D", "open3d", scan_peers.open3d_from_clouds, [(0.1, 1_000_000), (0.1, 100_000)]),
+        Peer("Open3D", "open3d", scan_peers.open3d_from_clouds, [(0.1, 100_000)], PAIR_GRID),
     ],
     with_clouds,
     is_wrong=is_misplaced,
@@ -90,7 +91,7 @@ RIGID = Task(
     lambda case, seed: verdict(ov.fit(ov.Rigid, *case.matches, seed=seed), pose_of),
     [
         Peer("KISS-Matcher", "kiss_matcher", scan_peers.kiss_from_matches, [(0.05,)]),
-        Peer("Open3D", "open3d", scan_peers.open3d_from_matches, [(0.1, 1_000_000), (0.075, 100_000)]),
+        Peer("Open3D", "open3d", scan_peers.open3d_from_matches, [(0.075, 100_000)], PAIR_GRID),
     ],
     with_matches,
     needs=["open3d"],

@@ -27,7 +27,10 @@ def pose_of(model):
 
 @dataclass(frozen=True)
 class Peer:
-    """It is called as `run(case, seed, *setting)`. `settings` are the best, and a quick one, of those in `grid`."""
+    """It is called as `run(case, seed, *setting)`. `settings` are the best, and a quick one, of those in `grid`.
+
+    A slow peer that is neither the best nor the fastest good one has none, and so runs only in a sweep.
+    """
 
     name: str
     module: str

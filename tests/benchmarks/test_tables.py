@@ -91,7 +91,7 @@ def test_a_row_names_the_best_peer_and_the_fastest_good_one(load):
     peers = [module.Peer(name, "math", run, settings[name]) for name in settings]
     task = module.Task("", "", "", lambda case, it: it, lambda case, seed: run(case, seed, 0.6 + seed / 10, 2), peers)
     row = load("accuracy").row("Job", "share", module.measure(task, [None], seeds=3, clock=lambda: clock.now))
-    assert row == "| Job | 1 | share | 0.700 ± 0.100, 2 ms |  |  | careful: 0.900, 40 ms |  | quick: 0.800, 3 ms |"
+    assert row == "| Job | 1 | share | 0.700 ± 0.100, 2.0 ms |  |  | careful: 0.900, 40 ms |  | quick: 0.800, 3.0 ms |"
 
 
 def test_a_peer_that_is_not_installed_is_named(load, tmp_path):
