@@ -20,11 +20,13 @@ def test_matrix_inverse_and_residuals(make, dimension):
 
 @pytest.mark.parametrize("dimension", [2, 3])
 def test_only_an_affine_map_mirrors(dimension):
-    x1 = np.random.default_rng(0).uniform(0, 100, (100, dimension))
-    x2 = x1[:, ::-1]
-    assert ov.fit(ov.Affine, x1, x2).inliers.all()
+    clouds = np.random.default_rng(0).uniform(0, 100, (20, 100, dimension))
+    assert all(ov.fit(ov.Affine, x1, x1[:, ::-1]).inliers.all() for x1 in clouds)
     for kind in ov.Rigid, ov.Similarity:
-        assert ov.fit(kind, x1, x2).inliers.mean() < 0.5
+        # A half turn fits the points near one plane, and how thick a slab counts varies from cloud to cloud.
+        fits = [ov.fit(kind, x1, x1[:, ::-1]) for x1 in clouds]
+        assert np.mean([fit.inliers.mean() for fit in fits]) < 0.35
+        assert all(np.linalg.det(fit.model.rotation) > 0 for fit in fits if fit.model)
 
 
 def test_a_rigid_motion_of_flat_points_is_a_proper_rotation():
