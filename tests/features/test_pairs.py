@@ -4,6 +4,15 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 import outvote as ov
+from outvote._jit import kernel
+from outvote._jit.signatures import F32_1D, F32_2D
+from outvote.features.patches import PatchSampler, warps_at
+from outvote.features.upright import INSIDE, PADDED, U, V, sample_upright
+
+
+@kernel
+def _sample_upright(sampler: PatchSampler, warp: F32_2D, patch: F32_1D) -> None:
+    sample_upright(sampler, warp, patch)
 
 
 def errors(views, matches):
@@ -54,6 +63,17 @@ def test_align_finds_a_known_warp_and_drops_other_patches():
     aligned = ov.features.align(first, second, ov.features.Matches(rows, x2 @ linear.T + shift, start, np.ones(100)))
     assert np.sum(aligned.pairs[:, 0] < 80) >= 78 and np.sum(aligned.pairs[:, 0] >= 80) <= 2
     assert np.median(np.linalg.norm(aligned.x2 - x2[aligned.pairs[:, 0]], axis=1)) < 0.05
+
+
+@pytest.mark.parametrize("shape", [(40, 50), (14, 12), (3, 2)])
+def test_upright_patches_agree_with_scipy_for_any_warp(shape):
+    generator = np.random.default_rng(0)
+    image, patch = generator.random(shape, np.float32), np.zeros(PADDED, np.float32)
+    shapes = np.eye(2) + generator.normal(size=(300, 2, 2)) * generator.choice([0, 0.02, 0.1, 0.5], (300, 1, 1))
+    for warp in warps_at(generator.integers(-4, 4 * np.array(shape[::-1]), (300, 2)) / 4, shapes):
+        _sample_upright(PatchSampler.of(image), warp, patch)
+        truth = ndimage.map_coordinates(image, (warp @ [U, V, INSIDE])[::-1, :121], order=1, mode="nearest")
+        assert not patch[121:].any() and (truth.std() < 1e-3 or np.corrcoef(truth, patch[:121])[0, 1] > 1 - 1e-6)
 
 
 def test_grainy_frames_lose_no_inliers():

@@ -1,21 +1,24 @@
 """Aligning the patches of matches, by normalized cross-correlation."""
 
-from dataclasses import replace
+import math
 from typing import Any
 
 import numpy as np
 
 from outvote._jit import kernel, subkernel
-from outvote._jit.signatures import F32_2D, F32_3D, F64_2D
-from outvote.features.patches import SIDE, PatchSampler, center, dot, sample_patch, smoothed, warps_at
+from outvote._jit.registers import LANES, load, store
+from outvote._jit.signatures import F32_2D, F32_3D, F64_2D, F64_3D, I64_1D
+from outvote.features.patches import SIDE, PatchSampler, smoothed, warps_at
 from outvote.features.records import Matches, check_points
+from outvote.features.upright import INSIDE, PADDED, U, V, sample_upright
+from outvote.imaging.memory import aligned
 from outvote.numerics.cholesky import UNBOUNDED, factorize, substitute
 
 FREEDOMS = 6  # of a warp, in the order of its entries
 # Gauss-Newton steps. A patch that starts within a pixel needs two or three.
 MOST_STEPS = 6
-# Pixels. A step that moves no entry of the patch this far is the last.
-CONVERGED = 0.02
+# Pixels. A step that moves the middle of the patch less is the last, and leaves a fraction of that.
+CONVERGED = 0.03
 # Added to the normal matrix for the change of shape, which a patch's texture often leaves open.
 SHAPE_DAMPING = 0.05
 # Below this, an aligned patch spans an occlusion or shows something else.
@@ -25,96 +28,149 @@ BLANK = 0.01 / SIDE**2
 # Pixels. A patch that slides farther has left its feature.
 LONGEST_SHIFT = 2.5
 
+HALVES = np.array([U < 0, U > 0, V < 0, V > 0], np.float32) / (SIDE * (SIDE // 2))
+# The weights in an entry's gradient of the steps to its four neighbours. On the rim, gradients are one-sided.
+RIGHT, LEFT, DOWN, UP = (INSIDE * (1 - np.fix(each / (SIDE // 2))) / 2 for each in (U, -U, V, -V))
+# A basis is a flat array of patches: the rows of the Jacobian, then the wanted patch, and the one that a warp shows.
+WANTED, SEEN = FREEDOMS * PADDED, (FREEDOMS + 1) * PADDED
+# Rows below the normal matrix: the step, and how much each freedom changes the brightness and the contrast.
+STEP, BRIGHTNESS, CONTRAST, ROWS = range(FREEDOMS, FREEDOMS + 4)
+# Patches that go through each stage together, so that the processor works on one while another waits for a result.
+BATCH = 8
+
 
 def align(image1: Any, image2: Any, matches: Matches) -> Matches:
     """Move each `x2` to where the patch at `x1` correlates best, and drop the matches that do not hold up.
 
     The patch may stretch and shear (Gruen 1985), starting from no change, so this suits frames of a video.
     """
-    check_points(np.hstack(matches.points), "x1 and x2")
+    check_points(np.concatenate(matches.points), "x1 and x2")
     found = find_patches(smoothed(image1), smoothed(image2), matches.x1, matches.x2)
-    return replace(matches, x2=found)[np.isfinite(found[:, 0])]
+    kept = np.flatnonzero(np.isfinite(found[:, 0]))
+    return Matches(*(column.take(kept, axis=0) for column in (matches.pairs, matches.x1, found, matches.quality)))
 
 
 def find_patches(first: np.ndarray, second: np.ndarray, points: np.ndarray, guesses: np.ndarray) -> np.ndarray:
     """Where the second smoothed image shows the patches at `points` of the first; NaN unless near the `guesses`."""
-    wanted, warps = PatchSampler.of(first).sample(warps_at(points)), warps_at(guesses)
-    patches, jacobian = np.empty_like(wanted), np.empty((FREEDOMS, SIDE**2), np.float32)
-    _align_all(PatchSampler.of(second), wanted, warps, patches, jacobian, np.empty((FREEDOMS + 1, FREEDOMS)))
-    found = warps[:, :, 2].astype(float)
-    stayed = np.linalg.norm(found - guesses, axis=1) <= LONGEST_SHIFT
-    return np.where((stayed & (_weakest_half(patches, wanted) >= LEAST_CORRELATION))[:, None], found, np.nan)
-
-
-def _weakest_half(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The lowest correlation in the left, right, upper or lower half of two patches.
-
-    A silhouette correlates well as a whole, but the background beside it has moved.
-    """
-    y, x = np.indices((SIDE, SIDE)).reshape(2, -1) - SIDE // 2
-    halves = np.array([x < 0, x > 0, y < 0, y > 0], np.float32) / (SIDE * (SIDE // 2))
-    mean1, mean2 = halves @ first.T, halves @ second.T
-    variance1, variance2 = (
-        halves @ (first * first).T - mean1**2 + BLANK,
-        halves @ (second * second).T - mean2**2 + BLANK,
-    )
-    return np.min((halves @ (first * second).T - mean1 * mean2 + BLANK) / np.sqrt(variance1 * variance2), axis=0)
+    found, order = np.array(guesses, float, order="C"), np.argsort(points[:, 1])  # neighbours share cache lines
+    (bases,) = aligned(((BATCH, SEEN + PADDED + LANES), np.float32))  # gradients reach past the last patch
+    room = bases, np.zeros((BATCH, ROWS, FREEDOMS)), np.empty(BATCH, np.int64)
+    _align_all(PatchSampler.of(first), PatchSampler.of(second), warps_at(points), order, found, *room)
+    return found
 
 
 @kernel
 def _align_all(
-    image: PatchSampler, wanted: F32_2D, warps: F32_3D, patches: F32_2D, jacobian: F32_2D, work: F64_2D
+    first: PatchSampler,
+    second: PatchSampler,
+    warps: F32_3D,
+    order: I64_1D,
+    found: F64_2D,
+    bases: F32_2D,
+    works: F64_3D,
+    moving: I64_1D,
 ) -> None:
-    """Inverse compositional steps (Baker and Matthews 2004), to first order. `patches` gets what each warp shows."""
-    factor, step = work[:FREEDOMS], work[FREEDOMS]
-    for index in range(len(warps)):
-        warp, patch = warps[index], patches[index]
-        _differentiate(wanted[index], image.offsets, jacobian)
-        _factor_normal_matrix(jacobian, factor)
+    """Move each guess in `found` to its patch. The `warps` begin as those into the first image."""
+    for start in range(0, len(order), BATCH):
+        batch = order[start : start + BATCH]
+        for k, index in enumerate(batch):
+            sample_upright(first, warps[index], bases[k, SEEN:])
+            warps[index, 0, 2], warps[index, 1, 2], moving[k] = found[index, 0], found[index, 1], k
+        for k in range(len(batch)):
+            _differentiate(bases[k])
+        for k in range(len(batch)):
+            _form_normal_matrix(bases[k], works[k])
+        for k in range(len(batch)):
+            factorize(works[k], FREEDOMS, 0.0, 0.0, UNBOUNDED)
+        count = len(batch)
         for _ in range(MOST_STEPS):
-            sample_patch(image, warp, patch)
-            for k in range(FREEDOMS):
-                step[k] = dot(jacobian[k], patch)  # the wanted patch itself is normal to the Jacobian
-            substitute(factor, FREEDOMS, step)
-            for axis in range(2):
-                along_x, along_y = warp[axis, 0], warp[axis, 1]
-                for k in range(3):
-                    warp[axis, k] -= along_x * step[k] + along_y * step[3 + k]
-            stretch = max(abs(step[0]), abs(step[1]), abs(step[3]), abs(step[4]))
-            if max(abs(step[2]), abs(step[5]), stretch * (SIDE // 2)) < CONVERGED:
-                break
+            for k in moving[:count]:
+                sample_upright(second, warps[batch[k]], bases[k, SEEN:])
+            unsettled, count = moving[:count], 0
+            for k in unsettled:
+                warp, moving[count] = warps[batch[k]], k
+                count += (_step(bases[k], works[k], warp) >= CONVERGED) & _has_stayed(warp, found[batch[k]])
+        for k, index in enumerate(batch):
+            holds = _has_stayed(warps[index], found[index]) & _halves_agree(bases[k])
+            found[index, 0], found[index, 1] = (warps[index, 0, 2], warps[index, 1, 2]) if holds else (np.nan, np.nan)
 
 
 @subkernel
-def _differentiate(patch: np.ndarray, offsets: np.ndarray, jacobian: np.ndarray) -> None:
-    """How the patch changes with each entry of its warp. On its rim, gradients are one-sided."""
-    across, down, half, last = jacobian[2], jacobian[5], np.float32(0.5), SIDE * (SIDE - 1)
-    for entry in range(SIDE * SIDE - 2):
-        across[entry + 1] = half * (patch[entry + 2] - patch[entry])
-    for entry in range(last - SIDE):
-        down[entry + SIDE] = half * (patch[entry + 2 * SIDE] - patch[entry])
-    for k in range(SIDE):
-        left, right = k * SIDE, k * SIDE + SIDE - 1
-        across[left], across[right] = patch[left + 1] - patch[left], patch[right] - patch[right - 1]
-        down[k], down[last + k] = patch[SIDE + k] - patch[k], patch[last + k] - patch[last - SIDE + k]
-    for shift in (2, 5):
-        for axis in range(2):
-            row, gradients = jacobian[shift - 2 + axis], jacobian[shift]
-            for entry in range(len(patch)):
-                row[entry] = gradients[entry] * offsets[axis, entry]
-    # Normalizing a patch undoes any change of its brightness or contrast.
-    for row in jacobian:
-        center(row)
-        contrast = dot(row, patch)
-        for entry in range(len(patch)):
-            row[entry] -= contrast * patch[entry]
+def _has_stayed(warp: np.ndarray, guess: np.ndarray) -> bool:
+    return (warp[0, 2] - guess[0]) ** 2 + (warp[1, 2] - guess[1]) ** 2 <= LONGEST_SHIFT**2
 
 
 @subkernel
-def _factor_normal_matrix(jacobian: np.ndarray, factor: np.ndarray) -> None:
-    """Form the damped normal matrix, and factorize it."""
+def _products(basis: np.ndarray, start: int) -> tuple[Any, Any, Any, Any]:
+    """For one patch of the basis: its products with the Jacobian, the wanted patch and an even one of unit length.
+
+    Last comes the factor that gives it unit length, once it has no mean.
+    """
+    a = b = c = d = e = f = wanted = total = square = np.float32(0)
+    for entry in range(PADDED):
+        value = basis[np.uint64(start + entry)]
+        a, b, c = a + value * basis[entry], b + value * basis[PADDED + entry], c + value * basis[2 * PADDED + entry]
+        d, e = d + value * basis[3 * PADDED + entry], e + value * basis[4 * PADDED + entry]
+        f, wanted = f + value * basis[5 * PADDED + entry], wanted + value * basis[WANTED + entry]
+        total, square = total + value, square + value * value
+    even = total * np.float32(1 / SIDE)
+    return (a, b, c, d, e, f), wanted, even, np.float32(1) / math.sqrt(square - even * even + np.float32(1e-6))
+
+
+@subkernel
+def _differentiate(basis: np.ndarray) -> None:
+    """Normalize the patch that is seen into the wanted one, and find how that changes with each entry of its warp."""
+    _, _, brightness, scale = _products(basis, SEEN)
+    for start in range(0, PADDED, LANES):
+        at = SEEN + start
+        here = load(basis, at)
+        across = load(RIGHT, start) * (load(basis, at + 1) - here) + load(LEFT, start) * (here - load(basis, at - 1))
+        down = load(DOWN, start) * (load(basis, at + SIDE) - here) + load(UP, start) * (here - load(basis, at - SIDE))
+        store(basis, WANTED + start, (here - brightness / SIDE) * load(INSIDE, start) * scale)
+        for first, slopes in (start, across * scale), (start + 3 * PADDED, down * scale):
+            store(basis, first, slopes * load(U, start))
+            store(basis, first + PADDED, slopes * load(V, start))
+            store(basis, first + 2 * PADDED, slopes)
+
+
+@subkernel
+def _form_normal_matrix(basis: np.ndarray, work: np.ndarray) -> None:
+    """Normalizing a patch undoes any change of its brightness or contrast, so those parts of the Jacobian go."""
     for i in range(FREEDOMS):
-        for j in range(i + 1):
-            factor[i, j] = dot(jacobian[i], jacobian[j])
-        factor[i, i] += 1e-6 if i % 3 == 2 else SHAPE_DAMPING
-    factorize(factor, FREEDOMS, 0.0, 0.0, UNBOUNDED)
+        products, contrast, brightness, _ = _products(basis, i * PADDED)
+        work[BRIGHTNESS, i], work[CONTRAST, i] = brightness, contrast
+        for j in range(FREEDOMS):
+            work[i, j] = products[j] - brightness * work[BRIGHTNESS, j] - contrast * work[CONTRAST, j]
+        work[i, i] += 1e-6 if i % 3 == 2 else SHAPE_DAMPING
+
+
+@subkernel
+def _step(basis: np.ndarray, work: np.ndarray, warp: np.ndarray) -> float:
+    """An inverse compositional step (Baker and Matthews 2004), to first order. Returns how far it moves."""
+    (products, contrast, brightness, scale), step = _products(basis, SEEN), work[STEP]
+    for k in range(FREEDOMS):
+        step[k] = products[k] - brightness * work[BRIGHTNESS, k] - contrast * work[CONTRAST, k]
+    substitute(work, FREEDOMS, step)
+    for axis in range(2):
+        along_x, along_y = scale * warp[axis, 0], scale * warp[axis, 1]
+        for k in range(3):
+            warp[axis, k] -= along_x * step[k] + along_y * step[3 + k]
+    return scale * max(abs(step[2]), abs(step[5]))
+
+
+@subkernel
+def _halves_agree(basis: np.ndarray) -> bool:
+    """Whether the left, right, upper and lower halves of the two patches correlate.
+
+    A silhouette correlates well as a whole, but the background beside it has moved.
+    """
+    agree, scale = True, _products(basis, SEEN)[3]
+    for half in range(len(HALVES)):
+        mean1 = mean2 = square1 = square2 = product = np.float32(0)
+        for entry in range(PADDED):
+            weight, one, other = HALVES[half, entry], basis[WANTED + entry], basis[SEEN + entry] * scale
+            mean1, mean2, product = mean1 + weight * one, mean2 + weight * other, product + weight * one * other
+            square1, square2 = square1 + weight * one * one, square2 + weight * other * other
+        variances = (square1 - mean1 * mean1 + BLANK) * (square2 - mean2 * mean2 + BLANK)
+        agree &= product - mean1 * mean2 + BLANK >= LEAST_CORRELATION * math.sqrt(variances)
+    return agree

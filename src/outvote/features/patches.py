@@ -72,25 +72,12 @@ def sample_patch(sampler: PatchSampler, warp: np.ndarray, patch: np.ndarray) -> 
         places[entry], shares[0, entry], shares[1, entry] = locate(x, y, width, height)
     for entry in range(len(patch)):
         patch[entry] = bilinear(corners_at(pixels, places[entry], width, height), shares[0, entry], shares[1, entry])
-    center(patch)
-    scale = np.float32(1) / np.sqrt(dot(patch, patch) + np.float32(1e-6))
+    total = square = np.float32(0)
+    for entry in range(len(patch)):
+        total += patch[entry]
+    for entry in range(len(patch)):
+        patch[entry] -= total / np.float32(len(patch))
+        square += patch[entry] * patch[entry]
+    scale = np.float32(1) / np.sqrt(square + np.float32(1e-6))
     for entry in range(len(patch)):
         patch[entry] *= scale
-
-
-@subkernel
-def center(values: np.ndarray) -> None:
-    """Subtract the mean."""
-    total = np.float32(0)
-    for entry in range(len(values)):
-        total += values[entry]
-    for entry in range(len(values)):
-        values[entry] -= total / np.float32(len(values))
-
-
-@subkernel
-def dot(first: np.ndarray, second: np.ndarray) -> np.float32:
-    total = np.float32(0)
-    for entry in range(len(first)):
-        total += first[entry] * second[entry]
-    return total

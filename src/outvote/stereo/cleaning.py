@@ -5,9 +5,9 @@ import numpy as np
 from outvote._jit import count_bits, kernel, subkernel
 from outvote._jit.registers import LANES, as_bits, convert, load, store, where
 from outvote._jit.signatures import F32_1D, F32_2D, I32_1D, I64_2D, U8_2D
+from outvote.imaging.memory import whole_registers
 from outvote.spatial.components import flatten, unite
 from outvote.stereo.cost import RADIUS, difference
-from outvote.stereo.layout import whole_registers
 
 # Pixels: a few times the area that one matching cost sees, over which chance is coherent.
 SPECKLE_SIZE = 100

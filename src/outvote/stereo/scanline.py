@@ -9,9 +9,10 @@ import numpy as np
 from outvote._jit import kernel, subkernel
 from outvote._jit.registers import LANES, Register, convert, load, store, where
 from outvote._jit.signatures import F32_2D, I64_1D, U8_2D, U8_3D, U16_2D, U16_3D
+from outvote.imaging.memory import aligned, whole_registers
 from outvote.stereo.cost import BLANK, CONTRAST, RADIUS, UNSEEN_COST, describe, description, difference, mismatch
 from outvote.stereo.edge_matching import matched_edges
-from outvote.stereo.layout import aligned, pad, transpose, whole_registers
+from outvote.stereo.layout import pad, transpose
 
 # A path's state at a left pixel and a disparity. Skipping left pixels raises the disparity, and right ones lower it.
 MATCHED, SKIPPING_LEFT, SKIPPING_RIGHT = range(3)

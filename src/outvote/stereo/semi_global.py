@@ -13,6 +13,7 @@ import numpy as np
 from outvote._jit import kernel, subkernel
 from outvote._jit.registers import LANES, Register, convert, load, store, where
 from outvote._jit.signatures import F32_2D, U8_1D, U8_2D, U8_3D, U16_2D, Array
+from outvote.imaging.memory import aligned, whole_registers
 from outvote.stereo.cost import (
     BLANK,
     CONTRAST,
@@ -25,7 +26,7 @@ from outvote.stereo.cost import (
     may_match,
     mismatch,
 )
-from outvote.stereo.layout import aligned, pad, transpose, whole_registers
+from outvote.stereo.layout import pad, transpose
 
 U8_4D = Annotated[np.ndarray, Array(np.uint8, 4)]
 
