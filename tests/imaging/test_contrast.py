@@ -57,6 +57,21 @@ def test_eight_bits_keep_a_third_of_the_range_at_least(form):
     assert len(np.unique(as_gray(FORMS[form](ramp)))) > 85
 
 
+@pytest.mark.parametrize(("gamma", "white", "lamp"), [(1, 4095, 65535), (2.2, 4095, 65535), (2.2, 1.0, 3000.0)])
+def test_a_lamp_does_not_hide_a_dark_scene(gamma, white, lamp, photo):
+    night = ((photo / 255) ** gamma * white).astype(np.uint16 if white > 1 else np.float32)
+    night[:30, :30] = lamp * np.random.default_rng(0).uniform(0.7, 1, (30, 30))
+    for find in ov.features.sift, ov.features.corners, ov.hough.segments, lambda image: ov.features.track([image] * 3):
+        assert len(find(night)) > 0.6 * len(find(photo))
+    assert np.mean(abs(ov.stereo.disparity(night, np.roll(night, -7, axis=1), max_disparity=16) - 7) < 1) > 0.7
+
+
+def test_noise_on_a_dark_ground_is_not_brightened_into_features():
+    image = ov.synthetic.drawing([ov.Circle((100.3, 80.6), 12)], (200, 160), noise=0) * 200.0
+    image = np.uint16(image + np.random.default_rng(0).normal(0, 30, image.shape))
+    assert np.linalg.norm(ov.features.sift(image).points - (100.3, 80.6), axis=1).max() < 25
+
+
 def test_a_few_bright_discs_are_not_clipped():
     image = ov.synthetic.drawing([ov.Circle((300.3, 200.6), 8)], noise=0) * 40.0
     (found,) = ov.hough.circles(image + np.random.default_rng(0).normal(0, 5, image.shape))

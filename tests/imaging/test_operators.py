@@ -8,11 +8,12 @@ from outvote.imaging.smoothing import blur
 
 
 @pytest.mark.parametrize("shape", [(30, 41), (2, 3), (1, 1)])
-@pytest.mark.parametrize(("sigma", "radius"), [(0.5, 4), (2.0, 6), (5.0, 16)])
+@pytest.mark.parametrize(("sigma", "radius"), [(0.8, 2), (1.2, 4), (2.0, 6), (5.0, 16)])
 def test_blur_agrees_with_scipy(shape, sigma, radius):
     image = np.random.default_rng(0).random(shape, np.float32)
     expected = ndimage.gaussian_filter(image, sigma, mode="nearest", radius=radius)
     assert blur(image, sigma) == pytest.approx(expected, abs=1e-5)
+    assert blur(np.uint8(255 * image), sigma) == pytest.approx(255 * expected - 0.5, abs=0.5)
 
 
 @pytest.mark.parametrize("shape", [(30, 41), (1, 5), (4, 1), (1, 1)])

@@ -45,7 +45,7 @@ def align(image1: Any, image2: Any, matches: Matches) -> Matches:
     The patch may stretch and shear (Gruen 1985), starting from no change, so this suits frames of a video.
     """
     check_points(np.concatenate(matches.points), "x1 and x2")
-    found = find_patches(smoothed(image1), smoothed(image2), matches.x1, matches.x2)
+    found = find_patches(smoothed(image1, "image1"), smoothed(image2, "image2"), matches.x1, matches.x2)
     kept = np.flatnonzero(np.isfinite(found[:, 0]))
     return Matches(*(column.take(kept, axis=0) for column in (matches.pairs, matches.x1, found, matches.quality)))
 
@@ -172,5 +172,5 @@ def _halves_agree(basis: np.ndarray) -> bool:
             mean1, mean2, product = mean1 + weight * one, mean2 + weight * other, product + weight * one * other
             square1, square2 = square1 + weight * one * one, square2 + weight * other * other
         variances = (square1 - mean1 * mean1 + BLANK) * (square2 - mean2 * mean2 + BLANK)
-        agree &= product - mean1 * mean2 + BLANK >= LEAST_CORRELATION * math.sqrt(variances)
+        agree &= bool(product - mean1 * mean2 + BLANK >= LEAST_CORRELATION * math.sqrt(variances))
     return agree

@@ -110,7 +110,7 @@ def match_images(
     model = RELATIONS if model is None else model
     pair = verify_matches((first, second), putative, model, seed=seed)
     found = int(pair.fit.inliers.sum()) if pair else 0
-    if found < FEW_FOR_STARS and (stars := match_stars(*grays, seed)) and len(stars[1]) > found:
+    if found < FEW_FOR_STARS and (stars := match_stars(image1, image2, seed)) and len(stars[1]) > found:
         return verify_matches(*stars, model, seed=seed)
     if not (pair and guided):
         return pair

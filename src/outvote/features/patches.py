@@ -17,9 +17,9 @@ SIDE = 11
 IMAGE_BLUR = 0.8
 
 
-def smoothed(image: Any) -> np.ndarray:
+def smoothed(image: Any, name: str = "image") -> np.ndarray:
     """The float32 brightness that such patches are sampled from."""
-    return blur(as_brightness(image), IMAGE_BLUR)
+    return blur(as_brightness(image, name), IMAGE_BLUR)
 
 
 class PatchSampler(NamedTuple):

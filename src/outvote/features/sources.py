@@ -7,12 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from outvote.features.exposure import exposed
-from outvote.imaging.gray import as_bytes, as_channels
+from outvote.imaging.contrast import SAMPLE_SIZE
+from outvote.imaging.gray import as_bytes, without_opacity
 from outvote.io import image_paths, read_frames, read_image
 from outvote.io.files import PathLike
 from outvote.io.images import ENDINGS, is_sequence
 from outvote.io.images.levels import shown
+
+# The bulk of an image is this share of its pixels. The rest may be lamps and highlights.
+BULK = 0.95
+# A bulk below this level would get too few of the 256, as in linear data of a night scene.
+DARK = 32
 
 
 class Shot(NamedTuple):
@@ -53,17 +58,22 @@ class Source:
 
 
 def _at_depth(pixels: np.ndarray, full_depth: bool) -> np.ndarray:
-    return pixels if full_depth else exposed(pixels, lambda deep: shown(deep, gray=False, full_depth=False))
+    return pixels if full_depth else _unless_dark(shown(pixels, gray=False, full_depth=False), pixels)
+
+
+def _unless_dark(reduced: np.ndarray, image: np.ndarray) -> np.ndarray:
+    """Keep the exposure of an image's eight bits, which textures show, unless too little is left for features."""
+    if image.dtype == np.uint8 or np.quantile(reduced.flat[:: reduced.size // SAMPLE_SIZE | 1], BULK) >= DARK:
+        return reduced
+    return as_bytes(image, brighten=True)
 
 
 def _shots_of(number: int, item: Any, full_depth: bool) -> list[Shot]:
     if not _is_path(item):
-        channels = as_channels(item, name := f"images[{number}]")
-        if full_depth and channels.dtype == np.uint16:
-            return [
-                Shot(number, channels[..., 0] if channels.shape[2] < 3 else np.ascontiguousarray(channels[..., :3]))
-            ]
-        return [Shot(number, exposed(channels, lambda deep: as_bytes(deep, name)))]
+        colours = without_opacity(item, name := f"images[{number}]")
+        if full_depth and colours.dtype == np.uint16:
+            return [Shot(number, colours[..., 0] if colours.shape[2] == 1 else np.ascontiguousarray(colours))]
+        return [Shot(number, _unless_dark(as_bytes(colours, name), colours))]
     if not os.path.exists(item):  # a misspelt name is a mistake, unlike a damaged file
         raise FileNotFoundError(f"Cannot read {item}: there is no such file or folder.")
     if not (paths := image_paths(item) if os.path.isdir(item) else [item]):

@@ -1,8 +1,11 @@
 """Stars all look alike, so those of two images are paired by the patterns that they form."""
 
+from typing import Any
+
 import numpy as np
 
 from outvote.features.records import Features, Matches
+from outvote.imaging.gray import as_unit_gray
 from outvote.imaging.smoothing import blur
 from outvote.models.transforms.similarity import Similarity
 from outvote.numerics.probability import gaussian_quantile
@@ -24,9 +27,9 @@ MOST_STARS = 300
 NOISE_STRIDE = 3
 
 
-def match_stars(gray1: np.ndarray, gray2: np.ndarray, seed: int) -> tuple[tuple[Features, Features], Matches] | None:
+def match_stars(image1: Any, image2: Any, seed: int) -> tuple[tuple[Features, Features], Matches] | None:
     """Return the stars of two images and their pairs, or None unless both show the same stars."""
-    first, second = find_stars(gray1), find_stars(gray2)
+    first, second = find_stars(as_unit_gray(image1)), find_stars(as_unit_gray(image2))
     if not (found := register(first, second, Similarity, seed=seed)):
         return None
     one, other = (

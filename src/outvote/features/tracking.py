@@ -10,7 +10,6 @@ from outvote.features.harris import MARGIN, find_corners
 from outvote.features.matching import match
 from outvote.features.patches import smoothed
 from outvote.features.records import Matches, check_count
-from outvote.imaging.gray import as_brightness
 from outvote.spatial.sweep import nearest_points
 
 # The share of the image's longer side that a corner moves in one frame, as in a quick pan.
@@ -38,7 +37,7 @@ def track(frames: Iterable[Any], max_features: int = 1000) -> np.ndarray:
     history: list[tuple[np.ndarray, np.ndarray]] = []
     numbers, points, velocities, total, before = np.empty(0, int), np.empty((0, 2)), np.empty((0, 2)), 0, None
     for frame in frames:
-        image = smoothed(as_brightness(frame, f"frame {len(history) + 1}"))
+        image = smoothed(frame, f"frame {len(history) + 1}")
         features = find_corners(image, SPARE_CORNERS * max_features)
         if before is not None:
             if image.shape != before[0].shape:

@@ -12,6 +12,12 @@ TAIL = 0.001
 SAMPLE_SIZE = 25_000
 # Times the range. Values are cut off this far beyond it, which leaves float32 the precision for what lies within.
 FARTHEST = 1000.0
+# The share of the range that the median of a photo reaches, unless it is dark or linear.
+DIM = 0.3
+# The share of the range by which the neighbouring pixels of a photo differ, as a median, if it is sharp or grainy.
+GRAIN = 4 / 255
+# The share of the range under which a value is only what rounding leaves of black.
+BLACK = 1e-6
 
 
 def value_range(values: np.ndarray) -> tuple[float, float]:
@@ -43,6 +49,26 @@ def normalized(planes: np.ndarray, name: str) -> tuple[np.ndarray, float]:
         for plane, usable in zip(scaled, known & ~_isolated((scaled < 0) | (scaled > 1)), strict=True):
             plane[:] = _filled(plane, usable)
     return scaled, span
+
+
+def exposure_gain(levels: np.ndarray) -> float:
+    """The slope at black of the curve that makes `normalized` levels as bright as a photo, but no grainier.
+
+    A lamp may take up nearly all of the range, and leave the scene too faint for thresholds that are shares of it.
+    """
+    rows = levels[..., :: levels.size // SAMPLE_SIZE | 1, :]
+    lit = rows[..., 1:] > 0  # a no-data value may fill much of an image
+    middle = float(np.median(rows[..., 1:][lit])) if lit.any() else 0.0
+    if not BLACK < middle < DIM:
+        return 1.0
+    step = float(np.median(abs(np.diff(rows))[lit]))
+    return max(min(DIM / (1 - DIM) * (1 - middle) / middle, GRAIN / step if step else np.inf), 1.0)
+
+
+def brightened(levels: np.ndarray) -> np.ndarray:
+    """Apply the `exposure_gain` to `normalized` levels, with a shoulder that keeps them from 0 to 1 (Schlick 1994)."""
+    gain, levels = exposure_gain(levels), levels.clip(0, 1)
+    return levels if gain == 1 else gain * levels / (1 + (gain - 1) * levels)
 
 
 def _isolated(flags: np.ndarray) -> np.ndarray:

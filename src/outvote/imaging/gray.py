@@ -7,7 +7,7 @@ from PIL import Image
 
 from outvote._jit import kernel
 from outvote._jit.signatures import U8_1D, U8_2D, U8_3D, U16_1D, ReadOnly
-from outvote.imaging.contrast import LARGEST_READING, normalized
+from outvote.imaging.contrast import LARGEST_READING, brightened, normalized
 from outvote.imaging.pyramids import halve
 
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R BT.601, as in Pillow and OpenCV
@@ -32,20 +32,21 @@ def as_channels(image: Any, name: str = "image") -> np.ndarray:
     return array[..., None] if array.ndim == 2 else array
 
 
-def as_bytes(image: Any, name: str = "image") -> np.ndarray:
+def as_bytes(image: Any, name: str = "image", brighten: bool = False) -> np.ndarray:
     """Eight-bit gray or RGB, without opacity. Any other depth is stretched over its `value_range`."""
-    colours = _without_opacity(image, name)
+    colours = without_opacity(image, name)
     if colours.dtype != np.uint8:
-        colours = np.rint(np.moveaxis(_as_levels(colours, name), 0, 2)).astype(np.uint8)
-    return np.ascontiguousarray(colours[..., 0] if colours.shape[2] == 1 else colours)
+        levels = normalized(np.moveaxis(colours, 2, 0), name)[0]
+        colours = np.rint(255 * np.moveaxis(brightened(levels) if brighten else levels.clip(0, 1), 0, 2))
+    return np.ascontiguousarray(colours[..., 0] if colours.shape[2] == 1 else colours, np.uint8)
 
 
 def as_brightness(image: Any, name: str = "image") -> np.ndarray:
-    """Brightness from 0 to 255: bytes for an 8-bit image, and otherwise float32, which keeps every step."""
-    colours = _without_opacity(image, name)
+    """Brightness from 0 to 255: bytes for an 8-bit image, and otherwise float32, which is `brightened` if dark."""
+    colours = without_opacity(image, name)
     if colours.dtype != np.uint8:
-        levels = _as_levels(colours, name)
-        return levels[0] if len(levels) == 1 else np.tensordot(LUMA, levels, 1)
+        levels = normalized(np.moveaxis(colours, 2, 0), name)[0]
+        return 255 * brightened(levels[0] if len(levels) == 1 else np.tensordot(LUMA, levels.clip(0, 1), 1))
     if colours.shape[2] == 1:
         return np.ascontiguousarray(colours[..., 0])
     return np.array(Image.fromarray(np.ascontiguousarray(colours)).convert("L"))
@@ -97,14 +98,10 @@ def as_unit_gray(image: Any, name: str = "image") -> np.ndarray:
     return (gray - gray.min()) / (np.ptp(gray) or 1)
 
 
-def _without_opacity(image: Any, name: str) -> np.ndarray:
+def without_opacity(image: Any, name: str) -> np.ndarray:
+    """A checked image as (height, width, 1 or 3)."""
     channels = as_channels(image, name)
     return channels[..., : 1 if channels.shape[2] < 3 else 3]
-
-
-def _as_levels(colours: np.ndarray, name: str) -> np.ndarray:
-    """The planes of an image that is not 8-bit, as float32 from 0 to 255."""
-    return 255 * normalized(np.moveaxis(colours, 2, 0), name)[0].clip(0, 1)
 
 
 @kernel

@@ -15,7 +15,6 @@ from outvote.features.pairs import verify_matches
 from outvote.features.records import Features, Matches
 from outvote.features.sift.detector import sift
 from outvote.io import progress
-from outvote.io.images.levels import shown
 from outvote.models.transforms.translation import Translation
 from outvote.models.views.homography import Homography
 from outvote.panorama.photos import Photo, to_units
@@ -63,7 +62,7 @@ def only_shift(graph: ViewGraph) -> bool:
 def describe(photo: Photo, detect: Callable[[np.ndarray, int], Features], pixels: int, count: int) -> Features:
     """Return the features of a reduced copy, with their points in units."""
     small = photo.reduced(math.sqrt(pixels / photo.size.prod()))
-    found = detect(shown(small.pixels, gray=False, full_depth=False), count)
+    found = detect(small.pixels, count)
     return replace(found, points=to_units(found.points, small.size) * (photo.extent / small.extent))
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from outvote.hough.edgels.suppression import Rows, sample_energy
+from outvote.imaging.contrast import exposure_gain
 
 # Standard deviations of the gradient's noise, which noise alone passes at one pixel in a thousand.
 NOISE_MULTIPLE = 3.7
@@ -48,9 +49,12 @@ def automatic_threshold(rows: Rows, contrast: float, quantum: float) -> Threshol
     else:
         above_noise = min(NOISE_MULTIPLE * noise, CLEAR_CONTRAST * contrast)
         noise = min(noise, above_noise / LEAST_NOISE_MULTIPLE)  # the rest of the texture shows as edge points
-    # Floats beyond 0 to 1 are a few bright or dark spots, which must not hide the rest.
+    least = max(above_noise, quantum if contrast > quantum else 0.0)
+    # Floats beyond 0 to 1 are a few bright or dark spots. Neither those nor a lamp must hide the rest.
     usual = contrast if planes.dtype == np.uint8 else min(contrast, 1.0)
-    return Threshold(max(above_noise, LEAST_CONTRAST * usual, quantum if contrast > quantum else 0.0), noise, noisy)
+    if planes.dtype != np.uint8 and LEAST_CONTRAST * usual > least:
+        usual /= exposure_gain(planes)
+    return Threshold(max(least, LEAST_CONTRAST * usual), noise, noisy)
 
 
 def _roughness(planes: np.ndarray) -> float:
