@@ -96,6 +96,14 @@ def test_scans_in_different_units_are_refused_with_that_hint():
     assert "the source is too small" in result.reason and "one unit" in result.reason
 
 
+@pytest.mark.parametrize("factor", [0.95, 1.02, 1.05, 1.1])
+def test_scans_of_slightly_different_scales_are_doubted_and_the_factor_is_told(factor):
+    source, target = two_views(room_faces(0))
+    result = ov.register(factor * source, target)
+    assert result.status == "unverified" and "differ in scale" in result.reason
+    assert float(result.reason.split()[-1][:-1]) == pytest.approx(1 / factor, abs=0.005)
+
+
 def test_mistakes_are_named():
     with pytest.raises(ValueError, match="2 columns or 3"):
         ov.register(np.ones((9, 2)), np.ones((9, 3)))

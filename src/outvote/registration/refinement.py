@@ -7,7 +7,7 @@ import numpy as np
 from outvote.fitting.parallel import map_in_order
 from outvote.geometry.rotations import cross_matrix
 from outvote.numerics.probability import INLIER_SHARE, gaussian_quantile
-from outvote.registration.icp import LEAST_COSINE, Contact, Surface, align
+from outvote.registration.icp import LEAST_COSINE, Surface, align, step_covariance
 from outvote.registration.scans import Cloud, Scan
 from outvote.spatial.cloud_tree import build_tree, nearest_in
 from outvote.spatial.voxels import centroids, firsts, voxel_labels
@@ -24,8 +24,6 @@ LOSS_SCALE = 2.4
 STRIDES = 4, 4, 1
 # Rounding leaves this much noise, in voxels.
 LEAST_SIGMA = 1e-9
-# A scanner's errors are alike within about this many voxels.
-CORRELATED = 5.0
 # This many rows are measured at a time.
 CHUNK = 1 << 16
 
@@ -54,7 +52,7 @@ def refine(clouds: tuple[Cloud, Cloud], source: Scan, target: Scan, pose: np.nda
         pose, contact = align(*some, surface, pose, [(reach, LOSS_SCALE * sigma)] * 2)
         if len(heights := np.abs(contact.heights[np.abs(contact.cosines) > LEAST_COSINE])):
             sigma = max(float(np.median(heights)) / gaussian_quantile(1, 0.5), LEAST_SIGMA * voxel)
-    covariance = _covariance(contact, LOSS_SCALE * sigma, voxel_labels(points, CORRELATED * voxel))
+    covariance = step_covariance(contact, LOSS_SCALE * sigma, points, voxel)
     slopes = _parameter_slopes(pose, moving.center)
     residuals, partners = _measure(moving, surface, pose, reach)
     threshold = gaussian_quantile(1, INLIER_SHARE) * sigma
@@ -65,16 +63,6 @@ def _normals_at(points: np.ndarray, scan: Scan, voxel: float) -> np.ndarray:
     """Give the points of each voxel the normal of the sample that is nearest to their middle."""
     labels = voxel_labels(points, voxel)
     return scan.normals[nearest_in(scan.tree, centroids(points, labels), 1)[1][:, 0]][labels]
-
-
-def _covariance(contact: Contact, scale: float, patches: np.ndarray) -> np.ndarray:
-    """Return that of a turn and a shift, by the sandwich formula. Only whole patches count as independent."""
-    used = np.abs(contact.cosines) > LEAST_COSINE
-    heights, slopes = contact.heights[used], contact.slopes[used]
-    weights = 1 / (1 + (heights / scale) ** 2)
-    inverse = np.linalg.pinv((slopes.T * weights * (2 * weights - 1)) @ slopes, hermitian=True)
-    pulls = np.array([np.bincount(patches[used], weights * heights * column) for column in slopes.T])
-    return inverse @ pulls @ pulls.T @ inverse
 
 
 def _parameter_slopes(pose: np.ndarray, center: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ from outvote.registration.evidence import Evidence, weigh
 from outvote.registration.icp import Surface, align
 from outvote.registration.refinement import refine
 from outvote.registration.result import Registration, refusal
+from outvote.registration.scale import scale_between
 from outvote.registration.scans import Cloud, Scan
 
 # This many poses are refined on the surfaces,
@@ -52,11 +53,12 @@ def register_scans(clouds: tuple[Cloud, Cloud], source: Scan, target: Scan, voxe
     if best is None:
         reason = "No rigid motion: the scans have no more in common than scans of different places do."
         return refusal(reason, rows, matches.shape[1])
+    factor = scale_between(source, target, best.pose, voxel) if status == "ok" else 1.0
     fine = refine(clouds, source, target, best.pose, voxel)
     inliers = np.flatnonzero(fine.residuals <= fine.threshold)
     return Registration(
-        status,
-        _explain(status, twin is not None, f"{len(inliers):,} of {rows:,} points"),
+        status if factor == 1 else "unverified",
+        _explain(status, twin is not None, factor, f"{len(inliers):,} of {rows:,} points"),
         _as_model(fine.pose, clouds),
         fine.residuals,
         fine.threshold,
@@ -112,7 +114,9 @@ def _as_model(pose: np.ndarray, clouds: tuple[Cloud, Cloud]) -> Rigid:
     return Rigid(pose[:, :3], pose[:, 3] + clouds[1].center - pose[:, :3] @ clouds[0].center)
 
 
-def _explain(status: Status, has_twin: bool, support: str) -> str:
+def _explain(status: Status, has_twin: bool, factor: float, support: str) -> str:
+    if factor != 1:
+        return f"The scans differ in scale: they fit better if the source is multiplied by about {factor:.3f}."
     if status == "ok":
         return f"The rigid motion lays {support} on the target, whose surfaces hold it in every direction."
     if has_twin:
