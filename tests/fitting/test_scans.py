@@ -30,14 +30,18 @@ def test_a_kerb_parts_the_road_and_a_crown_is_no_plane():
     assert agreement(np.append(labels, [-1] * 3000), result.labels) > 0.995
 
 
-@pytest.mark.parametrize(("distance", "yaw"), [(2.5, 0), (5, 0), (3.5, 10)])
-def test_steps_of_depth_are_no_planes(distance, yaw):
+def wall_in_steps(distance, yaw):
     u, v = np.mgrid[-80:80, -60:60].reshape(2, -1) / 140
     depth = distance / (u * np.sin(np.radians(yaw)) + np.cos(np.radians(yaw)))
     depth = 348 / np.round(348 / depth + np.random.default_rng(0).normal(0, 0.5, len(u)))
-    result = ov.segment(ov.Plane, np.column_stack([u * depth, v * depth, depth]))
+    return np.column_stack([u * depth, v * depth, depth])
+
+
+@pytest.mark.parametrize(("distance", "yaw"), [(2.5, 0), (5, 0), (3.5, 10)])
+def test_steps_of_depth_are_no_planes(distance, yaw):
+    result = ov.segment(ov.Plane, points := wall_in_steps(distance, yaw))
     assert len(result) == 1
-    assert result.sizes[0] > 0.98 * len(u)
+    assert result.sizes[0] > 0.98 * len(points)
     assert abs(result.fits[0].model.offset) == pytest.approx(distance, rel=0.003)
 
 
@@ -123,10 +127,28 @@ def test_a_threshold_bounds_the_members_and_a_time_limit_is_told():
     assert "time limit" in ov.segment(ov.Plane, points, time_limit=1e-9).reason
 
 
+@pytest.mark.parametrize(("count", "spread"), [(300, 0.03), (3000, 0.1)])
 @pytest.mark.parametrize("seed", range(10))
-def test_a_whole_clump_is_no_plane(seed):
+def test_a_clump_is_no_plane_whole_or_in_slices(count, spread, seed):
     generator, floor = np.random.default_rng(seed), scan([(0 * X, 10 * X, 10 * Y)], 5000, 0.01, seed)[0]
-    clump, clutter = generator.normal((5, 5, 2), 0.03, (300, 3)), generator.uniform(0, 10, (200, 3))
+    clump, clutter = generator.normal((5, 5, 2), spread, (count, 3)), generator.uniform(0, 10, (200, 3))
     result = ov.segment(ov.Plane, np.vstack([floor, clump, clutter]))
+    assert len(result) == 1
     assert np.mean(result.labels[:5000] == 0) > 0.99
-    assert np.mean(result.labels[5000:5300] == -1) > 0.5  # a slice of it can still pass
+
+
+@pytest.mark.parametrize("count", [600, 5000], ids=["mixture", "scan"])
+def test_a_slight_fold_parts_planes_and_a_bend_of_its_height_does_not(count):
+    slope = np.tan(np.radians(2))
+    points, labels = scan([(0 * X, -X, 2 * Y), (0 * X, X + slope * Z, 2 * Y)], count, 0.001)
+    assert agreement(labels, ov.segment(ov.Plane, points).labels) > 0.96
+    points = scan([(-X, 2 * X, 2 * Y)], count, 0.001)[0]
+    points[:, 2] += slope / 2 * points[:, 0] ** 2
+    assert len(ov.segment(ov.Plane, points)) == 1
+
+
+@pytest.mark.parametrize("decimals", [16, 6, 4])
+@pytest.mark.parametrize("seed", range(3))
+def test_steps_of_depth_are_no_planes_in_a_frame_that_was_turned_and_rounded(decimals, seed):
+    turn = Rotation.random(random_state=seed).as_matrix()
+    assert len(ov.segment(ov.Plane, (wall_in_steps(5, 0) @ turn.T + 3).round(decimals))) == 1

@@ -3,7 +3,7 @@
 | Module | Job |
 |---|---|
 | `verb` | `register` checks its arguments, and tells scans from sparse points |
-| `surfaces` | The course for scans: `scans`, `descriptors`, `icp`, `evidence`, `scale` and `refinement`, in this order |
+| `surfaces` | The course for scans: `scans`, `descriptors`, `icp`, `evidence`, `scale` and `refinement` |
 | `constellations` | The course for sparse points, whose tuples are matched by `invariants` |
 """
 

@@ -11,6 +11,7 @@ from outvote._jit.signatures import F32_1D, F32_2D, F64_2D, I64_1D, U16_2D
 from outvote.fitting.segmentation.growth import net_gain
 from outvote.fitting.segmentation.kinds import Kind
 from outvote.fitting.segmentation.mixture import OUTLIERS, Mixture
+from outvote.fitting.segmentation.scans.merging import FOLD
 from outvote.fitting.segmentation.structure import Structure
 from outvote.fitting.segmentation.validation import is_valid
 
@@ -125,6 +126,7 @@ def _merge_candidate(
     chosen = many[:REPRESENTATIVES], few[:REPRESENTATIVES]
     if border < LAYERED * len(few):
         warp = mixture.warp(kind, np.sort(np.concatenate(chosen)) if border else chosen[1])
+        warp = min(warp, FOLD**2 * max(squared_scales)) if border else warp
         squared_scales = [max(squared_scale, warp) for squared_scale in squared_scales]
     weights, odds = mixture.blank(), mixture.blank()
     weights[chosen[0]] = 1.0

@@ -10,15 +10,16 @@ from outvote.fitting.segmentation.scans.growing import (
     FREE,
     LEAST_SIGMA,
     MOST_BESIDE,
-    THICKEST_SEED,
     Region,
     Rules,
     grow_regions,
     spread_out,
 )
-from outvote.fitting.segmentation.scans.levels import MOST_POINTS, Level, dither, flat_levels, level_of
+from outvote.fitting.segmentation.scans.levels import MOST_POINTS, Level, flat_levels, level_of
 from outvote.fitting.segmentation.scans.merging import SMOOTH, Merger, members_of
 from outvote.fitting.segmentation.scans.shapes import measure, refit
+from outvote.fitting.segmentation.scans.steps import dither
+from outvote.fitting.segmentation.scans.volumes import is_volume
 from outvote.spatial.cloud_tree import build_tree
 from outvote.spatial.voxels import firsts, voxel_labels
 
@@ -92,14 +93,9 @@ def find_regions(
     ]
     for region, members in groups:
         region.shape = refit(region.shape, points[spread_out(members, MOST_FITTED)], 2)[0]
-    return [(region, members) for region, members in groups if not _is_clump(region, points[spread_out(members)])]
-
-
-def _is_clump(region: Region, points: np.ndarray) -> bool:
-    """Say whether the points are too thick for a seed even against their length. Any plane through them fits."""
-    offsets = points - np.median(points, axis=0)
-    length = np.median(np.abs(offsets @ np.linalg.eigh(offsets.T @ offsets)[1]), axis=0).max()
-    return bool(np.median(np.abs(measure(region.shape, points)[0])) > THICKEST_SEED * length)
+    return [
+        (region, members) for region, members in groups if not is_volume(finest, region, points[spread_out(members)])
+    ]
 
 
 def _with_narrow_faces(finest: Level, labels: np.ndarray, regions: list[Region], rules: Rules) -> np.ndarray:

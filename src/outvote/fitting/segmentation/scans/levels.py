@@ -32,13 +32,6 @@ MOST_LEVELS = 6
 # A level with more than this share of the points of the one before shows nothing new.
 LEAST_THINNING = 0.6
 
-# A coordinate is in steps if this share of the points repeat another's value,
-REPEATED = 0.9
-# if it has this many values,
-FEWEST_VALUES = 4
-# and if a step is less than this share of the cloud's width. Exact floors or shelves are farther apart.
-LARGEST_STEP = 0.04
-
 
 class Level(NamedTuple):
     """It holds some of the points, with their neighbourhoods."""
@@ -50,23 +43,6 @@ class Level(NamedTuple):
     spreads: F64_2D  # see `local_planes`
     radii: F64_1D  # the distance to the last neighbour
     tree: CloudTree
-
-
-def dither(points: np.ndarray, generator: np.random.Generator) -> np.ndarray:
-    """Spread each coordinate that comes in steps over its step, or each step would be an exact plane."""
-    probes, spread = points[generator.choice(len(points), min(len(points), 50 * PROBES), replace=False)], points
-    width = np.linalg.norm(np.subtract(*np.quantile(probes[: 5 * PROBES], [0.99, 0.01], axis=0)))
-    for axis in range(3):
-        values, counts = np.unique(probes[:, axis], return_counts=True)
-        if len(values) < FEWEST_VALUES or counts[counts > 1].sum() < REPEATED * len(probes):
-            continue
-        gaps = np.pad(np.diff(values), 2, "reflect")
-        steps = np.median(np.lib.stride_tricks.sliding_window_view(gaps, 4), axis=1)  # they grow with the depth
-        steps = np.minimum(steps, 2 * np.minimum(gaps[1:-2], gaps[2:-1]))
-        if np.average(steps, weights=counts) < LARGEST_STEP * width:
-            spread = points.copy() if spread is points else spread
-            spread[:, axis] += np.interp(points[:, axis], values, steps) * generator.uniform(-0.5, 0.5, len(points))
-    return spread
 
 
 def flat_levels(points: np.ndarray, rows: np.ndarray) -> Iterator[Level]:

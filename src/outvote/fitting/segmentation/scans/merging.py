@@ -16,6 +16,8 @@ TOLERANCE = 1.4
 SETTLED = 1.1
 # Real planes bend: one that has no step may stray by this share of its radius, as a root mean square.
 WARP = 0.012
+# Halving a smooth bend quarters its residuals. Two parts that fit this many times better than their whole are a fold.
+FOLD = 4.5
 # Two regions meet without a step if their shapes are within this many sigmas at the seam,
 LARGEST_STEP = 2.5
 # and without a fold if their normals there have this cosine.
@@ -88,7 +90,11 @@ class Merger:
         allowed = np.array([limit, TOLERANCE * max(large.sigma, small.sigma)])
         is_flat = large.shape[KIND] == PLANE == small.shape[KIND]
         if touch and is_flat and not self.rules.sigma and abs(large.shape[3:6] @ small.shape[3:6]) > PARALLEL:
-            allowed = np.maximum(allowed, WARP * math.sqrt(points.var(axis=0).sum()))
+            apart = max(
+                refit(each.shape, self.level.points[part], 1)[1]
+                for each, part in zip((large, small), parts, strict=True)
+            )
+            allowed = np.maximum(allowed, min(WARP * math.sqrt(points.var(axis=0).sum()), FOLD * apart))
 
         def fits(shape: np.ndarray) -> bool:
             distances = SIGMAS_IN_MEAN * np.abs(measure(shape, points)[0])
