@@ -51,6 +51,30 @@ def test_each_structure_has_its_own_noise():
     assert [fit.sigma for fit in ov.segment(ov.Line, *scene.data).fits] == pytest.approx([0.5, 3.0], rel=0.2)
 
 
+@pytest.mark.parametrize(("noise", "outliers"), [(2, 0), (2, 300), (3, 300), (4, 0)])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_thick_line_is_found_beside_a_thin_one(noise, outliers, seed):
+    generator = np.random.default_rng(seed)
+    x, sigmas = generator.uniform(0, 100, 600), np.repeat([0.1, noise], 300)
+    y = np.append(10 + 0.1 * x[:300], 90 - 0.1 * x[300:]) + generator.normal(0, sigmas)
+    result = ov.segment(ov.Line, np.vstack([np.column_stack([x, y]), generator.uniform(0, 100, (outliers, 2))]))
+    assert sorted(fit.sigma for fit in result.fits) == pytest.approx([0.1, noise], rel=0.25)
+
+
+@pytest.mark.parametrize("spread", [0.5, 3])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_clump_is_no_line(spread, seed):
+    generator = np.random.default_rng(seed)
+    line = np.column_stack([generator.uniform(0, 100, 300), generator.normal(10, 0.1, 300)])
+    points = np.vstack([line, generator.normal(55, spread, (300, 2)), generator.uniform(0, 100, (100, 2))])
+    assert len(ov.segment(ov.Line, points)) == 1
+
+
+@pytest.mark.parametrize("kind", [ov.Plane, ov.Sphere, ov.Cylinder])
+def test_the_outline_of_a_box_of_noise_is_no_surface(kind):
+    assert not any(ov.segment(kind, np.random.default_rng(seed).uniform(0, 100, (900, 3))) for seed in range(3))
+
+
 @pytest.mark.parametrize(
     ("kinds", "generators"),
     [

@@ -1,5 +1,6 @@
 """A proposal grows over all the points that it explains better, while the other structures stay fixed."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -45,7 +46,8 @@ def blank_proposal(mixture: Mixture, kind: Kind) -> Proposal:
     model, errors, neighbours = np.empty(kind.family.size), np.empty(mixture.count), mixture.neighbours
     tables = model, errors, priors, odds, shares, gains, mixture.likelihoods, neighbours.links, neighbours.isolation
     sizes = kind.family.sample_size, kind.family.codimension
-    return Proposal(*tables, *sizes, kind.cost, kind.given_scale, clutter_scale(mixture, kind), kind.density)
+    thickest = clutter_scale(mixture, kind) if mixture.matched else math.inf
+    return Proposal(*tables, *sizes, kind.cost, kind.given_scale, thickest, kind.density)
 
 
 def admit(mixture: Mixture, kind: Kind, proposal: Proposal, squared_scale: float) -> bool:
