@@ -172,6 +172,12 @@ def test_a_chance_clump_in_a_cluster_is_no_second_one():
     assert {len(ov.segment(ov.Point, *synthetic.point(200, seed=seed).data)) for seed in range(30)} == {1}
 
 
+def test_identical_points_are_a_cluster_beside_wide_ones():
+    generator = np.random.default_rng(0)
+    points = np.vstack([generator.normal(50, 2, (80, 2)), np.full((50, 2), 3.3), generator.uniform(0, 100, (100, 2))])
+    assert agreement(np.repeat([0, 1, -1], [80, 50, 100]), ov.segment(ov.Point, points).labels) > 0.97
+
+
 def test_a_threshold_bounds_the_members():
     scene = several(synthetic.line)
     result = ov.segment(ov.Line, *scene.data, threshold=2.0)
