@@ -175,3 +175,9 @@ def test_mistakes_are_named():
     ]:
         with pytest.raises((TypeError, ValueError), match=message):
             ov.select(models, *data, **options)
+
+
+def test_what_fit_finds_among_very_many_outliers_is_selected_too():
+    scenes = [ov.synthetic.homography(600, outliers=0.96, seed=seed).data for seed in range(10)]
+    found = [data for data in scenes if ov.fit(ov.Homography, *data)]
+    assert found and all(ov.select([ov.Fundamental, ov.Homography], *data) for data in found)

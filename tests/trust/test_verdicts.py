@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 import situations
@@ -93,3 +95,12 @@ def test_a_tight_clump_of_inliers_does_not_end_the_search():
         fit = ov.fit(ov.Homography, x1, x2, quality=-np.arange(160))
         found += bool(fit) and fit.inliers[60:][scene.inliers].mean() >= 0.9
     assert found >= 98  # the default confidence allows one miss in a hundred
+
+
+@pytest.mark.parametrize("make", [ov.synthetic.point, ov.synthetic.translation, ov.synthetic.line, ov.synthetic.plane])
+def test_a_long_input_without_a_model_names_a_share_that_would_have_been_found(make):
+    noise = make(50_000, outliers=1.0)
+    share = float(re.search(r"under ([\d.]+)% of them", ov.fit(noise.family, *noise.data).reason)[1]) / 100
+    for seed in range(3):
+        scene = make(50_000, outliers=1 - 1.2 * share, noise=0.05, seed=seed)
+        assert ov.fit(scene.family, *scene.data).inliers[scene.inliers].mean() > 0.9

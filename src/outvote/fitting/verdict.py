@@ -1,13 +1,17 @@
 """The engine's estimate becomes a `Fit`, with one sentence that explains its verdict."""
 
+import math
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from outvote.consensus.contract import Family
-from outvote.consensus.estimator import Estimate, Status
+from outvote.consensus.estimator import CAPACITY, CONVERGING_SHARE, Estimate, Status
 from outvote.fitting.result import Fit
+
+# A structure is told from chance once it has about this many of the loaded points.
+LEAST_LOADED = 40
 
 
 def as_fit(estimate: Estimate, remark: str = "", covariance: np.ndarray | None = None) -> Fit[Any]:
@@ -17,6 +21,8 @@ def as_fit(estimate: Estimate, remark: str = "", covariance: np.ndarray | None =
     if second_share:
         second = f"a second {family.name} fits nearly as many, so try segment"
         remark = f"{remark}; {second}" if remark else second
+    if model is None and samples and len(residuals) - unusable > CAPACITY:
+        remark = f"one with under {_least_share(family, samples):.2g}% of them can escape the search"
     reason: Any = partial(explain, status, family, inliers, len(residuals), unusable, remark, twin is not None)
     if model is None and distinct < family.sample_size:
         reason = explain_shortage(family, distinct, unusable)
@@ -54,6 +60,12 @@ def explain_shortage(family: Family[Any], distinct: int, unusable: int) -> str:
     """Return the `reason` of a fit that had too few points to try."""
     needs = f"it takes {family.sample_size} distinct {family.noun}"
     return _end(f"No {family.name}: {needs}, and there {'is' if distinct == 1 else 'are'} {distinct}", unusable)
+
+
+def _least_share(family: Family[Any], samples: int) -> float:
+    """Return the percentage of a long input that a structure needs, for the search to sample it and to prove it."""
+    sampled = (-math.log(0.01) / (CONVERGING_SHARE * samples)) ** (1 / family.sample_size)
+    return min(100 * max(sampled, LEAST_LOADED / CAPACITY), 99.0)
 
 
 def _end(sentence: str, unusable: int) -> str:

@@ -39,7 +39,8 @@ def sample_round(points: PointSet, samples: int, keep: int) -> None:
     batch = min(PYTHON_BATCH, len(points.scratch.hypotheses) // family.roots) if family.in_python else BATCH
     for done in range(0, samples, batch):
         count = solve_batch(points, min(batch, samples - done))
-        for index in range(_score_preemptively(points, count, max(bound, points.shortlist_scores[keep - 1]), keep)):
+        count = _score_preemptively(points, count, max(bound, points.shortlist_scores[keep - 1]), keep, done // batch)
+        for index in range(count):
             _insert(points, index, keep)
 
 
@@ -74,13 +75,21 @@ def _drop_ruled_out(points: PointSet, count: int) -> int:
 
 
 @subkernel
-def _score_preemptively(points: PointSet, count: int, bound: float, keep: int) -> int:
-    """Score hypotheses on more and more points, dropping those that will miss `bound` or trail the others."""
+def _score_preemptively(points: PointSet, count: int, bound: float, keep: int, turn: int) -> int:
+    """Score hypotheses on more and more points, dropping those that will miss `bound` or trail the others.
+
+    Each `turn` begins with another block. One that happened to hold none of a few inliers would drop all their samples.
+    """
     scores, length, seen = points.scratch.hypothesis_scores, min(points.count, SCORED_POINTS), 0
     scores[:count] = 0.0
+    first = reordered = BLOCK if points.family.in_python else FIRST_BLOCK
+    while 2 * reordered <= length:
+        reordered *= 2
     while count and seen < length:
-        stop = min(max(2 * seen, BLOCK if points.family.in_python else FIRST_BLOCK), length)
-        _add_scores(points, count, seen, stop)
+        stop = min(max(2 * seen, first), length)
+        # Blocks are powers of two, so flipping bits of their start only reorders them.
+        start = (seen ^ turn * first % reordered) & -max(seen, first) if seen < reordered else seen
+        _add_scores(points, count, start, start + stop - seen)
         seen, mean = stop, 0.0
         expected = bound * seen / length
         needed = expected - EARLY_EXIT_MARGIN * math.sqrt(BITS_PER_INLIER * expected * (length - seen) / length)

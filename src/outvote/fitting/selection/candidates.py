@@ -132,9 +132,7 @@ class Candidates:
         if quick and sharp and quick.fit.confidence >= confidence:
             return quick
         if guide is None:
-            # Where there is nothing to find, a kind with quick samples must not spend many times the richest one's.
-            samples = richer[-1].estimator.budget if richer[-1].estimator else math.inf
-            return self._fit(family, samples, quick.fit.model if quick and quick.support else self._start_for(family))
+            return self._fit(family, start=quick.fit.model if quick and quick.support else self._start_for(family))
         probability = CONVERGING_SHARE * (guide.support / len(self.arrays[0])) ** family.sample_size
         if quick and quick.fit.iterations >= samples_for(probability, confidence):
             return quick
