@@ -65,6 +65,25 @@ def test_noise_gets_an_answer_only_on_the_callers_own_threshold():
     assert 4 <= mask.sum() < 10
 
 
+@pytest.mark.parametrize("count", [10, 40])
+@pytest.mark.parametrize(("method", "threshold"), [(0, None), (cv2.LMEDS, None), (cv2.RANSAC, None), (cv2.RANSAC, 300)])
+def test_noise_never_gets_a_model_in_silence(recwarn, count, method, threshold):
+    for name in [*MAPS, "findFundamentalMat"]:
+        recwarn.clear()
+        data = np.random.default_rng(count).uniform(0, 800, (2, count, 2))
+        matrix, _ = getattr(ours, name)(*data, method=method, ransacReprojThreshold=threshold)
+        assert matrix is None or len(recwarn), name
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("count", [4, 6, 50])
+@pytest.mark.parametrize(("method", "threshold"), [(0, None), (cv2.LMEDS, None), (cv2.RANSAC, None), (cv2.RANSAC, 3)])
+def test_exact_points_get_their_model_without_a_warning(count, method, threshold):
+    points = np.random.default_rng(0).uniform(0, 1, (count, 2))
+    matrix, _ = ours.findHomography(points, 1.1 * points + 0.3, method, threshold)
+    np.testing.assert_allclose(matrix, [[1.1, 0, 0.3], [0, 1.1, 0.3], [0, 0, 1]], atol=1e-4)
+
+
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize(
     "name", [*MAPS, "findFundamentalMat", "findEssentialMat", "solvePnPRansac", "estimateAffine3D"]

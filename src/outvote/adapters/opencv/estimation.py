@@ -64,23 +64,24 @@ def estimate(
         distances = result.residuals if as_residuals else measured(result.model)
         inliers = result.inliers if method == flags.LMEDS else distances <= (threshold or default)
         if method == LEAST_SQUARES or np.count_nonzero(inliers) >= size:
-            if result.status == "degenerate":  # OpenCV has no way to say "one of several"
+            if result.status == "degenerate" or (not result and count > size):  # OpenCV has no way to say either
                 warnings.warn(result.reason, stacklevel=4)
             return Answer(result.model, inliers, result.twin)
-    model = (
-        None
-        if len(np.unique(np.hstack(data), axis=0)) < size
-        else _best_regardless(kind, data, size, measured, band, others)
-    )
-    if model is None:
-        return Answer(None, np.zeros(count, bool))
-    inliers = measured(model) <= band(measured(model))
-    # Many points that chance explains get a model only if the caller has set the threshold.
-    if result.model is None and 2 * np.count_nonzero(inliers) <= count >= FEW_POINTS * size:
-        if threshold is None:
-            return Answer(None, np.zeros(count, bool))
+    nothing = Answer(None, np.zeros(count, bool))
+    if len(np.unique(np.hstack(data), axis=0)) < size:
+        return nothing
+    if (model := _best_regardless(kind, data, size, measured, band, others)) is None:
+        return nothing
+    distances = measured(model)
+    # LMedS's own band holds half of any points, so it cannot show that they agree.
+    most_agree = 2 * np.count_nonzero(distances <= (threshold or default)) > count
+    if result.model is None and threshold is None and count >= FEW_POINTS * size and not most_agree:
+        return nothing
+    if threshold is not None and most_agree:  # a threshold as wide as the data hides how well they fit
+        result = fit(kind, *data)
+    if not result and count > size:
         warnings.warn(result.reason, stacklevel=4)
-    return Answer(model, inliers)
+    return Answer(model, distances <= band(distances))
 
 
 def _best_regardless(
