@@ -22,7 +22,7 @@ def shown(pixels: np.ndarray, gray: bool, full_depth: bool) -> np.ndarray:
     if pixels.dtype != np.uint8 and not full_depth:
         pixels = _with_eight_bits(pixels)
     if not gray and pixels.shape[2] == 1:
-        return pixels.repeat(3, axis=2)
+        return np.dstack([pixels] * 3)
     return np.require(pixels[..., 0] if gray else pixels, requirements=["C", "W"])
 
 

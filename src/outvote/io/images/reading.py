@@ -1,4 +1,4 @@
-"""Decoding still images. Pillow reads those of eight bits, and other libraries read those whose depth it would lose."""
+"""Decoding still images. Pillow converts any of eight bits; other libraries are quicker, or keep more bits."""
 
 import re
 import warnings
@@ -19,6 +19,10 @@ PILLOW_FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "GIF", "WEBP", "PPM")
 TIFF = re.compile(rb"II[*+]\0|MM\0[*+]")
 HEIF = re.compile(rb"....ftyp(?:hei[cxms]|mif1)", re.DOTALL)
 DEEP_PNG = re.compile(rb"\x89PNG.{20}\x10", re.DOTALL)
+PLAIN_PNG = re.compile(rb"\x89PNG.{8}IHDR(.{4})(.{4})\x08([\x00\x02\x06])", re.DOTALL)  # gray, RGB or RGBA
+# Chunks that make a PNG transparent or animated, and those that may say how it is turned.
+PNG_EXTRAS = re.compile(rb"tRNS|acTL|eXIf|(?:tEXt|zTXt|iTXt)(?:XML|Raw|exif)")
+START_OF_JPEG, END_OF_JPEG = b"\xff\xd8\xff", b"\xff\xd9"
 BINARY_PNM = re.compile(rb"P([56])(?:(?:\s|#.*\n)+(\d+)){3}\s")  # the last number is the largest value
 TRANSPOSES = {2: "FLIP_LEFT_RIGHT", 3: "ROTATE_180", 4: "FLIP_TOP_BOTTOM", 5: "TRANSPOSE", 6: "ROTATE_270"}
 TRANSPOSES |= {7: "TRANSVERSE", 8: "ROTATE_90"}
@@ -60,22 +64,31 @@ def read_depth(path: PathLike) -> np.ndarray:
 def open_image(path: PathLike) -> Iterator[Image.Image]:
     """Open an image with Pillow, for its metadata. No pixel is decoded."""
     with reading(path) as stream:
-        is_heif = HEIF.match(stream.read(12))
-        stream.seek(0)
-        yield _heif().as_plugin.HeifImageFile(stream) if is_heif else Image.open(stream, formats=PILLOW_FORMATS)
+        yield _heif().as_plugin.HeifImageFile(stream) if HEIF.match(_content(stream, 12)) else _open(stream)
+
+
+def _open(stream: IO[bytes]) -> Image.Image:
+    """`Image.open` would import four more formats for a JPEG, and take its previews for frames."""
+    if _content(stream, len(START_OF_JPEG)) != START_OF_JPEG:
+        return Image.open(stream, formats=PILLOW_FORMATS)
+    from PIL.JpegImagePlugin import JpegImageFile
+
+    return JpegImageFile(stream)
 
 
 def pages(stream: IO[bytes]) -> list[Page]:
     """List the images in a file: one, those of a stack or an animation, or none if it is of another format."""
-    head = stream.read(1024)
-    stream.seek(0)
+    head = _content(stream, 1024)
     if TIFF.match(head):
         return _tiff_pages(stream)
     if HEIF.match(head):
         return [lambda _: _decode_heif(stream)]
+    if (header := PLAIN_PNG.match(head)) and _is_plain_png(stream):
+        check_limit(int.from_bytes(header[1]) * int.from_bytes(header[2]), MOST_PIXELS, "pixels")
+        return [partial(_decode_plain_png, stream, header[3] == b"\0")]
     try:
-        image = Image.open(stream, formats=PILLOW_FORMATS)
-    except UnidentifiedImageError:
+        image = _open(stream)
+    except (UnidentifiedImageError, SyntaxError):
         return []
     check_limit(image.width * image.height, MOST_PIXELS, "pixels")
     if DEEP_PNG.match(head):
@@ -83,8 +96,9 @@ def pages(stream: IO[bytes]) -> list[Page]:
     if (header := BINARY_PNM.match(head)) and int(header[2]) > 255:
         shape = image.height, image.width, 1 if header[1] == b"5" else 3
         return [lambda _: _decode_pnm(stream, header.end(), shape)]
-    count = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)  # a JPEG's further images are previews
-    return [partial(_decode, image, index) for index in range(count)]
+    if image.format == "JPEG":
+        return [partial(_decode_jpeg, stream, image)]
+    return [partial(_decode, image, index) for index in range(getattr(image, "n_frames", 1))]
 
 
 def _decode(image: Image.Image, index: int, gray: bool) -> np.ndarray:
@@ -112,11 +126,44 @@ def _orientation(image: Image.Image) -> Any:
         return None
 
 
+def _content(stream: IO[bytes], length: int = -1) -> bytes:
+    """Read from the start, and go back there."""
+    stream.seek(0)
+    content = stream.read(length)
+    stream.seek(0)
+    return content
+
+
+def _decode_jpeg(stream: IO[bytes], image: Image.Image, gray: bool) -> np.ndarray:
+    """Decode straight into an array. Only Pillow notices a file that is cut short, and turns one quickly."""
+    import imagecodecs
+
+    content = _content(stream)
+    if image.mode == "CMYK" or not content.endswith(END_OF_JPEG) or _orientation(image) in TRANSPOSES:
+        return _decode(image, 0, gray)
+    return np.atleast_3d(imagecodecs.jpeg8_decode(content, outcolorspace="GRAYSCALE" if gray else "RGB"))
+
+
+def _is_plain_png(stream: IO[bytes]) -> bool:
+    """Tell whether the chunks reach their end, and none is among the extras."""
+    stream.seek(at := 8)
+    while len(chunk := stream.read(12)) == 12 and not PNG_EXTRAS.match(chunk, 4) and chunk[4:8] != b"IEND":
+        at = stream.seek(at + 12 + int.from_bytes(chunk[:4]))
+    return chunk[4:8] == b"IEND"
+
+
+def _decode_plain_png(stream: IO[bytes], is_gray: bool, gray: bool) -> np.ndarray:
+    import imagecodecs
+
+    if gray and not is_gray:
+        return _decode(_open(stream), 0, gray)
+    return np.atleast_3d(imagecodecs.spng_decode(_content(stream)))
+
+
 def _decode_png(stream: IO[bytes], image: Image.Image) -> np.ndarray:
     import imagecodecs
 
-    stream.seek(0)
-    content = stream.read()
+    content = _content(stream)
     orientation = _orientation(image) if b"eXIf" in content else None  # to find that chunk, Pillow decodes the pixels
     return upright(np.atleast_3d(imagecodecs.png_decode(content)), orientation)
 

@@ -38,7 +38,7 @@ def decode(stream: IO[bytes], name: str, gray: bool, full_depth: bool) -> Iterat
         if track is None or track.codec_context is None or container.format.name == "tty":  # which draws any text
             raise ValueError("it is damaged, or not a video")
         check_limit(track.width * track.height, MOST_PIXELS, "pixels in a frame")
-        count, packets, damaged = 0, 0, set()
+        count, packets, damaged, converter = 0, 0, set(), av.video.reformatter.VideoReformatter()
         try:
             for packet in container.demux(track):
                 packets += packet.size > 0
@@ -51,7 +51,7 @@ def decode(stream: IO[bytes], name: str, gray: bool, full_depth: bool) -> Iterat
                     count += 1
                     if frame.is_corrupt:
                         damaged.add(count)
-                    yield _pixels(frame, gray, full_depth)
+                    yield _pixels(frame, converter, gray, full_depth)
         finally:  # also if the caller wants only the first frames
             if damaged and count:
                 message = f"{name}: damaged frames are patched or left out: {listed(list(map(str, sorted(damaged))))}."
@@ -63,13 +63,14 @@ def decode(stream: IO[bytes], name: str, gray: bool, full_depth: bool) -> Iterat
             warnings.warn(message, InputWarning, stacklevel=2)
 
 
-def _pixels(frame: Any, gray: bool, full_depth: bool) -> np.ndarray:
+def _pixels(frame: Any, converter: Any, gray: bool, full_depth: bool) -> np.ndarray:
     """A gray video of more than eight bits comes from a sensor that may use few of its levels, so it stays deep."""
     is_gray = frame.format.name.startswith("gray")
     if frame.format.components[0].bits > 8 and (full_depth or is_gray):
-        pixels = frame.to_ndarray(format="gray16le" if gray or is_gray else "rgb48le")
+        layout = "gray16le" if gray or is_gray else "rgb48le"
     else:
-        pixels = frame.to_ndarray(format="gray" if gray else "rgb24")
+        layout = "gray" if gray else "rgb24"
+    pixels = converter.reformat(frame, format=layout, threads=1).to_ndarray()  # more cost more than they save
     matrix = frame.side_data.get("DISPLAYMATRIX")
     signs = () if matrix is None else tuple(np.sign(np.frombuffer(matrix, np.int32)[[0, 1, 3, 4]]).tolist())
     return upright(np.atleast_3d(pixels), ORIENTATIONS.get(signs))  # type: ignore[arg-type]
