@@ -21,14 +21,13 @@ import outvote as ov
 from outvote.fitting.parallel import cores
 
 load = importlib.import_module
-SAME_LIBRARY = "The same library decodes for both; outvote adds checks, and a copy into float64 rows."
-REASONS = {
-    "csv": "NumPy parses a short file and Arrow a long one; outvote adds checks and a copy.",
+NO_DECODING = "Both only copy the bytes into memory; outvote also checks them, and names the columns."
+REASONS = dict.fromkeys(["npy", "mat", "ply", "pcd"], NO_DECODING) | {
+    "csv": "Both take the digits one by one, in machine code.",
     "xlsx": "Calamine decodes for both; outvote also looks for the header, titles and totals.",
-    "ply": "The bytes need no decoding; outvote adds checks, and a copy into float64 rows.",
+    "laz": "Nine tenths of the time go to lazrs, which decodes for both; outvote also unpacks the other fields.",
 }
-REASONS["npy"] = REASONS["pcd"] = REASONS["ply"]
-SAME_DECODER = "Both use the same kind of decoder, and Pillow's pixels must be copied once more."
+SAME_DECODER = "Both use the same kind of decoder, which writes straight into an array."
 
 READERS = {
     "csv": {
@@ -57,12 +56,12 @@ def table_case(folder, ending, count):
     peers = {name: partial(read, path) for name, read in READERS[ending].items()}
 
     def ours():
-        return ov.io.read_table(path).numbers("x,y,z")
+        return ov.io.read_table(path).numbers("x,y,z", copy=False)
 
     def error(read):
         return np.abs(read - points).max()
 
-    return Case(f"read .{ending}", f"{count:,} points", ours, peers, error, REASONS.get(ending, SAME_LIBRARY))
+    return Case(f"read .{ending}", f"{count:,} points", ours, peers, error, REASONS[ending])
 
 
 def writing_case(path, count):

@@ -305,7 +305,6 @@ def test_ply_with_lists_and_an_earlier_element(tmp_path, encoding):
 
 @pytest.mark.parametrize("line", ["{} {} {}\n", "  {}\t{}   {} \r\n\r\n"])
 def test_a_long_text_cloud(tmp_path, monkeypatch, line):
-    monkeypatch.setattr(bulk, "LONG_TEXT", 0)
     monkeypatch.setattr(bulk, "BLOCK", 200)
     monkeypatch.setattr(np, "loadtxt", None)
     (tmp_path / "a.ply").write_bytes(ply_header("ascii", 50) + "".join(line.format(*row) for row in SURVEY).encode())

@@ -3,6 +3,7 @@
 import csv
 import io
 import pickle
+import re
 import sys
 
 import numpy as np
@@ -99,6 +100,55 @@ def test_the_quick_way_for_plain_files_agrees_with_the_general_one():
     assert taken > 80
 
 
+@pytest.mark.parametrize("form", ["{!r}", "{:.18e}", "{:.3f}", "{:.17g}", "{:.25f}", "{:+.6E}", "{:.0f}"])
+def test_numbers_are_rounded_as_python_rounds_them(form):
+    random = np.random.default_rng(0)
+    numbers = (
+        random.normal(size=20_000) * 10.0 ** np.r_[random.integers(-5, 9, 15_000), random.integers(-99, 99, 5_000)]
+    )
+    ties = [str(whole + step) for whole in (2**53, 2**54, 2**63, 10**19 - 9) for step in range(-8, 9)]
+    odd = ["0e30", "-0.0", "5e-324", "1e999", "1e0001", "0." + "0" * 30 + "7", "0" * 25, "1e23", "4503599627370497.5"]
+    words = [*map(form.format, numbers.tolist()), *ties, *odd]
+    assert bulk.parse("\n".join(words).encode(), [True], ",").tobytes() == np.array(list(map(float, words))).tobytes()
+
+
+@pytest.mark.parametrize(
+    "line", ["1e", "1e+", ".", "-", "1..2", "1 2", "1,2", '"1', '"1"2', "na", "nano", "1-", "1\xa0"]
+)
+def test_the_kernel_takes_nothing_else_for_a_number(line):
+    assert bulk.parse(f"1\n{line}\n".encode("latin-1"), [True], ",") is None
+
+
+@pytest.mark.parametrize("form", ["{:.3f},{:.3f}", "P {:.3f} {:.2f}", "{:.6e}\t{:.6e}", "{!r};{!r}"])
+def test_a_file_that_stops_within_its_last_number_is_refused(tmp_path, form):
+    points = np.random.default_rng(0).uniform(100, 999, (100, 2))
+    text = "\n".join(form.format(*row) for row in points.tolist())
+    text = text.replace(".", ",") if ";" in form else text
+    np.testing.assert_allclose(read(tmp_path, text).numbers(), points, atol=0.01)
+    assert len(read(tmp_path, f"{text}\nEnd of the export")) == 100
+    for kept in 2, 5:
+        short = re.sub(r"\d+[.,][\de+]+$", lambda number, kept=kept: number[0][:kept], text)
+        with pytest.raises(ValueError, match="cut short"):
+            read(tmp_path, short)
+        assert len(read(tmp_path, short + "\n")) == 100
+
+
+@pytest.mark.parametrize("ending", ["csv", "npy", "mat", "ply"])
+def test_numbers_share_memory_only_on_request(tmp_path, ending):
+    points = np.arange(60.0).reshape(20, 3) + 0.5
+    ov.io.write_table(tmp_path / f"a.{ending}", ov.io.Table(dict(zip("xyz", points.T, strict=True))))
+    table = ov.io.read_table(tmp_path / f"a.{ending}")
+    table.numbers()[:] = table["x"][:] = 0
+    for order in [0, 1, 2], [2, 1, 0], [0, 1], [1, 2], [0, 0, 0], [1]:
+        np.testing.assert_array_equal(table.numbers(["xyz"[axis] for axis in order], copy=False), points[:, order])
+    assert np.shares_memory(table.numbers(copy=False), table.columns["x"]) == (ending != "mat")
+
+
+def test_a_spreadsheet_may_leave_off_the_zeros_of_its_last_number(tmp_path):
+    points = np.random.default_rng(0).uniform(0, 99, (100, 2)).round(2)
+    assert len(read(tmp_path, "".join(f"{x:g},{y:g}\n" for x, y in points) + "1.25,7")) == 101
+
+
 @pytest.mark.parametrize("cell", ["", "NA", "n/a", "#N/A", "#DIV/0!", "-", "NaN"])
 @pytest.mark.parametrize("header", ["x,y\n", ""])
 def test_a_row_with_an_empty_cell_keeps_its_place(tmp_path, cell, header):
@@ -122,10 +172,8 @@ def test_a_last_point_without_numbers_is_no_footer(tmp_path):
 @pytest.fixture
 def small_blocks(monkeypatch):
     """A short text then takes the way of a long one."""
-    monkeypatch.setattr(bulk, "LONG_TEXT", 0)
     monkeypatch.setattr(bulk, "BLOCK", 64)
     monkeypatch.setattr(delimited, "TAIL", 128)
-    monkeypatch.setattr(delimited, "SHORT_TEXT", 1)
 
 
 def test_quoted_lines_and_a_footer_may_span_blocks(tmp_path, small_blocks):
@@ -154,7 +202,7 @@ def test_blocks_agree_with_reading_cell_by_cell(tmp_path, monkeypatch, small_blo
             except ValueError as error:
                 outcomes.append(str(error))
         np.testing.assert_equal(*outcomes, content)
-    assert sum(map(bool, parsed)) > len(parsed) / 2
+    assert sum(block is not None for block in parsed) > len(parsed) / 2
 
 
 def test_rows_that_begin_like_comments_are_named_and_written(tmp_path):

@@ -48,10 +48,11 @@ def resolve(table: Table, columns: str | Sequence[str | int]) -> list[str]:
     """Give the table's own names for names, positions from 1, and ranges of positions such as "2-5"."""
     names = []
     for item in map(str, columns.split(",") if isinstance(columns, str) else columns):
-        span = re.fullmatch(r"(\d+)(?:-(\d+))?", item.strip())
         if item in table.names:
             names.append(item)
-        elif span and 1 <= int(span[1]) <= int(span[2] or span[1]) <= len(table.names):
+            continue
+        span = re.fullmatch(r"(\d+)(?:-(\d+))?", item.strip())
+        if span and 1 <= int(span[1]) <= int(span[2] or span[1]) <= len(table.names):
             names += table.names[int(span[1]) - 1 : int(span[2] or span[1])]
         elif name := find(table, item.strip()):
             names += table.groups.get(name, [name])

@@ -77,8 +77,9 @@ def _buffered(pipe: IO[bytes]) -> IO[bytes]:
 
 def protect(path: PathLike | int) -> None:
     """Count a file as an input, if `protecting_inputs` is in force. It is known by its inode, under any name."""
-    if _protected and os.path.exists(path):
-        _protected[-1].add(_identity(path))
+    if _protected:
+        with suppress(OSError, ValueError):  # its reader will say that it is missing
+            _protected[-1].add(_identity(path))
 
 
 def _identity(path: PathLike | int) -> tuple[int, int]:

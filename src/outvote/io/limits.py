@@ -12,15 +12,16 @@ def check_limit(amount: int, limit: int, unit: str) -> None:
         raise ValueError(f"it holds {amount:,} {unit}, and the limit is {limit:,}")
 
 
-def check_archive(stream: IO[bytes]) -> None:
-    """Refuse a zip file that unpacks to too much."""
+def open_archive(stream: IO[bytes]) -> Any:
+    """Open a zip file, unless it unpacks to too much."""
     import zipfile
 
     try:
-        members = zipfile.ZipFile(stream).infolist()
+        file = zipfile.ZipFile(stream)
     except zipfile.BadZipFile:
         raise ValueError("it is cut short or damaged") from None
-    check_limit(sum(member.file_size for member in members), MOST_BYTES, "bytes when unpacked")
+    check_limit(sum(member.file_size for member in file.infolist()), MOST_BYTES, "bytes when unpacked")
+    return file
 
 
 def check_length(stream: IO[bytes], needed: int) -> None:

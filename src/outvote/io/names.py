@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
 
@@ -33,11 +32,11 @@ def key(name: str) -> str:
 
 def distinct(names: Iterable[str]) -> list[str]:
     """Put "column3" for an empty third name, and a number after each repeated one."""
-    seen: Counter[str] = Counter()
+    seen: dict[str, int] = {}
     result = []
     for position, name in enumerate(names, 1):
         name = name or f"column{position}"
-        seen[name] += 1
+        seen[name] = seen.get(name, 0) + 1
         result.append(name if seen[name] == 1 else f"{name}#{seen[name]}")
     return result
 

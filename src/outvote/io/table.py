@@ -52,8 +52,9 @@ class Table:
 
     def __post_init__(self) -> None:
         self.columns = {name: np.asarray(column) for name, column in self.columns.items()}
+        shape = (len(self),)
         for name, column in self.columns.items():
-            if column.ndim != 1 or len(column) != len(self) or column.dtype.kind not in "fiub":
+            if column.shape != shape or column.dtype.kind not in "fiub":
                 raise ValueError(f"Each column must hold one number for each row, and {name} does not.")
         self.names = self.names or list(self.columns)
 
@@ -67,13 +68,16 @@ class Table:
         """Give one column of numbers, as float64."""
         return self.numbers([name])[:, 0]
 
-    def numbers(self, columns: str | Sequence[str | int] | None = None) -> np.ndarray:
+    def numbers(self, columns: str | Sequence[str | int] | None = None, copy: bool = True) -> np.ndarray:
         """Put columns side by side, as float64: by name or by position from 1, or else all that hold numbers.
 
-        A column of dates gives days since 1970-01-01.
+        A column of dates gives days since 1970-01-01. Without `copy`, the result may share the table's memory.
         """
         names = choice.numeric(self) if columns is None else choice.resolve(self, columns)
-        sources, values = [self._column(name) for name in names], np.empty((len(self), len(names)))
+        sources = [self._column(name) for name in names]
+        if sources and (rows := _rows_behind(sources)) is not None:
+            return rows.copy() if copy else rows
+        values = np.empty((len(self), len(names)))
         with np.errstate(invalid="ignore"):  # clouds mark missing points with any kind of NaN
             for start in range(0, len(values), ROWS_AT_ONCE):
                 for index, source in enumerate(sources):
@@ -136,6 +140,17 @@ class Table:
         return arrays
 
 
+def _rows_behind(columns: list[np.ndarray]) -> np.ndarray | None:
+    """Give the array of float64 of which these are all the columns, in order, if there is one."""
+    whole, shape = columns[0].base, (len(columns[0]), len(columns))
+    if any(column.strides != (8 * shape[1],) or column.dtype != float for column in columns):
+        return None
+    if not isinstance(whole, np.ndarray) or not whole.flags.carray or whole.nbytes < 8 * shape[0] * shape[1]:
+        return None
+    rows = np.ndarray(shape, float, whole)
+    return rows if all(map(np.may_share_memory, (column[:1] for column in columns), rows[:1].T)) else None
+
+
 def _renamed(read: Callable[[], Mapping[str, Any]], names: Mapping[str, str]) -> dict[str, Any]:
     return {names.get(name, name): item for name, item in read().items()}
 
@@ -147,6 +162,9 @@ def from_arrays(arrays: Mapping[str, np.ndarray] | np.ndarray, **details: Any) -
     columns: dict[str, np.ndarray] = {}
     groups = {}
     for name, array in arrays.items():
+        if array.ndim == 1:
+            groups[name], columns[name] = [name], array
+            continue
         flat = array.reshape(len(array), math.prod(array.shape[1:]))
         groups[name] = [name] if flat.shape[1] == 1 else [f"{name}.{index + 1}" for index in range(flat.shape[1])]
         columns |= dict(zip(groups[name], flat.T, strict=True))

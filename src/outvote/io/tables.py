@@ -1,13 +1,14 @@
 """Reading and writing rows in every format. A format's module, with its library, loads only when it is needed."""
 
 import importlib
+import os
 import re
 import sys
 import warnings
 from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import replace
-from pathlib import Path
+from functools import cache
 from typing import IO, Any
 
 import numpy as np
@@ -30,6 +31,7 @@ SIGNATURES = {
     "gzip": rb"\x1f\x8b",
     "pdf": rb"%PDF",
 }
+SIGNATURE = re.compile(b"|".join(b"(?P<%s>%s)" % (kind.encode(), each) for kind, each in SIGNATURES.items()), re.DOTALL)
 FOREIGN = {"image": "an image", "xls": "an old Excel workbook", "gzip": "data packed by gzip", "pdf": "a PDF document"}
 DELIMITERS = {"csv": ",", "tsv": "\t", "txt": "\t", "xyz": " "}
 ARRAYS = ("npy", "npz", "mat")
@@ -68,7 +70,7 @@ def read_arrays(path: PathLike) -> dict[str, np.ndarray]:
         kind = _kind(stream, path)
         if kind not in ARRAYS:
             raise ValueError("it is not an .npy, .npz or .mat file")
-        return _read_archive(stream, kind).arrays
+        return {name: np.require(array, requirements="W") for name, array in _read_archive(stream, kind).arrays.items()}
 
 
 def _read_archive(stream: IO[bytes], kind: str) -> Any:
@@ -79,7 +81,7 @@ def _kind(stream: IO[bytes], path: PathLike) -> str:
     """Name the format that the first bytes show, which the name must not contradict."""
     head, ending = stream.read(1024), _ending(path)
     stream.seek(0)
-    kind = next((kind for kind, signature in SIGNATURES.items() if re.match(signature, head, re.DOTALL)), "text")
+    kind = str(found.lastgroup) if (found := SIGNATURE.match(head)) else "text"
     if kind == "text" and ending == "bin" and (b"\0" in head or not head.isascii()):
         return "kitti"
     if kind in FOREIGN:
@@ -156,8 +158,9 @@ def _left_out(table: Table, ending: str) -> list[str]:
 
 
 def _ending(path: PathLike) -> str:
-    return Path(path).suffix[1:].lower()
+    return os.path.splitext(path)[1][1:].lower()
 
 
+@cache
 def _module(name: str) -> Any:
     return importlib.import_module(f"outvote.io.formats.{name}")

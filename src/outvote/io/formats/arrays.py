@@ -1,17 +1,19 @@
 """NumPy's .npy and .npz files, and arrays as a table. Nothing is ever unpickled."""
 
+import ast
 import io
 import math
-import zipfile
-from collections import Counter
+import re
+from collections import defaultdict
 from collections.abc import Mapping
-from typing import IO, NamedTuple
+from functools import lru_cache
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from numpy.lib import format as npy
 
 from outvote.io.formats.cells import IDENTIFIER
-from outvote.io.limits import MOST_ROWS, check_archive, check_length, check_limit
+from outvote.io.limits import MOST_ROWS, check_length, check_limit, open_archive, read_records
 from outvote.io.names import distinct
 from outvote.io.table import Table, as_records, from_arrays
 
@@ -19,6 +21,13 @@ PICKLED = "it holds pickled Python objects, which could run code. Save arrays of
 # Columns. A point with its normal, colour and a few more values has no more; an image or a descriptor does.
 WIDEST_POINT = 16
 USUAL_NAMES = {"x1", "x2", "points", "X", "x", "y"}
+# NumPy would compile a header as Python, twice, which takes longer than reading ten thousand points.
+USUAL_HEADER = re.compile(
+    rb"\x93NUMPY\x01\x00(?P<length>..)\{'descr': (?P<dtype>.+?), "
+    rb"'fortran_order': False, 'shape': \((?P<shape>[\d, ]+)\), \} *\n",
+    re.DOTALL,
+)
+LONGEST_USUAL_HEADER = 512  # bytes
 
 
 class Archive(NamedTuple):
@@ -27,7 +36,7 @@ class Archive(NamedTuple):
     arrays: dict[str, np.ndarray]
     unread: tuple[str, ...] = ()
     kind: str = "npy"
-    content: bytes = b""
+    content: Any = b""  # its bytes
 
 
 def read_npy(stream: IO[bytes]) -> Archive:
@@ -38,22 +47,34 @@ def read_npy(stream: IO[bytes]) -> Archive:
 
 def _read_array(stream: IO[bytes], size: int | None = None) -> np.ndarray | None:
     """Give None for a pickle. `size` is the stream's length, where seeking its end would be slow."""
-    header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
-    shape, _, dtype = header(stream)
+    usual = USUAL_HEADER.match(stream.read(LONGEST_USUAL_HEADER))
+    if usual and int.from_bytes(usual["length"], "little") == usual.end() - usual.end("length"):
+        shape, dtype = tuple(map(int, usual["shape"].replace(b",", b" ").split())), _dtype(usual["dtype"])
+        stream.seek(usual.end())
+    else:
+        stream.seek(0)
+        header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
+        (shape, _, dtype), usual = header(stream), None
     if dtype.hasobject:
         return None
     check_limit(max(shape, default=1), MOST_ROWS, "rows")
+    if size is not None and size < math.prod(shape) * dtype.itemsize:
+        raise ValueError("one of its arrays is cut short")
+    if size is None and usual:
+        return read_records(stream, dtype, math.prod(shape)).reshape(shape)
     if size is None:
         check_length(stream, math.prod(shape) * dtype.itemsize)
-    elif size < math.prod(shape) * dtype.itemsize:
-        raise ValueError("one of its arrays is cut short")
     stream.seek(0)
     return npy.read_array(stream, allow_pickle=False)
 
 
+@lru_cache
+def _dtype(description: bytes) -> np.dtype:
+    return npy.descr_to_dtype(ast.literal_eval(description.decode("latin-1")))
+
+
 def read_npz(stream: IO[bytes]) -> Archive:
-    check_archive(source := io.BytesIO(content := stream.read()))
-    file = zipfile.ZipFile(source)
+    file = open_archive(io.BytesIO(content := stream.read()))
     members = [member for member in file.infolist() if member.filename.endswith(".npy")]
     found = {member.filename[:-4]: _read_array(file.open(member), member.file_size) for member in members}
     arrays = {name: array for name, array in found.items() if array is not None}
@@ -68,15 +89,16 @@ def as_table(archive: Archive) -> Table:
     numeric = {name: array for name, array in arrays.items() if array.dtype.kind in "fiubV"}
     if not numeric:
         raise ValueError("it holds no array of real numbers")
-    narrow = {name: array for name, array in numeric.items() if array[0].size <= WIDEST_POINT}
+    narrow = {name: array for name, array in numeric.items() if array.size <= WIDEST_POINT * len(array)}
     usual = {name: array for name, array in narrow.items() if name in USUAL_NAMES}
-    sizes: Counter[int] = Counter()
+    sizes: dict[int, int] = defaultdict(int)
     for array in (usual or narrow or numeric).values():
         sizes[len(array)] += array.size
+    count = max(sizes, key=sizes.__getitem__)
     rows = {
         name: array
         for name, array in arrays.items()
-        if len(array) == sizes.most_common(1)[0][0]
+        if len(array) == count
         and (name in narrow or array.dtype.kind in "USM" or (name in numeric and (array.ndim == 2 or not narrow)))
     }
     records = next((name for name, array in rows.items() if array.dtype.names), None)
@@ -102,6 +124,8 @@ def write_npy(stream: IO[bytes], table: Table, added: Mapping[str, np.ndarray]) 
 
 
 def write_npz(stream: IO[bytes], table: Table, added: Mapping[str, np.ndarray]) -> None:
+    import zipfile
+
     own = isinstance(table.origin, Archive) and table.origin.kind == "npz"
     buffer = io.BytesIO(table.origin.content if own else b"")
     with zipfile.ZipFile(buffer, "a") as file:  # np.savez would take a column named "file" for its argument

@@ -1,21 +1,22 @@
-"""Long runs of regular text, which Arrow parses several times faster than NumPy."""
+"""Runs of regular text, which a kernel parses on all cores."""
 
 import io
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import accumulate, pairwise
 from typing import IO, Any, TypeVar
 
 import numpy as np
 
+from outvote.io.formats import decimals
+
 T = TypeVar("T")
 
-# Bytes. NumPy parses this much in the time that Arrow takes to load.
-LONG_TEXT = 2**20
 # Bytes that are parsed at once. A flaw sends one such block to a slower parser.
 BLOCK = 2**20
-NO_VALUE = ["", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None", "-"]
+# Lines that show how a column is spelled. A spreadsheet would have dropped a final zero in 99.5% of such runs.
+LINES_OF_ONE_FORM = 50
 
 
 def block_edges(text: bytes, start: int, stop: int) -> list[int]:
@@ -32,72 +33,89 @@ def block_edges(text: bytes, start: int, stop: int) -> list[int]:
     return edges
 
 
-def on_all_cores(function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
+def on_all_cores(function: Callable[[Any], T], items: Sequence[Any]) -> list[T]:
     """Map a function that releases the GIL."""
+    if len(items) < 2:
+        return list(map(function, items))
+    from concurrent.futures import ThreadPoolExecutor
+
     with ThreadPoolExecutor(os.cpu_count()) as threads:
         return list(threads.map(function, items))
 
 
-def parse(text: bytes, kinds: Sequence[Any], delimiter: str, decimal: str = ".") -> dict[int, np.ndarray] | None:
-    """Read the columns whose kind is a dtype and not None. Give None unless all lines have just such cells."""
-    import pyarrow
-    from pyarrow import csv
+def count_lines(text: bytes | memoryview) -> int:
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
 
-    names = list(map(str, range(len(kinds))))
-    types = {name: pyarrow.from_numpy_dtype(kind) for name, kind in zip(names, kinds, strict=True) if kind}
-    try:
-        table = csv.read_csv(
-            pyarrow.py_buffer(_single_spaced(text) if delimiter == " " else text),
-            csv.ReadOptions(use_threads=False, block_size=len(text) + 1, column_names=names),
-            csv.ParseOptions(delimiter=delimiter, newlines_in_values=b'"' in text),
-            csv.ConvertOptions(
-                column_types=types,
-                include_columns=list(types),
-                null_values=NO_VALUE[delimiter == " " :],
-                decimal_point=decimal,
-            ),
-        )
-    except pyarrow.ArrowInvalid:
-        return None
-    columns = {}
-    for name in types:  # by their buffers, since `to_numpy` would import pandas
-        if table[name].num_chunks != 1:
+
+def parse(
+    text: bytes | memoryview, wanted: Sequence[bool], delimiter: str, mark: str = ".", missing: Collection[str] = ()
+) -> np.ndarray | None:
+    """Read the `wanted` columns side by side. Give None unless each line has a number or a `missing` in each."""
+    codes = np.frombuffer(text if text[-1:] == b"\n" else b"".join([text, b"\n"]), np.uint8)
+    places = np.array([count - 1 if kept else -1 for kept, count in zip(wanted, accumulate(wanted), strict=True)])
+    values = np.empty((min(count_lines(codes.data), len(codes) // len(wanted)) + 1, sum(wanted)))
+    unread = np.empty((values.size, 4), np.int64)
+    rows, left = decimals.read_lines(codes, ord(delimiter), ord(mark), places, decimals.POWERS, values, unread)
+    for row, place, start, end in unread[:left].tolist():
+        word = str(text[start:end], "latin-1").rstrip(" \t")
+        word = word[1:-1] if word[:1] == '"' == word[-1] else word
+        if "_" in word or not word.isascii() or (mark != "." and "." in word):  # Python takes 1_0 for 10
             return None
-        valid, data = table[name].chunk(0).buffers()
-        values = columns[int(name)] = np.frombuffer(data, kinds[int(name)], len(table))
-        if table[name].null_count:
-            if values.dtype.kind != "f":
-                return None
-            known = np.unpackbits(np.frombuffer(valid, np.uint8), count=len(table), bitorder="little")
-            columns[int(name)] = np.where(known, values, np.nan)
-    return columns
+        try:
+            values[row, place] = np.nan if word in missing else float(word.replace(mark, "."))
+        except ValueError:
+            return None
+    return values[:rows] if rows >= 0 else None
 
 
-def _single_spaced(text: bytes) -> bytes:
-    """Leave one space between the cells of a line, and none around them."""
-    codes = np.frombuffer(text.replace(b"\t", b" ").replace(b"\r\n" if b"\r" in text else b"\r", b"\n"), np.uint8)
-    spare = (codes[:-1] == ord(" ")) & (codes[1:] <= ord(" "))
-    codes = codes[np.append(~spare, True)] if spare.any() else codes
-    leading = (codes[1:] == ord(" ")) & (codes[:-1] == ord("\n"))
-    return (codes[np.append(True, ~leading)] if leading.any() else codes).tobytes().strip(b" ")
+def parse_all(text: bytes, start: int, width: int, delimiter: str) -> np.ndarray | None:
+    """Read lines that hold `width` numbers and nothing else, or give None."""
+    pieces = [memoryview(text)[slice(*span)] for span in pairwise(block_edges(text, start, len(text)))]
+    blocks: list[Any] = on_all_cores(lambda piece: parse(piece, [True] * width, delimiter), pieces)
+    if not blocks or any(block is None for block in blocks):
+        return None
+    return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+
+
+def check_last_number(text: bytes, column: np.ndarray, mark: str = ".") -> None:
+    """Refuse a text that stops within the last number of its last `column`. Many sound ones lack a final newline too.
+
+    But the lines above show how many decimals to expect, and the last one falls short by more than they differ.
+    """
+    if text.endswith(b"\n") or np.isfinite(column[-LINES_OF_ONE_FORM:]).sum() < LINES_OF_ONE_FORM:
+        return
+    ending = re.compile(rf"[-+]?\d+(?:\{mark}\d*)?(?:[eE][-+]?\d+)?$")
+    lines = text[-BLOCK:].splitlines()[-min(len(column), 4 * LINES_OF_ONE_FORM) :]
+    found = [ending.search(line[-40:].decode("latin-1")) for line in lines]
+    *above, own = [len(number[0].lstrip("+-").lstrip("0123456789")) if number else 0 for number in found]
+    is_short = own < 2 * min(above, default=0) - max(above, default=0)
+    if is_short and (number := found[-1]) and float(number[0].replace(mark, ".")) == column[-1]:
+        raise ValueError(
+            f"it is cut short: it stops at {number[0]}, where the lines above have more digits. "
+            "If that number is whole, put a newline after it"
+        )
 
 
 def read_spaced(text: bytes, fields: np.dtype) -> dict[str, np.ndarray]:
     """Read lines of numbers between white space into an array for each field."""
-    widths = [int(np.prod(fields[name].shape)) for name in fields.names or ()]
-    kinds = [fields[index].base for index, width in enumerate(widths) for _ in range(width)]
-    if len(text) > LONG_TEXT:
-        spans = pairwise(block_edges(text, 0, len(text)))
-        blocks: list[Any] = on_all_cores(lambda span: parse(text[slice(*span)], kinds, " "), spans)
-        if all(blocks):
-            columns = (np.concatenate([block[index] for block in blocks]) for index in range(len(kinds)))
-            arrays = (np.column_stack([next(columns) for _ in range(n)]) if n > 1 else next(columns) for n in widths)
-            return dict(zip(fields.names or (), arrays, strict=True))
-    try:
+    names = fields.names or ()
+    ends = list(accumulate((int(np.prod(fields[name].shape)) for name in names), initial=0))
+    if (values := parse_all(text, 0, ends[-1], " ")) is not None and len(values):
+        check_last_number(text, values[:, -1])
+        parts = {
+            name: values[:, slice(*span)].reshape(-1, *fields[name].shape)
+            for name, span in zip(names, pairwise(ends), strict=True)
+        }
+        with np.errstate(all="ignore"):
+            arrays = {name: part.astype(fields[name].base, copy=False) for name, part in parts.items()}
+        whole = [name for name in names if fields[name].base.kind != "f"]
+        if all(np.array_equal(arrays[name], parts[name]) and np.abs(parts[name]).max() < 2**53 for name in whole):
+            return arrays
+    try:  # this reads whole numbers of 64 bits, and says what is wrong
         records = np.loadtxt(io.BytesIO(text), fields, ndmin=1) if text.strip() else np.empty(0, fields)
     except ValueError as error:
         raise ValueError(f"its points are cut short or damaged: {str(error).split(';')[0]}") from None
-    return {name: records[name] for name in fields.names or ()}
+    return {name: records[name] for name in names}
 
 
 def write_spaced(stream: IO[bytes], arrays: Mapping[str, np.ndarray], tails: Sequence[bytes] = ()) -> None:

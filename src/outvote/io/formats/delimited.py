@@ -24,16 +24,16 @@ REMARK = re.compile(r'(?<=\d)[ \t]+# [^"\r\n]*(?=[\r\n]*$)')  # after the last n
 SPACED = re.compile(r"(?:^|,)\s*-?\d+(?: +-?\d+)+\s*(?:,|$)")  # "5 2" in "1,5 2,5": those are decimal commas
 NOT_TEXT = re.compile(rb"[\0-\x08\x0e-\x1a]")
 PLAIN_START = re.compile(
-    rb"(?:(?:# )?(?P<header>[a-z_]\w*(?:[,\t ][a-z_]\w*)+)\r?\n)? *[-+.\de]+(?P<delimiter>[,\t ])", re.IGNORECASE
+    rb"(?:(?:# )?(?P<header>[a-z_]\w*(?:[,\t ][a-z_]\w*)+)\r?\n)?(?P<row> *[-+.\de]+(?P<delimiter>[,\t ]).*)",
+    re.IGNORECASE,
 )
-SURE_POINT = re.compile(rb"\.(?!\d{3}\b)|\b0\.|\d{4}\.")  # a decimal point that cannot group thousands
+SURE_POINT = re.compile(rb"\.(?:(?!\d{3}\b)|(?<=\b0\.)|(?<=\d{4}\.))")  # a decimal point that cannot group thousands
 LINE = re.compile(rb"[\r\n]([^\r\n]*)")
 EMPTY_ROW = re.compile(rb'^[ "]*[,;|\t][ ,;|\t"]*\r?$', re.MULTILINE)
 MARKED_LINE = re.compile(rb"^\s*(?:[#%]|//)", re.MULTILINE)
 # Bytes at the end of a file that are read cell by cell, since they may hold a footer.
 TAIL = 2**12
-# Tails. Reading so many cell by cell takes less time than loading Arrow.
-SHORT_TEXT = 16
+NO_VALUE = {"", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None", "-"}  # the usual spellings, of `cells.MISSING`
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -46,35 +46,35 @@ class Dialect:
 
 def read(stream: IO[bytes]) -> Table:
     content = stream.read()
-    return (len(content) < bulk.LONG_TEXT and _read_plain(content)) or _read_any(content)
+    table = _read_plain(content) or _read_any(content)
+    if table.names[-1] in table.columns:
+        bulk.check_last_number(content, table.columns[table.names[-1]], table.origin.decimal)
+    return table
 
 
 def _read_plain(content: bytes) -> Table | None:
     """Most files hold nothing but numbers under a line of names. Finding a layout takes longer than reading those."""
     start = PLAIN_START.match(content)
-    if not start or not content.isascii():
+    if not start or b'"' in content:
         return None
     delimiter, header = start["delimiter"].decode(), (start["header"] or b"").decode()
     names = header.split(delimiter) if header else []
     if not all(name.isidentifier() and not is_number(name) for name in names):
         return None
-    if delimiter != "," and b"." in content and not SURE_POINT.search(content):
+    first_lines = content[: content.find(b"\n", 16 * TAIL) + 1 or None]
+    if delimiter != "," and b"." in content and not SURE_POINT.search(first_lines):
         return None
-    try:
-        lines = io.TextIOWrapper(io.BytesIO(content), "ascii")
-        values = np.loadtxt(lines, float, None, delimiter.strip(" ") or None, skiprows=1 if header else 0, ndmin=2)
-    except ValueError:
-        return None
-    width = values.shape[1]
-    if width < 2 or len(names) not in (0, width) or np.isnan(values[0]).any():
+    width = len(names) or len(start["row"].split(delimiter.strip(" ").encode() or None))
+    values = bulk.parse_all(content, start.start("row"), width, delimiter)
+    if width < 2 or values is None or np.isnan(values[0]).any():
         return None
     names = distinct(names or [""] * width)
-    columns, cells = dict(zip(names, values.T, strict=True)), partial(_words, content, start.end("header"), names)
+    columns, cells = dict(zip(names, values.T, strict=True)), partial(_words, content, start.start("row"), names)
     return Table(columns, named=bool(header), cells=cells, origin=Dialect(delimiter, plain=True))
 
 
 def _words(content: bytes, start: int, names: list[str]) -> dict[str, list[str]]:
-    words = content[max(start, 0) :].decode().replace(",", " ").split()
+    words = content[start:].decode().replace(",", " ").split()
     return {name: words[index :: len(names)] for index, name in enumerate(names)}
 
 
@@ -159,9 +159,9 @@ def _rows(lines: Iterable[str], delimiter: str, start: int = 1) -> Iterator[Row]
 
 
 def _blocks(content: bytes, layout: Layout, delimiter: str) -> list[Block]:
-    """Arrow's parser is fifty times faster, so only the tail and blocks with a flaw are read cell by cell."""
+    """The kernel is a hundred times faster, so only the tail and blocks with a flaw are read cell by cell."""
     start = len("".join(islice(_lines(content), layout.start - 1)).encode())
-    edges = bulk.block_edges(content, start, len(content) - TAIL if len(content) > SHORT_TEXT * TAIL else 0)
+    edges = bulk.block_edges(content, start, len(content) - TAIL)
     edges = edges[:-1] if len(edges) > 1 and edges[-1] == len(content) else edges
     spans = [slice(*span) for span in pairwise([*edges, len(content)])]
     quick = bulk.on_all_cores(lambda span: _regular(content[span], layout, delimiter), spans[:-1])
@@ -176,15 +176,16 @@ def _blocks(content: bytes, layout: Layout, delimiter: str) -> list[Block]:
 
 def _regular(text: bytes, layout: Layout, delimiter: str) -> tuple[Any, int]:
     """Give a block's numbers, unless it needs a closer look, and the number of its lines."""
-    notation, lines = layout.notation, int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
+    notation, lines = layout.notation, bulk.count_lines(text)
     marks = notation.decimal - {delimiter}
     # A comment could hide in a column of text.
     if not marks or (0 not in layout.numeric and any(c in text for c in b"#%/") and MARKED_LINE.search(text)):
         return None, lines
-    kinds = [np.float64 if index in layout.numeric else None for index in range(layout.width)]
-    block = bulk.parse(text, kinds, delimiter, notation.mark if notation.mark in marks else min(marks))
-    has_gap = block and np.logical_and.reduce([np.isnan(column) for column in block.values()]).any()
-    return None if has_gap and EMPTY_ROW.search(text) else block, lines
+    wanted = [index in layout.numeric for index in range(layout.width)]
+    values = bulk.parse(text, wanted, delimiter, notation.mark if notation.mark in marks else min(marks), NO_VALUE)
+    if values is None or (np.isnan(values[:, 0]).any() and EMPTY_ROW.search(text)):
+        return None, lines
+    return dict(zip(layout.numeric, values.T, strict=True)), lines
 
 
 def write(stream: IO[bytes], table: Table, added: Mapping[str, np.ndarray], delimiter: str) -> None:

@@ -1,11 +1,11 @@
 """Finding the table in rows of cells: past titles and comments, under its header, and above its totals."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
-from statistics import mode
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,7 +57,7 @@ class Layout:
         if not body:
             raise ValueError("it has no rows of numbers")
         typical = [row.cells for row in body[len(body) // 4 :]]
-        width = mode(map(len, reversed(typical)))
+        width = Counter(map(len, reversed(typical))).most_common(1)[0][0]
         numeric = [index for index in range(max(map(len, typical))) if _holds_numbers(typical, index)]
         needed = [index for index in numeric if index < width and any(is_number(_at(c, index)) for c in typical)]
         if not needed:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -67,30 +68,33 @@ def read(stream: IO[bytes]) -> Table:
         "".join(re.findall(r"(?m)^property\s+list\s.*\n", elements[at]) + elements[at + 1 :]),
         stream.read(),
         lists,
-        {name: dtype for name, dtype, _ in _properties(elements[at], "=")},
+        {name: dtype for name, dtype, _ in _properties(elements[at].partition("\n")[2], BYTE_ORDERS[encoding[1]])[0]},
     )
     others = [f"the element {name}" for name, count in counts.items() if count and name != "vertex"]
     others += [name for name in around.declared if name not in arrays]
     return from_arrays(arrays, origin=around, others=others, is_cloud=True)
 
 
-def _properties(element: str, order: Any) -> list[Property]:
+@lru_cache
+def _properties(lines: str, order: Any) -> tuple[list[Property], np.dtype]:
+    """Give the properties that an element's lines declare, and the fields of those that are one number."""
+
     def dtype(kind: str) -> np.dtype:
         if kind not in TYPES and not SIZED_TYPE.fullmatch(kind):
             raise ValueError(f"its header has a property of the unknown type {kind[:20]}")
         return np.dtype(TYPES.get(kind, kind)).newbyteorder(order)
 
-    found = re.findall(r"(?m)^property[ \t]+(?:list[ \t]+(\S+)[ \t]+)?(\S+)[ \t]+(\S+)", element)
+    found = re.findall(r"(?m)^property[ \t]+(?:list[ \t]+(\S+)[ \t]+)?(\S+)[ \t]+(\S+)", lines)
     names = distinct(name for *_, name in found)
-    return [
+    properties = [
         Property(name, dtype(kind), dtype(n) if n else None) for name, (n, kind, _) in zip(names, found, strict=True)
     ]
+    return properties, np.dtype([(name, kind) for name, kind, length in properties if length is None])
 
 
 def _read_element(stream: IO[bytes], element: str, count: int, encoding: str) -> tuple[Any, list[bytes]]:
     """Read an array for each property that is one number, and each row's lists as they are stored."""
-    properties, lists = _properties(element, BYTE_ORDERS[encoding]), list[bytes]()
-    fields = np.dtype([(name, dtype) for name, dtype, length in properties if length is None])
+    (properties, fields), lists = _properties(element.partition("\n")[2], BYTE_ORDERS[encoding]), list[bytes]()
     has_lists = len(fields.names or ()) < len(properties)
     if not properties:
         return {}, lists

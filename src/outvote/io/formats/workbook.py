@@ -11,7 +11,7 @@ from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVis
 from outvote.io.files import listed
 from outvote.io.formats.arrays import has_identifiers
 from outvote.io.formats.layout import SAMPLE_ROWS, Layout, Row, is_blank
-from outvote.io.limits import check_archive
+from outvote.io.limits import open_archive
 from outvote.io.table import Table
 
 MOST_SHEET_ROWS = 2**20 - 1  # Excel's limit, less the header
@@ -20,7 +20,7 @@ LARGEST_WHOLE = 1e15  # Excel keeps 15 digits
 
 def read(stream: IO[bytes]) -> Table:
     """Read the first visible sheet that holds a table of numbers."""
-    check_archive(stream)
+    open_archive(stream)
     tables: list[Table] = []
     errors = [ValueError("it has no visible sheet")]
     stream.seek(0)
