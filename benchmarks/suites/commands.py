@@ -67,6 +67,8 @@ def transfer_error(scenes, text):
 
 def plane_error(scenes, text):
     planes = numbers_after("normal", 4, text).T
+    if "center" in text:  # a scan's planes state a point in place of their offset
+        planes[3] = -np.sum(planes[:3] * numbers_after("center", 3, text).T, axis=0)
     return np.mean([abs(scene.exact[0] @ planes[:3] + planes[3]).mean(axis=0).min() for scene in scenes])
 
 

@@ -64,37 +64,34 @@ class Rows(NamedTuple):
         ov.io.write_table(path, self.table, residual=fit.residuals, label=fit.inliers.astype(int) - 1)
 
 
-def read_rows(path: Path, family: Any, columns: str | None = None, quality: str | None = None) -> Rows:
-    """Read a file for a family, and print the remarks on it."""
-    rows = load_rows(path, family, columns, quality)
+def take_rows(table: "ov.io.Table", family: Any, columns: str | None, quality: str | None = None) -> Rows:
+    """Choose what a family takes, and print the remarks on it."""
+    rows = rows_in(table, family, columns, quality)
     for remark in rows.remarks:
         output.note(remark)
     return rows
-
-
-def load_rows(path: Path, family: Any, columns: str | None, quality: str | None) -> Rows:
-    """Read a file for a family."""
-    return rows_in(ov.io.read_table(path), family, columns, quality)
 
 
 def rows_in(table: "ov.io.Table", family: Any, columns: str | None, quality: str | None) -> Rows:
     """Choose what a family takes. The remarks name its columns, unless those are plain, and the rows with gaps."""
     import numpy as np
 
-    from outvote.io.columns import choose
+    from outvote.io.columns import choose, find
 
-    data, qualities = table.inputs(family, columns, quality)
     chosen = choose(table, family := getattr(family, "family", family), columns)
+    data, quality = [table.numbers(names, copy=False) for names in chosen], quality or find(table, "quality")
     used, remarks = [name for names in chosen for name in names], list(table.remarks)
     if not columns:
         remarks += _remarks_on_columns(table, dict(zip(family.inputs, chosen, strict=True)))
     remarks += [f"the dates in {name} count as days since 1970-01-01" for name in used if name not in table.columns]
-    gaps = np.flatnonzero(~np.logical_and.reduce([np.isfinite(column) for array in data for column in array.T]))
-    if len(gaps):
+    if not all(np.isfinite(array).all() for array in data):
+        gaps = np.flatnonzero(~np.logical_and.reduce([np.isfinite(column) for array in data for column in array.T]))
         count = "1 row lacks a number, and counts as an outlier: row"
         count = count if len(gaps) == 1 else f"{len(gaps):,} rows lack a number, and count as outliers: rows"
         remarks.append(f"{count} {listed([str(row + 1) for row in gaps[: MOST_LISTED + 1]])}")
-    return Rows(table, data, qualities, used, [f"{table.source}: {remark}." for remark in remarks])
+    return Rows(
+        table, data, table[quality] if quality else None, used, [f"{table.source}: {remark}." for remark in remarks]
+    )
 
 
 def _remarks_on_columns(table: "ov.io.Table", roles: dict[str, list[str]]) -> Iterator[str]:

@@ -14,8 +14,6 @@ import numpy as np
 from outvote import models
 from outvote.consensus.contract import Model
 from outvote.fitting.result import Fit, Status
-from outvote.fitting.segmentation import Segmentation
-from outvote.fitting.segmentation.scans.surface import Surface
 
 FORMAT = "outvote"
 VERSION = 1
@@ -57,14 +55,19 @@ def _fields(value: Any) -> Mapping[Any, Any]:
     if not dataclasses.is_dataclass(value):
         raise TypeError(f"A {type(value).__name__} cannot be written as JSON.")
     names = [field.name for field in dataclasses.fields(value) if field.name[0] != "_"]
-    if isinstance(value, Surface):  # a residual for each of hundreds of surfaces and each point would be gigabytes
-        return {name: getattr(value, name) for name in [*names, "covariance"] if name != "residuals"}
-    fields = {name: getattr(value, name) for name in names}
-    if isinstance(value, Segmentation) and value.extents:
-        return fields | {"extents": value.extents, "residuals": value.residuals}
+    if isinstance(value, Model):
+        return {"type": type(value), **{name: getattr(value, name) for name in names}}
     if isinstance(value, Fit):
-        return fields | {"inliers": value.inliers, "covariance": value.covariance}
-    return {"type": type(value), **fields} if isinstance(value, Model) else fields
+        names += ["inliers", "covariance"]
+    if type(value) is not Fit:  # which need not wait for these imports
+        from outvote.fitting.segmentation import Segmentation
+        from outvote.fitting.segmentation.scans.surface import Surface
+
+        if isinstance(value, Surface):  # a residual for each of hundreds of surfaces and each point would be gigabytes
+            names = [name for name in names if name not in ("residuals", "inliers")]
+        if isinstance(value, Segmentation) and value.extents:
+            names += ["extents", "residuals"]
+    return {name: getattr(value, name) for name in names}
 
 
 def from_json(text: str | bytes) -> Fit[Any]:

@@ -33,7 +33,7 @@ def command(
     Example: outvote compare line points.csv --plot methods.png
     """
     family = family_named(model, given)
-    content = fitting.read_rows(file, family, columns, quality)
+    content = fitting.take_rows(ov.io.read_table(file), family, columns, quality)
     names = [name.strip().lower() for name in methods.split(",")] if methods else None
     comparison = ov.compare(family, *content.data, methods=names, quality=content.quality, **settings)
     if plot:

@@ -86,11 +86,9 @@ def exif_camera(path: Path, image: Any) -> Any:
 def write_map(path: Path, values: Any) -> None:
     """As float32, which keeps NaN."""
     import numpy as np
-    from PIL import Image
 
-    ending = path.suffix.lower()
+    if path.suffix.lower() != ".npy":
+        ov.io.write_image(path, values)
+        return
     with ov.io.atomic_write(path) as stream:
-        if ending == ".npy":
-            np.save(stream, values)
-        else:
-            Image.fromarray(values).save(stream, "PPM" if ending == ".pfm" else "TIFF")
+        np.save(stream, values)

@@ -1,7 +1,7 @@
 """`outvote fit`"""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
@@ -82,7 +82,7 @@ def command(
     json, saves = json or not (alone or sys.stdout.isatty()), bool(rows or plot)
     solve = partial(_solve, family, columns, quality, settings, json=json, saves=saves, alone=alone)
     statuses = set()
-    with _workers(files, scheduler, workers, saves) as running:
+    with _workers(files, scheduler, workers, saves, solve) as running:
         answers = map_in_order(solve, [(file.absolute() if scheduler else file, file) for file in files], **running)
         watched = answers if alone else output.progress(answers, "Fitting", len(files))
         for answer, file in zip(watched, files, strict=True):
@@ -99,7 +99,7 @@ def command(
 
 
 def _workers(
-    files: Sequence[Path], scheduler: str | None, workers: int | None, saves: bool
+    files: Sequence[Path], scheduler: str | None, workers: int | None, saves: bool, solve: Callable[[Any], Answer]
 ) -> AbstractContextManager[dict[str, Any]]:
     """Processes would hide which files were read, and so must not be replaced. A fork is safe only on Linux."""
     from outvote.fitting.parallel import cores
@@ -108,6 +108,8 @@ def _workers(
     if is_plain and len(files) >= MANY_FILES and (workers or cores()) > 1 and sys.platform == "linux":
         from outvote.cli.processes import forked
 
+        if files[0].is_file():  # a pipe can be read only once
+            solve((files[0], files[0]))  # loads the code, which each process would otherwise do
         return forked(workers or cores())
     return cluster.connect(scheduler, 1 if len(files) == 1 else workers)
 
@@ -127,7 +129,7 @@ def _solve(
 
     path, name = path_and_name
     try:
-        content = fitting.load_rows(path, family, columns, quality)
+        content = fitting.rows_in(ov.io.read_table(path), family, columns, quality)
         fit = ov.fit(family, *content.data, quality=content.quality, **settings)
         kept, remarks = content if saves else None, content.remarks
     except output.BAD_INPUT_ERRORS as error:

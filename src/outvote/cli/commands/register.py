@@ -65,10 +65,7 @@ def _read_points(path: Path, columns: str | None, camera: str | None) -> fitting
         is_flat = not find(table, "z")
     else:
         is_flat = len(measurements(table)) == 2
-    rows = fitting.rows_in(table, ov.Circle if is_flat else ov.Plane, columns, None)
-    for remark in rows.remarks:
-        output.note(remark)
-    return rows
+    return fitting.take_rows(table, ov.Circle if is_flat else ov.Plane, columns)
 
 
 def _moved_table(rows: fitting.Rows, model: Any) -> "ov.io.Table":

@@ -34,10 +34,8 @@ def command(
     """
     families = families_named(models, given)
     fitting.check_rows(rows, json)
-    if camera:
-        content = fitting.rows_in(depth_table(file, camera), narrowest(families), columns, None)
-    else:
-        content = fitting.read_rows(file, narrowest(families), columns)
+    table = depth_table(file, camera) if camera else ov.io.read_table(file)
+    content = fitting.take_rows(table, narrowest(families), columns)
     result = ov.segment(families, *content.data, **settings)
     if plot:
         pixels = content.table.numbers("column,row") if camera else None

@@ -35,7 +35,7 @@ def command(
     """
     families = families_named(models, given)
     fitting.check_rows(rows, json)
-    content = fitting.read_rows(file, narrowest(families), columns, quality)
+    content = fitting.take_rows(ov.io.read_table(file), narrowest(families), columns, quality)
     selection = ov.select(families, *content.data, quality=content.quality, **settings)
     if plot:
         with ov.plot.figure(plot, size=(11, 5)) as figure:

@@ -8,10 +8,8 @@ import click
 
 import outvote as ov
 from outvote.cli import options, output
-from outvote.io.files import check_output, protect
 
 TRANSPARENT_FORMATS = {".png", ".tif", ".tiff", ".webp"}
-DEEP_FORMATS = {".png", ".tif", ".tiff"}
 
 
 @click.command()
@@ -36,16 +34,15 @@ def command(images: Sequence[Path], path: Path, kind: Any, scale: float, crop: b
     import numpy as np
 
     from outvote.io.images.levels import shown
+    from outvote.io.images.writing import holds, image_format
 
+    image_format(path)
     files = [file for image in images for file in (ov.io.image_paths(image) if image.is_dir() else [image])]
-    for file in files:
-        protect(file)
-    check_output(path)
     panorama = ov.panorama.stitch(files, kind=None if kind == "auto" else kind, scale=scale, crop=crop)
     size = None
     if panorama.image is not None and panorama.mask is not None:
         size, pixels = panorama.mask.shape[::-1], panorama.image
-        if pixels.dtype == np.uint16 and path.suffix.lower() not in DEEP_FORMATS:
+        if not holds(path, pixels.dtype):
             output.note(f"{path} holds 8 bits of the photos' 16; a .png or .tif keeps them all.")
             pixels = shown(pixels, gray=False, full_depth=False)
         if path.suffix.lower() in TRANSPARENT_FORMATS and not crop:
