@@ -152,3 +152,11 @@ def test_a_slight_fold_parts_planes_and_a_bend_of_its_height_does_not(count):
 def test_steps_of_depth_are_no_planes_in_a_frame_that_was_turned_and_rounded(decimals, seed):
     turn = Rotation.random(random_state=seed).as_matrix()
     assert len(ov.segment(ov.Plane, (wall_in_steps(5, 0) @ turn.T + 3).round(decimals))) == 1
+
+
+def test_a_box_of_clutter_gives_no_slabs_and_planes_that_cross_slightly_stay_two():
+    scene = ov.synthetic.combine([ov.synthetic.plane(15_000, seed=seed) for seed in range(12, 16)])
+    assert abs(scene.models[1].normal @ scene.models[3].normal) > np.cos(np.radians(2))
+    result = ov.segment(ov.Plane, *scene.data)
+    assert [fit.sigma for fit in result.fits] == pytest.approx([1] * 4, rel=0.1)
+    assert agreement(scene.labels, result.labels) > 0.93

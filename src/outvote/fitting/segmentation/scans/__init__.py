@@ -3,5 +3,6 @@
 After a depth camera's `steps` are smoothed out, `levels` thins the cloud until its neighbourhoods show surfaces, and
 further. On each level, `growing` spreads regions from flat spots, with the simplest of the `shapes` that fits them;
 `guesses` starts each kind. `assignment` lets the regions compete for their borders, `merging` joins those that are one
-surface, and `volumes` drops those that are none. `course` runs all this, and `surface` makes the fits.
+surface, `layers` splits those that are two, and `volumes` drops those that are none. `course` runs all this, and
+`surface` makes the fits.
 """

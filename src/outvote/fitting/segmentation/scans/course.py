@@ -15,6 +15,7 @@ from outvote.fitting.segmentation.scans.growing import (
     grow_regions,
     spread_out,
 )
+from outvote.fitting.segmentation.scans.layers import split_layers
 from outvote.fitting.segmentation.scans.levels import MOST_POINTS, Level, flat_levels, level_of
 from outvote.fitting.segmentation.scans.merging import SMOOTH, Merger, members_of
 from outvote.fitting.segmentation.scans.shapes import measure, refit
@@ -149,9 +150,13 @@ def _settle(level: Level, labels: np.ndarray, regions: list[Region], rules: Rule
     for turn in range(SETTLING_ROUNDS):
         merger = Merger(level, labels, regions, rules)
         merger.join_neighbours(labels)
-        if not connected and turn == SETTLING_ROUNDS - 1:
-            merger.join_distant()
         labels = merger.relabel(labels)
+        if turn == SETTLING_ROUNDS - 1:
+            if not rules.sigma:
+                split_layers(level, labels, regions)
+            if not connected:
+                (merger := Merger(level, labels, regions, rules)).join_distant()
+                labels = merger.relabel(labels)
         for _ in range(BORDER_STEPS):
             labels = compete(level, labels, regions)
         for region, members in zip(regions, members_of(labels, len(regions)), strict=True):
