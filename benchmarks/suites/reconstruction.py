@@ -1,6 +1,7 @@
 """Rendered walks to cameras, beside COLMAP, and to surfaces. COLMAP's dense stage needs a GPU.
 
 The error is the median camera's in metres, or for a dense model the median share by which a depth is wrong.
+The MB of a dense model include some 570 that its octree reserves and hardly touches.
 """
 
 import math

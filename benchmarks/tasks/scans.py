@@ -78,7 +78,7 @@ REGISTER = Task(
     lambda case, seed: verdict(ov.register(case.source, case.target, seed=seed), pose_of),
     [
         Peer("KISS-Matcher", "kiss_matcher", scan_peers.kiss_from_clouds, [(0.05,), (0.07,)]),
-        Peer("Open3D", "open3d", scan_peers.open3d_from_clouds, [(0.1, 100_000)], PAIR_GRID),
+        Peer("Open3D", "open3d", scan_peers.open3d_from_clouds, [(0.075, 100_000)], PAIR_GRID),
     ],
     with_clouds,
     is_wrong=is_misplaced,

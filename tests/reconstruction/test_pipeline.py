@@ -85,10 +85,19 @@ def test_distortion_is_estimated_or_given(walk):
     images = [warped(view.image, ov.Camera(view.K).project(camera.rays(grid()))) for view in walk]
     estimated, given = (reconstruct(images, camera=known, dense=False) for known in (None, camera))
     assert estimated.views[0].camera.distortion[0] == pytest.approx(-0.2, abs=0.03)
-    assert given.views[0].camera == camera and "disagree" not in given.reason
+    assert given.views[0].camera == camera and "disagree" not in given.reason and "fisheye" not in estimated.reason
     for model in (estimated, given):
         assert camera_error(model, centers_of(walk)) < 0.01
         assert np.median(model.errors(model.views[0])) < 0.3
+
+
+def test_a_fisheye_is_named_unless_it_is_given():
+    views = ov.synthetic.render_views(5, size=(900, 700), focal_length=280)
+    camera = ov.Camera.fisheye([[230, 0, 199.5], [0, 230, 149.5], [0, 0, 1]], (0, 0, 0, 0))
+    images = [warped(view.image, ov.Camera(view.K).project(camera.rays(grid()))) for view in views]
+    estimated, given = (reconstruct(images, camera=known, dense=False) for known in (None, camera))
+    assert "fisheye" in estimated.reason and "fisheye" not in given.reason
+    assert camera_error(given, centers_of(views)) < 0.002
 
 
 @pytest.mark.parametrize("focal", [24, 2 * FOCAL])

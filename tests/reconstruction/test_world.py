@@ -59,8 +59,13 @@ def test_geodesy_agrees_with_proj():
 def test_y_is_up_for_a_flight(headings):
     capture = flight(headings, 6, tags=[EXIF] * 18)
     model = capture.build()
-    assert model.georeference is None
+    assert model.georeference is None and "taken for the ground" in model.reason
     assert (model.views[0].rotation.T @ capture.poses[0][0])[1, 1] > np.cos(np.radians(4))
+
+
+def test_up_is_called_a_guess_only_where_the_images_leave_it_open():
+    assert "taken for a wall" in flight([0], 3, tags=[EXIF] * 3).build().reason
+    assert "guess" not in ring(12, 4, 800).build().reason
 
 
 @pytest.mark.parametrize(("headings", "heights"), [([0, 180], True), ([0], True), ([0, 180], False)])
@@ -71,6 +76,7 @@ def test_gps_gives_metres_and_north_despite_a_wrong_fix(headings, heights):
     places[:, 1] = places[:, 1] if heights else np.nan
     model = unpack(pack(with_gps(capture, places).build()), None)
     assert model.georeference.blunders == ("002.jpg",) and model.georeference.crs == "EPSG:32756"
+    assert "guess" not in model.reason
     assert np.abs(offsets(model, capture)).max() < 0.8
     assert (model.views[0].rotation.T @ capture.poses[0][0])[1, 1] > np.cos(np.radians(4))
     found, true = model.georeference.to_geographic([model.views[0].center]), geographic(capture.centers[:1])

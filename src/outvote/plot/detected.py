@@ -11,6 +11,7 @@ from outvote import hough
 from outvote.models.curved.circle import Circle
 from outvote.models.flats.line import Line
 from outvote.plot import canvas
+from outvote.plot.outlines import UNIT_CIRCLE
 
 BRIGHT = "#ff5a1f"  # stands out on light and dark photos alike
 
@@ -39,9 +40,7 @@ def _curve(model: Any, reach: float) -> np.ndarray:
     if isinstance(model, hough.Box):
         corners = np.array([(0, 0), (1, 0), (1, 1), (0, 1), (0, 0)])
         return corners * (model.width, model.height) + (model.x - 0.5, model.y - 0.5)
-    angles = np.linspace(0, 2 * np.pi, 181)
-    axes = model.radius * np.eye(2) if isinstance(model, Circle) else model.axes
-    return model.center + np.column_stack([np.cos(angles), np.sin(angles)]) @ axes
+    return model.center + UNIT_CIRCLE @ (model.radius * np.eye(2) if isinstance(model, Circle) else model.axes)
 
 
 def accumulator(space: "hough.Accumulator", found: Sequence["hough.Detection[Line]"] = (), *, ax: Any = None) -> Any:

@@ -11,6 +11,7 @@ from outvote.features.pairs import ImagePair
 from outvote.io.files import PathLike
 from outvote.plot.canvas import figure
 from outvote.plot.pairs import epipolar_lines, matches
+from outvote.plot.plan import PYRAMID
 from outvote.reconstruction.result import Reconstruction
 
 BACKGROUND = 17, 21, 28
@@ -23,7 +24,6 @@ FOCAL_LENGTH = 1600
 # The model is seen from behind the middle camera: to its right, above and back, in distances to what it looks at.
 EYE = 0.12, 0.62, 0.9
 DOT = 3  # pixels across for each point
-PYRAMID = [0, 1, 2, 0, 3, 4, 0, 2, 3, 4, 1]  # a path along a camera's edges
 
 
 def showcase(path: PathLike, image1: Any, image2: Any, pair: ImagePair, model: Reconstruction) -> None:

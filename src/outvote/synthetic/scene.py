@@ -28,6 +28,8 @@ def corrupt(
     family: Any = None,
 ) -> Scene:
     """Add Gaussian `noise`, and replace a share of the rows by points uniform in each array's (low, high) box."""
+    if not 0 <= outliers <= 1:
+        raise ValueError(f"outliers must be a share from 0 to 1, not {outliers}.")
     count = len(exact[0])
     inliers = generator.permutation(count) >= round(outliers * count)
     data = tuple(

@@ -31,11 +31,13 @@ BRIDGE_ROUNDS = (3, 300), (12, 12), (24, 24)
 RETRIEVED = 64
 
 
-def link_key_frames(photos: Sequence[Photo], keys: Sequence[int], link: Linker) -> dict[Pair, Link]:
+def link_key_frames(
+    photos: Sequence[Photo], keys: Sequence[int], link: Linker, workers: int | None
+) -> dict[Pair, Link]:
     """Try images that follow each other or look alike; then those that tracks connect, and bridges between groups."""
     if len(keys) <= ALL_PAIRS_UP_TO:
         return link(list(itertools.combinations(keys, 2)))
-    others, similarities = most_similar([photos[key] for key in keys], RETRIEVED)
+    others, similarities = most_similar([photos[key] for key in keys], RETRIEVED, workers)
     alike = np.stack(np.broadcast_arrays(np.array(keys)[:, None], np.array(keys)[others]), axis=-1)
     tried: set[Pair] = set()
 

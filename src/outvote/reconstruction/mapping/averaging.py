@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from outvote.geometry.procrustes import nearest_rotation
-from outvote.reconstruction.mapping.motions import relative_pose
+from outvote.reconstruction.mapping.motions import angles_between, relative_pose
 from outvote.reconstruction.mapping.refinement import adjust_globally
 from outvote.reconstruction.mapping.scene import Scene
 from outvote.spatial.components import connected_components
+from outvote.spatial.graphs import strongest_tree
 from outvote.viewgraph.graph import Links, ViewGraph
 
 # The scales of Geman and McClure's loss in IRLS, in radians. They shrink to the error of a pair's rotation.
@@ -47,14 +48,14 @@ class Rotations(NamedTuple):
         pairs = [pair for pair in turns if labels[pair[0]] == labels[views[0]]]
         edges, own = np.searchsorted(views, pairs), np.array([turns[pair] for pair in pairs])
         matrices = average_rotations(edges, own, np.array([links[pair].strength for pair in pairs], float))
-        agreeing = _angles(matrices[edges[:, 1]], own @ matrices[edges[:, 0]]) < FALSE_ANGLE
+        agreeing = angles_between(matrices[edges[:, 1]], own @ matrices[edges[:, 0]]) < FALSE_ANGLE
         return cls(views, matrices, {pair: links[pair] for pair in itertools.compress(pairs, agreeing)})
 
     def contradict(self, scene: Scene) -> bool:
         """Say whether the model turns any view far otherwise."""
         placed = scene.placed[self.views]
         offsets = self.matrices[placed].swapaxes(1, 2) @ scene.poses[self.views[placed], :, :3]
-        return bool(_angles(offsets, offsets[0]).max() > FALSE_ANGLE)
+        return bool(angles_between(offsets, offsets[0]).max() > FALSE_ANGLE)
 
 
 def global_start(calibrated: Scene, rotations: Rotations) -> Scene | None:
@@ -90,20 +91,17 @@ def average_rotations(edges: np.ndarray, turns: np.ndarray, weights: np.ndarray)
         normal = (differences.T @ _block_diagonal(robust[:, None, None] * np.eye(3)) @ differences).tocsc()
         relaxed = splu(normal[3:, 3:]).solve(-normal[3:, :3].toarray())
         rotations = nearest_rotation(np.vstack([np.eye(3), relaxed]).reshape(-1, 3, 3))
-        robust = weights / (1 + (_angles(rotations[edges[:, 1]], turns @ rotations[edges[:, 0]]) / scale) ** 2) ** 2
+        robust = (
+            weights / (1 + (angles_between(rotations[edges[:, 1]], turns @ rotations[edges[:, 0]]) / scale) ** 2) ** 2
+        )
     return rotations
 
 
 def _in_strongest_tree(edges: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import minimum_spanning_tree
-
-    ranks, count = np.argsort(np.argsort(-weights, kind="stable")) + 1.0, edges.max() + 1
-    return np.isin(ranks, minimum_spanning_tree(coo_array((ranks, edges.T.astype(np.int32)), (count, count))).data)
-
-
-def _angles(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return np.arccos(np.clip((np.sum(first * second, axis=(-2, -1)) - 1) / 2, -1, 1))
+    strengths = np.zeros((edges.max() + 1,) * 2)
+    strengths[edges[:, 0], edges[:, 1]] = strengths[edges[:, 1], edges[:, 0]] = weights
+    parents = strongest_tree(strengths, 0)
+    return np.array([parents.get(a) == b or parents.get(b) == a for a, b in edges.tolist()])
 
 
 def find_positions(cameras: np.ndarray, points: np.ndarray, rays: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from outvote.reconstruction.adjustment.bundle import Adjustment, LensPrior, reprojection_errors
+from outvote.reconstruction.adjustment.bundle import Adjustment, LensPrior
 from outvote.reconstruction.mapping.lenses import FIXED, GUESSED_FOCAL
 from outvote.reconstruction.mapping.refinement import CONVERGED, adjust_globally
 from outvote.reconstruction.mapping.scene import LEAST_NOISE, LOSS_SCALE, Scene
@@ -72,7 +72,7 @@ def _median_view(scene: Scene, views: np.ndarray) -> int:
 def _view_errors(scene: Scene) -> np.ndarray:
     """Return each placed view's geometric mean of the residuals of its inliers, with the least noise added."""
     _, unknowns, seen = scene.gather(np.flatnonzero(scene.inlier))
-    logs = np.log(reprojection_errors(unknowns, seen, scene.workers) * seen.precisions + LEAST_NOISE)
+    logs = np.log(scene.residuals(unknowns, seen) + LEAST_NOISE)
     sums, counts = (np.bincount(seen.views, weights, len(scene.placed))[scene.placed] for weights in (logs, None))
     return np.exp(sums / np.maximum(counts, 1))
 

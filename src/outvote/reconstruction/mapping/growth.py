@@ -1,11 +1,9 @@
 """Incremental mapping: place views in rounds, and adjust as the model grows."""
 
-import functools
 from collections.abc import Iterator
 
 import numpy as np
 
-from outvote.fitting.parallel import map_in_order
 from outvote.reconstruction.mapping.refinement import adjust_globally, adjust_locally
 from outvote.reconstruction.mapping.registration import FEWEST_POINTS, enter, register
 from outvote.reconstruction.mapping.scene import Scene
@@ -20,8 +18,6 @@ ROUND_SHARE = 0.15
 NEARLY_BEST = 0.6
 # A view that failed is tried again once it sees this many times as many points.
 RETRY = 1.2
-# Views in a round from which they are registered on threads; each takes about a millisecond.
-THREADED_FROM = 8
 
 
 def grow(scene: Scene, allowed: np.ndarray, links: Links | None = None) -> Iterator[int]:
@@ -78,11 +74,9 @@ def _grow_by_points(scene: Scene, allowed: np.ndarray) -> Iterator[int]:
 
 
 def _place(scene: Scene, views: list[int]) -> list[int]:
-    workers = scene.workers if len(views) >= THREADED_FROM else 1
-    found = list(map_in_order(functools.partial(register, scene), views, workers))
-    new = [view for view, registration in zip(views, found, strict=True) if registration]
-    for view, registration in zip(new, filter(None, found), strict=True):
+    found = {view: registration for view in views if (registration := register(scene, view))}
+    for view, registration in found.items():
         enter(scene, view, registration)
-    if new:
+    if new := list(found):
         scene.triangulate(scene.table.tracks_in(new))
     return new

@@ -21,7 +21,7 @@ from outvote.reconstruction.world.bending import unbend
 from outvote.reconstruction.world.control_file import Control
 from outvote.reconstruction.world.geodesy import Georeference
 from outvote.reconstruction.world.gps import Survey
-from outvote.reconstruction.world.upright import upright_frame
+from outvote.reconstruction.world.upright import Plane, upright_frame
 from outvote.viewgraph.graph import Links
 
 # A further group gets a model of its own if it has this many key frames.
@@ -39,7 +39,7 @@ def build_model(
     control: Control | None = None,
 ) -> Reconstruction:
     """Key frames make the models, and the other frames are placed against them."""
-    links = link_key_frames(photos, np.flatnonzero(is_key).tolist(), link)
+    links = link_key_frames(photos, np.flatnonzero(is_key).tolist(), link, workers)
     if not links:
         return Reconstruction("no_model", reasons.NO_OVERLAP)
     table = TrackTable.of(photos, links)
@@ -70,8 +70,8 @@ def _complete(
     if candidate.check and (false := set(candidate.check.contradicting)):
         links = {pair: link for pair, link in links.items() if pair not in false}
         table = TrackTable.of(table.photos, links)
-    scene, reference, remark = _in_the_world(candidate.scene, table)
-    remark = reasons.on_focal_length(scene) + remark
+    scene, reference, remark = _in_the_world(candidate.scene, table, control is not None)
+    remark = reasons.on_focal_length(scene) + reasons.on_distortion(scene) + remark
     if control is not None and candidate.check:
         remark += unbend(scene, control)
     observations = np.column_stack([table.feature, table.track])
@@ -85,7 +85,7 @@ def _complete(
     return Reconstruction("ok", reason, views, sparse=cloud, georeference=reference), list(placed)
 
 
-def _in_the_world(thinned: Scene, table: TrackTable) -> tuple[Scene, Georeference | None, str]:
+def _in_the_world(thinned: Scene, table: TrackTable, controlled: bool) -> tuple[Scene, Georeference | None, str]:
     """Adjust on all tracks, in the GPS's frame if that is good enough. Else the remark says why not."""
     _stand_upright(thinned)
     survey, prior = Survey.of(thinned), None
@@ -93,18 +93,21 @@ def _in_the_world(thinned: Scene, table: TrackTable) -> tuple[Scene, Georeferenc
         thinned.transform(survey.alignment.similarity)
         adjust_globally(thinned, "whole", positions=(prior := survey.prior(len(thinned.placed))))
     refine_finally(scene := thinned.with_table(table), prior)
-    _stand_upright(scene)
+    plane = _stand_upright(scene)
     if (survey := Survey.of(scene)) is None or survey.objection:
-        return scene, None, survey.objection if survey else ""
+        guess = reasons.GUESSED_UP.format(plane) if plane and not controlled else ""
+        return scene, None, (survey.objection if survey else "") + guess
     scene.transform(survey.alignment.similarity)
     return scene, survey.georeference(scene), ""
 
 
-def _stand_upright(scene: Scene) -> None:
+def _stand_upright(scene: Scene) -> Plane:
     views, tracks = scene.table.view[scene.inlier], scene.table.track[scene.inlier]
     depths = np.einsum("ni,ni->n", scene.poses[views, 2, :3], scene.points[tracks]) + scene.poses[views, 2, 3]
     placed, points = scene.placed, scene.points[scene.triangulated]
-    scene.transform(upright_frame(scene.poses[placed], scene.centers[placed], points, float(np.median(depths))))
+    similarity, plane = upright_frame(scene.poses[placed], scene.centers[placed], points, float(np.median(depths)))
+    scene.transform(similarity)
+    return plane
 
 
 def _views_and_cloud(scene: Scene, placed: Seen, keys: Container[int]) -> tuple[tuple[View, ...], Cloud]:

@@ -25,6 +25,11 @@ def relative_pose(scene: Scene, pair: Pair, link: Link) -> RelativePose | None:
     return fit(family, *sample_of(link), threshold=threshold, max_iterations=SAMPLES).model
 
 
+def angles_between(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Return the angles between rotation matrices, in radians."""
+    return np.arccos(np.clip((np.sum(first * second, axis=(-2, -1)) - 1) / 2, -1, 1))
+
+
 def motions_of(scene: Scene, pair: Pair, link: Link) -> list[RelativePose]:
     """Return that motion or, for a plane, the two that it allows."""
     if not link.planar:

@@ -16,6 +16,8 @@ from outvote.viewgraph.graph import Links, ViewGraph
 MOST_FOCAL_DOUBT = 0.025
 # EXIF is said to be overruled beyond this factor. Makers round, and some count the sensor's unused margin.
 OVERRULED = 1.2
+# A fisheye's k1 is about -1/3, so a lens below this is nearer to one than to a pinhole.
+FISHEYE_K1 = -1 / 6
 # Photos that one sentence names.
 MOST_NAMED = 4
 
@@ -36,6 +38,11 @@ PERHAPS_WRONG_FOCAL = (
     " Or the images disagree with the given focal length: check that it is in pixels of these images, or leave the "
     "camera out."
 )
+LIKE_FISHEYE = (
+    " The lens seems to be a fisheye, whose rim the estimated distortion does not fit: give the camera for an accurate "
+    "model."
+)
+GUESSED_UP = " Up is a guess: the images all face one plane, which is taken for {}."
 UNMATCHED = "It has no matches beyond chance with any image that it was compared to."
 UNPLACED = "It matches placed images, but too few of the model's points agree on a pose for it."
 MISPLACED = "The pose that the model's points give it contradicts its matches with other images."
@@ -49,6 +56,13 @@ def on_focal_length(scene: Scene) -> str:
     overruled = np.count_nonzero(abs(np.log(ratios[scene.placed])) > np.log(OVERRULED))
     remark = f" In {overruled:,} of them, the images overrule EXIF's focal length." if overruled else ""
     return remark + (UNSURE_FOCAL if focal_doubt(scene) > MOST_FOCAL_DOUBT else "")
+
+
+def on_distortion(scene: Scene) -> str:
+    """Remark on a fisheye that sees beyond 45°, from where on its distortion is no series in a pinhole's radius."""
+    lenses = scene.lens_of[scene.views]
+    wide = scene.priors.diagonals[lenses] / 2 > np.pi / 4 * scene.lenses[lenses, 0]
+    return LIKE_FISHEYE if np.any(wide & (scene.lenses[lenses, 4] < FISHEYE_K1)) else ""
 
 
 def contradiction(candidate: Candidate) -> str:

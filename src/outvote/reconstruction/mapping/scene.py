@@ -185,7 +185,7 @@ class Scene:
         A point absorbs three of the numbers that its observations give, and those are no evidence.
         """
         _, unknowns, seen = self.gather(np.flatnonzero(self.inlier))
-        residuals, lengths = self._residuals(unknowns, seen), np.diff(seen.starts)
+        residuals, lengths = self.residuals(unknowns, seen), np.diff(seen.starts)
         gains = np.log((SCORE_SCALE**2 + 1) / (SCORE_SCALE**2 + np.minimum(residuals, 1) ** 2))
         return float(gains @ np.repeat(1 - 1.5 / lengths, lengths))
 
@@ -203,9 +203,13 @@ class Scene:
         seen = Observations(starts, views, self.lens_of[views], self.table.pixel[rows], self.table.precision[rows])
         return tracks, Unknowns(self.poses, self.lenses, self.points[tracks]), seen
 
+    def residuals(self, unknowns: Unknowns, seen: Observations) -> np.ndarray:
+        """Return the errors of what `gather` gave, as shares of the tolerance."""
+        return bundle.reprojection_errors(unknowns, seen, self.workers) * seen.precisions
+
     def _judge(self, rows: np.ndarray, tracks: np.ndarray, unknowns: Unknowns, seen: Observations) -> None:
         """Two views cannot expose a wrong match on the right epipolar line. So if more see it, three must agree."""
-        inlier, cosines = self._residuals(unknowns, seen) < self.limit, np.empty(len(tracks))
+        inlier, cosines = self.residuals(unknowns, seen) < self.limit, np.empty(len(tracks))
         measure_angles(unknowns.points, seen, self.centers, inlier, cosines)
         lengths = np.diff(seen.starts)
         agreeing = np.diff(np.append(0, np.cumsum(inlier))[seen.starts])
@@ -218,11 +222,8 @@ class Scene:
         self.triangulated[tracks], rows = triangulated, self.table.of_tracks(changed)
         np.add.at(self.visible, self.table.view[rows], np.where(self.triangulated[self.table.track[rows]], 1, -1))
 
-    def _residuals(self, unknowns: Unknowns, seen: Observations) -> np.ndarray:
-        return bundle.reprojection_errors(unknowns, seen, self.workers) * seen.precisions
-
     def _noise(self, unknowns: Unknowns, seen: Observations) -> float:
-        return max(float(np.median(self._residuals(unknowns, seen))), LEAST_NOISE) if len(seen.views) else 1.0
+        return max(float(np.median(self.residuals(unknowns, seen))), LEAST_NOISE) if len(seen.views) else 1.0
 
     def _placed_rows(self, tracks: np.ndarray) -> np.ndarray:
         rows = self.table.of_tracks(tracks)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from outvote.reconstruction.mapping.motions import relative_pose
+from outvote.reconstruction.mapping.motions import angles_between, relative_pose
 from outvote.reconstruction.mapping.scene import LEAST_NOISE, Scene
 from outvote.viewgraph.graph import Link, Links, Pair
 
@@ -109,5 +109,4 @@ class _Loops:
         first, second, direct = map(self.motion, ((a, b), (b, c), (a, c)))
         if first is None or second is None or direct is None:
             return False
-        cosine = (np.trace(direct.rotation.T @ second.rotation @ first.rotation) - 1) / 2
-        return bool(cosine > np.cos(np.radians(LOOP_ANGLE)))
+        return bool(angles_between(direct.rotation, second.rotation @ first.rotation) < np.radians(LOOP_ANGLE))
