@@ -77,6 +77,14 @@ def test_a_second_group_is_built_and_a_small_one_named():
     assert "which is model 2" in model.left_out["100.jpg"] and "group of 3 images." in model.left_out["202.jpg"]
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_ring_whose_ends_miss_each_other_is_closed(seed):
+    """Through so long a lens, the turn from view to view is loosely determined until the loop holds it."""
+    capture = ring(30, 32, 8000, noise=0.3, first=100 * seed)
+    model = capture.build()
+    assert model and len(model.views) == 30 and capture.worst_turn(model) < 0.7
+
+
 def test_the_check_finds_the_seam_of_a_ring_and_averaging_closes_it():
     capture = ring(24, 4, 900)
     scene, links = true_scene(capture)

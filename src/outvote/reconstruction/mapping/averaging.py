@@ -10,7 +10,7 @@ import numpy as np
 
 from outvote.geometry.procrustes import nearest_rotation
 from outvote.reconstruction.mapping.motions import angles_between, relative_pose
-from outvote.reconstruction.mapping.refinement import adjust_globally
+from outvote.reconstruction.mapping.refinement import adjust_gradually
 from outvote.reconstruction.mapping.scene import Scene
 from outvote.spatial.components import connected_components
 from outvote.spatial.graphs import strongest_tree
@@ -26,8 +26,6 @@ DIRECTION_SCALES = np.radians([60, 30, 15, 8, 4, 3, 2, 2, 1, 1, 1, 1])
 DEPTH_WEIGHT = 0.3
 # Depths count as at least this share of the median, since the weights go by their inverse squares.
 LEAST_DEPTH = 0.1
-# The limits, in tolerances, under which the first adjustments take in the observations.
-LIMITS = 16.0, 4.0, 1.0
 
 
 class Rotations(NamedTuple):
@@ -72,10 +70,7 @@ def global_start(calibrated: Scene, rotations: Rotations) -> Scene | None:
         return None
     centers = find_positions(cameras, points, scene.rays(scene.table.view[rows], scene.table.pixel[rows]))
     scene.poses[views, :, 3] = -np.einsum("vij,vj->vi", scene.poses[views, :, :3], centers)
-    for scene.limit in LIMITS:
-        scene.forget(scene.tracks)
-        scene.triangulate(scene.tracks)
-        adjust_globally(scene)
+    adjust_gradually(scene)
     return scene
 
 

@@ -16,8 +16,6 @@ GROWTH = 1.3
 ROUND_SHARE = 0.15
 # A round takes the views that see at least this share of the points that the best one sees.
 NEARLY_BEST = 0.6
-# A view that failed is tried again once it sees this many times as many points.
-RETRY = 1.2
 
 
 def grow(scene: Scene, allowed: np.ndarray, links: Links | None = None) -> Iterator[int]:
@@ -52,7 +50,7 @@ def grow(scene: Scene, allowed: np.ndarray, links: Links | None = None) -> Itera
 def _grow_by_points(scene: Scene, allowed: np.ndarray) -> Iterator[int]:
     failed_with, adjusted_at = np.zeros(len(scene.placed)), scene.placed.sum()
     while True:
-        ready = allowed & ~scene.placed & (scene.visible >= FEWEST_POINTS) & (scene.visible > RETRY * failed_with)
+        ready = allowed & ~scene.placed & (scene.visible >= FEWEST_POINTS) & (scene.visible > failed_with)
         if not ready.any():
             if adjusted_at == scene.placed.sum() or not failed_with[~scene.placed].any():
                 return

@@ -9,6 +9,10 @@ from outvote.reconstruction.mapping.scene import LOSS_SCALE, FreeLenses, Scene
 LOCAL_VIEWS = 5
 # The share of the cost below which a step moves only points with doubtful observations, and no camera.
 CONVERGED = 1e-3
+# The limits, in tolerances, under which a rough model takes in its observations.
+LIMITS = 16.0, 4.0, 1.0
+# A view that agrees with less than this share of the points that it sees may lie at a seam, where about half do.
+LEAST_AGREEING = 0.7
 # The largest residual of an inlier in the finished model, in median residuals: seven sigmas, for SIFT's long tails.
 FINAL_LIMIT = 6.0
 # The scale of Cauchy's loss there, in median residuals. That is the likelihood of Student's t with three freedoms.
@@ -30,6 +34,23 @@ def adjust_globally(
     tracks, views = scene.tracks, scene.views if positions else scene.views[1:]
     scene.solve(*scene.adjustment(tracks, views, lenses, positions), most_steps, least_gain)
     scene.triangulate(tracks)
+
+
+def adjust_gradually(scene: Scene) -> None:
+    """Triangulate and adjust anew under shrinking limits, for cameras that are too far off for the usual one."""
+    for scene.limit in LIMITS:
+        scene.forget(scene.tracks)
+        scene.triangulate(scene.tracks)
+        adjust_globally(scene)
+
+
+def with_loops_closed(scene: Scene) -> Scene:
+    """Where a loop's ends miss each other, each rejects the other's points. Wider limits let those pull it shut."""
+    agreeing = np.bincount(scene.table.view, scene.inlier, len(scene.placed))
+    if np.all((agreeing >= LEAST_AGREEING * scene.visible)[scene.placed]):
+        return scene
+    adjust_gradually(closed := scene.copy())
+    return max(scene, closed, key=Scene.score)
 
 
 def adjust_locally(scene: Scene, new: list[int]) -> None:

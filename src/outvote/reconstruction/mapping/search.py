@@ -10,7 +10,7 @@ from outvote.reconstruction.linking.track_table import TrackTable
 from outvote.reconstruction.mapping.averaging import Rotations, global_start
 from outvote.reconstruction.mapping.calibration import regroup_lenses
 from outvote.reconstruction.mapping.growth import grow
-from outvote.reconstruction.mapping.refinement import CONVERGED, adjust_globally
+from outvote.reconstruction.mapping.refinement import CONVERGED, adjust_globally, with_loops_closed
 from outvote.reconstruction.mapping.scene import Scene
 from outvote.reconstruction.mapping.start import has_depth, start, starting_pairs
 from outvote.reconstruction.mapping.validation import DISPUTED_SHARE, Check, check
@@ -112,7 +112,7 @@ def _finish(scene: Scene, links: Links, group: np.ndarray) -> Candidate | None:
     for _ in range(2):  # lenses of their own may let further views in
         list(progress(grow(scene, group, links), "Placing images", int(group.sum() - scene.placed.sum())))
         adjust_globally(scene)
-        before, scene = scene, regroup_lenses(scene)
+        scene = regroup_lenses(before := with_loops_closed(scene))
         if scene is before:
             break
     adjust_globally(scene, "whole", 40, CONVERGED / 10)  # the principal point moves slowly

@@ -2,19 +2,17 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 
 from outvote.fitting.fit import fit
 from outvote.geometry.rotations import mirror
-from outvote.models.poses.relative_pose_and_focal import RelativePoseAndFocal
 from outvote.models.poses.rotation import Rotation
 from outvote.reconstruction.mapping.calibration import regroup_lenses
 from outvote.reconstruction.mapping.growth import grow
 from outvote.reconstruction.mapping.lenses import FOCALS
-from outvote.reconstruction.mapping.motions import SAMPLES, motions_of, sample_of
+from outvote.reconstruction.mapping.motions import motions_of, sample_of
 from outvote.reconstruction.mapping.refinement import adjust_globally
 from outvote.reconstruction.mapping.scene import Scene
 from outvote.viewgraph.graph import Link, Links, Pair
@@ -25,8 +23,6 @@ LEAST_PARALLAX = 1.5
 AMPLE_PARALLAX = 10.0
 # The quantile of the matches at which parallax and angles are taken. Ahead of a walking camera, there are none.
 NEAR_QUANTILE = 0.75
-# The factor on the rank of a pair that sees a plane, which allows two motions and says less about the lens.
-PLANAR_PENALTY = 0.1
 # Views beyond the pair. They decide the focal length, and which of two motions is true.
 TRIAL_VIEWS = 2
 # A start needs this many points: twice as many as place a view.
@@ -44,11 +40,11 @@ SAME_FOCAL = 0.03
 
 
 def starting_pairs(empty: Scene, links: Links) -> list[Pair]:
-    """Rank the pairs that no turn of the camera explains. First come those that GRIC gave F, with many matches."""
+    """Rank the pairs that no turn of the camera explains. First come those with many matches and much parallax."""
     scores = {}
     for pair, link in links.items():
         if (parallax := _parallax(empty, pair, link)) >= LEAST_PARALLAX:
-            scores[pair] = link.strength * min(parallax, AMPLE_PARALLAX) * (PLANAR_PENALTY if link.planar else 1)
+            scores[pair] = link.strength * min(parallax, AMPLE_PARALLAX)
     return sorted(scores, key=lambda pair: -scores[pair])
 
 
@@ -104,26 +100,12 @@ def _calibrations(empty: Scene, pair: Pair, link: Link) -> Iterator[Scene]:
     first, second = (empty.photos[view].sizes[rows] for view, rows in zip(pair, link.matches.T, strict=True))
     zoom = float(np.median(second / first) * priors.diagonals[lenses[0]] / priors.diagonals[lenses[1]])
     for ratio in [1.0, zoom] if abs(math.log(zoom)) > math.log(LEAST_ZOOM) else [1.0]:
-        for focal in _focals_to_try(empty, pair, link) if ratio == 1 else FOCALS:
+        for focal in FOCALS:
             scene, focals = empty.copy(), focal * priors.diagonals[lenses] * (ratio**-0.5, ratio**0.5)
             scene.lenses[lenses[::-1], 0] = focals[::-1]
             if ratio != 1 and lenses[0] == lenses[1]:
                 scene.separate(pair[1], focals[1])
             yield scene
-
-
-def _focals_to_try(empty: Scene, pair: Pair, link: Link) -> Sequence[float]:
-    """Return the usual starts, in diagonals. If the pair tells its focal length, that replaces the nearest of them."""
-    first, second = empty.lens_of[list(pair)]
-    if first != second or link.planar:
-        return FOCALS
-    photo = empty.photos[pair[0]]
-    found: Any = fit(RelativePoseAndFocal.given(photo.middle), *sample_of(link), max_iterations=SAMPLES)
-    if not found:
-        return FOCALS
-    own = found.model.focal_length / photo.diagonal
-    nearest = min(FOCALS, key=lambda focal: abs(math.log(focal / own)))
-    return [own if focal == nearest else focal for focal in FOCALS]
 
 
 def _span(scene: Scene) -> float:
