@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import repeat
+from operator import setitem
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -74,8 +75,9 @@ def best_first(detections: Iterable[Detection[M]]) -> list[Detection[M]]:
 def in_bulk(kind: type[T], **columns: Any) -> list[T]:
     """A frozen dataclass for each row of the columns. Its constructor would take a large part of a photo's time."""
     objects = list(map(object.__new__, [kind] * len(next(iter(columns.values())))))
+    fields = list(map(vars, objects))
     for name, column in columns.items():
         if isinstance(column, np.ndarray):
             column.setflags(write=False)
-        deque(map(object.__setattr__, objects, repeat(name), column), maxlen=0)  # a loop that runs no Python
+        deque(map(setitem, fields, repeat(name), column), maxlen=0)  # a loop that runs no Python
     return objects

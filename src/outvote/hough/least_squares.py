@@ -8,10 +8,6 @@ from typing import Any
 import numpy as np
 
 from outvote._jit import subkernel
-from outvote.numerics.cholesky import factorize, substitute
-
-# Added to the diagonal, so that what the data leave open gets a huge variance, and not NaN.
-RIDGE = 1e-9
 
 
 @subkernel
@@ -21,16 +17,6 @@ def add_equation(system: np.ndarray, terms: tuple[Any, ...], weight: float) -> N
         weighted = weight * terms[row]
         for column in range(row + 1):
             system[row, column] += weighted * terms[column]
-
-
-@subkernel
-def invert(system: np.ndarray, size: int, variance: float, covariance: np.ndarray) -> None:
-    """Find the covariance of the unknowns, for equations whose errors have this `variance`. The system is used up."""
-    factorize(system, size, 0.0, RIDGE, RIDGE)
-    clear(covariance)
-    for row in range(size):
-        covariance[row, row] = variance
-        substitute(system, size, covariance[row])
 
 
 @subkernel

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from outvote._jit import kernel
+from outvote._jit.signatures import U8_1D, ReadOnly
 from outvote.imaging.pyramids import reduce, resize
 
 # No sensor reports a magnitude beyond this, and GIS programs mark missing pixels with the largest float.
@@ -30,6 +32,20 @@ def value_range(values: np.ndarray) -> tuple[float, float]:
     sample = sample[(sample > lowest) & (sample < highest)]
     low, high = np.quantile(sample, [TAIL, 1 - TAIL]).tolist() if len(sample) else (0.0, 0.0)
     return (max(lowest, 2 * low - high), min(highest, 2 * high - low)) if high > low else (lowest, highest)
+
+
+def full_range(planes: np.ndarray) -> float:
+    """The highest value less the lowest, of what `as_planes` gives."""
+    return float(_range_of_bytes(planes.ravel()) if planes.dtype == np.uint8 else np.ptp(planes))
+
+
+@kernel
+def _range_of_bytes(values: ReadOnly[U8_1D]) -> int:
+    """NumPy would read them twice."""
+    lowest = highest = values[0]
+    for index in range(len(values)):
+        lowest, highest = min(lowest, values[index]), max(highest, values[index])
+    return highest - lowest
 
 
 def normalized(planes: np.ndarray, name: str) -> tuple[np.ndarray, float]:

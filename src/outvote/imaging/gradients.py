@@ -81,7 +81,9 @@ def _gradient(smooth: Any, slope: Any, x: int) -> tuple[Any, Any, np.float32]:
 @subkernel
 def _filter_across(smooth: Any, slope: Any, along_x: Any, along_y: Any, energy: Any) -> None:
     for x in range(len(along_x)):
-        along_x[x], along_y[x], energy[x] = _gradient(smooth, slope, x)
+        along_x[x], along_y[x], _ = _gradient(smooth, slope, x)
+    for x in range(len(along_x)):  # in one loop, the whole numbers would fill only half a register
+        energy[x] = np.float32(along_x[x]) ** 2 + np.float32(along_y[x]) ** 2
 
 
 @subkernel

@@ -39,14 +39,14 @@ def bent_chains(grid: Grid, successors: np.ndarray, members: np.ndarray, kind: i
 
     Also returns the members that are in one. The array that was passed is overwritten.
     """
-    labels, places, counts = np.empty((3, len(grid.points) + 1), np.int32)
+    room = np.empty((3, len(grid.points) + 1), np.int32)
+    labels, places, counts = room[0], room[1], room[2]
     _label(grid, successors, members, kind, places, counts, labels[: len(members)])
-    arcs, sums = (
-        np.empty((len(members) // LEAST_POINTS, SAMPLES + 1), np.uint32),
-        np.empty((len(members), 2), np.float32),
-    )
+    arcs = np.empty((len(members) // LEAST_POINTS, SAMPLES + 1), np.uint32)
+    sums = np.empty((len(members), 2), np.float32)
     found, kept = _sample_bent_chains(grid.points, members, labels, counts, sums, places, arcs)
-    return arcs.take((~arcs[:found, LENGTH]).argsort(kind="stable"), axis=0), members[:kept]
+    arcs = arcs[:found] if found < 2 else arcs.take((~arcs[:found, LENGTH]).argsort(kind="stable"), axis=0)
+    return arcs, members[:kept]
 
 
 @kernel
@@ -112,7 +112,8 @@ def _sample_bent_chains(
             # The last point written to a sample stays. Chains shorter than the samples fill two with some points.
             arc, position = arcs[np.uint32(rows[label])], np.float32(counts[label]) * sums[label, 0]
             arc[np.uint32(position)] = members[place]
-            arc[np.uint32(min(position + sums[label, 0] * np.float32(0.99), np.float32(SAMPLES - 1)))] = members[place]
+            if sums[label, 0] > 1:
+                arc[min(int(position + sums[label, 0] * np.float32(0.99)), SAMPLES - 1)] = members[place]
             counts[label] += 1
             members[np.uint64(kept)], kept = members[place], kept + 1
     return found, kept

@@ -8,6 +8,7 @@ import numpy as np
 
 from outvote._jit import kernel
 from outvote._jit.signatures import F32_2D, F64_1D, I32_1D, I32_2D, I64_1D
+from outvote.hough.conics.arcs import LEAST_POINTS
 from outvote.hough.edgels.grid import Grid
 from outvote.hough.edgels.points import SPREAD
 from outvote.hough.edgels.suppression import NORMAL_X, NORMAL_Y, X, Y
@@ -30,8 +31,6 @@ USUAL_STRIDE = 4
 THINNED_RADIUS = 40
 # Pixels. The votes for a smaller circle stay in their cells.
 SCATTERED_RADIUS = 12
-# Points on a circle. Fewer cannot pass the test against chance.
-LEAST_POINTS = 8
 # Cells from a peak to where its background is measured: just beyond its own votes.
 BACKGROUND_CELLS = 3
 # A cell is this times the root of the radius, in pixels, as a longer arc is smoother.
@@ -67,7 +66,7 @@ def shells(smallest: float, largest: float, gradients: bool, spread: float) -> I
 def likely_centers(grid: Grid, shape: tuple[float, float], shell: Shell) -> np.ndarray:
     """The peaks of the votes, best first. Each lies at the far corner of its cell."""
     low, high, cell, margin, gradients, stride = shell
-    rows, columns = (int((extent + 2 * margin) / cell) + 1 for extent in shape)
+    rows, columns = int((shape[0] + 2 * margin) / cell) + 1, int((shape[1] + 2 * margin) / cell) + 1
     votes, faint_peaks = np.zeros((rows, columns), np.int32), 0.0
     if gradients:
         _vote_along_gradients(grid.points, stride, low / cell, high / cell, 1 / cell, margin, votes)

@@ -8,8 +8,8 @@ import numpy as np
 
 from outvote._jit import kernel, subkernel
 from outvote._jit.signatures import F64_2D, I32_2D, U32_2D
-from outvote.hough.conics.arcs import CONTOURS, bent_chains, try_contour
-from outvote.hough.conics.centers import LEAST_POINTS, Shell, likely_centers, shells
+from outvote.hough.conics.arcs import CONTOURS, LEAST_POINTS, bent_chains, try_contour
+from outvote.hough.conics.centers import Shell, likely_centers, shells
 from outvote.hough.conics.dots import LARGEST_DOT
 from outvote.hough.conics.measurement import LONGER, SHORTER
 from outvote.hough.conics.outlines import detections, find_outlines
@@ -77,8 +77,9 @@ def _propose(gradients: bool, edges: Edges, grid: Grid, limits: Limits, only_who
     """The conics that stand on their own: those that the votes of each shell lead to, and round contours."""
     proposals = [np.empty((0, COLUMNS))]
     if not only_whole:
+        widest = len(edges) / (RADIUS_SHARE * 2 * math.pi) if grid.oriented else math.inf  # that has enough points
         searched = shells(limits.smallest, limits.largest, gradients, edges.spread)
-        proposals += [_propose_in_shell(grid, limits, shell) for shell in searched]
+        proposals += [_propose_in_shell(grid, limits, shell) for shell in searched if shell.low <= widest]
     if only_whole or limits.smallest_dot < min(LARGEST_DOT, limits.largest + 1):
         contours, _ = bent_chains(grid, link(grid), np.arange(len(edges)), CONTOURS)
         conics = np.empty((len(contours), COLUMNS))
@@ -89,6 +90,8 @@ def _propose(gradients: bool, edges: Edges, grid: Grid, limits: Limits, only_who
 
 def _propose_in_shell(grid: Grid, limits: Limits, shell: Shell) -> np.ndarray:
     peaks = likely_centers(grid, (limits.height, limits.width), shell)
+    if not len(peaks):
+        return np.empty((0, COLUMNS))
     counts, room = np.empty((2, int(shell.high + 4 * shell.cell) + 8), np.int32), 2 * len(peaks) + 64
     while True:
         conics = np.empty((room, COLUMNS))

@@ -56,11 +56,8 @@ def coverage(grid: Grid, count: int, support: int, conic: Any, width: float, hei
     # The map [[a, b], [0, c]] takes the conic to the unit circle, where sectors are even.
     a = math.sqrt(xx)
     b, c = xy / a, math.sqrt(yy - xy * xy / xx)
-    narrow, places, turns = (
-        (np.float32(x), np.float32(y), np.float32(a), np.float32(b), np.float32(c)),
-        measures[SECTOR],
-        measures[NORMAL_SECTOR],
-    )
+    narrow = np.float32(x), np.float32(y), np.float32(a), np.float32(b), np.float32(c)
+    places, turns = measures[SECTOR], measures[NORMAL_SECTOR]
     for place in range(count):
         places[place], turns[place] = _sectors_of(
             xs[place], ys[place], normals_x[place], normals_y[place], narrow, sectors
@@ -70,13 +67,14 @@ def coverage(grid: Grid, count: int, support: int, conic: Any, width: float, hei
         credit = clamp(FULL_CREDIT * weights[place], 1.0)
         by_place[np.uint32(places[place])] += credit
         by_normal[np.uint32(turns[place])] += credit
-    whole, occupied = 0.0, 0
+    whole, occupied, over_a, over_c = 0.0, 0, 1 / a, 1 / c
     for sector in range(sectors):
         half_sectors = (2 * sector + 1) * (SECTORS // sectors)
         u, v = COSINES[half_sectors], SINES[half_sectors]
         # Thinning leaves a point for each step along the nearer axis.
-        length = max(abs(v + b * u / c) / a, abs(u) / c) * 2 * math.pi / sectors
-        inside = 0 < x + (u - b * v / c) / a < width - 1 and 0 < y + v / c < height - 1
+        length = max(abs(v + b * u * over_c) * over_a, abs(u) * over_c) * (2 * math.pi / sectors)
+        column, row = x + (u - b * v * over_c) * over_a, y + v * over_c
+        inside = (column > 0) & (column < width - 1) & (row > 0) & (row < height - 1)
         lengths[sector], whole, occupied = length * inside, whole + length, occupied + (by_place[sector] > 0)
     density = min(EVENNESS * support / occupied / (whole / sectors), 1.0) if sparse else 1.0
     visible = placed = turned = 0.0

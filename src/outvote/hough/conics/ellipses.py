@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from outvote._jit import kernel, subkernel
-from outvote._jit.signatures import BOOL_1D, F32_2D, F64_2D, I64_1D, U32_1D, U32_2D
+from outvote._jit.signatures import F32_2D, F64_2D, I32_1D, I64_1D, U32_1D, U32_2D
 from outvote.hough.conics.arcs import (
     CONTOURS,
     CURVES,
@@ -40,6 +40,8 @@ LENGTH_RATIO = 8
 ARC_SLACK = 1.0
 # Pixels by which an arc may lie beyond another's tangent, as noise and rough normals allow.
 CONVEXITY_SLACK = 1.5
+# A point's owner is one of these, or the number of the last ellipse that its arcs have led to.
+FREE, EXPLAINED = 0, 2**31 - 1
 CENTROID_X, CENTROID_Y, INWARD_X, INWARD_Y, TANGENT_DISTANCE = range(5)  # what is noted of an arc that seeks a partner
 
 
@@ -64,43 +66,45 @@ def _propose(edges: Edges, grid: Grid, limits: Limits, only_whole: bool) -> np.n
 
     Quarters help where a curve runs on smoothly into something else.
     """
-    successors, explained = link(grid), np.zeros(len(edges), bool)
+    successors, owners = link(grid), np.zeros(len(edges), np.int32)
     contours, members = bent_chains(grid, successors, np.arange(len(edges)), CONTOURS)
     whole = np.empty((len(contours), COLUMNS))
-    whole = whole[: _try_contours(grid, limits, contours, explained, whole)]
+    whole = whole[: _try_contours(grid, limits, contours, owners, whole)]
     if only_whole:
         return whole
-    curves, members = bent_chains(grid, successors, members[~explained[members]], CURVES)
+    curves, members = bent_chains(grid, successors, members.compress(owners.take(members) != EXPLAINED), CURVES)
     if not len(curves):
         return whole
     arcs = np.concatenate([curves, bent_chains(grid, successors, members, QUARTERS)[0]])
     sides, room = np.empty((len(arcs), 5), np.float32), 2 * len(arcs) + 1
     _find_inner_sides(grid.points, arcs, sides)
-    by_height = np.argsort(sides[:, CENTROID_Y])
-    places, samples = np.argsort(by_height), np.empty(2 * SAMPLES, np.uint32)
+    by_height = sides[:, CENTROID_Y].argsort()
+    places, samples = by_height.argsort(), np.empty(2 * SAMPLES, np.uint32)
     while True:
         parts = np.empty((room, COLUMNS))
-        found = _try_arcs(grid, limits, arcs, sides[by_height], by_height, places, samples, explained.copy(), parts)
+        found = _try_arcs(grid, limits, arcs, sides[by_height], by_height, places, samples, owners.copy(), parts)
         if found < room:
             return np.concatenate([whole, parts[:found]])
         room *= 4
 
 
 @kernel
-def _try_contours(grid: Grid, limits: Limits, contours: U32_2D, explained: BOOL_1D, conics: F64_2D) -> int:
+def _try_contours(grid: Grid, limits: Limits, contours: U32_2D, owners: I32_1D, conics: F64_2D) -> int:
     found = 0
     for index in range(len(contours)):
         count = try_contour(grid, limits, contours[index], conics[found])
-        _mark_explained(grid, count, conics[found], explained)
+        _take(grid, count, conics[found], FREE, owners)
         found += count > 0
     return found
 
 
 @subkernel
-def _mark_explained(grid: Grid, count: int, result: Any, explained: Any) -> None:
-    """The arcs of a clear ellipse need not propose again."""
-    for place in range(count if result[COVERAGE] > CLEAR_COVERAGE else 0):
-        explained[grid.near[place]] |= grid.measures[WEIGHT, place] > 0
+def _take(grid: Grid, count: int, result: Any, owner: int, owners: Any) -> None:
+    """Give the weighted points an owner. The arcs of a clear ellipse need not propose again at all."""
+    owner = EXPLAINED if result[COVERAGE] > CLEAR_COVERAGE else owner
+    for place in range(count):
+        index = grid.near[place]
+        owners[index] = max(owners[index], owner if grid.measures[WEIGHT, place] > 0 else FREE)
 
 
 @kernel
@@ -134,7 +138,7 @@ def _try_arcs(
     by_height: I64_1D,
     places: I64_1D,
     samples: U32_1D,
-    explained: BOOL_1D,
+    owners: I32_1D,
     conics: F64_2D,
 ) -> int:
     """Try each arc alone, and then with each shorter one that is near, and on whose inner side it lies.
@@ -144,10 +148,10 @@ def _try_arcs(
     found = 0
     for first in range(len(arcs)):
         if found < len(conics):
-            found += _try_pair(grid, limits, arcs[first], arcs[first], samples, explained, conics[found])
+            found += _try_pair(grid, limits, arcs[first], arcs[first], samples, owners, conics, found)
     for first in range(len(arcs)):
         own, length = sides[places[first]], arcs[first, LENGTH]
-        reach = 0 if explained[arcs[first, MIDDLE]] else 2 * FARTHEST * length
+        reach = 0 if owners[arcs[first, MIDDLE]] == EXPLAINED else 2 * FARTHEST * length
         for step in (-1, 1):
             for place in range(places[first] + step, -1 if step < 0 else len(arcs), step):
                 other = sides[place]
@@ -160,7 +164,7 @@ def _try_arcs(
                     is_shorter &= LENGTH_RATIO * arcs[second, LENGTH] >= length
                     is_near = dx * dx + dy * dy < (FARTHEST * (length + arcs[second, LENGTH])) ** 2
                     if is_shorter & is_near & _is_inside(own, other) & _is_inside(other, own):
-                        found += _try_pair(grid, limits, arcs[first], arcs[second], samples, explained, conics[found])
+                        found += _try_pair(grid, limits, arcs[first], arcs[second], samples, owners, conics, found)
     return found
 
 
@@ -174,9 +178,12 @@ def _is_inside(side: Any, other: Any) -> bool:
 
 
 @subkernel
-def _try_pair(grid: Grid, limits: Limits, first: Any, second: Any, samples: Any, explained: Any, result: Any) -> bool:
-    """Whether the ellipse through two arcs stands, and fills `result`."""
-    if explained[first[MIDDLE]] or explained[second[MIDDLE]]:
+def _try_pair(
+    grid: Grid, limits: Limits, first: Any, second: Any, samples: Any, owners: Any, conics: Any, found: int
+) -> bool:
+    """Whether the ellipse through two arcs stands, and fills row `found`. Two arcs of one owner would repeat it."""
+    one, other, result = owners[first[MIDDLE]], owners[second[MIDDLE]], conics[found]
+    if max(one, other) == EXPLAINED or FREE < one == other:
         return False
     for sample in range(SAMPLES):
         samples[sample], samples[SAMPLES + sample] = first[sample], second[sample]
@@ -186,5 +193,5 @@ def _try_pair(grid: Grid, limits: Limits, first: Any, second: Any, samples: Any,
         return False
     count = refine_and_validate(grid, limits, conic, ELLIPSE, 0, ARC_SLACK, result)
     count = count or propose_dot(grid, limits, conic, int(size) // 2, result)
-    _mark_explained(grid, count, result, explained)
+    _take(grid, count, result, found + 1, owners)
     return count > 0

@@ -11,6 +11,7 @@ from outvote.hough.conics.coverage import sector_of
 from outvote.hough.conics.rings import (
     CIRCLE,
     COVERAGE,
+    ELLIPSE,
     POLARITY,
     SCORE,
     SUPPORT,
@@ -21,8 +22,9 @@ from outvote.hough.conics.rings import (
 )
 from outvote.hough.edgels.errors import error_variance, largest_deviation
 from outvote.hough.edgels.grid import ACROSS, NEAR_X, NEAR_Y, SECTOR, WEIGHT, Grid, mean_profile
-from outvote.hough.least_squares import add_equation, clear, invert
+from outvote.hough.least_squares import add_equation, clear
 from outvote.imaging.gradients import BLUR_VARIANCE
+from outvote.numerics.cholesky import factorize, forward_substitute
 
 # Stretches of an outline over which its residuals are averaged: enough to show five lobes, and to average out noise.
 STRETCHES = 16
@@ -30,6 +32,8 @@ STRETCHES = 16
 OPEN_ANGLE = 52.0
 # The share of the correction for blur that stays uncertain, since a lens does not blur quite as a Gaussian does.
 BIAS_ERROR = 0.2
+# Added to the diagonal, so that what the data leave open gets a huge variance, and not NaN.
+RIDGE = 1e-9
 
 # A row of a table of outlines. Its longer semi-axis lies at ANGLE radians, and a pixel of its level has the size UNIT.
 CENTER_X, CENTER_Y, LONGER, SHORTER, CENTER_ERROR, SIZE_ERROR, BLUR, UNIT = range(8)  # lengths
@@ -53,28 +57,37 @@ def measure_outline(grid: Grid, limits: Limits, count: int, row: F64_1D, outline
     batches *= seen / max(seen - freedoms, 1)
     strength, blur = mean_profile(grid, count)
     variance = error_variance(grid, strength, blur, int(row[SUPPORT]), squares, batches, freedoms)
-    covariance = limits.covariance
-    invert(limits.system, freedoms, variance, covariance)
+    roots = limits.roots  # the covariance of two unknowns is the product of their rows
+    factorize(limits.system, ELLIPSE, 0.0, RIDGE, RIDGE)
+    clear(roots)
+    for unknown in range(ELLIPSE):
+        roots[unknown, unknown] = math.sqrt(variance)
+        forward_substitute(limits.system, ELLIPSE, roots[unknown])
 
     # Blur pulls an edge inwards in proportion to its curvature; a fit sees about the mean over the outline.
     pull = grid.oriented * (BLUR_VARIANCE + blur) / 2
     pull /= 1 + 1.5 * pull / (longer * shorter)  # the second order, which matters for dots
     outline[CENTER_X], outline[CENTER_Y], outline[ANGLE] = conic[0], conic[1], angle
     outline[LONGER], outline[SHORTER] = longer + pull / shorter, shorter + pull / longer
-    outline[CENTER_ERROR] = largest_deviation(covariance[0, 0], covariance[1, 0], covariance[1, 1])
-    size_variance = covariance[2, 2] if freedoms == CIRCLE else max(covariance[2, 2], covariance[3, 3])
+    outline[CENTER_ERROR] = largest_deviation(_product(roots, 0, 0), _product(roots, 0, 1), _product(roots, 1, 1))
+    size_variance = max(_product(roots, 2, 2), _product(roots, 3, 3) if freedoms == ELLIPSE else 0.0)
     outline[SIZE_ERROR] = math.sqrt(size_variance + (BIAS_ERROR * pull / shorter) ** 2)
     if freedoms == CIRCLE:
         outline[ANGLE_ERROR], outline[ROUNDNESS] = OPEN_ANGLE, (longer + inner) / (longer + outer)
     else:
-        turn = math.degrees(math.sqrt(covariance[4, 4]) * longer / (longer**2 - shorter**2))
+        turn = math.degrees(math.sqrt(_product(roots, 4, 4)) * longer / (longer**2 - shorter**2))
         outline[ANGLE_ERROR], outline[ROUNDNESS] = min(turn, OPEN_ANGLE), outline[SHORTER] / outline[LONGER]
     outline[BLUR], outline[UNIT] = math.sqrt(blur), 1.0
-    outline[OUTLINE_SCORE], outline[OUTLINE_COVERAGE], outline[OUTLINE_POLARITY] = (
-        row[SCORE],
-        row[COVERAGE],
-        row[POLARITY],
-    )
+    outline[OUTLINE_SCORE], outline[OUTLINE_COVERAGE] = row[SCORE], row[COVERAGE]
+    outline[OUTLINE_POLARITY] = row[POLARITY]
+
+
+@subkernel
+def _product(rows: Any, first: int, second: int) -> float:
+    total = 0.0
+    for column in range(ELLIPSE):
+        total += rows[first, column] * rows[second, column]
+    return total
 
 
 @subkernel
@@ -103,8 +116,8 @@ def _sum_stretches(
 @subkernel
 def _add_stretch(system: Any, u: float, v: float, longer: float, shorter: float, points: float, freedoms: int) -> None:
     """Add how the outline moves along its normal with the centre, the semi-axes and a shear, in its own frame."""
-    length = math.sqrt((u / longer) ** 2 + (v / shorter) ** 2)
-    normal_u, normal_v = u / longer / length, v / shorter / length
+    scale = 1 / math.sqrt((u * shorter) ** 2 + (v * longer) ** 2)
+    normal_u, normal_v = u * shorter * scale, v * longer * scale
     if freedoms == CIRCLE:
         add_equation(system, (normal_u, normal_v, 1.0), points)
     else:

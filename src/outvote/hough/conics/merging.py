@@ -44,17 +44,17 @@ def merge(
     """Give each object once, best first. The table goes from fine to coarse, and a `pixel` is the finest level's."""
     # The score of a dot comes from its contrast, and says nothing of how exact it is.
     ranks = table[:, OUTLINE_COVERAGE] * np.sqrt(np.minimum(table[:, OUTLINE_SCORE], list(map(len, supports))))
-    by_x, partners = np.argsort(table[:, CENTER_X]), np.full(len(table), DROPPED)
-    by_rank = np.argsort(-ranks, kind="stable")
-    _pair(table, by_rank, by_x, np.argsort(by_x), stroke_width, pixel, partners)
+    by_x, partners = table[:, CENTER_X].argsort(), np.empty(len(table), np.int64)
+    by_rank = (-ranks).argsort(kind="stable")
+    _pair(table, by_rank, by_x, by_x.argsort(), stroke_width, pixel, partners)
     if len(table) and table[0, UNIT] != table[-1, UNIT] and table[:, OUTLINE_COVERAGE].min() < 2 * LEAST_COVERAGE:
         starts = np.cumsum([0, *map(len, supports)])
         _drop_borrowers(table, by_rank, np.concatenate(supports), starts, np.empty(starts[-1], bool), partners)
-    for index in np.flatnonzero(partners >= 0).tolist():
+    for index in (partners >= 0).nonzero()[0].tolist():
         supports[index] = np.concatenate([supports[index], supports[partners[index]]])
-    order = np.argsort(-table[:, OUTLINE_SCORE], kind="stable")
+    order = (-table[:, OUTLINE_SCORE]).argsort(kind="stable")
     order = order[partners[order] != DROPPED]
-    return table[order], [supports[index] for index in order.tolist()]
+    return table.take(order, axis=0), [supports[index] for index in order.tolist()]
 
 
 @kernel
@@ -62,6 +62,7 @@ def _pair(
     table: F64_2D, order: I64_1D, by_x: I64_1D, places: I64_1D, stroke_width: float, pixel: float, partners: I64_1D
 ) -> None:
     """In their `order`, outlines stand alone, join a stroke, or are dropped as a copy beside a better one."""
+    partners[:] = DROPPED
     for index in order:
         row, nearest, least = table[index], -1, math.inf
         for step in (-1, 1):

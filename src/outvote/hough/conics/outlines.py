@@ -2,15 +2,19 @@
 
 import math
 from collections.abc import Callable
+from itertools import compress
 
 import numpy as np
 
 from outvote._jit import kernel
-from outvote._jit.signatures import F64_1D, F64_2D, I64_1D
+from outvote._jit.signatures import F64_1D, F64_2D, I64_1D, I64_2D
+from outvote.hough.conics.arcs import LEAST_POINTS
 from outvote.hough.conics.dots import dot_minus_log_nfa
 from outvote.hough.conics.measurement import (
     BLUR,
     CENTER_ERROR,
+    CENTER_X,
+    CENTER_Y,
     FIELDS,
     OUTLINE_COVERAGE,
     OUTLINE_SCORE,
@@ -69,14 +73,15 @@ def find_outlines(
             width = max(width, STROKE_WIDTH * level.unit)  # an enlarged photo has the strokes of the original
         ring = smallest if radii is not None and zoom == 1 else max(smallest / zoom, SMALLEST_RING)
         dot = max(smallest / zoom, SMALLEST_RADIUS) if edges.has_gradients else math.inf
-        grid, limits = grid_with_normals(level, level.has_gradients), limits_for(level, ring, largest / zoom, dot)
-        # The half of a sharp image would cost more than all the rest. It is needed only for small, soft blobs.
-        if len(proposals := propose(level, grid, limits, zoom == 2 and edges.blur < SHARP_LEVEL)):
-            table, taken = _outlines_of(level, grid, limits, proposals, finer_is_sharp)
-            tables.append(table)
-            supports += taken
-            clear = np.flatnonzero(table[:, OUTLINE_COVERAGE] > WHOLE_COVERAGE).tolist()
-            explained += [np.concatenate([taken[index] for index in clear])] if clear else []
+        if len(level) >= LEAST_POINTS:
+            grid, limits = grid_with_normals(level, level.has_gradients), limits_for(level, ring, largest / zoom, dot)
+            # The half of a sharp image would cost more than all the rest. It is needed only for small, soft blobs.
+            if len(proposals := propose(level, grid, limits, zoom == 2 and edges.blur < SHARP_LEVEL)):
+                table, taken = _outlines_of(level, grid, limits, proposals, finer_is_sharp)
+                tables.append(table)
+                supports += taken
+                if clear := list(compress(taken, (table[:, OUTLINE_COVERAGE] > WHOLE_COVERAGE).tolist())):
+                    explained.append(np.concatenate(clear))
         finer_is_sharp |= is_sharp(level)
         if largest < 2 * zoom * SMALLEST_RADIUS:
             break
@@ -96,21 +101,32 @@ def _outlines_of(
     level: Edges, grid: Grid, limits: Limits, proposals: np.ndarray, finer_is_sharp: bool
 ) -> tuple[np.ndarray, list[np.ndarray]]:
     # The keys of dots are NaN, so they come last.
-    conics = proposals.take(np.argsort(-proposals[:, COVERAGE] * np.sqrt(proposals[:, SCORE]), kind="stable"), axis=0)
+    conics = proposals.take((-proposals[:, COVERAGE] * np.sqrt(proposals[:, SCORE])).argsort(kind="stable"), axis=0)
     table, starts = np.zeros((len(conics), FIELDS)), np.zeros(len(conics) + 1, np.int64)
     _claim_in_order(grid, limits, conics, np.empty(len(conics)), table, starts)
-    stands = table[:, OUTLINE_SCORE] > 0
-    if finer_is_sharp:
+    spans = np.empty((2, len(conics)), np.int64)
+    count = _keep_standing(table, starts, finer_is_sharp, level.unit, *level.origin, spans)
+    points = claimed_points(level, grid, 0, starts[-1])
+    return table[:count], list(map(points.__getitem__, map(slice, *spans[:, :count].tolist())))
+
+
+@kernel
+def _keep_standing(
+    table: F64_2D, starts: I64_1D, finer_is_sharp: bool, unit: float, x: float, y: float, spans: I64_2D
+) -> int:
+    """Move the outlines that stand to the top, in the input's coordinates, and note the span of each one's points."""
+    count = 0
+    for index in range(len(table)):
+        row = table[index]
         # The finer level has judged a sharp edge already, unless it is too rough there.
-        rough = (table[:, SHORTER] >= SMALLEST_SHARP) & (table[:, OUTLINE_COVERAGE] > CLEAR_COVERAGE)
-        stands &= rough | (table[:, BLUR] >= SOFT)
-    table, points = table[stands], claimed_points(level, grid, 0, starts[-1])
-    table[:, : UNIT + 1] *= level.unit
-    table[:, :2] += level.origin
-    return table, [
-        points[start:stop]
-        for start, stop in zip(starts[:-1][stands].tolist(), starts[1:][stands].tolist(), strict=True)
-    ]
+        rough = row[SHORTER] >= SMALLEST_SHARP and row[OUTLINE_COVERAGE] > CLEAR_COVERAGE
+        if row[OUTLINE_SCORE] > 0 and (rough or row[BLUR] >= SOFT or not finer_is_sharp):
+            for column in range(FIELDS):
+                table[count, column] = row[column] * (unit if column <= UNIT else 1.0)
+            table[count, CENTER_X] += x
+            table[count, CENTER_Y] += y
+            spans[0, count], spans[1, count], count = starts[index], starts[index + 1], count + 1
+    return count
 
 
 @kernel

@@ -76,7 +76,7 @@ class Limits(NamedTuple):
     width: float  # of the image
     height: float
     system: F64_2D
-    covariance: F64_2D
+    roots: F64_2D
     sectors: F64_2D
 
 
@@ -124,32 +124,39 @@ def gather(grid: Grid, conic: Conic, reach: float) -> int:
         resume, stop = points_between(grid, row, x + hole, x + wide)
         listed = list_points(grid, max(pause, resume), stop, list_points(grid, first, pause, listed))
     narrow = np.float32(x), np.float32(y), np.float32(xx), np.float32(xy), np.float32(yy)
+    for index in grid.listed[:listed]:
+        dx, dy = points[index, X] - narrow[0], points[index, Y] - narrow[1]
+        level = dx * (narrow[2] * dx + (narrow[3] + narrow[3]) * dy) + narrow[4] * dy * dy
+        near[count] = index
+        count += np.uint64((level >= np.float32(lowest)) & (level <= np.float32(highest)))
+    xs, ys, normals_x, normals_y = measures[NEAR_X], measures[NEAR_Y], measures[NEAR_NORMAL_X], measures[NEAR_NORMAL_Y]
+    for place in range(count):
+        point = points[near[place]]
+        xs[place], ys[place], measures[FACING, place] = point[X], point[Y], point[STRENGTH]
+        normals_x[place], normals_y[place] = point[NORMAL_X], point[NORMAL_Y]
+    return _keep_within(grid, int(np.int64(count)), narrow, reach)
+
+
+@subkernel
+def _keep_within(grid: Grid, count: int, conic: Any, reach: float) -> int:
+    """Measure the near points from an outline, and keep those within `reach`. Claimed ones come with a facing of 0."""
+    measures, within = grid.measures, 0
     xs, ys, normals_x, normals_y = measures[NEAR_X], measures[NEAR_Y], measures[NEAR_NORMAL_X], measures[NEAR_NORMAL_Y]
     across, facing = measures[ACROSS], measures[FACING]
-    for index in grid.listed[:listed]:
-        point = points[index]
-        dx, dy = point[X] - narrow[0], point[Y] - narrow[1]
-        level = dx * (narrow[2] * dx + (narrow[3] + narrow[3]) * dy) + narrow[4] * dy * dy
-        near[count], xs[count], ys[count], facing[count] = index, point[X], point[Y], point[STRENGTH]
-        normals_x[count], normals_y[count] = point[NORMAL_X], point[NORMAL_Y]
-        count += np.uint64((level >= np.float32(lowest)) & (level <= np.float32(highest)))
-    candidates, within = int(np.int64(count)), 0
-    for place in range(candidates):
-        distance, cosine = measure(xs[place], ys[place], normals_x[place], normals_y[place], narrow)
+    for place in range(count):
+        distance, cosine = measure(xs[place], ys[place], normals_x[place], normals_y[place], conic)
         free = np.float32(facing[place] > 0)
         across[place], facing[place] = distance, cosine * free if grid.oriented else free
         within += abs(distance) <= np.float32(reach)
-    count = np.uint64(0)
-    for place in range(candidates if within < candidates else 0):
-        near[count], across[count], facing[count] = near[place], across[place], facing[place]
-        xs[count], ys[count], normals_x[count], normals_y[count] = (
-            xs[place],
-            ys[place],
-            normals_x[place],
-            normals_y[place],
-        )
-        count += np.uint64(abs(across[count]) <= np.float32(reach))
-    return within
+    place = count
+    while count > within and place:  # they are few, so the last point takes the place of each
+        place -= 1
+        if not abs(across[place]) <= np.float32(reach):
+            count -= 1
+            grid.near[place] = grid.near[count]
+            for row in range(NEAR_NORMAL_Y + 1):
+                measures[row, place] = measures[row, count]
+    return count
 
 
 @subkernel

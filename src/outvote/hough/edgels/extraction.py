@@ -18,7 +18,7 @@ from outvote.hough.edgels.suppression import (
     trace_maxima,
 )
 from outvote.hough.edgels.threshold import Threshold, automatic_threshold
-from outvote.imaging.contrast import LARGEST_READING
+from outvote.imaging.contrast import LARGEST_READING, full_range
 from outvote.imaging.gray import as_channels, as_halved_planes, as_numbers, as_planes
 
 # Points that span this much are taken to be in pixels, since images are of such sizes.
@@ -68,8 +68,8 @@ def as_edges(image: Any, threshold: float | None = None, spacing: int = 1, may_h
     is_large = may_halve and min(as_channels(array).shape[:2]) >= HALVED_SIDE
     zoom = 2 if is_large and _blur_of_strips(array) > SHARP_LEVEL else 1
     planes, level = as_halved_planes(array) if zoom == 2 else as_planes(array)
-    contrast, quantum = float(planes.max()) - float(planes.min()), (array.dtype.kind in "ui") / level
-    return edges_of(Picture(planes, level, contrast, quantum, threshold), spacing, zoom)
+    quantum = (array.dtype.kind in "ui") / level
+    return edges_of(Picture(planes, level, full_range(planes), quantum, threshold), spacing, zoom)
 
 
 def _blur_of_strips(image: np.ndarray) -> float:
@@ -79,7 +79,7 @@ def _blur_of_strips(image: np.ndarray) -> float:
     if strips.dtype.kind == "f" and not (abs(strips) < LARGEST_READING).any():
         return 0.0
     for strip in map(np.ascontiguousarray, np.split(as_planes(strips)[0], STRIPS, axis=1)):
-        blurs.append(edges_of(Picture(strip, 1.0, float(strip.max()) - float(strip.min()), 0.0, None), 3).blur)
+        blurs.append(edges_of(Picture(strip, 1.0, full_range(strip), 0.0, None), 3).blur)
     return sorted(blurs)[STRIPS // 2]
 
 

@@ -42,10 +42,11 @@ class Grid(NamedTuple):
 
 
 def grid_of(edges: Edges, oriented: bool, cell: int = CELL) -> Grid:
-    rows, columns = (int(size) // cell + 1 for size in edges.shape)
+    rows, columns = int(edges.shape[0]) // cell + 1, int(edges.shape[1]) // cell + 1
     points, starts, room = np.empty_like(edges.table), np.zeros(rows * columns + 2, np.uint32), len(edges) + LANES
     _sort_into_cells(edges.table, np.float32(1 / cell), columns, points, starts)
-    (listed, near, claimed), measures = np.empty((3, room), np.uint32), np.empty((MEASURES, room), np.float32)
+    listed, near, claimed = np.empty(room, np.uint32), np.empty(room, np.uint32), np.empty(room, np.uint32)
+    measures = np.empty((MEASURES, room), np.float32)
     sampling = int(edges.spacing), float(edges.correlation)
     gradients = float(edges._noise), float(edges.threshold or 0)
     return Grid(points, starts, cell, columns, rows, oriented, *sampling, *gradients, listed, near, measures, claimed)

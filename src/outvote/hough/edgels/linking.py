@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from outvote._jit import kernel, subkernel
-from outvote._jit.signatures import U32_1D, U32_2D
+from outvote._jit.signatures import F32_1D, I32_1D, I32_2D, U32_1D
 from outvote.hough.edgels.grid import Grid
-from outvote.hough.edgels.suppression import NORMAL_X, NORMAL_Y, STRENGTH, X, Y
+from outvote.hough.edgels.suppression import COLUMNS, NORMAL_X, NORMAL_Y, STRENGTH, X, Y
 
 # Pixels between linked points. A chain survives one missing point.
 LINK_DISTANCE = 3.0
@@ -18,7 +18,7 @@ LEAST_AGREEMENT = math.cos(math.radians(87))
 LEAST_RATIO = np.float32(0.3)
 # Rows of pixels that are looked up at a time: four rows of cells.
 ROWS = 16
-# Pixels on either side of a row, which a probe may reach.
+# Pixels beyond the ends of a row, which a probe may reach.
 MARGIN = 4
 
 
@@ -28,45 +28,51 @@ def link(grid: Grid) -> np.ndarray:
     A normal without a gradient has either sign, so such points have a second row, for the other way.
     """
     successors = np.empty((1 if grid.oriented else 2, len(grid.points)), np.uint32)
-    for way, row in zip((1, -1), successors, strict=False):
-        _find_successors(grid, np.float32(way), np.zeros((ROWS, grid.columns * grid.cell + 2 * MARGIN), np.uint32), row)
+    width, probes = 1 << (grid.columns * grid.cell + MARGIN).bit_length(), np.empty((4, len(grid.points)), np.int32)
+    for index in range(len(successors)):
+        _aim(grid.points.ravel(), np.float32(1 - 2 * index), width, probes[0], probes[1], probes[2], probes[3])
+        _find_successors(grid, probes, np.zeros(ROWS * width, np.uint32), successors[index])
     return successors
 
 
 @kernel
-def _find_successors(grid: Grid, way: np.float32, latest: U32_2D, successors: U32_1D) -> None:
+def _aim(table: F32_1D, way: np.float32, width: int, homes: I32_1D, ones: I32_1D, twos: I32_1D, sides: I32_1D) -> None:
+    """Note each point's pixel, those one and two steps ahead along the axis nearer to its tangent, and a step aside."""
+    half = np.float32(0.5)
+    for index in range(len(homes)):
+        row = index * COLUMNS
+        along_x, along_y = -way * table[row + NORMAL_Y], way * table[row + NORMAL_X]
+        scale = np.float32(1) / max(abs(along_x), abs(along_y), np.float32(1e-9))
+        along_x, along_y = along_x * scale, along_y * scale
+        home = np.int32(table[row + Y] + half) * width + np.int32(table[row + X] + half)
+        homes[index], sides[index] = home, width if abs(along_x) >= abs(along_y) else 1
+        ones[index] = home + np.int32(np.rint(along_y)) * width + np.int32(np.rint(along_x))
+        twos[index] = home + np.int32(np.rint(along_y + along_y)) * width + np.int32(np.rint(along_x + along_x))
+
+
+@kernel
+def _find_successors(grid: Grid, probes: I32_2D, latest: U32_1D, successors: U32_1D) -> None:
     """`latest` has the last point on each pixel of a ring of rows. Older entries have lower indices, and lose."""
-    points, written = grid.points, 0
+    homes, ones, twos, sides, written = probes[0], probes[1], probes[2], probes[3], np.uint32(0)
     for row in range(grid.rows):
         stop = grid.starts[min(row + 2, grid.rows) * grid.columns]
         for index in range(written, stop):
-            column, y = _pixel(points[index, X], points[index, Y])
-            latest[np.uint32(y & (ROWS - 1)), np.uint32(column)] = index
+            latest[np.uint64(homes[index] & (len(latest) - 1))] = index
         written = stop
         for index in range(grid.starts[row * grid.columns], grid.starts[(row + 1) * grid.columns]):
-            other = _probe(points, index, way, 1, latest)
+            other = _newest(latest, ones[index], sides[index])
             if not _continues(grid, index, other):
-                other = _probe(points, index, way, 2, latest)
+                other = _newest(latest, twos[index], sides[index])
                 other = other if _continues(grid, index, other) else index
             successors[index] = other
 
 
 @subkernel
-def _pixel(x: np.float32, y: np.float32) -> tuple[np.int32, np.int32]:
-    return np.int32(x + np.float32(MARGIN + 0.5)), np.int32(y + np.float32(0.5))
-
-
-@subkernel
-def _probe(points: np.ndarray, index: int, way: np.float32, steps: int, latest: np.ndarray) -> int:
-    """The newest point on the three pixels that lie some steps ahead, along the axis nearer to the tangent."""
-    column, y = _pixel(points[index, X], points[index, Y])
-    along_x, along_y = -way * points[index, NORMAL_Y], way * points[index, NORMAL_X]
-    sideways = np.int32(abs(along_x) >= abs(along_y))
-    upright, scale = 1 - sideways, np.float32(steps) / max(abs(along_x), abs(along_y), np.float32(1e-9))
-    column, y = column + np.int32(np.rint(along_x * scale)), y + np.int32(np.rint(along_y * scale))
-    middle = latest[np.uint32(y & (ROWS - 1)), np.uint32(column)]
-    before = latest[np.uint32((y - sideways) & (ROWS - 1)), np.uint32(column - upright)]
-    return max(middle, before, latest[np.uint32((y + sideways) & (ROWS - 1)), np.uint32(column + upright)])
+def _newest(latest: np.ndarray, pixel: int, side: int) -> int:
+    """The newest point on a pixel or on either `side` of it."""
+    ring = len(latest) - 1
+    beside = max(latest[np.uint64((pixel - side) & ring)], latest[np.uint64((pixel + side) & ring)])
+    return max(latest[np.uint64(pixel & ring)], beside)
 
 
 @subkernel

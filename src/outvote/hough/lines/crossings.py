@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from outvote._jit import kernel, subkernel
+from outvote._jit import stage, subkernel
 from outvote._jit.signatures import F64_1D, F64_2D, I64_1D
 from outvote.hough.edgels.evidence import BAND
 from outvote.hough.edgels.suppression import NORMAL_X, NORMAL_Y, X, Y
@@ -14,7 +14,7 @@ JUNCTION = 3.0
 MOST_CROSSING = 200
 
 
-@kernel
+@stage
 def bridge_crossings(table: F64_2D, order: I64_1D, flanks: F64_1D, owners: I64_1D) -> None:
     """Join the strokes that end on opposite flanks of another and run on in one line. One becomes the other's owner.
 

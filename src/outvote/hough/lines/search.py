@@ -80,4 +80,4 @@ def detections(
     names = {"score": SCORE, "center_error": CENTER_ERROR, "angle_error": ANGLE_ERROR}
     columns = {name: table[:, column].tolist() for name, column in names.items()}
     found = in_bulk(Detection, model=models, support=supports, **columns, **more)
-    return [found[index] for index in np.argsort(-table[:, SCORE], kind="stable").tolist()]
+    return [found[index] for index in (-table[:, SCORE]).argsort(kind="stable").tolist()]

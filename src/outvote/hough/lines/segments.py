@@ -101,7 +101,7 @@ def segments(
     if stroke_width is None and found._picture:
         table, supports = join_wide_strokes(found._picture.planes, table, supports, shortest)
     directions = table[:, NORMAL_Y:Y:-1] * (-1.0, 1.0)
-    starts, ends = (table[:, :2] + table[:, end, None] * directions for end in (LOW, HIGH))
+    starts, ends = table[:, :2] + table.T[LOW : HIGH + 1, :, None] * directions
     errors = LENGTH_ERROR * np.hypot(table[:, BLUR], found.unit)
     return detections(in_bulk(Segment, start=starts, end=ends), table, supports, size_error=errors.tolist())
 
@@ -117,7 +117,7 @@ def _search(min_length: float, max_gap: float | None, level: Edges, stroke_width
     seeds = np.arange(0, len(level), min(1 + SPARSE_AREA * len(level) // area, SEED_STRIDE) if grid.oriented else 1)
     turns, votes = np.empty(len(level), np.int16), np.empty(len(seeds), np.int16)
     _best_cells(grid.points, space, seeds, turns, votes)
-    seeds = seeds[np.argsort(-votes, kind="stable")[: np.count_nonzero(votes >= LEAST_POINTS)]]
+    seeds = seeds[(-votes).argsort(kind="stable")[: np.count_nonzero(votes >= LEAST_POINTS)]]
     results = np.empty((len(level) // LEAST_POINTS + 1, FIELDS))
     slots = np.empty(int(8 * (math.hypot(*level.shape) + gap)) + 64, np.float32)
     limits = SegmentLimits(

@@ -65,13 +65,12 @@ def join_wide_strokes(
     planes: np.ndarray, table: np.ndarray, supports: list[np.ndarray], shortest: float
 ) -> tuple[np.ndarray, list[np.ndarray]]:
     """Replace the sides and the caps of each wide stroke by its centre line, in a table of segments."""
-    samples = np.sort(planes[:, ::BACKGROUND_STRIDE, ::BACKGROUND_STRIDE].reshape(len(planes), -1), kind="stable")
-    owners, usual = np.full(len(table), -1), samples[:, samples.shape[1] // 2].astype(float)
-    order = np.argsort(table[:, LOW] - table[:, HIGH], kind="stable")
+    samples = planes[:, ::BACKGROUND_STRIDE, ::BACKGROUND_STRIDE].astype(float).reshape(len(planes), -1)
+    samples.partition(samples.shape[1] // 2)
+    owners, usual = np.empty(len(table), np.int64), samples[:, samples.shape[1] // 2].copy()
+    order = (table[:, LOW] - table[:, HIGH]).argsort(kind="stable")
     flanks = table[:, IS_STROKE] * (STROKE_WIDTH / 2 + SETTLING)
-    _join(planes.reshape(len(planes), -1), planes.shape[2], usual, order, table, owners, flanks)
-    bridge_crossings(table, order, flanks, owners)
-    if owners.max(initial=-1) < 0:
+    if not _join(planes.reshape(len(planes), -1), planes.shape[2], usual, order, table, owners, flanks):
         return table, supports
     for index in np.flatnonzero((owners >= 0) & (owners != np.arange(len(table)))).tolist():
         supports[owners[index]] = np.concatenate([supports[owners[index]], supports[index]])
@@ -91,8 +90,12 @@ def _join(
     table: F64_2D,
     owners: I64_1D,
     flanks: F64_1D,
-) -> None:
-    """Longest first, a segment that is a side becomes its stroke, and the owner of the others on that outline."""
+) -> int:
+    """Longest first, a segment that is a side becomes its stroke, and the owner of the others on that outline.
+
+    Returns how many have an owner.
+    """
+    owners[:] = -1
     for index in order:
         row = table[index]
         if owners[index] >= 0 or row[IS_STROKE] or row[HIGH] - row[LOW] < SHORTEST_SIDE:
@@ -109,6 +112,11 @@ def _join(
             for other in range(len(table)):
                 if owners[other] < 0 and lies_along(table[other], row, thickness / 2 + margin, thickness / 2 + margin):
                     owners[other] = index
+    bridge_crossings(table, order, flanks, owners)
+    joined = 0
+    for owner in owners:
+        joined += owner >= 0
+    return joined
 
 
 @subkernel
