@@ -3,6 +3,7 @@ import io
 import numpy as np
 import pytest
 from PIL import Image
+from scipy.special import ndtr
 
 import outvote as ov
 
@@ -19,6 +20,20 @@ def assert_lines(found, truth, pixels=0.1, degrees=0.05):
         model = min((one.model for one in found), key=lambda model: abs(model.normal @ line.direction))
         assert abs(model.normal @ line.point + model.offset) < pixels
         assert abs(model.normal @ line.direction) < np.radians(degrees)
+
+
+@pytest.mark.parametrize("angle", [13.3, 43.5, 63.8])
+@pytest.mark.parametrize(("count", "gap", "strokes"), [(2, 10, False), (4, 5, False), (2, 7, True)])
+def test_long_close_parallels_are_not_crossed(angle, count, gap, strokes):
+    normal = np.array([np.cos(np.radians(angle)), np.sin(np.radians(angle))])
+    across = (np.dstack(np.indices((900, 900))[::-1]) - 450) @ normal - gap * np.arange(count)[:, None, None]
+    image = (150 * np.exp(-(across**2) / 2) if strokes else 50 * ndtr(across / 0.8)).sum(axis=0)
+    found = ov.hough.lines(np.uint8(image + np.random.default_rng(0).normal(30, 2, image.shape)))
+    offsets = [
+        abs(one.model.normal @ (450 + gap * np.arange(count)[:, None] * normal).T + one.model.offset) for one in found
+    ]
+    assert len(found) == count and np.min(offsets, axis=0).max() < 0.2
+    assert max(abs(one.model.direction @ normal) for one in found) < 1 / 2000
 
 
 @pytest.mark.parametrize("voting", ["gradient", "full"])

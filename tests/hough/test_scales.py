@@ -36,6 +36,14 @@ def test_dots(detect, radius, pitch):
     assert detect(image, radii=(7, 30)) == []
 
 
+@pytest.mark.parametrize(("radius", "blur"), [(2.2, 0.5), (2, 1.2), (2.5, 1.2), (2, 1.8), (3, 1.8)])
+def test_a_dot_as_small_as_the_blur_is_right_within_its_error(radius, blur):
+    found = ov.hough.circles(discs(radius, 30, blur, 2, contrast=180)[0])
+    miss = np.median([abs(one.model.radius - radius) for one in found])
+    assert len(found) == 16 and miss < 2 * np.median([one.size_error for one in found])
+    assert radius < 2 * blur or miss < 0.08
+
+
 @pytest.mark.parametrize("detect", CONICS)
 @pytest.mark.parametrize(("radius", "blur", "noise"), [(8, 2.5, 4), (12, 4, 3), (25, 6, 6)])
 def test_soft_outlines_in_noise(detect, radius, blur, noise):

@@ -66,12 +66,14 @@ def measure_outline(grid: Grid, limits: Limits, count: int, row: F64_1D, outline
 
     # Blur pulls an edge inwards in proportion to its curvature; a fit sees about the mean over the outline.
     pull = grid.oriented * (BLUR_VARIANCE + blur) / 2
-    pull /= 1 + 1.5 * pull / (longer * shorter)  # the second order, which matters for dots
+    # Blur gives even a point an outline. Near that size, where this share is 1, the radius hardly moves it.
+    unresolved = min(4 * pull / (longer * shorter), 1.0)
+    bias_error, pull = BIAS_ERROR * pull / shorter * (1 + 2 * unresolved**4), pull * math.sqrt(1 - unresolved**2)
     outline[CENTER_X], outline[CENTER_Y], outline[ANGLE] = conic[0], conic[1], angle
     outline[LONGER], outline[SHORTER] = longer + pull / shorter, shorter + pull / longer
     outline[CENTER_ERROR] = largest_deviation(_product(roots, 0, 0), _product(roots, 0, 1), _product(roots, 1, 1))
     size_variance = max(_product(roots, 2, 2), _product(roots, 3, 3) if freedoms == ELLIPSE else 0.0)
-    outline[SIZE_ERROR] = math.sqrt(size_variance + (BIAS_ERROR * pull / shorter) ** 2)
+    outline[SIZE_ERROR] = math.sqrt(size_variance + bias_error**2)
     if freedoms == CIRCLE:
         outline[ANGLE_ERROR], outline[ROUNDNESS] = OPEN_ANGLE, (longer + inner) / (longer + outer)
     else:

@@ -141,7 +141,7 @@ def other_edge(grid: Grid, count: int, stroke_width: float) -> float:
         mine = (abs(across[place]) < BAND) & (facing[place] > AGREEMENT)
         own += mine
         low, high = min(low, along[place] if mine else low), max(high, along[place] if mine else high)
-    best, most = 0.0, PARTNER_SHARE * own
+    best, least = 0.0, PARTNER_SHARE * own
     for side in (-1.0, 1.0):
         total, opposed = 0.0, 0
         for place in range(count):
@@ -151,12 +151,12 @@ def other_edge(grid: Grid, count: int, stroke_width: float) -> float:
             )
             beside &= facing[place] < -AGREEMENT
             total, opposed = total + (across[place] if beside else 0.0), opposed + beside
-        if opposed > most:
+        if opposed > least and not 0 < abs(best) < abs(total / opposed):  # the gap to a neighbour is wider
             support = weigh(grid, count, total / opposed, BAND, -1)
-            strength = mean_strength(grid, count) if support > most else 0.0
+            strength = mean_strength(grid, count) if support > least else 0.0
             weigh(grid, count, 0.0, BAND, 1)
             if strength and LEAST_BALANCE < strength / mean_strength(grid, count) < 1 / LEAST_BALANCE:
-                best, most = total / opposed, support
+                best = total / opposed
     return best
 
 

@@ -23,8 +23,10 @@ from outvote.hough.lines.bands import (
     extent,
     fit_and_claim,
     gather,
+    move,
     polarity_within,
     refit,
+    regress,
 )
 from outvote.hough.lines.search import detections, search_scales
 from outvote.hough.options import STROKE_WIDTH, Voting, as_arc, as_pixels, uses_gradients
@@ -54,6 +56,8 @@ LONG_LINE = 128
 PROBES = 48
 # Refits that follow a line from the stretch that voted for it.
 MOST_ROUNDS = 8
+# Parts of a line, each of which may propose another. One lies on a single edge even if the line slants across several.
+PARTS = 5
 # Chance explains about one point's share of a variance, and hardly ever that of so many.
 STEADY_POINTS = 12
 # From end to end. A lens bends a line less, and the flank of a circle turns more.
@@ -161,6 +165,9 @@ def _follow_peaks(
         ):
             continue
         line, count = _follow(grid, line, diagonal, reach)
+        if best_band(grid, count, reach, places)[0] <= 0:
+            continue
+        line, count = _follow_parts(grid, line, count, least, diagonal, reach)
         score, band = best_band(grid, count, reach, places)
         if (
             score <= 0
@@ -211,6 +218,28 @@ def _follow(grid: Grid, line: LineFrame, diagonal: float, reach: float) -> tuple
             count, gathered = gather(grid, line, -diagonal, diagonal, reach), line
         if support == before or (before > support and attempt > 1):
             break
+    return line, count
+
+
+@subkernel
+def _follow_parts(
+    grid: Grid, line: LineFrame, count: int, least: float, diagonal: float, reach: float
+) -> tuple[LineFrame, int]:
+    """A long line may slant across close parallels, and take a stretch of each. A part of it then leads to more."""
+    for part in range(PARTS):
+        support, along = weigh(grid, count, 0.0, BAND, 1), grid.measures[ALONG]
+        if support < least:
+            break
+        length = extent(grid, count)
+        for place in range(count):
+            grid.measures[WEIGHT, place] *= part <= (along[place] / length + 1) * PARTS / 2 < part + 1
+        center, offset, slope = regress(grid, count)
+        if abs(slope) * length > BAND:
+            other, near = _follow(grid, move(grid, 0, line, center, offset, slope), diagonal, reach)
+            if weigh(grid, near, 0.0, BAND, 1) > support:
+                line, count = other, near
+            else:
+                count = gather(grid, line, -diagonal, diagonal, reach)
     return line, count
 
 
