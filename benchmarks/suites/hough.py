@@ -95,14 +95,15 @@ def rows_of(found):
     return [one.model.parameters for one in found] if isinstance(found, list) else found
 
 
-def segment_peers(image):
+def segment_case(image, size, error=None):
     def probabilistic():
         return opencv().HoughLinesP(opencv().Canny(image, 50, 150), 1, np.pi / 180, 20, None, 20, 3)
 
-    return {"LSD": lambda: opencv().createLineSegmentDetector().detect(image)[0], "Canny + HoughLinesP": probabilistic}
+    peers = {"LSD": lambda: opencv().createLineSegmentDetector().detect(image)[0], "Canny + HoughLinesP": probabilistic}
+    return Case("segments", size, partial(ov.hough.segments, image), peers, error, SEGMENT_COST)
 
 
-def segment_case(across, down, seed):
+def drawn_segments(across, down, seed):
     image, placed, size = tiled(across, down, lambda random: [random.uniform(-25, 25, (3, 2)) + TRIANGLE], seed)
     sides = np.concatenate([np.hstack([shape, np.roll(shape, 1, axis=0)]) + np.tile(at, 2) for shape, at in placed])
 
@@ -110,8 +111,7 @@ def segment_case(across, down, seed):
         ends = np.reshape(rows_of(found), (-1, 4))
         return nearest(sides, [ends, np.roll(ends, 2, axis=1)])
 
-    ours = partial(ov.hough.segments, image)
-    return Case("segments", f"{size} triangles", ours, segment_peers(image), error, SEGMENT_COST)
+    return segment_case(image, f"{size} triangles", error)
 
 
 def circle_case(image, size, error=None, edge=150):
@@ -238,7 +238,7 @@ def cases():
     for size in (160, 120), (640, 480), (4000, 3000):
         yield from line_cases(*size)
     for tiles in (1, 1), (4, 3), (12, 10):
-        yield averaged(partial(segment_case, *tiles))
+        yield averaged(partial(drawn_segments, *tiles))
         yield averaged(partial(drawn_circles, *tiles))
         yield averaged(partial(ellipse_case, *tiles, False))
     yield averaged(partial(ellipse_case, 4, 3, True))
@@ -246,7 +246,5 @@ def cases():
         yield template_case(*size)
     yield from implicit_shape_cases()
     yield from photo_cases("segments", line_case)
-    yield from photo_cases(
-        "segments", lambda image, size: Case("segments", size, partial(ov.hough.segments, image), segment_peers(image))
-    )
+    yield from photo_cases("segments", segment_case)
     yield from photo_cases("circles", partial(circle_case, edge=300))

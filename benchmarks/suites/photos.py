@@ -21,6 +21,8 @@ CORNERS = (
     "It also cuts a descriptor for each corner, and pools slopes over a wider window, so its corners repeat more often."
 )
 ALIGN = "It fits six numbers to each patch and tests its halves, where OpenCV fits a shift and errs more."
+RELATE = "It tests the relation against chance and against a homography, then matches again along it, and errs less."
+STITCH = "It fits four kinds of motion, a lens's distortion and vignetting, where OpenCV fits one and errs more."
 TRACK = "It detects and matches corners in every frame, and aligns patches under an affine warp, so it drifts less."
 
 
@@ -133,7 +135,7 @@ def relating(views, images, label):
 
     peers = {"OpenCV SIFT, FLANN, MAGSAC": partial(opencv_relate, images)}
     for relate in ov.features.match_images, ov.features.impsac:
-        yield Case(relate.__name__, label, partial(ours, relate), peers, off_the_lines)
+        yield Case(relate.__name__, label, partial(ours, relate), peers, off_the_lines, RELATE)
 
 
 def opencv_relate(images):
@@ -182,13 +184,13 @@ def stitching():
         views = pan(count, size, 28)
         images, label = [view.image for view in views], f"{count} photos of {size[0]}×{size[1]}"
         peers = {"OpenCV": partial(opencv_stitch, dict(enumerate(images)))}
-        yield Case("stitch", label, partial(our_stitch, images), peers, partial(misalignment, views))
+        yield Case("stitch", label, partial(our_stitch, images), peers, partial(misalignment, views), STITCH)
     for count, size in (15, (320, 240)), (40, (640, 480)):
         views = pan(count, size, 2)
         with tempfile.TemporaryDirectory() as folder:
             write_video(path := f"{folder}/pan.avi", views)
             label, peers = f"a video of {count} frames of {size[0]}×{size[1]}", {"OpenCV": partial(opencv_video, path)}
-            yield Case("stitch", label, partial(our_stitch, path), peers, partial(misalignment, views))
+            yield Case("stitch", label, partial(our_stitch, path), peers, partial(misalignment, views), STITCH)
 
 
 def pan(count, size, degrees):

@@ -102,6 +102,7 @@ def test_views_that_share_nothing_give_no_depth():
     [
         ({"translation": (0, 0, 0)}, "baseline"),
         ({"rotation": np.ones((3, 3))}, "rotation"),
+        ({"rotation": -np.eye(3)}, "rotation"),
         ({"depths": (5, 1)}, "near"),
     ],
 )

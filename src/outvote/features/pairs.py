@@ -25,8 +25,6 @@ from outvote.models.views.homography import Homography
 
 DETECTORS = {"sift": sift, "corners": corners}
 RELATIONS = Fundamental, Homography
-# Lowe's ratio of descriptor distances. It is loose, since `fit` copes with outliers.
-RATIO = 0.9
 # With fewer inliers than this, stars are tried too. Descriptors pair some of those, but often with a wrong neighbour.
 FEW_FOR_STARS = 100
 
@@ -80,7 +78,7 @@ def verify_matches(features: tuple[Features, Features], putative: Matches, model
 
 def relate(features: tuple[Features, Features], model: Any, fewest: int) -> ImagePair | None:
     """Match and verify one pair among many. Return None unless the relation is "ok" and has `fewest` inliers."""
-    putative = match(*features, ratio=RATIO)
+    putative = match(*features)
     if len(putative) < fewest:
         return None
     pair = verify_matches(features, putative, model)
@@ -106,7 +104,7 @@ def match_images(
     grays = as_brightness(image1, "image1"), as_brightness(image2, "image2")
     with ThreadPoolExecutor(2) as pool, threadpool_limits(1, "blas"):  # on small products, its threads mostly wait
         first, second = pool.map(DETECTORS[features], grays)
-        putative = match(first, second, ratio=RATIO)
+        putative = match(first, second)
     model = RELATIONS if model is None else model
     pair = verify_matches((first, second), putative, model, seed=seed)
     found = int(pair.fit.inliers.sum()) if pair else 0

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import repeat
-from operator import setitem
+from operator import attrgetter, setitem
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -69,7 +69,7 @@ class Box(Model):
 
 
 def best_first(detections: Iterable[Detection[M]]) -> list[Detection[M]]:
-    return sorted(detections, key=lambda detection: -detection.score)
+    return sorted(detections, key=attrgetter("score"), reverse=True)
 
 
 def in_bulk(kind: type[T], **columns: Any) -> list[T]:

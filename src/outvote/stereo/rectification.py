@@ -80,7 +80,8 @@ class Rectification:
     ) -> "Rectification":
         """Rectify images with these array shapes and cameras, given the pose `X2 = rotation @ X1 + translation`."""
         rotation, translation = np.asarray(rotation, dtype=float), np.asarray(translation, dtype=float).ravel()
-        if rotation.shape != (3, 3) or not np.allclose(rotation @ rotation.T, np.eye(3), atol=1e-3):
+        is_orthogonal = rotation.shape == (3, 3) and np.allclose(rotation @ rotation.T, np.eye(3), atol=1e-3)
+        if not (is_orthogonal and np.linalg.det(rotation) > 0):
             raise ValueError("rotation must be a 3×3 rotation matrix.")
         if translation.shape != (3,) or not 0 < np.linalg.norm(translation) < np.inf:
             raise ValueError(

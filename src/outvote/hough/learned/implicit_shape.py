@@ -106,10 +106,7 @@ class ImplicitShapeModel:
             mirror: Whether the object's mirror image counts too.
             seed: The same examples and seed give the same model.
         """
-        objects, backgrounds = (
-            [as_unit_gray(image) for image in positives],
-            [as_unit_gray(image) for image in negatives],
-        )
+        objects, backgrounds = list(map(as_unit_gray, positives)), list(map(as_unit_gray, negatives))
         if not objects or not backgrounds:
             raise ValueError(
                 f"Training needs both kinds of image, not {len(objects)} positives and {len(backgrounds)} negatives."
@@ -203,7 +200,7 @@ class ImplicitShapeModel:
             return []
         padded = np.pad(resize(gray, reduced, "bilinear"), margin[::-1, None].repeat(2, axis=1), mode="edge")
         nearest, strengths = match_image(padded, self.words)
-        rows, columns = map(np.asarray, np.indices(self.votes.shape[1:]))
+        rows, columns = np.indices(self.votes.shape[1:])
         step = CELL // STRIDE
         scores = np.full(
             np.subtract(nearest.shape[:2], (step * rows.max(), step * columns.max())), self.bias, np.float32

@@ -8,7 +8,7 @@ import numpy as np
 
 from outvote._jit import kernel
 from outvote._jit.signatures import BOOL_1D, F64_2D, I64_1D
-from outvote.hough.detection import Detection, M, in_bulk
+from outvote.hough.detection import Detection, M, best_first, in_bulk
 from outvote.hough.edgels.grid import Grid, claimed_points
 from outvote.hough.edgels.points import Edges
 from outvote.hough.edgels.scales import is_sharp, pyramid, with_points
@@ -45,7 +45,8 @@ def search_scales(
             stops = table[:, LAST_CLAIM].astype(int).tolist()
             points = claimed_points(level, grid, 0, stops[-1])
             taken = [points[start:stop] for start, stop in zip([0, *stops], stops, strict=False)]
-            explained.append(np.concatenate([points[:0], *compress(taken, (table[:, BLUR] < SOFT_EDGE).tolist())]))
+            sharp = (table[:, BLUR] < SOFT_EDGE).tolist()
+            explained.append(points if all(sharp) else np.concatenate([points[:0], *compress(taken, sharp)]))
             table[:, :2] = level.from_canvas(table[:, :2])
             table[:, LOW : UNIT + 1] *= level.unit
             tables.append(table)
@@ -79,5 +80,4 @@ def detections(
     """Pair the models with what their table of results says of them, best first."""
     names = {"score": SCORE, "center_error": CENTER_ERROR, "angle_error": ANGLE_ERROR}
     columns = {name: table[:, column].tolist() for name, column in names.items()}
-    found = in_bulk(Detection, model=models, support=supports, **columns, **more)
-    return [found[index] for index in (-table[:, SCORE]).argsort(kind="stable").tolist()]
+    return best_first(in_bulk(Detection, model=models, support=supports, **columns, **more))
