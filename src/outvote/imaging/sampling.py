@@ -99,8 +99,8 @@ def in_strips(
 
     Yields some rows of the image at a time, and their planes of values, (k, rows, width).
     """
-    rows, columns = (np.arange(0.0, size + SPACING, SPACING) for size in shape[:2])
-    knots = np.moveaxis(function(np.stack(np.meshgrid(columns, rows), axis=-1)), -1, 0).astype(np.float32)
+    lattice = np.arange(0, shape[1] + SPACING, SPACING) + 1j * np.arange(0, shape[0] + SPACING, SPACING)[:, None]
+    knots = function(lattice[..., None].view(float)).transpose(2, 0, 1).astype(np.float32)
     count, lines = STRIP // (SPACING * shape[1]) + 1, np.empty((2, shape[1]), np.float32)
     for top in range(0, shape[0], count * SPACING):
         planes = np.empty((len(knots), min(count * SPACING, shape[0] - top), shape[1]), np.float32)

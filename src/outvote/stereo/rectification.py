@@ -4,6 +4,7 @@ Each row is one plane through the baseline, and each column one angle within tho
 homographies, that stays finite for any lens and any motion, also with the epipole in the image.
 """
 
+import functools
 import math
 import numbers
 from collections.abc import Callable, Sequence
@@ -80,7 +81,7 @@ class Rectification:
     ) -> "Rectification":
         """Rectify images with these array shapes and cameras, given the pose `X2 = rotation @ X1 + translation`."""
         rotation, translation = np.asarray(rotation, dtype=float), np.asarray(translation, dtype=float).ravel()
-        is_orthogonal = rotation.shape == (3, 3) and np.allclose(rotation @ rotation.T, np.eye(3), atol=1e-3)
+        is_orthogonal = rotation.shape == (3, 3) and abs(rotation @ rotation.T - np.eye(3)).max() < 1e-3
         if not (is_orthogonal and np.linalg.det(rotation) > 0):
             raise ValueError("rotation must be a 3×3 rotation matrix.")
         if translation.shape != (3,) or not 0 < np.linalg.norm(translation) < np.inf:
@@ -173,8 +174,9 @@ def direction_of(longitude: np.ndarray, tilt: np.ndarray) -> np.ndarray:
     return np.stack([np.sin(longitude), radius * np.sin(tilt), radius * np.cos(tilt)], axis=-1)
 
 
-def probes(shape: Sequence[int]) -> np.ndarray:
-    """Return pixels (N, 2) all over an image, out to its corners."""
+@functools.lru_cache(maxsize=8)
+def probes(shape: tuple[int, ...]) -> np.ndarray:
+    """Return pixels (N, 2) all over an image, out to its corners. Callers share them."""
     grid = np.meshgrid(*(np.linspace(0, size - 1, min(size // SPACING + 3, PROBES)) for size in (shape[1], shape[0])))
     return np.stack(grid, axis=-1).reshape(-1, 2)
 
@@ -198,7 +200,7 @@ def as_matches(matches: Any, least: int) -> tuple[np.ndarray, np.ndarray]:
 def _as_shape(shape: Sequence[int]) -> tuple[int, ...]:
     if len(shape) < 2 or not all(isinstance(side, numbers.Integral) and side > 0 for side in shape[:2]):
         raise ValueError(f"An image's shape must begin with its positive height and width, not {shape}.")
-    return tuple(shape)
+    return tuple(map(int, shape))
 
 
 def _baseline_frame(baseline: np.ndarray) -> np.ndarray:
