@@ -200,7 +200,7 @@ class ImplicitShapeModel:
             return []
         padded = np.pad(resize(gray, reduced, "bilinear"), margin[::-1, None].repeat(2, axis=1), mode="edge")
         nearest, strengths = match_image(padded, self.words)
-        rows, columns = np.indices(self.votes.shape[1:])
+        rows, columns = map(np.asarray, np.indices(self.votes.shape[1:]))
         step = CELL // STRIDE
         scores = np.full(
             np.subtract(nearest.shape[:2], (step * rows.max(), step * columns.max())), self.bias, np.float32
