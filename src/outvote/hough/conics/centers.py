@@ -25,10 +25,6 @@ CLEAR_PROMINENCE = 0.7
 FAINT_PEAKS = 4
 # Pixels of radius for each step from one voter to the next: a large circle has points to spare.
 SAMPLED_RADIUS = 16
-# Points from one voter to the next, up to which that holds.
-USUAL_STRIDE = 4
-# Pixels of radius for each step beyond it, which leaves 250 voters on a circle.
-THINNED_RADIUS = 40
 # Pixels. The votes for a smaller circle stay in their cells.
 SCATTERED_RADIUS = 12
 # Cells from a peak to where its background is measured: just beyond its own votes.
@@ -58,7 +54,7 @@ def shells(smallest: float, largest: float, gradients: bool, spread: float) -> I
     while low <= largest:
         cell = max(CELL_FACTOR * math.sqrt(low), share * low, 1.0)
         high = min(2 * low if gradients else low + cell, largest)
-        stride = max(min(int(low / SAMPLED_RADIUS), USUAL_STRIDE), int(low / THINNED_RADIUS), 1) if gradients else 1
+        stride = max(int(low / SAMPLED_RADIUS), 1) if gradients else 1
         yield Shell(low, high, cell, high + 2 * cell, gradients, stride)
         low = high if high < largest else math.inf
 

@@ -37,8 +37,6 @@ from outvote.models.curved.circle import Circle
 
 # The share of a circumference that must lie at one distance from a centre: the least arc that may show.
 RADIUS_SHARE = 0.2
-# Pixels. Texture by itself fills a wider window of distances.
-NARROW_WINDOW = 7
 # The ratio of the axes of a circle that is tilted by so much.
 LEAST_ROUNDNESS = math.cos(math.radians(30))
 # The coverage from which a circle may be part of an ellipse.
@@ -119,18 +117,10 @@ def _follow_peaks(grid: Grid, limits: Limits, shell: Shell, peaks: I32_2D, count
         x, y = (column + 1) * cell - margin, (row + 1) * cell - margin
         _count_distances(grid, x, y, high + cell + 1, stride, counts)
         for side in range(2):
-            radii, usual = range(max(int(low - cell / 2), window + 1), int(high + cell / 2) + 2), 0.0
-            for radius in radii:
-                usual += counts[side, radius] / len(radii)
-            for radius in radii:
-                total = _peak_support(counts[side], radius, window)
-                least = RADIUS_SHARE * 2 * math.pi * radius + usual * max(2 * window + 1 - NARROW_WINDOW, 0)
-                enough = total >= max(LEAST_POINTS, grid.oriented * least)
-                if (
-                    enough
-                    and found + 1 < len(conics)
-                    and not _is_known(conics[:found], x, y, radius, 1 - 2 * side, cell)
-                ):
+            for radius in range(max(int(low - cell / 2), window + 1), int(high + cell / 2) + 2):
+                least = max(LEAST_POINTS, grid.oriented * RADIUS_SHARE * 2 * math.pi * radius)
+                enough = _peak_support(counts[side], radius, window) >= least and found + 1 < len(conics)
+                if enough and not _is_known(conics[:found], x, y, radius, 1 - 2 * side, cell):
                     found += _try_circle(grid, limits, x, y, radius, 1 - 2 * side, cell / 2, conics[found:])
     return found
 

@@ -59,8 +59,8 @@ MOST_ROUNDS = 8
 GROWTH = 1.02
 # The factor by which a refit may leave the range of radii on its way.
 LEEWAY = 1.35
-# Points for each pixel of radius, in the first rounds. With fewer, a ring cannot reach its coverage.
-LEAST_SUPPORT = 0.6, 0.9, 1.1
+# Points for each pixel of radius. With fewer, a ring cannot reach its coverage.
+LEAST_SUPPORT = 0.6
 # Pixels. An outline that a refit moves less has converged.
 CONVERGED = 0.3
 # The columns of a table of conics, after their five numbers. The score of a dot is NaN until it has been tested.
@@ -251,7 +251,7 @@ def refine_and_validate(
         band = band_for(shorter) + slack / (1 + attempt) ** 2
         count = gather(grid, conic, band)
         before, support = support, weigh(grid, count, 0.0, band, polarity if attempt < 2 else 0)
-        if support < max(2.0 * freedoms, grid.oriented * shorter * LEAST_SUPPORT[min(attempt, 2)]):
+        if support < max(2.0 * freedoms, grid.oriented * shorter * LEAST_SUPPORT):
             return 0
         previous, conic = conic, refit(grid, limits, count, conic, freedoms, longer)
         if slack == 0 and _distance(previous, conic) < CONVERGED:
