@@ -12,7 +12,7 @@ from outvote.hough.detection import Detection, M, best_first, in_bulk
 from outvote.hough.edgels.grid import Grid, claimed_points
 from outvote.hough.edgels.points import Edges
 from outvote.hough.edgels.scales import is_sharp, pyramid, with_points
-from outvote.hough.edgels.suppression import SHARPNESS, STEP_VARIANCE
+from outvote.hough.edgels.suppression import SHARPNESS, STEP_VARIANCE, X, Y
 from outvote.hough.lines.bands import ANGLE_ERROR, BLUR, CENTER_ERROR, FIELDS, LAST_CLAIM, LOW, SCORE, UNIT, lies_along
 
 # Pixels of blur. Noise moves the points of a softer edge out of the band, so a coarser level may see more of it.
@@ -47,17 +47,24 @@ def search_scales(
             taken = [points[start:stop] for start, stop in zip([0, *stops], stops, strict=False)]
             sharp = (table[:, BLUR] < SOFT_EDGE).tolist()
             explained.append(points if all(sharp) else np.concatenate([points[:0], *compress(taken, sharp)]))
-            table[:, :2] = level.from_canvas(table[:, :2])
-            table[:, LOW : UNIT + 1] *= level.unit
+            _to_input(table, level.unit, *level.origin)
             tables.append(table)
             supports += taken
-    table = np.concatenate(tables)
     if len(tables) <= 2:
-        return table, supports
+        return tables[-1], supports
+    table = np.concatenate(tables)
     kept = np.ones(len(table), bool)
     lengths = np.array(list(map(len, supports))) * table[:, UNIT]
     _drop_copies(table, np.argsort(-lengths, kind="stable"), edges.unit, SAME_END if has_ends else math.inf, kept)
     return table[kept], list(compress(supports, kept.tolist()))
+
+
+@kernel
+def _to_input(table: F64_2D, unit: float, x: float, y: float) -> None:
+    for row in table:
+        row[X], row[Y] = row[X] * unit + x, row[Y] * unit + y
+        for column in range(LOW, UNIT + 1):
+            row[column] *= unit
 
 
 @kernel

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from outvote._jit import kernel, subkernel
-from outvote._jit.signatures import F32_1D, F32_2D, F64_2D, I16_1D, I64_1D
+from outvote._jit.signatures import F32_1D, F32_2D, F64_1D, F64_2D, I16_1D, I64_1D
 from outvote.hough.detection import Detection, Segment, in_bulk
 from outvote.hough.edgels.evidence import AGREEMENT, BAND, BLIND_REACH, REACH, contrast_evidence, weigh
 from outvote.hough.edgels.extraction import as_edges, filled_as_image
@@ -100,10 +100,17 @@ def segments(
     table, supports = search_scales(found, width, functools.partial(_search, shortest, gap), has_ends=True)
     if stroke_width is None and found._picture:
         table, supports = join_wide_strokes(found._picture.planes, table, supports, shortest)
-    directions = table[:, NORMAL_Y:Y:-1] * (-1.0, 1.0)
-    starts, ends = table[:, :2] + table.T[LOW : HIGH + 1, :, None] * directions
-    errors = LENGTH_ERROR * np.hypot(table[:, BLUR], found.unit)
+    starts, ends, errors = np.empty((len(table), 2)), np.empty((len(table), 2)), np.empty(len(table))
+    _note_ends(table, found.unit, starts, ends, errors)
     return detections(in_bulk(Segment, start=starts, end=ends), table, supports, size_error=errors.tolist())
+
+
+@kernel
+def _note_ends(table: F64_2D, pixel: float, starts: F64_2D, ends: F64_2D, errors: F64_1D) -> None:
+    for index, row in enumerate(table):
+        for place, points in (row[LOW], starts), (row[HIGH], ends):
+            points[index, X], points[index, Y] = row[X] - place * row[NORMAL_Y], row[Y] + place * row[NORMAL_X]
+        errors[index] = LENGTH_ERROR * math.hypot(row[BLUR], pixel)
 
 
 def _search(min_length: float, max_gap: float | None, level: Edges, stroke_width: float) -> tuple[Grid, np.ndarray]:
@@ -115,9 +122,9 @@ def _search(min_length: float, max_gap: float | None, level: Edges, stroke_width
         gap = min(max(free_path / 3, MAX_GAP), WIDEST_GAP)
     space = cast_votes(level, grid.points, grid.oriented, 0.0, 180.0, 2.0 if grid.oriented else 1.0, DISTANCE_STEP)
     seeds = np.arange(0, len(level), min(1 + SPARSE_AREA * len(level) // area, SEED_STRIDE) if grid.oriented else 1)
-    turns, votes = np.empty(len(level), np.int16), np.empty(len(seeds), np.int16)
-    _best_cells(grid.points, space, seeds, turns, votes)
-    seeds = seeds[(-votes).argsort(kind="stable")[: np.count_nonzero(votes >= LEAST_POINTS)]]
+    turns, keys = np.empty(len(level), np.int16), np.empty(len(seeds), np.int16)
+    count = _best_cells(grid.points, space, seeds, turns, keys)
+    seeds = seeds.take(keys.argsort(kind="stable")[:count])
     results = np.empty((len(level) // LEAST_POINTS + 1, FIELDS))
     slots = np.empty(int(8 * (math.hypot(*level.shape) + gap)) + 64, np.float32)
     limits = SegmentLimits(
@@ -131,14 +138,17 @@ def _search(min_length: float, max_gap: float | None, level: Edges, stroke_width
 
 
 @kernel
-def _best_cells(points: F32_2D, space: HoughSpace, seeds: I64_1D, turns: I16_1D, votes: I16_1D) -> None:
-    """Find the turn and the votes of the fullest cell that each seed voted for."""
+def _best_cells(points: F32_2D, space: HoughSpace, seeds: I64_1D, turns: I16_1D, keys: I16_1D) -> int:
+    """Find the turn, and minus the votes, of the fullest cell of each seed. Returns how many have enough."""
+    count = 0
     for place, seed in enumerate(seeds):
         x, y, best = points[seed, X], points[seed, Y], 0
         for step in range(space.width):
             turn = np.uint64(space.firsts[seed] + step)
             best = max(best, space.cells[cell_of(space.normals, space.middles, turn, x, y)] * 256 + np.int64(turn))
-        votes[place], turns[seed] = min(best >> 8, 2**15 - 1), best & 255
+        keys[place], turns[seed] = -min(best >> 8, 2**15 - 1), best & 255
+        count += best >> 8 >= LEAST_POINTS
+    return count
 
 
 @kernel

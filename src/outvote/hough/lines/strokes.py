@@ -154,7 +154,7 @@ def _ink_beside(planes: Any, width: int, usual: Any, row: Any, margin: float) ->
 
 @subkernel
 def _reach(ink: Ink, line: LineFrame, along: float, across: float, limit: float) -> float:
-    """How far from a line's origin, in a unit direction, the ink falls to a half; infinity if beyond `limit`."""
+    """After how many such steps from a line's origin the ink falls to a half; infinity if beyond `limit`."""
     before = _at(ink, line, 0.0, 0.0)
     for step in range(1, int(limit) + 2):
         value = _at(ink, line, step * along, step * across)
@@ -172,7 +172,7 @@ def _thickness(ink: Ink, side: LineFrame, margin: float, length: float) -> float
     """
     thickness, place = math.inf, 0.0
     for along in (0.0, -length / 3, length / 3):  # another stroke may branch off at one or two of them
-        across = margin + _reach(ink, _shifted(side, along, margin), 0.0, 1.0, min(length, thickness))
+        across = margin + 2 * _reach(ink, _shifted(side, along, margin), 0.0, 2.0, min(length, thickness) / 2)
         thickness, place = (across, along) if across < thickness else (thickness, place)
     is_even = abs(_at(ink, side, place, thickness / 2) - 1) < 3 * INK_TOLERANCE
     return thickness if is_even and abs(_at(ink, side, place, thickness + margin)) < 0.5 else math.inf
