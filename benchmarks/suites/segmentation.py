@@ -18,7 +18,7 @@ sys.path.append(str(Path(__file__).parents[2] / "tests"))
 from labels import agreement  # noqa: E402
 
 STRUCTURES = 4
-TOLD = "The loop is told the count and the threshold; most of our time goes to ruling out splits and further planes."
+TOLD = "The loop is told the count and the threshold, and so need not rule out splits and further planes."
 
 
 def one_after_another(find_inliers, *data, most=STRUCTURES, least=0):

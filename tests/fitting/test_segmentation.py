@@ -46,6 +46,12 @@ def test_noise_gives_no_structure(kind, generate, count):
         assert "chance" in result.reason
 
 
+@pytest.mark.parametrize(("first", "seed"), [(28, 1), (52, 1), (304, 0), (504, 1)])
+def test_a_wide_band_over_several_planes_does_not_hide_them(first, seed):
+    scene = synthetic.combine([synthetic.homography(50, seed=first + index) for index in range(4)])
+    assert agreement(scene.labels, ov.segment(ov.Homography, *scene.data, seed=seed).labels) > 0.95
+
+
 def test_each_structure_has_its_own_noise():
     scene = synthetic.combine([synthetic.line(400, noise=0.5), synthetic.line(300, noise=3.0, seed=1)])
     assert [fit.sigma for fit in ov.segment(ov.Line, *scene.data).fits] == pytest.approx([0.5, 3.0], rel=0.2)

@@ -5,12 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 import scipy
 
+from outvote.fitting.segmentation.kinds import LEAST_SAMPLES
 from outvote.fitting.segmentation.mixture import Mixture
 from outvote.fitting.segmentation.neighbours import NEIGHBOURS
 from outvote.spatial.components import connected_components
 
-# A part has at least this many minimal samples' worth of points, so that its fit is overdetermined.
-LEAST_PART = 3
 # A gap of this many neighbourhood radii divides. Random points along a line leave gaps of up to two.
 WIDEST_GAP = 4.0
 # This many nearest neighbours are looked up, enough to reach across the widest gap.
@@ -19,7 +18,7 @@ GAP_NEIGHBOURS = 32
 
 def connected_parts(mixture: Mixture, row: int, places: np.ndarray, members: np.ndarray) -> Iterator[np.ndarray]:
     """Yield the `members` of a structure in groups that no gap divides, leaving out the very small ones."""
-    least = LEAST_PART * mixture.structures[row - 1].kind.family.sample_size
+    least = LEAST_SAMPLES * mixture.structures[row - 1].kind.family.sample_size
     points = mixture.neighbours.points[mixture.labels == row]
     if len(points) < max(least, NEIGHBOURS + 1):
         yield members

@@ -9,7 +9,7 @@ from outvote.consensus.estimator import SMALL_SAMPLE
 from outvote.fitting.segmentation import proposals, revision
 from outvote.fitting.segmentation.kinds import Kind
 from outvote.fitting.segmentation.mixture import OUTLIERS, Mixture
-from outvote.fitting.segmentation.validation import THICK
+from outvote.fitting.segmentation.validation import THICK, THICKER
 
 # Each sweep's patch size is this multiple of the smallest. Sweeps end early once nothing changes.
 SWEEPS = (1, 2, 1, 1)
@@ -53,8 +53,9 @@ def _divisible(mixture: Mixture) -> np.ndarray:
 
 
 def _search(mixture: Mixture, kind: Kind, among_outliers: bool) -> None:
-    """Search any thick structure: where several interleave, no patch shows one by itself."""
-    thick = [row for row, structure in enumerate(mixture.structures, 1) if structure.squared_scale > THICK**2]
+    """Search any structure that is thick, or far thicker than another: no patch shows one of several that interleave."""
+    scales = [structure.squared_scale for structure in mixture.structures]
+    thick = [row for row, scale in enumerate(scales, 1) if scale > min(THICK**2, THICKER**2 * min(scales))]
     for row in thick + [OUTLIERS] * among_outliers:
         for _ in range(MOST_SEARCHES):
             if not proposals.from_search(mixture, kind, row):
@@ -65,7 +66,8 @@ def _search(mixture: Mixture, kind: Kind, among_outliers: bool) -> None:
 def _revise(mixture: Mixture, kinds: Sequence[Kind]) -> bool:
     """Restart, merge and prune the structures, and return whether any was replaced or removed."""
     mixture.run_em(1)
-    changed = revision.restart(mixture, kinds)
+    has_rivals = len(kinds) > 1 or kinds[0].family.sample_size > SMALL_SAMPLE
+    changed = has_rivals and revision.restart(mixture, kinds)
     mixture.run_em(2)
     while revision.merge(mixture, kinds) or revision.prune(mixture):
         mixture.run_em(2)

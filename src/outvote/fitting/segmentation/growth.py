@@ -7,11 +7,12 @@ import numpy as np
 
 from outvote._jit import stage, subkernel
 from outvote._jit.signatures import F32_1D, F64_1D, U16_2D
-from outvote.consensus.estimator import Workspace, refit_weighted, squared_errors
-from outvote.fitting.segmentation.kinds import Kind, peak_odds
+from outvote.consensus.estimator import Workspace, refit_weighted
+from outvote.fitting.segmentation.kinds import Kind
 from outvote.fitting.segmentation.mixture import LEAST_SHARE, Mixture, log_sum
 from outvote.fitting.segmentation.neighbours import spatial_prior
-from outvote.fitting.segmentation.structure import Structure, odds_of
+from outvote.fitting.segmentation.odds import Density, weigh
+from outvote.fitting.segmentation.structure import Structure
 from outvote.fitting.segmentation.validation import clutter_scale, is_valid
 
 # A proposal grows for at most this many rounds, which is enough to reach all its points.
@@ -37,13 +38,13 @@ class Proposal(NamedTuple):
     cost: float
     given_scale: float
     clutter_scale: float
-    density: tuple[float, float, float]
+    density: Density
 
 
 def blank_proposal(mixture: Mixture, kind: Kind) -> Proposal:
     """Return an empty proposal, which can be reused until the mixture changes."""
     priors, odds, shares, gains = np.zeros((4, mixture.count + 1), np.float32)
-    model, errors, neighbours = np.empty(kind.family.size), np.empty(mixture.count), mixture.neighbours
+    model, errors, neighbours = np.empty(kind.family.size), kind.errors, mixture.neighbours
     tables = model, errors, priors, odds, shares, gains, mixture.likelihoods, neighbours.links, neighbours.isolation
     sizes = kind.family.sample_size, kind.family.codimension
     thickest = clutter_scale(mixture, kind) if mixture.matched else math.inf
@@ -71,9 +72,15 @@ def grow(workspace: Workspace, proposal: Proposal, squared_scale: float) -> floa
     """Grow a proposal from its model and priors. Return its squared scale, or zero if it is not worth its cost."""
     gain, squared_scale = 0.0, proposal.given_scale or squared_scale
     for growth in range(MOST_GROWTH):
-        squared_errors(workspace, proposal.model, proposal.errors)
-        peak = peak_odds(squared_scale, proposal.density)
-        odds_of(proposal.errors, proposal.codimension, squared_scale, peak, proposal.odds)
+        weigh(
+            workspace,
+            proposal.model,
+            squared_scale,
+            proposal.codimension,
+            proposal.density,
+            proposal.errors,
+            proposal.odds,
+        )
         before, gain = gain, _update_proposal_shares(proposal)
         if gain < (PROMISING * proposal.cost if growth else 1.0) or (
             growth > 1 and squared_scale > proposal.clutter_scale

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from outvote._jit import subkernel
-from outvote.consensus.estimator import BATCH, LEAST_LOSS_SCALE, TAIL, Estimator
+from outvote.consensus.estimator import BATCH, TAIL, Estimator
+from outvote.fitting.segmentation.odds import weigh
 from outvote.fitting.selection.gric import parameter_cost, structure_cost
 from outvote.numerics.probability import INLIER_SHARE, gaussian_quantile
 
-# Likelihood ratios are capped at this value, since float32 must hold sums of them.
-HIGHEST_ODDS = 1e25
 # Discovery uses this many points, so that a structure with 1% of the data still has twenty.
 WORKING_POINTS = 2048
+# A structure has about this many minimal samples' worth of points, or more.
+LEAST_SAMPLES = 3
 # A given sigma may be this many frame units. Beyond, its powers overflow.
 WIDEST_SIGMA = 1e15
 
@@ -41,20 +41,12 @@ class Kind:
 
     def move_to(self, rows: np.ndarray) -> None:
         """Work on these rows of the input from now on."""
-        self.count = len(rows)
+        self.rows, self.count, self.errors = rows, len(rows), np.empty(len(rows))
         self.estimator.load_rows(rows)
 
-    def peak(self, squared_scale: float) -> float:
-        """Return the odds, against an outlier, of a point that lies exactly on a structure."""
-        return _peak(squared_scale, self.density)
-
-
-def _peak(squared_scale: float, density: tuple[float, float, float]) -> float:
-    height, unit, exponent = density
-    return min(height / max(math.sqrt(squared_scale) * unit, LEAST_LOSS_SCALE) ** exponent, HIGHEST_ODDS)
-
-
-peak_odds = subkernel(_peak)
+    def weigh(self, model: np.ndarray, squared_scale: float, odds: np.ndarray) -> None:
+        """Write each point's odds under a model of this kind."""
+        weigh(self.workspace, model, squared_scale, self.family.codimension, self.density, self.errors, odds)
 
 
 def kinds_of(estimators: Sequence[Estimator]) -> list[Kind]:

@@ -9,7 +9,8 @@ import numpy as np
 from outvote._jit import kernel
 from outvote._jit.signatures import F32_1D, F64_1D, I64_1D
 from outvote.fitting.segmentation.mixture import OUTLIERS, Mixture
-from outvote.fitting.segmentation.structure import Structure, odds_of
+from outvote.fitting.segmentation.odds import odds_of, peak
+from outvote.fitting.segmentation.structure import Structure
 from outvote.numerics.probability import gaussian_quantile
 
 # Beyond this many noise scales of a structure, even a heavy tail holds hardly a member.
@@ -40,7 +41,7 @@ def label_rows(mixture: Mixture, rows: Iterable[int], nearest: np.ndarray, among
         kind, squared_scale, whole = structure.kind, structure.squared_scale, structure.kind.estimator
         errors = whole.residuals(structure.model)[among]
         np.square(np.multiply(errors, 1 / whole.unit, out=errors), out=errors)
-        odds_of(errors, kind.family.codimension, squared_scale, kind.peak(squared_scale), odds)
+        odds_of(errors, kind.family.codimension, squared_scale, peak(squared_scale, kind.density), odds)
         # Whatever touches a surface has it for a neighbour, whereas a mismatch is near no right match.
         farthest = (math.inf if mixture.matched else REACH**2 * squared_scale) if heavy else _gaussian_band(structure)
         farthest = whole.threshold**2 if whole.threshold else farthest

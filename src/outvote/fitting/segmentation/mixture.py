@@ -5,18 +5,17 @@ import math
 import numpy as np
 
 from outvote._jit import kernel, stage
-from outvote._jit.signatures import F32_1D, F32_2D, F64_2D, I64_1D
+from outvote._jit.signatures import F32_1D, F32_2D, F64_2D, I64_1D, U16_2D
 from outvote.consensus.estimator import TAIL
 from outvote.fitting.segmentation.kinds import Kind
-from outvote.fitting.segmentation.neighbours import Neighbours
+from outvote.fitting.segmentation.neighbours import Neighbours, spatial_prior
+from outvote.fitting.segmentation.odds import peak
 from outvote.fitting.segmentation.structure import Structure
 
 OUTLIERS = 0  # their row; structure k has row k + 1
 
 # An outlier has at least this prior probability, even in the midst of a structure.
-LEAST_OUTLIER_PRIOR = 0.005
-# A match without neighbours adds this weight to that prior, since a loosely constrained model picks up such mismatches.
-UNLINKED_OUTLIER_PRIOR = 4.0
+LEAST_OUTLIER_PRIOR = np.float32(0.005)
 # This many noise scales of a structure hold nearly all its members.
 BAND = 4.0
 # A wall or a floor bends by this share of its extent, which is far more than a scanner's noise.
@@ -34,9 +33,6 @@ class Mixture:
 
     def __init__(self, neighbours: Neighbours, matched: bool) -> None:
         self.neighbours, self.count, self.matched = neighbours, len(neighbours.points), matched
-        self.outlier_priors = np.append(
-            LEAST_OUTLIER_PRIOR + matched * UNLINKED_OUTLIER_PRIOR * neighbours.unlinked, 0
-        ).astype(np.float32)
         self.structures: list[Structure] = []
         self.likelihoods = np.ones(self.count + 1, np.float32)
         self.shares, self.odds, self.priors = np.ones((3, 1, self.count + 1), np.float32)
@@ -50,8 +46,8 @@ class Mixture:
     def add(self, structure: Structure, shares: np.ndarray, odds: np.ndarray) -> None:
         """Let a new structure take these shares from all the others."""
         self.structures.append(structure)
-        self.shares = np.vstack([self.shares * (1 - shares), shares])
-        self.odds, self.priors = np.vstack([self.odds, odds]), np.zeros_like(self.shares)
+        self.shares = np.concatenate([self.shares * (1 - shares), shares[None]])
+        self.odds, self.priors = np.concatenate([self.odds, odds[None]]), np.zeros(self.shares.shape, np.float32)
         self.update_shares()
 
     def replace(self, row: int, structure: Structure) -> None:
@@ -69,10 +65,9 @@ class Mixture:
 
     def update_shares(self) -> None:
         """Update each point's shares from its residuals and from its neighbours (the E step)."""
-        self.neighbours.spatial_prior(self.shares, self.priors)
-        self.priors[OUTLIERS] += self.outlier_priors
-        _update_shares(self.priors, self.odds, self.shares, self.likelihoods, self.labels)
-        self.sizes = np.bincount(self.labels, minlength=len(self.shares))
+        graph, self.sizes = self.neighbours, np.zeros(len(self.shares), np.intp)
+        tables = self.priors, self.odds, self.shares, self.likelihoods
+        _update_shares(graph.links, graph.isolation, *tables, self.labels, self.sizes)
 
     def run_em(self, rounds: int) -> None:
         """Run expectation-maximization: refit every structure and update the shares, in turns."""
@@ -85,12 +80,14 @@ class Mixture:
     def holds(self, row: int, points: np.ndarray) -> bool:
         """Return whether most of these points are as close to a structure as its own members are."""
         host = self.structures[row - 1]
-        edge = host.kind.peak(host.squared_scale) * (1 + BAND**2) ** (-(TAIL + host.kind.family.codimension) / 2)
+        edge = peak(host.squared_scale, host.kind.density) * (1 + BAND**2) ** (
+            -(TAIL + host.kind.family.codimension) / 2
+        )
         return bool(2 * np.count_nonzero(self.odds[row, points] > edge) > len(points))
 
     def warp(self, kind: Kind, points: np.ndarray) -> float:
         """Return the squared distance by which a real surface through these points may depart from its model."""
-        if kind.family.pairings or kind.given_scale:
+        if self.matched or kind.given_scale:
             return 0.0
         return WARP**2 * _spread(self.neighbours.points, points)
 
@@ -140,10 +137,22 @@ def _spread(points: F64_2D, chosen: I64_1D) -> float:
 
 
 @kernel
-def _update_shares(priors: F32_2D, odds: F32_2D, shares: F32_2D, likelihoods: F32_1D, labels: I64_1D) -> None:
+def _update_shares(
+    links: U16_2D,
+    isolation: F32_1D,
+    priors: F32_2D,
+    odds: F32_2D,
+    shares: F32_2D,
+    likelihoods: F32_1D,
+    labels: I64_1D,
+    sizes: I64_1D,
+) -> None:
+    for row in range(len(shares)):
+        spatial_prior(links, isolation, shares[row], priors[row])
     count, largest = len(labels), shares[OUTLIERS]
     for point in range(count):
         likelihoods[point] = largest[point] = 0.0
+        priors[OUTLIERS, point] += LEAST_OUTLIER_PRIOR
     for row in range(len(shares)):
         for point in range(count):
             value = priors[row, point] * odds[row, point]
@@ -153,3 +162,5 @@ def _update_shares(priors: F32_2D, odds: F32_2D, shares: F32_2D, likelihoods: F3
     for row in range(len(shares)):
         for point in range(count):
             shares[row, point] = max(priors[row, point] * odds[row, point] / likelihoods[point], LEAST_SHARE)
+    for label in labels:
+        sizes[label] += 1

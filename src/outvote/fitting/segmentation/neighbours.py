@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from outvote._jit import kernel, stage
-from outvote._jit.signatures import F32_1D, F32_2D, U16_2D
+from outvote._jit import stage
+from outvote._jit.signatures import F32_1D, U16_2D
 from outvote.spatial.distances import as_table
 from outvote.spatial.nearest import nearest
 
@@ -35,17 +35,13 @@ class Neighbours:
         self.radii, self.gaps = np.sqrt(squares[-1]), np.sqrt(squares[NEAR_POINTS])
         close = (squares[1:] < RECIPROCITY**2 * squares[-1].take(others[1:])) & coherent
         self.links = np.where(close, others[1:], len(points)).T.astype(np.uint16, order="C")
-        self.unlinked = np.square(np.square(1 - close.sum(axis=0) / NEIGHBOURS))  # near one if hardly any link holds
-        self.isolation = ((self.unlinked + 1e-3) / (self.unlinked + 1e-3).sum()).astype(np.float32)
-
-    def spatial_prior(self, shares: np.ndarray, priors: np.ndarray) -> None:
-        """Average each row of `shares` over each point's neighbours. Both tables have one spare column."""
-        _spatial_priors(self.links, self.isolation, shares, priors)
+        unlinked = np.square(np.square(1 - close.sum(axis=0) / NEIGHBOURS)) + 1e-3  # near one if hardly any link holds
+        self.isolation = (unlinked / unlinked.sum()).astype(np.float32)
 
 
 @stage
 def spatial_prior(links: U16_2D, isolation: F32_1D, shares: F32_1D, priors: F32_1D) -> None:
-    """Do what `Neighbours.spatial_prior` does on one row, for kernels."""
+    """Average a row of `shares` over each point's neighbours. It has one spare column, for the isolated points."""
     count, isolated = len(links), np.float32(1e-9)
     for point in range(count):
         isolated += shares[point] * isolation[point]
@@ -55,9 +51,3 @@ def spatial_prior(links: U16_2D, isolation: F32_1D, shares: F32_1D, priors: F32_
         for link in range(NEIGHBOURS):
             total += shares[links[point, link]]
         priors[point] = total * np.float32(1 / (NEIGHBOURS + DISTANT_NEIGHBOURS))
-
-
-@kernel
-def _spatial_priors(links: U16_2D, isolation: F32_1D, shares: F32_2D, priors: F32_2D) -> None:
-    for row in range(len(shares)):
-        spatial_prior(links, isolation, shares[row], priors[row])

@@ -9,7 +9,7 @@ from outvote._jit import kernel, subkernel
 from outvote._jit.signatures import BOOL_1D, F32_2D, F64_1D, I64_1D
 from outvote.consensus.estimator import CHANCE_WITHIN_TRUNCATION, EXACT, FAR, TAIL, Workspace, sample_weighted
 from outvote.fitting.segmentation.growth import Proposal, admit, blank_proposal, grow
-from outvote.fitting.segmentation.kinds import Kind
+from outvote.fitting.segmentation.kinds import LEAST_SAMPLES, Kind
 from outvote.fitting.segmentation.mixture import OUTLIERS, Mixture
 from outvote.spatial.distances import squared_distances
 
@@ -17,41 +17,55 @@ from outvote.spatial.distances import squared_distances
 MOST_PIECES = 4
 # This many patches are tried between two checks of the time limit.
 PATCHES_AT_ONCE = 32
-# A search among the outliers mostly finds nothing, so it gets this share of a family's samples.
+# A search among the outliers mostly finds nothing, so it gets this share of a family's samples,
 BUDGET_SHARE = 1 / 8
+# or fewer if this many of them are then clean for the smallest structure.
+CLEAN_SAMPLES = 5
+# A band gets this many times the samples of a patch, since it holds several structures.
+BAND_SAMPLES = 16
 # This many halvings of the range of a logarithm pin a value down to float32's precision.
 HALVINGS = 24
 
 
 def from_patches(mixture: Mixture, kind: Kind, size: int, fresh: np.ndarray, generator: np.random.Generator) -> None:
     """Cover the `fresh` points, densest first, with patches that each lie in one row."""
-    labels = mixture.labels
-    seeds = np.argsort(mixture.neighbours.radii * generator.uniform(1, 2, mixture.count))
-    widest = CHANCE_WITHIN_TRUNCATION ** (2 / kind.family.codimension)
+    seeds = (mixture.neighbours.radii * generator.uniform(1, 2, mixture.count)).argsort()
     while fresh.any() and time.perf_counter() < kind.estimator.deadline:
-        # Only a sharper model can split a structure.
-        truncations = np.array(
-            [widest, *(min(widest, 4 * structure.squared_scale) for structure in mixture.structures)]
-        )
-        proposal, cover = blank_proposal(mixture, kind), (mixture.neighbours.table, labels, seeds, fresh)
-        if admit(
-            mixture, kind, proposal, _try_patches(kind.workspace, proposal, *cover, truncations, size, kind.samples)
-        ):
-            fresh[labels == len(mixture.structures)] = False
+        if _from_next_patches(mixture, kind, mixture.labels, seeds, fresh, size, kind.samples):
+            fresh[mixture.labels == len(mixture.structures)] = False
 
 
 def from_search(mixture: Mixture, kind: Kind, row: int) -> bool:
     """Propose the structure that a search among all points of a row finds. It may be too sparse to show in a patch."""
-    estimator = kind.estimator
+    estimator, size, among = kind.estimator, kind.family.sample_size, mixture.shares[row]
     if time.perf_counter() > estimator.deadline:
         return False
-    samples = math.ceil(BUDGET_SHARE * estimator.budget) if row == OUTLIERS else estimator.budget
-    if (found := estimator.search_among(mixture.shares[row], samples)) is None or not found.significant:
+    samples = float(estimator.budget)
+    if row == OUTLIERS:
+        needed = CLEAN_SAMPLES * max(int(mixture.sizes[row]) / (LEAST_SAMPLES * size), 1.0) ** size
+        samples = min(BUDGET_SHARE * samples, needed + kind.samples)
+    if (found := estimator.search_among(among, math.ceil(samples))) is None or not found.significant:
         return False
     proposal = blank_proposal(mixture, kind)
     proposal.model[:] = found.vector
-    proposal.priors[:] = mixture.shares[row] * (found.inliers / (len(found.errors) + 1))
-    return admit(mixture, kind, proposal, grow(kind.workspace, proposal, max(TAIL * found.sigma**2, EXACT**2)))
+    proposal.priors[:] = among * (found.inliers / (len(found.errors) + 1))
+    if admit(mixture, kind, proposal, grow(kind.workspace, proposal, max(TAIL * found.sigma**2, EXACT**2))):
+        return True
+    # A wide band over several structures is beyond chance too, and ends the search. Its points are one more patch.
+    band = (among[:-1] > 0.5) & (estimator.errors(found.vector) <= found.band**2)
+    labels = np.where(band, row, len(mixture.shares))
+    return _from_next_patches(mixture, kind, labels, band.nonzero()[0], band, len(band), BAND_SAMPLES * kind.samples)
+
+
+def _from_next_patches(
+    mixture: Mixture, kind: Kind, labels: np.ndarray, seeds: np.ndarray, fresh: np.ndarray, size: int, samples: int
+) -> bool:
+    """Try patches until one grows, and return whether that gave a structure."""
+    widest, proposal = CHANCE_WITHIN_TRUNCATION ** (2 / kind.family.codimension), blank_proposal(mixture, kind)
+    # Only a sharper model can split a structure.
+    truncations = np.array([widest, *(min(widest, 4 * structure.squared_scale) for structure in mixture.structures)])
+    cover = mixture.neighbours.table, labels, seeds, fresh
+    return admit(mixture, kind, proposal, _try_patches(kind.workspace, proposal, *cover, truncations, size, samples))
 
 
 @kernel

@@ -22,24 +22,18 @@ REPRESENTATIVES = 64
 # Each link between two structures costs this many nats: parts of one structure interleave, and others don't.
 BORDER_COST = 3.0
 
-# Up to this many minimal samples' worth of points, a structure is taken to be exact.
-EXACT_SAMPLES = 8
-# Each further point must gain this many nats a residual. No real surface is exact, so with enough points any split
-# would pay.
+# Each point must gain this many nats a residual. No real surface is exact, so with enough points any split would pay.
 IMPERFECTION = 0.25
 # Border and imperfection take at most this share of the smaller one's evidence: distinct ones can interleave too.
 MOST_ALLOWANCE = 0.6
-# A merge saves this share of a structure's cost. Small parts hardly constrain a joint model, so it proves little.
-MERGE_SAVING = 0.5
 # A merge saves this many costs if one structure lies in the other's band, where it was the densest of many clumps.
 NESTED_COST = 2.0
 # With this many links for each point, two structures lie on top of each other, which no warp explains.
 LAYERED = 1.5
 
-# Among more structures than this, the pairs are so many that only those are tried that pass near each other.
-FEW_STRUCTURES = 6
 # A point is near a structure if it has at least this likelihood ratio for it, against an outlier.
-FAINT_ODDS = 0.01
+# Only pairs that pass near each other are tried.
+FAINT_ODDS = 0.1
 # A pair that loses this many nats for each point is not tried again until it changes.
 CLEAR_REFUSAL = 0.5
 
@@ -64,14 +58,14 @@ def restart(mixture: Mixture, kinds: Sequence[Kind]) -> bool:
 def merge(mixture: Mixture, kinds: Sequence[Kind]) -> bool:
     """Join the pairs that one model explains about as well, the best first. Return whether there were any."""
     labels, rows = mixture.labels, len(mixture.shares)
-    members = {row: points for row in range(1, rows) if len(points := np.flatnonzero(labels == row))}
+    members = {row: points for row in range(1, rows) if len(points := (labels == row).nonzero()[0])}
     borders, affinities = np.zeros((2, rows, rows))
     _relate(labels, mixture.neighbours.links, mixture.odds, borders, affinities)
     borders, affinities, candidates = np.sqrt(borders * borders.T), np.maximum(affinities, affinities.T), []
     for pair in itertools.combinations(sorted(members, key=lambda row: -len(members[row])), 2):
         first, second = (mixture.structures[row - 1] for row in pair)
         sizes, few = [len(members[row]) for row in pair], len(members[pair[1]])
-        if (rows > FEW_STRUCTURES and affinities[pair] < few / 2) or _is_refused(first, second, sizes):
+        if affinities[pair] < few / 2 or _is_refused(first, second, sizes):
             continue
         most = max(first.kind.family.codimension, second.kind.family.codimension)
         for kind in (kind for kind in kinds if kind.family.codimension <= most):
@@ -95,8 +89,8 @@ def merge(mixture: Mixture, kinds: Sequence[Kind]) -> bool:
 
 def _is_refused(first: Structure, second: Structure, sizes: list[int]) -> bool:
     """Return whether a pair was clearly distinct before, and has hardly changed since."""
-    before = first.refusals.get(second, (0, 0))
-    return all(abs(now - then) <= 0.2 * then for now, then in zip(sizes, before, strict=True))
+    before = first.refusals.get(second)
+    return before is not None and all(abs(now - then) <= 0.2 * then for now, then in zip(sizes, before, strict=True))
 
 
 @kernel
@@ -124,7 +118,7 @@ def _merge_candidate(
         else second.squared_scale,
     ]
     chosen = many[:REPRESENTATIVES], few[:REPRESENTATIVES]
-    if border < LAYERED * len(few):
+    if not mixture.matched and border < LAYERED * len(few):
         warp = mixture.warp(kind, np.sort(np.concatenate(chosen)) if border else chosen[1])
         warp = min(warp, FOLD**2 * max(squared_scales)) if border else warp
         squared_scales = [max(squared_scale, warp) for squared_scale in squared_scales]
@@ -132,16 +126,13 @@ def _merge_candidate(
     weights[chosen[0]] = 1.0
     weights[chosen[1]] = math.sqrt(len(few) / len(many)) * len(chosen[0]) / len(chosen[1])
     joint = first.rival(kind, weights, squared_scales[1])
-    loss = kind.cost - first.kind.cost - MERGE_SAVING * second.kind.cost
-    imperfection = IMPERFECTION * kind.family.codimension * max(len(few) - EXACT_SAMPLES * kind.family.sample_size, 0)
+    loss = kind.cost - first.kind.cost - second.kind.cost
+    imperfection = IMPERFECTION * kind.family.codimension * len(few)
     loss -= min(BORDER_COST * border + imperfection, MOST_ALLOWANCE * float(np.log1p(mixture.odds[small, few]).sum()))
     for (row, points), own, squared_scale in zip(members.items(), (first, second), squared_scales, strict=True):
-        for sign, structure in (
-            (1, Structure(own.kind, own.model, squared_scale)),
-            (-1, Structure(kind, joint.model, squared_scale)),
-        ):
-            structure.weigh(odds)
-            loss += sign * _log_likelihood(mixture.priors, row, odds, points)
+        own.kind.weigh(own.model, squared_scale, odds)
+        kind.weigh(joint.model, squared_scale, weights)
+        loss += _log_likelihood_ratio(mixture.priors, row, odds, weights, points)
     joint.squared_scale = squared_scales[0]
     if loss > 0 and mixture.holds(large, few):
         saving = NESTED_COST * second.kind.cost + imperfection
@@ -163,10 +154,11 @@ def _loss_without_neighbours(mixture: Mixture, joint: Structure, members: dict[i
 
 
 @kernel
-def _log_likelihood(priors: F32_2D, row: int, odds: F32_1D, points: I64_1D) -> float:
+def _log_likelihood_ratio(priors: F32_2D, row: int, odds: F32_1D, other_odds: F32_1D, points: I64_1D) -> float:
     total = 0.0
     for point in points:
-        total += math.log(priors[row, point] * odds[point] + priors[OUTLIERS, point])
+        member, outlier = priors[row, point], priors[OUTLIERS, point]
+        total += math.log((member * odds[point] + outlier) / (member * other_odds[point] + outlier))
     return total
 
 

@@ -1,13 +1,10 @@
 """A structure is a model with noise of its own, from which each point's likelihood ratio follows."""
 
-import math
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from outvote._jit import stage
-from outvote._jit.signatures import F32_1D, F64_1D
-from outvote.consensus.estimator import FAR, refit_weighted, restart_weighted
+from outvote.consensus.estimator import refit_weighted, restart_weighted
 from outvote.fitting.segmentation.kinds import Kind
 
 
@@ -22,8 +19,7 @@ class Structure:
 
     def weigh(self, odds: np.ndarray) -> None:
         """Write each point's likelihood, over that of an outlier."""
-        kind, squared_scale = self.kind, self.squared_scale
-        odds_of(self.errors(), kind.family.codimension, squared_scale, kind.peak(squared_scale), odds)
+        self.kind.weigh(self.model, self.squared_scale, odds)
 
     def errors(self) -> np.ndarray:
         """Return each point's squared distance."""
@@ -40,19 +36,3 @@ class Structure:
         squared_scale *= (self.kind.unit / kind.unit) ** 2
         restart_weighted(kind.workspace, model, squared_scale, weights, kind.samples // 2)
         return Structure(kind, model, squared_scale)
-
-
-@stage
-def odds_of(errors: F64_1D, codimension: int, squared_scale: float, peak: float, odds: F32_1D) -> None:
-    """Convert squared distances to the likelihood of a member, over that of an outlier."""
-    for index in range(len(errors)):
-        falloff = (
-            np.float32(squared_scale) / np.float32(squared_scale + errors[index])
-            if errors[index] < FAR
-            else np.float32(0)
-        )
-        value = np.float32(peak) * falloff * (math.sqrt(falloff) if codimension % 2 else np.float32(1))
-        odds[index] = value * falloff if codimension > 1 else value
-    for _ in range(codimension // 2 - 1):
-        for index in range(len(errors)):
-            odds[index] *= squared_scale / (squared_scale + errors[index]) if errors[index] < FAR else 0.0

@@ -28,7 +28,7 @@ SURROUNDINGS = 2.0
 
 def is_valid(mixture: Mixture, structure: Structure, shares: np.ndarray) -> bool:
     """Return whether a structure is beyond chance among the points that no other has."""
-    unclaimed, members = mixture.shares[OUTLIERS] + shares, np.flatnonzero(shares[:-1] > 0.5)
+    unclaimed, members = mixture.shares[OUTLIERS] + shares, (shares[:-1] > 0.5).nonzero()[0]
     if len(members) < structure.kind.family.sample_size + LEAST_EXTRA_MEMBERS:
         return False
     return (_is_valid_for_matches if mixture.matched else _is_valid_for_points)(mixture, structure, members, unclaimed)

@@ -94,10 +94,13 @@ def _groups(
         return []
     first, measured = kinds[0].estimator, mixture.neighbours.points.shape[1]
     places = np.ascontiguousarray(Evaluator(first.family, first.frame).points(first.arrays)[:measured].T)
-    nearest = about_nearest(mixture.neighbours.table, places)
+    nearest = np.full(len(places), -1)
+    nearest[kinds[0].rows] = np.arange(mixture.count)
+    if len(others := (nearest < 0).nonzero()[0]):
+        nearest[others] = about_nearest(mixture.neighbours.table, places.take(others, axis=0))
     labels = label_rows(mixture, range(1, len(mixture.shares)), nearest)
-    found = [(mixture, row, np.flatnonzero(labels == row)) for row in range(1, len(mixture.shares))]
-    outliers = np.flatnonzero(labels == OUTLIERS)
+    found = [(mixture, row, (labels == row).nonzero()[0]) for row in range(1, len(mixture.shares))]
+    outliers = (labels == OUTLIERS).nonzero()[0]
     if leftovers := mixture_of_leftovers(mixture, kinds, places, labels, nearest, generator):
         second, left_over = leftovers
         discover(second, kinds, generator)
