@@ -53,7 +53,7 @@ def _divisible(mixture: Mixture) -> np.ndarray:
 
 
 def _search(mixture: Mixture, kind: Kind, among_outliers: bool) -> None:
-    """Search any structure that is thick, or far thicker than another: no patch shows one of several that interleave."""
+    """Search any structure that is thick, or far thicker than another. It may be several that interleave."""
     scales = [structure.squared_scale for structure in mixture.structures]
     thick = [row for row, scale in enumerate(scales, 1) if scale > min(THICK**2, THICKER**2 * min(scales))]
     for row in thick + [OUTLIERS] * among_outliers:

@@ -12,7 +12,7 @@ from outvote._jit import kernel
 from outvote._jit.signatures import BOOL_1D, F64_1D, I32_1D
 from outvote.fitting.segmentation.scans.guesses import plane_through, simplest_shape, turning
 from outvote.fitting.segmentation.scans.levels import NEIGHBOURS, Level, thickness
-from outvote.fitting.segmentation.scans.shapes import KIND, PLANE, distance_and_normal, measure, refit
+from outvote.fitting.segmentation.scans.shapes import KIND, PLANE, distance_and_normal, refit
 from outvote.spatial.cloud_tree import build_tree, nearest_in
 from outvote.spatial.normals import local_planes
 
@@ -33,8 +33,6 @@ MOST_WARP = 1.5
 ROUGHEST = 4.0
 # or else this share of the region's width. A tree's crown is thicker than both.
 THIN = 0.005
-# Cutting the residuals in two leaves a third of their variance if they are noise, and less than this share of layers.
-WITHIN_LAYERS = 0.15
 # Its sigma is at least this share of a neighbourhood's radius, so that rounding does not split exact data.
 LEAST_SIGMA = 1e-4
 # A shape is trusted for this many times the points that it was fitted to.
@@ -125,8 +123,6 @@ def _grow(
             shape, sigma = simplest_shape(rules.kinds, points, level.normals[fitted], shape, least)
         else:
             shape, sigma = refit(shape, points, 3)
-        if not rules.sigma and (layer := _own_layer(shape, points)) is not None:
-            (shape, sigma), chosen_at = refit(shape, layer), 0
         sigma = min(sigma, MOST_WARP * np.sort(level.spreads[fitted, 0])[len(fitted) // 2])
         if sigma > ROUGHEST * rules.noise:
             sigma = min(sigma, max(ROUGHEST * rules.noise, THIN * _width(points)))
@@ -136,20 +132,6 @@ def _grow(
     if not rules.allows_ribbons and beside + beyond < ISOLATED * inside and _is_ribbon(level.points[members]):
         return None, members
     return flattened(Region(shape, sigma, sigma), level.points[spread_out(members)], rules), members
-
-
-def _own_layer(shape: np.ndarray, points: np.ndarray) -> np.ndarray | None:
-    """Return the layer that holds the first point, if the points lie in two. Noise has no gap in its middle."""
-    if len(points) < 2 * FEWEST_MEMBERS:
-        return None
-    distances = measure(shape, points)[0]
-    lower, upper = distances < (middle := distances.mean()), distances >= middle
-    if min(np.count_nonzero(lower), np.count_nonzero(upper)) < FEWEST_MEMBERS // 2:
-        return None
-    offsets = distances - np.where(lower, distances[lower].mean(), distances[upper].mean())
-    if offsets @ offsets > WITHIN_LAYERS * len(points) * distances.var():
-        return None
-    return points[lower if lower[0] else upper]
 
 
 def _is_ribbon(points: np.ndarray) -> bool:

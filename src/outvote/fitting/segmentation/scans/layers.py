@@ -1,13 +1,16 @@
-"""Two planes that cross at a slight angle lie in each other's side bands, so they are grown as one thick region."""
+"""Two surfaces that lie close together, or cross at a slight angle, are grown as one thick region."""
 
 import numpy as np
 
-from outvote.fitting.segmentation.scans.growing import FITTED_POINTS, WITHIN_LAYERS, Region, spread_out
-from outvote.fitting.segmentation.scans.guesses import plane_through
+from outvote.fitting.segmentation.scans.growing import Region, spread_out
 from outvote.fitting.segmentation.scans.levels import Level
 from outvote.fitting.segmentation.scans.merging import members_of
-from outvote.fitting.segmentation.scans.shapes import KIND, PLANE, measure, refit
+from outvote.fitting.segmentation.scans.shapes import measure, refit
 
+# Cutting the residuals in two leaves a third of their variance if they are noise, and less than this share of layers.
+WITHIN_LAYERS = 0.15
+# Fewer points than this may fall into layers by chance.
+FEWEST_IN_LAYERS = 100
 # Points change sides this many times.
 ROUNDS = 3
 # In layers, at least this share of the points have their nearest neighbour in the other. The halves of a bend have not.
@@ -15,12 +18,12 @@ INTERLEAVED = 0.1
 
 
 def split_layers(level: Level, labels: np.ndarray, regions: list[Region]) -> None:
-    """Give the second layer of each flat region that has two a region and a label of its own."""
+    """Give the second layer of each region that has two a region and a label of its own."""
     for label, members in enumerate(members_of(labels, len(regions))):
-        if regions[label].shape[KIND] != PLANE or len(members) < FITTED_POINTS:
+        if len(members) < FEWEST_IN_LAYERS:
             continue
         rows = spread_out(members)
-        if not (layers := _two_planes(regions[label].shape, level.points[rows])):
+        if not (layers := _two_layers(regions[label].shape, level.points[rows])):
             continue
         here, beside = (_is_second(layers, level.points[each]) for each in (rows, level.graph[rows, -1]))
         if np.mean(here != beside) > INTERLEAVED:
@@ -29,8 +32,8 @@ def split_layers(level: Level, labels: np.ndarray, regions: list[Region]) -> Non
             regions.append(layers[1])
 
 
-def _two_planes(shape: np.ndarray, points: np.ndarray) -> list[Region]:
-    """Return two planes that fit far better than one, or none.
+def _two_layers(shape: np.ndarray, points: np.ndarray) -> list[Region]:
+    """Return two shapes that fit far better than one, or none.
 
     About their middle, the heights are plus or minus a linear function. Its square is fitted (as in Vidal's GPCA).
     """
@@ -42,10 +45,10 @@ def _two_planes(shape: np.ndarray, points: np.ndarray) -> list[Region]:
     for turn in range(ROUNDS):
         if min(np.count_nonzero(is_second), np.count_nonzero(~is_second)) < len(points) / 10:
             return []
-        fits = [refit(plane_through(part), part, 1) for part in (points[~is_second], points[is_second])]
+        fits = [refit(shape, part, 2) for part in (points[~is_second], points[is_second])]
         if max(sigma for _, sigma in fits) ** 2 > (ROUNDS - turn) * WITHIN_LAYERS * heights.var():
             return []
-        is_second = _is_second(layers := [Region(plane, sigma, sigma) for plane, sigma in fits], points)
+        is_second = _is_second(layers := [Region(own, sigma, sigma) for own, sigma in fits], points)
     return layers
 
 

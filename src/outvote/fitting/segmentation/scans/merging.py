@@ -22,8 +22,6 @@ FOLD = 4.5
 LARGEST_STEP = 2.5
 # and without a fold if their normals there have this cosine.
 SMOOTH = 0.94
-# Two planes are one warped plane only if their normals have this cosine.
-PARALLEL = 0.99
 # Regions apart are tried if the smaller lies within this many sigmas of the larger's shape, which extends unsurely.
 NEARLY_ON = 10.0
 # Each of two regions lends this many points to their joint shape.
@@ -89,7 +87,7 @@ class Merger:
         points, limit = self.level.points[rows], max(TOLERANCE * large.grown_sigma, SETTLED * large.sigma)
         allowed = np.array([limit, TOLERANCE * max(large.sigma, small.sigma)])
         is_flat = large.shape[KIND] == PLANE == small.shape[KIND]
-        if touch and is_flat and not self.rules.sigma and abs(large.shape[3:6] @ small.shape[3:6]) > PARALLEL:
+        if touch and is_flat and not self.rules.sigma:
             apart = max(
                 refit(each.shape, self.level.points[part], 1)[1]
                 for each, part in zip((large, small), parts, strict=True)
