@@ -45,3 +45,13 @@ def test_sixteen_bits_are_kept_where_the_format_allows(picture, capsys):
     assert run(["stitch", "a.tif", "b.tif", "-o", "pano.jpg"]) == 0
     assert "8 bits" in capsys.readouterr().err
     assert np.mean(abs(ov.io.read_image("pano.jpg") - picture.astype(float))) < 5
+
+
+def test_floats_are_kept_in_a_tiff(picture, capsys):
+    heights = picture[..., 1] * np.float32(3.7) - 100
+    ov.io.write_image("a.tif", heights[:, :400])
+    ov.io.write_image("b.tif", heights[:, 240:])
+    assert run(["stitch", "a.tif", "b.tif", "-o", "pano.tif"]) == 0
+    assert np.median(abs(ov.io.read_image("pano.tif", gray=True, full_depth=True) - heights)) < 1
+    assert run(["stitch", "a.tif", "b.tif", "-o", "pano.png"]) == 0
+    assert "8 bits" in capsys.readouterr().err

@@ -225,6 +225,29 @@ def test_sixteen_bits_stay(poster, white):
     assert np.median(abs(image[..., 0] - deep.astype(float))) < white / 1000
 
 
+@pytest.mark.parametrize(("low", "high", "kind"), [(0, 0.9, float), (-80, 3e4, np.float32), (-900, 9e3, np.int16)])
+def test_other_types_keep_their_values(poster, low, high, kind):
+    deep = (low + cv2.GaussianBlur(poster[300:600, :700, 1] * ((high - low) / 255), (0, 0), 0.7)).astype(kind)
+    image = ov.panorama.stitch([deep[:, :400], deep[:, 300:]]).image
+    assert image.dtype == np.float32 and len(np.unique(image)) > 5000
+    assert np.median(abs(image[..., 0] - deep)) < (high - low) / 1000
+
+
+def test_radiances_are_evened_out_beside_a_lamp_and_not_clipped(poster):
+    scene = cv2.GaussianBlur(poster[300:600, :700] / 255, (0, 0), 0.7) ** 2.2
+    scene[20:50, 20:50] = np.random.default_rng(0).uniform(2000, 3000, (30, 30, 1))
+    right = 1.44 * scene[:, 250:]
+    right[100, 300] = np.nan
+    image = ov.panorama.stitch([scene[:, :400], right]).image
+    for part in np.s_[25:45, 25:45], np.s_[100:, :200], np.s_[:, 500:]:
+        assert np.median(image[part] / scene[part]) == pytest.approx(1.2, rel=0.05)
+
+
+def test_eight_bits_join_floats(poster):
+    image = ov.panorama.stitch([poster[300:600, :400], poster[300:600, 300:700] / 255]).image
+    assert np.mean(abs(image * 255 - poster[300:600, :700])) < 1
+
+
 def test_eight_bits_join_sixteen(poster):
     image = ov.panorama.stitch([poster[300:600, :400], poster[300:600, 300:700] * np.uint16(257)]).image
     assert image.dtype == np.uint16 and np.mean(abs(image / 257 - poster[300:600, :700])) < 1

@@ -40,7 +40,7 @@ class Shot(NamedTuple):
 class Source:
     """Shots in order, as often as they are asked for. A video is decoded anew each time, to spare memory.
 
-    With `full_depth`, frames keep their type, and so do arrays of uint16.
+    With `full_depth`, frames and arrays keep their type.
     """
 
     def __init__(self, images: Any, full_depth: bool = False) -> None:
@@ -71,7 +71,7 @@ def _unless_dark(reduced: np.ndarray, image: np.ndarray) -> np.ndarray:
 def _shots_of(number: int, item: Any, full_depth: bool) -> list[Shot]:
     if not _is_path(item):
         colours = without_opacity(item, name := f"images[{number}]")
-        if full_depth and colours.dtype == np.uint16:
+        if full_depth:
             return [Shot(number, colours[..., 0] if colours.shape[2] == 1 else np.ascontiguousarray(colours))]
         return [Shot(number, _unless_dark(as_bytes(colours, name), colours))]
     if not os.path.exists(item):  # a misspelt name is a mistake, unlike a damaged file

@@ -23,7 +23,7 @@ REACHES = 3, 9, 27, 81  # coarse cells over which colours are averaged
 FARTHER = 0.5  # the weight of each reach against the last
 
 
-def reconstruct_highlights(layers: Sequence[Layer], white: int, closed: bool) -> list[np.ndarray]:
+def reconstruct_highlights(layers: Sequence[Layer], white: float, closed: bool) -> list[np.ndarray]:
     """Raise the highlights of developed layers, and return for each the field with which `raised` does so.
 
     A field has a colour for each cell, as shares of `white`, and how much of the cell's surroundings is clipped.

@@ -1,6 +1,5 @@
 """From what users pass to named photos. Of a video, only the frames that a panorama needs."""
 
-import warnings
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 from outvote.features.matching import match
 from outvote.features.records import Features
 from outvote.features.sources import Shot, Source
-from outvote.io import InputWarning, progress
+from outvote.io import progress
 from outvote.io.images.levels import shown
 from outvote.panorama.links import FIXED, LEAST_INLIERS, QUICK, RATIO, describe
 from outvote.panorama.photos import Photo
@@ -49,10 +48,8 @@ def load_photos(
 def _read(shot: Shot) -> Photo:
     if (pixels := shot.read(full_depth=True)).dtype in (np.uint8, np.uint16):
         return Photo(pixels)
-    warnings.warn(
-        f"Pixels of type {pixels.dtype} are stitched with 8 bits; uint16 keeps 16.", InputWarning, stacklevel=2
-    )
-    return Photo(shown(pixels, gray=False, full_depth=False))
+    with np.errstate(over="ignore"):  # what float32 cannot hold is a no-data value
+        return Photo(shown(pixels.astype(np.float32), gray=False, full_depth=True))
 
 
 def _key_frames(frames: Iterable[Shot]) -> Iterator[Shot]:

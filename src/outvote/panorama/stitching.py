@@ -34,7 +34,7 @@ class Panorama:
         used: The names of the others.
         kind: `"rotation"`, `"flat"`, `"affine"` or `"translation"`.
         errors: For each kind that was tried, how far a typical match is from its partner, in pixels.
-        image: RGB, as uint16 if a photo is, and else as uint8; black where no photo reaches.
+        image: RGB, as uint8 or uint16 like the deepest photo, and else as float32; 0 where no photo reaches.
         mask: True where one does.
     """
 

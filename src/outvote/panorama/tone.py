@@ -34,7 +34,7 @@ class Tone(NamedTuple):
     curve: np.ndarray
 
 
-def map_tones(layers: Sequence[Layer], exposure: Exposure, canvas: Canvas, white: int) -> list[Tone]:
+def map_tones(layers: Sequence[Layer], exposure: Exposure, canvas: Canvas, white: float) -> list[Tone]:
     """Return each photo's tone, and develop its layer. `white` is the largest value that a pixel can have."""
     ceiling = white / layers[0].level
     factors = [exposure.devignetting(layer) for layer in layers]

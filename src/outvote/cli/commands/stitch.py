@@ -43,10 +43,11 @@ def command(images: Sequence[Path], path: Path, kind: Any, scale: float, crop: b
     if panorama.image is not None and panorama.mask is not None:
         size, pixels = panorama.mask.shape[::-1], panorama.image
         if not holds(path, pixels.dtype):
-            output.note(f"{path} holds 8 bits of the photos' 16; a .png or .tif keeps them all.")
+            output.note(f"{path} holds 8 bits of the photos' {pixels.dtype}; a .tif keeps them all.")
             pixels = shown(pixels, gray=False, full_depth=False)
         if path.suffix.lower() in TRANSPARENT_FORMATS and not crop:
-            pixels = np.dstack([pixels, panorama.mask * pixels.dtype.type(np.iinfo(pixels.dtype).max)])
+            opaque = 1 if pixels.dtype.kind == "f" else np.iinfo(pixels.dtype).max
+            pixels = np.dstack([pixels, panorama.mask * pixels.dtype.type(opaque)])
         ov.io.write_image(path, pixels, panorama.xmp)
     if json:
         fields = {name: getattr(panorama, name) for name in ("reason", "kind", "errors", "used", "left_out")}
