@@ -31,6 +31,12 @@ def test_partial_many_short_and_passing_tracks(options):
     assert agreement(scene.labels, ov.segment_tracks(scene.tracks).labels) > 0.93
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_wrong_tracks_stay_out_even_if_they_are_nearly_half(seed):
+    scene = synthetic.tracks(outliers=0.45, seed=seed)
+    assert agreement(scene.labels, ov.segment_tracks(scene.tracks).labels) > 0.95
+
+
 def test_tracks_with_gaps():
     scene = synthetic.tracks(noise=0.1)
     scene.tracks[np.random.default_rng(0).random(scene.tracks.shape[:2]) < 0.1] = np.nan

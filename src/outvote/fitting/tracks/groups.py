@@ -14,6 +14,8 @@ from outvote.fitting.tracks.reprojection import Motion
 from outvote.fitting.tracks.video import Video
 
 SUSPECT = 1 / 600  # image widths; a root mean square error of a pixel or two, below which no track is wrong
+# The mean log error of right tracks is at most this far above its first quartile. Wrong ones raise it further.
+WIDEST_SPREAD = 2.0
 # Two groups that are never seen together count as far apart in their errors as unrelated bodies are.
 UNSEEN_MISS = 9.0
 UNSEEN_GROWTH = 1.0
@@ -33,7 +35,10 @@ class Group:
 
     def are_wrong(self, tracks: np.ndarray, factors: Any) -> np.ndarray:
         """Return which of these tracks have so many times the members' error, and more than a tracker's."""
-        return self.log_errors[tracks] > np.maximum(self.noise + 2 * np.log(factors), 2 * math.log(SUSPECT))
+        known = np.sort(self.log_errors[self.members])  # NaN comes last
+        quartile = known[np.count_nonzero(np.isfinite(known)) // 4]
+        usual = quartile if self.noise - quartile > WIDEST_SPREAD else self.noise
+        return self.log_errors[tracks] > np.maximum(usual + 2 * np.log(factors), 2 * math.log(SUSPECT))
 
     def miss(self, other: "Group") -> float:
         """Return the log of how much another group's errors grow under this one's motion: a cross-validation."""
