@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.sparse import csgraph
 
-from outvote.spatial.graphs import connected_groups, count_hops, strongest_tree
+from outvote.spatial.graphs import count_hops, strongest_tree
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -10,8 +10,7 @@ def test_graphs_agree_with_scipy(seed):
     generator = np.random.default_rng(seed)
     strengths = np.triu(generator.random((30, 30)) * (generator.random((30, 30)) < 0.07), 1)
     strengths += strengths.T
-    ours, theirs = connected_groups(strengths > 0), csgraph.connected_components(strengths)[1]
-    assert np.array_equal(np.unique(ours, return_inverse=True)[1], theirs)
+    theirs = csgraph.connected_components(strengths)[1]
     assert np.array_equal(count_hops(strengths > 0), csgraph.shortest_path(strengths, unweighted=True))
 
     largest = np.flatnonzero(theirs == np.bincount(theirs).argmax())

@@ -10,5 +10,5 @@
 | `voxels`, `normals` | A cloud's voxel grid, and its local planes |
 | `cliques` | Which matches keep their distances, and cliques of them |
 | `components` | Union-find inside a kernel, and the connected components of a list of edges |
-| `graphs` | Components, hop counts and spanning trees of a small graph, given as a matrix |
+| `graphs` | Hop counts and spanning trees of a small graph, given as a matrix |
 """

@@ -2,14 +2,6 @@
 
 import numpy as np
 
-from outvote.spatial.components import connected_components
-
-
-def connected_groups(joined: np.ndarray) -> np.ndarray:
-    """Label each node with the lowest one that it is connected to."""
-    first, second = np.nonzero(joined)
-    return connected_components(len(joined), first, second)
-
 
 def count_hops(joined: np.ndarray) -> np.ndarray:
     """Return the fewest links between any two nodes (Floyd 1962)."""
