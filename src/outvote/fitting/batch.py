@@ -106,10 +106,12 @@ def _as_problem(item: Any) -> Problem:
 
 
 def _solve(model: Any, options: dict[str, Any], item: Any) -> Fit[Any]:
-    problem = _as_problem(item)
-    if "threshold" in problem.options or "sigma" in problem.options:  # either stands for both
-        options = options | {"threshold": None, "sigma": None}
+    if not isinstance(item, tuple):  # the usual kind needs no more Python, which threads must run in turns
+        problem = _as_problem(item)
+        if "threshold" in problem.options or "sigma" in problem.options:  # either stands for both
+            options = options | {"threshold": None, "sigma": None}
+        model, item, options = problem.family or model, problem.data, options | problem.options
     try:
-        return fit(problem.family or model, *problem.data, **options | problem.options)
+        return fit(model, *item, **options)
     except Exception as error:
         return invalid(error)
