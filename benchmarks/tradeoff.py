@@ -51,10 +51,11 @@ def main():
         for name, run in peers.items():
             points = [measure(run, threshold, scenes) for threshold in THRESHOLDS]
             axes.plot(*np.transpose(points), "o-", label=name)
-            for threshold, point in zip(THRESHOLDS, points, strict=True):
-                axes.annotate(f"{threshold:g} px", point, (4, 4), textcoords="offset points", fontsize=7)
+            for threshold, point, rise in zip(THRESHOLDS, points, (-10, 4, -10, 4), strict=True):
+                axes.annotate(f"{threshold:g} px", point, (4, rise), textcoords="offset points", fontsize=7)
         axes.plot(*measure(outvote, None, scenes), "*", color="black", markersize=16, label="outvote, no threshold")
         axes.set(xscale="log", yscale="log", xlabel="milliseconds for 1,000 matches", ylabel="mean error, pixels")
+        axes.margins(0.1)
         axes.legend()
     print(f"\n### Error against time\n\n![The fundamental matrix of {len(scenes)} scenes]({Path(sys.argv[1]).name})")
 
