@@ -37,7 +37,7 @@ def decode(stream: IO[bytes], name: str, gray: bool, full_depth: bool) -> Iterat
         track = container.streams.best("video")
         if track is None or track.codec_context is None or container.format.name == "tty":  # which draws any text
             raise ValueError("it is damaged, or not a video")
-        check_limit(track.width * track.height, MOST_PIXELS, "pixels in a frame")
+        check_limit(track.codec_context.width * track.codec_context.height, MOST_PIXELS, "pixels in a frame")
         count, packets, damaged, converter = 0, 0, set(), av.video.reformatter.VideoReformatter()
         try:
             for packet in container.demux(track):
@@ -103,9 +103,10 @@ def encode(stream: IO[bytes], kind: str, frames: Iterable[np.ndarray], rate: flo
     with av.open(stream, "w", kind) as container:
         codec, layout = ENCODERS[kind]
         track = container.add_stream(codec, Fraction(rate).limit_denominator(1001))
-        track.pix_fmt, track.options = layout, {"qmin": QUANTIZER, "qmax": QUANTIZER}
+        codec = track.codec_context
+        codec.pix_fmt, codec.options = layout, {"qmin": QUANTIZER, "qmax": QUANTIZER}
         for index, pixels in enumerate(frames):
             if not index:
-                track.height, track.width = pixels.shape[:2]
+                codec.height, codec.width = pixels.shape[:2]
             container.mux(track.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
         container.mux(track.encode())
