@@ -144,7 +144,7 @@ class Estimator(Runner):
         vector, space = self.family.from_model(model, self.frame), self.workspace
         space.data.model[: len(vector)] = vector
         set_loss(space.data, loss_scale, truncation, False)
-        irls(space.data, FINAL_STEPS, FINAL_TOLERANCE / 10, 1.0)
+        irls(space.data, FINAL_STEPS, FINAL_TOLERANCE, 1.0)
         record_refinement(space, loss_scale, truncation)
         estimate_best_noise(space)
         space.data.noise.significant, space.progress.stage = True, driver.DEGENERACY

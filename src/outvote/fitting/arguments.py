@@ -26,7 +26,7 @@ class Options(Settings):
             self.sigma = positive("sigma", self.sigma)
             self.time_limit = positive("time_limit", self.time_limit)
         if self.confidence != 0.99:
-            self.confidence = _number("confidence", self.confidence)
+            self.confidence = real("confidence", self.confidence)
             if not 0 < self.confidence < 1:
                 raise ValueError(f"confidence must lie between 0 and 1, not {self.confidence}.")
         if self.max_iterations is not None:
@@ -35,7 +35,8 @@ class Options(Settings):
             self.seed = whole("seed", self.seed, least=0) % 2**63
 
 
-def _number(name: str, value: Any) -> float:
+def real(name: str, value: Any) -> float:
+    """Return `value` as a float."""
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f"{name} must be a number, not {value!r}.")
     return float(value)
@@ -43,7 +44,7 @@ def _number(name: str, value: Any) -> float:
 
 def positive(name: str, value: Any) -> float | None:
     """Return `value` as a float above zero, or None."""
-    if value is not None and not 0 < _number(name, value) < math.inf:
+    if value is not None and not 0 < real(name, value) < math.inf:
         raise ValueError(f"{name} must be positive and finite, not {value}.")
     return None if value is None else float(value)
 

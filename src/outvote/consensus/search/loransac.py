@@ -124,8 +124,7 @@ def _widen(space: Workspace) -> None:
 @stage
 def run_round(space: Workspace, samples: int) -> bool:
     """Draw so many samples, and say whether they led to a better model."""
-    in_doubt = space.family.sample_size > SMALL_SAMPLE or not space.data.noise.significant
-    sample_round(space.data, samples, KEPT_OF_LARGE_ROUND if samples >= LARGE_ROUND and in_doubt else 1)
+    sample_round(space.data, samples, KEPT_OF_LARGE_ROUND if samples >= LARGE_ROUND else 1)
     space.progress.samples += samples
     return optimize_locally(space, space.data)
 

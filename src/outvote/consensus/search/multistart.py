@@ -54,7 +54,7 @@ DISTANT = 0.3
 def look_again(space: Workspace) -> bool:
     """Improve the best model from many starts, unless the data pin it down. Say whether it is now a distant one."""
     data = space.data
-    if data.noise.is_exact or not (is_unusual(space) or _deviation(space) > CERTAIN or _has_distant_start(space)):
+    if data.noise.is_exact or not (is_unusual(space) or _deviation(space) > CERTAIN):
         return False
     copy(space.kept_model, data.model, space.family.size)
     count, has_prior = 0, space.usual.sample_size > 0
@@ -138,19 +138,6 @@ def _deviation(space: Workspace) -> float:
     return data.noise.sigma * math.sqrt(total / (data.noise.sigma**2 + space.progress.final_loss_scale**2))
 
 
-@subkernel
-def _has_distant_start(space: Workspace) -> bool:
-    """Say whether samples of the inliers lead to another answer. One optimum can be sharp, and yet not alone."""
-    if not space.twinning.sample_size:
-        return False
-    set_comparing_loss(space)
-    origin, found = _draw_starts(space, FROM_INLIERS), False
-    for place in range(STARTS):
-        is_distant = distance(origin.shortlist[place], space.data.model, space.family.size) > DISTANT
-        found |= origin.shortlist_scores[place] > 0 and is_distant
-    return found
-
-
 @stage
 def _draw_starts(space: Workspace, source: int) -> PointSet:
     """Return the points whose shortlist holds the starts."""
@@ -164,8 +151,7 @@ def _draw_starts(space: Workspace, source: int) -> PointSet:
         copy(points.base, data.model, data.family.size)
     elif space.usual.sample_size:
         points.family = space.usual
-    widening = ROUGH_WIDENING * (3 if source == FROM_TWINS else 1)
-    set_loss(points, widening * median, widening * TRUNCATION * median, data.loss[2])
+    set_loss(points, ROUGH_WIDENING * median, ROUGH_WIDENING * TRUNCATION * median, data.loss[2])
     points.score, points.shortlist_scores[:] = 0.0, 0.0
     if points.count > points.family.sample_size:
         sample_round(points, 2 * BATCH if source == FROM_ALL else BATCH, STARTS)

@@ -15,9 +15,7 @@ FINAL_TURNS = 8
 # each of at most this many steps.
 FINAL_STEPS = 12
 # A step that gains fewer bits than this ends within the estimate's own uncertainty.
-FINAL_TOLERANCE = 3.0
-# With fewer inliers than this, further steps cost next to nothing.
-COSTLY_SUPPORT = 1000
+FINAL_TOLERANCE = 0.3
 
 
 @stage
@@ -46,9 +44,8 @@ def refine_once(space: Workspace) -> None:
     noise = space.data.noise
     # A narrow loss turns more of the error into bits, and makes reweighting fall short of the optimum.
     narrowness = noise.sigma**2 / (noise.sigma**2 + noise.loss_scale**2) + 1e-4
-    thrift = min(max(noise.support / COSTLY_SUPPORT, 0.2), 1.0) ** 2
     set_loss(space.data, noise.loss_scale, noise.truncation, False)
-    irls(space.data, FINAL_STEPS, FINAL_TOLERANCE * narrowness * thrift, 1 + narrowness / 2)
+    irls(space.data, FINAL_STEPS, FINAL_TOLERANCE * narrowness, 1 + narrowness / 2)
     record_refinement(space, noise.loss_scale, noise.truncation)
     estimate_best_noise(space)
 

@@ -78,7 +78,7 @@ def _refine_twin(space: Workspace) -> None:
     take_by_error(rival, data, 0.0, math.inf, CAPACITY)
     copy(rival.model, space.twin, size)
     set_loss(rival, _doubt(space) * progress.final_loss_scale, _doubt(space) * progress.final_truncation, 0.0)
-    irls(rival, FINAL_STEPS, FINAL_TOLERANCE / 10, 1.0)
+    irls(rival, FINAL_STEPS, FINAL_TOLERANCE, 1.0)
     if distance(rival.model, data.model, size) > DISTANT:
         copy(space.twin, rival.model, size)
 

@@ -26,19 +26,17 @@ WIDEST_BIN = -LOWEST_EXPONENT - 1
 TELLING_MISMATCHES = 8
 # The density of outliers is read in side bands of this many bins: out to 4, 8 and 32 times the band.
 SIDE_BANDS = (4, 6, 10)
-# Precision earns its full credit, in nats, down to a thousandth of the frame.
+# Precision earns credit, in nats, down to a thousandth of the frame. Otherwise a few points that lie exactly on a model
+# would outweigh the many beside it.
 FULL_CREDIT = math.log(1000)
-# Beyond, it earns this share. Otherwise a few points that lie exactly on a model would outweigh the many beside it.
-FURTHER_CREDIT = 0.05
 # Mismatches are loosely coherent too. A band with less contrast to chance than this, in nats, is discounted, so that
 # a sharp structure within it comes first.
 CLEAR_CONTRAST = math.log(20)
 
-# A gap is this many bins wide, which is a factor of two in distance,
+# A gap is this many bins wide, which is a factor of two in distance.
 GAP_BINS = 2
-# and holds at most this share of the points within it. Where a bent surface leaves a model, it holds twice that.
-GAP_SHARE = 0.08
-# As many bins beyond it hold at least this many times its points.
+# The layer within it, and as many bins beyond it, hold at least this many times its points. Where a bent surface leaves
+# a model, they hold half that.
 PEAK_CONTRAST = 12
 # The inner layer holds at least this share of the points beyond.
 LEAST_LAYER = 0.25
@@ -108,8 +106,7 @@ def most_significant_band(points: PointSet, fitted: int, lowest: int, highest: i
     best, most = lowest, -1.0
     for band in range(lowest, min(highest, WIDEST_BIN) + 1):
         if counts[band] >= min(fitted + 1, points.count) and (band == lowest or counts[band] > counts[band - 1]):
-            credit = -math.log(chance_within(points, band))
-            credit = min(credit, full_credit + FURTHER_CREDIT * (credit - full_credit))
+            credit = min(-math.log(chance_within(points, band)), full_credit)
             evidence = -log_binomial_tail(float(counts[band] - fitted), float(points.count - fitted), math.exp(-credit))
             evidence *= min(credit / CLEAR_CONTRAST, 1.0) ** 2
             if evidence > most:
@@ -127,7 +124,7 @@ def first_gap(points: PointSet, fitted: int, lowest: int, highest: int) -> int:
     for start in range(lowest, highest - GAP_BINS):
         end = start + GAP_BINS
         inner, gap, outer = counts[start] - fitted, counts[end] - counts[start], counts[highest] - counts[end]
-        if inner < LEAST_LAYER * outer or gap > GAP_SHARE * inner or not _is_dip(gap, inner, 0.5):
+        if inner < LEAST_LAYER * outer or not _is_dip(gap, inner, 0.5):
             continue
         for beyond in range(end, highest):
             peak = counts[min(beyond + GAP_BINS, BINS - 1)] - counts[beyond]

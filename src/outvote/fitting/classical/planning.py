@@ -1,10 +1,9 @@
 """This module holds the textbook formulas for planning a RANSAC run by hand."""
 
 import math
-import numbers
 from typing import Any
 
-from outvote.fitting.arguments import whole
+from outvote.fitting.arguments import real, whole
 from outvote.numerics.probability import gaussian_quantile, samples_for
 
 # The quantile sums a term for every two dimensions, and no model has nearly so many.
@@ -35,8 +34,6 @@ def inlier_threshold(sigma: float, codimension: int, probability: float = 0.95) 
 
 
 def _within(name: str, value: Any, most: float = 1.0) -> float:
-    if not isinstance(value, numbers.Real) or isinstance(value, bool):
-        raise TypeError(f"{name} must be a number, not {value!r}.")
-    if not 0 <= float(value) <= most:
+    if not 0 <= real(name, value) <= most:
         raise ValueError(f"{name} must lie between 0 and {most:g}, not {value}.")
     return float(value)
