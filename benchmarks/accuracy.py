@@ -29,7 +29,7 @@ class Table:
 
 TABLES = {
     "main": Table(
-        "Real data", [*matches.SINGLE_MODELS, scans.PLANE, matches.UNRELATED, *structures.TASKS, *images.TASKS]
+        "Real data", [*matches.SINGLE_MODELS, scans.PLANE, matches.UNRELATED, *structures.TASKS, *images.TASKS], seeds=3
     ),
     "wider": Table("Other scenes and matchers", list(matches.wider_tasks()), seeds=3, by_group=True),
     "unranked": Table("Without match quality", [matches.without_quality(task) for task in matches.SINGLE_MODELS]),
