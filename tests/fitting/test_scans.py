@@ -154,6 +154,15 @@ def test_steps_of_depth_are_no_planes_in_a_frame_that_was_turned_and_rounded(dec
     assert len(ov.segment(ov.Plane, (wall_in_steps(5, 0) @ turn.T + 3).round(decimals))) == 1
 
 
+@pytest.mark.parametrize(
+    ("count", "outliers", "noise", "first"), [(100_000, 0.2, 0.5, 124), (66_666, 0.3, 2, 100), (66_666, 0.3, 2, 103)]
+)
+def test_dense_clutter_gives_no_plane_inside_or_at_its_faces(count, outliers, noise, first):
+    planes = [ov.synthetic.plane(count, outliers=outliers, noise=noise, seed=first + index) for index in range(3)]
+    result = ov.segment(ov.Plane, *ov.synthetic.combine(planes).data)
+    assert [fit.sigma for fit in result.fits] == pytest.approx([noise] * 3, rel=0.1)
+
+
 def test_a_box_of_clutter_gives_no_slabs_and_planes_that_cross_slightly_stay_two():
     scene = ov.synthetic.combine([ov.synthetic.plane(15_000, seed=seed) for seed in range(12, 16)])
     assert abs(scene.models[1].normal @ scene.models[3].normal) > np.cos(np.radians(2))

@@ -3,16 +3,16 @@
 import numpy as np
 
 from outvote.fitting.segmentation.scans.growing import BAND, THICKEST_SEED, Region, spread_out
-from outvote.fitting.segmentation.scans.levels import Level
+from outvote.fitting.segmentation.scans.levels import NEIGHBOURS, Level
 from outvote.fitting.segmentation.scans.shapes import measure
 from outvote.spatial.cloud_tree import nearest_in
 
 # The space beside a region is probed at this many of its members,
 PROBES = 32
-# in the middle of two bands on either side.
-SIDE_BANDS = np.array([-2.5, -1.5, 1.5, 2.5])
-# A band is filled if this share of its probes have their nearest point in it.
-FILLED = 0.75
+# in the middle of three bands on either side. The first is the region's own.
+MIDDLES = np.arange(6) - 2.5
+# A side band is filled if it may hold this share as many of the probes' neighbours as the own one on its side.
+FILLED = 0.7
 
 
 def is_volume(level: Level, region: Region, points: np.ndarray) -> bool:
@@ -21,11 +21,12 @@ def is_volume(level: Level, region: Region, points: np.ndarray) -> bool:
     if np.median(np.abs(distances)) > THICKEST_SEED * _half_length(points):
         return True
     feet, normals = spread_out(points - distances[:, None] * normals, PROBES), spread_out(normals, PROBES)
-    probes = feet + (BAND * region.sigma * SIDE_BANDS)[:, None, None] * normals
-    nearest = level.points[nearest_in(level.tree, probes.reshape(-1, 3), 1)[1][:, 0]]
-    bands = measure(region.shape, nearest)[0].reshape(len(SIDE_BANDS), -1) / (BAND * region.sigma)
+    probes = feet + (BAND * region.sigma * MIDDLES)[:, None, None] * normals
+    near = level.points[np.unique(nearest_in(level.tree, probes.reshape(-1, 3), NEIGHBOURS)[1])]
+    counts = np.histogram(measure(region.shape, near)[0] / (BAND * region.sigma), len(MIDDLES), (-3, 3))[0]
+    own, sides = counts[[2, 2, 3, 3]], counts[[0, 1, 4, 5]]
     # A second surface close by fills one band.
-    return bool(np.sum((np.abs(bands - SIDE_BANDS[:, None]) < 0.5).mean(axis=1) > FILLED) > 1)
+    return bool(np.sum(sides + np.sqrt(sides) > FILLED * own) > 1)
 
 
 def _half_length(points: np.ndarray) -> float:
