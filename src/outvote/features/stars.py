@@ -9,7 +9,6 @@ from outvote.imaging.gray import as_unit_gray
 from outvote.imaging.smoothing import blur
 from outvote.models.transforms.similarity import Similarity
 from outvote.numerics.probability import gaussian_quantile
-from outvote.registration import register
 
 # A star is about this wide, and the sky's glow at least this wide, as standard deviations in pixels.
 STAR, SKY = 1.2, 5.0
@@ -29,6 +28,8 @@ NOISE_STRIDE = 3
 
 def match_stars(image1: Any, image2: Any, seed: int) -> tuple[tuple[Features, Features], Matches] | None:
     """Return the stars of two images and their pairs, or None unless both show the same stars."""
+    from outvote.registration import register  # few pairs get here, and it is slow to import
+
     first, second = find_stars(as_unit_gray(image1)), find_stars(as_unit_gray(image2))
     if not (found := register(first, second, Similarity, seed=seed)):
         return None

@@ -1,7 +1,5 @@
 """This module checks what the caller passed. A wrong shape or option raises, and poor data does not."""
 
-import math
-import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +8,7 @@ import numpy as np
 
 from outvote.consensus.contract import Family, Model
 from outvote.consensus.estimator import CAPACITY, Settings
+from outvote.numerics.checks import positive, real, whole
 
 FLOAT = np.dtype(float)
 
@@ -33,29 +32,6 @@ class Options(Settings):
             self.max_iterations = whole("max_iterations", self.max_iterations, least=1)
         if type(self.seed) is not int or self.seed:
             self.seed = whole("seed", self.seed, least=0) % 2**63
-
-
-def real(name: str, value: Any) -> float:
-    """Return `value` as a float."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Real):
-        raise TypeError(f"{name} must be a number, not {value!r}.")
-    return float(value)
-
-
-def positive(name: str, value: Any) -> float | None:
-    """Return `value` as a float above zero, or None."""
-    if value is not None and not 0 < real(name, value) < math.inf:
-        raise ValueError(f"{name} must be positive and finite, not {value}.")
-    return None if value is None else float(value)
-
-
-def whole(name: str, value: Any, least: int) -> int:
-    """Return `value` as an integer of at least `least`."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
-        raise TypeError(f"{name} must be a whole number, not {value!r}.")
-    if value < least:
-        raise ValueError(f"{name} must be at least {least}, not {value}.")
-    return int(value)
 
 
 def as_family(model: Any) -> Family[Any]:

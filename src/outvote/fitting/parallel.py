@@ -9,7 +9,7 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from operator import length_hint
 from typing import Generic, NamedTuple, TypeVar
 
-from outvote.fitting.arguments import whole
+from outvote.numerics.checks import whole
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

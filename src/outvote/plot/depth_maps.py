@@ -7,7 +7,7 @@ from matplotlib import colormaps
 
 from outvote.io.files import PathLike
 from outvote.plot.canvas import axes, figure, show_image
-from outvote.stereo.photos import DepthMap
+from outvote.stereo.result import DepthMap
 
 LABELS = {"depth": "depth, in baselines", "parallax": "parallax, in pixels", "disparity": "disparity, in pixels"}
 CLIPPED = 1.0  # per cent at each end, so that a few strays do not use up the colours

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from outvote.fitting.arguments import as_family, as_rows, whole
+from outvote.fitting.arguments import as_family, as_rows
 from outvote.models.transforms.affine import AffineFamily
 from outvote.models.transforms.rigid import Rigid, RigidFamily
 from outvote.models.transforms.similarity import SimilarityFamily
+from outvote.numerics.checks import whole
 from outvote.registration.constellations import MOST_POINTS, register_points
 from outvote.registration.result import Registration, refusal
 from outvote.registration.scans import Scan, sample, thin, voxel_size

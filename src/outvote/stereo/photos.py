@@ -1,52 +1,19 @@
 """From two photos, with nothing else known, to a depth map."""
 
 import math
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from outvote.features.pairs import match_images
 from outvote.fitting.fit import fit
-from outvote.fitting.result import Fit
 from outvote.models.poses.relative_pose import RelativePose
 from outvote.models.views.fundamental import Fundamental
 from outvote.stereo.dense import depth, parallax
+from outvote.stereo.result import DepthMap
 
-LEAST_KNOWN = 0.01  # of the pixels; fewer can be chance
 ROUGH_TOLERANCE = 0.002  # of the image's diagonal: the error that a slightly wrong focal length and distortion leave
 ROUGH_SHARE = 0.9  # of the fundamental matrix's inliers, which rough cameras must explain within that
-
-
-@dataclass(frozen=True, eq=False)
-class DepthMap:
-    """A value for each pixel of the first image, NaN where unknown. It is true if enough are known.
-
-    Attributes:
-        quantity: What the values are; see the function of that name. A depth is in units of the baseline.
-        fit: The relation between the images, unless they came rectified.
-    """
-
-    values: np.ndarray = field(repr=False)
-    quantity: Literal["depth", "parallax", "disparity"]
-    fit: Fit[Any] | None = None
-
-    def __bool__(self) -> bool:
-        return self.known >= LEAST_KNOWN
-
-    @property
-    def known(self) -> float:
-        """The share of pixels that have a value."""
-        return float(np.isfinite(self.values).mean())
-
-    @property
-    def reason(self) -> str:
-        """The outcome, in a sentence or two."""
-        if self.fit is not None and not self.fit:
-            return f"No {self.quantity} map. {self.fit.reason}"
-        if not self:
-            return f"No {self.quantity} map: hardly any pixels look alike along their epipolar lines."
-        return f"The {self.quantity} is known at {self.known:.0%} of the pixels."
 
 
 def depth_from_photos(

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from outvote.fitting.arguments import real, whole
+from outvote.numerics.checks import real, whole
 from outvote.numerics.probability import gaussian_quantile, samples_for
 
 # The quantile sums a term for every two dimensions, and no model has nearly so many.
