@@ -1,5 +1,8 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
 
 from outvote.spatial.cloud_tree import build_tree, nearest_in, neighbour_graph
 from outvote.spatial.normals import local_planes
@@ -14,6 +17,13 @@ def test_the_tree_agrees_with_comparing_all_pairs(count, decimals):
     squares, rows = nearest_in(build_tree(points), queries, wanted, reach=1.5)
     assert squares == pytest.approx(np.minimum(np.sort(all_squares)[:, :wanted], 1.5**2))
     assert np.where(rows < 0, 1.5**2, np.take_along_axis(all_squares, rows, 1)) == pytest.approx(squares)
+
+
+def test_a_graph_that_threads_link_in_parts_agrees_with_scipy():
+    points = np.random.default_rng(0).normal(size=(40_000, 3))
+    with ThreadPoolExecutor(2) as threads:
+        graph = neighbour_graph(build_tree(points), 5, threads.map)
+    assert np.linalg.norm(points[graph] - points[:, None], axis=2) == pytest.approx(KDTree(points).query(points, 5)[0])
 
 
 def test_local_planes_agree_with_the_singular_value_decomposition():

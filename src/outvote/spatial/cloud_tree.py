@@ -1,6 +1,7 @@
 """Exact neighbours in a point cloud, by a balanced k-d tree with backtracking (Friedman, Bentley and Finkel 1977)."""
 
 import math
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ LEAF = 16
 PROBES = 16
 # No tree has more levels than this.
 DEEPEST = 64
+# A thread links this many leaves at a time.
+LEAVES_AT_ONCE = 1024
 # These low bits of a key hold a row, and the others the leading bits of its squared distance.
 ROW_BITS = 2**31 - 1
 
@@ -45,10 +48,17 @@ def nearest_in(
     return squares, found
 
 
-def neighbour_graph(tree: CloudTree, count: int) -> np.ndarray:
-    """Return the rows of each point's nearest points, itself among them. The tree must have `count` points."""
+def neighbour_graph(tree: CloudTree, count: int, mapping: Callable[..., Iterable[None]] = map) -> np.ndarray:
+    """Return the rows of each point's nearest points, itself among them. The tree must have `count` points.
+
+    A `mapping` that runs on threads may stand in for `map`.
+    """
     graph = np.empty((len(tree.rows), count), np.int32)
-    _link_leaves(tree, new_stack(), np.empty(3 * LEAF), np.empty((count + 1) * LEAF, np.int64), graph)
+
+    def link(start: int) -> None:
+        _link_leaves(tree, start, new_stack(), np.empty(3 * LEAF), np.empty((count + 1) * LEAF, np.int64), graph)
+
+    list((mapping if len(tree.cuts) > LEAVES_AT_ONCE else map)(link, range(0, len(tree.cuts), LEAVES_AT_ONCE)))
     return graph
 
 
@@ -98,10 +108,10 @@ def _search_all(
 
 
 @kernel
-def _link_leaves(tree: CloudTree, stack: F64_2D, own: F64_1D, keys: I64_1D, graph: I32_2D) -> None:
+def _link_leaves(tree: CloudTree, first_leaf: int, stack: F64_2D, own: F64_1D, keys: I64_1D, graph: I32_2D) -> None:
     """Search for all points of a leaf at once, one in each SIMD lane. A candidate sinks through their ranks."""
     points, leaves, ranks = tree.points, len(tree.cuts), graph.shape[1]
-    for leaf in range(leaves):
+    for leaf in range(first_leaf, min(first_leaf + LEAVES_AT_ONCE, leaves)):
         first, last = leaf * len(points) // leaves, (leaf + 1) * len(points) // leaves - 1
         for axis in range(3):
             for lane in range(LEAF):

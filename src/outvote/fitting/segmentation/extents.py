@@ -9,7 +9,7 @@ from outvote.models.curved.cone import Cone
 from outvote.models.curved.cylinder import Cylinder
 from outvote.models.flats.plane import Plane
 from outvote.numerics import null_space
-from outvote.spatial.voxels import voxel_labels
+from outvote.spatial.voxels import firsts, voxel_labels
 
 # A plane's members are thinned on a grid with this many cells along its length, so that its area is quick to find.
 CELLS = 60
@@ -35,7 +35,7 @@ class Extent(NamedTuple):
 
 def extent_of(model: Any, points: np.ndarray) -> Extent:
     """Return the extent of a structure with these members."""
-    center = points.mean(axis=0)
+    center = np.einsum("ij->j", points) / len(points)  # several times as fast as `mean`
     if isinstance(model, (Cylinder, Cone)):
         origin = model.point if isinstance(model, Cylinder) else model.apex
         heights = (points - origin) @ model.direction
@@ -53,8 +53,8 @@ def extent_of(model: Any, points: np.ndarray) -> Extent:
 
 def _covered_area(flat: np.ndarray, corners: np.ndarray) -> float:
     """Return the area of an alpha shape whose alpha follows the local spacing."""
-    cells = voxel_labels(np.pad(flat, ((0, 0), (0, 1))), np.ptp(flat, axis=0).max() / CELLS)
-    flat = flat[np.union1d(np.unique(cells, return_index=True)[1], corners)]
+    cells = voxel_labels(np.pad(flat, ((0, 0), (0, 1))), np.ptp(flat[corners], axis=0).max() / CELLS)
+    flat = flat[np.union1d(firsts(cells), corners)]
     triangles = scipy.spatial.Delaunay(flat).simplices
     sides = flat[triangles] - flat[np.roll(triangles, 1, axis=1)]
     spacings = scipy.spatial.KDTree(flat).query(flat, [min(5, len(flat))])[0][triangles, 0]

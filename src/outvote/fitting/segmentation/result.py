@@ -59,7 +59,7 @@ class Segmentation:
         if self._points is None:
             return ()
         groups = zip(self.fits, members_of(self.labels, len(self)), strict=True)
-        return tuple(extent_of(fit.model, self._points[rows].astype(float)) for fit, rows in groups)
+        return tuple(extent_of(fit.model, self._points[rows].astype(float, copy=False)) for fit, rows in groups)
 
     def table(self) -> tuple[list[str], list[list[Any]]]:
         """Return a header, and a row for each structure."""

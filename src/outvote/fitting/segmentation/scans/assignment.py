@@ -6,6 +6,7 @@ import numpy as np
 
 from outvote._jit import kernel
 from outvote._jit.signatures import F64_1D, F64_2D, I32_1D
+from outvote.fitting.parallel import map_in_order
 from outvote.fitting.segmentation.scans.growing import FREE, Region
 from outvote.fitting.segmentation.scans.levels import Level
 from outvote.fitting.segmentation.scans.shapes import SIZE, distance_and_normal
@@ -17,6 +18,8 @@ REACH = 4.0
 WIDEST_GAP = 1.5
 # Each neighbour in a region makes it likelier by this many nats, which smooths borders where two shapes touch.
 NEIGHBOUR_WEIGHT = 0.25
+# A thread labels this many points at a time.
+CHUNK = 1 << 15
 
 
 def compete(level: Level, labels: np.ndarray, regions: list[Region]) -> np.ndarray:
@@ -26,15 +29,21 @@ def compete(level: Level, labels: np.ndarray, regions: list[Region]) -> np.ndarr
 
 def spread(level: Level, labels: np.ndarray, regions: list[Region], points: np.ndarray) -> np.ndarray:
     """Return labels for other points."""
-    return _assigned(level, labels, regions, points, nearest_in(level.tree, points, 1)[1][:, 0])
+    return _assigned(level, labels, regions, points, None)
 
 
 def _assigned(
-    level: Level, labels: np.ndarray, regions: list[Region], points: np.ndarray, nearest: np.ndarray
+    level: Level, labels: np.ndarray, regions: list[Region], points: np.ndarray, nearest: np.ndarray | None
 ) -> np.ndarray:
     shapes, sigmas = np.array([each.shape for each in regions]), np.array([each.sigma for each in regions])
     chosen = np.empty(len(points), np.int32)
-    _assign(level, labels, shapes.reshape(-1, SIZE), sigmas, points, nearest, chosen)
+
+    def assign(start: int) -> None:
+        part = slice(start, start + CHUNK)
+        near = nearest_in(level.tree, points[part], 1)[1][:, 0] if nearest is None else nearest[part]
+        _assign(level, labels, shapes.reshape(-1, SIZE), sigmas, points[part], near, chosen[part])
+
+    list(map_in_order(assign, range(0, len(points), CHUNK), 1 if len(points) <= CHUNK else None))
     return chosen
 
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from outvote.fitting.parallel import map_in_order
 from outvote.fitting.segmentation.scans.assignment import compete, spread
 from outvote.fitting.segmentation.scans.growing import (
     BAND,
@@ -50,8 +49,6 @@ SETTLING_ROUNDS = 2
 BORDER_STEPS = 2
 # A surface is fitted to at most this many members. Its warp then outweighs what more would add.
 MOST_FITTED = 8192
-# This many points are labelled at a time.
-CHUNK = 1 << 17
 
 
 def find_regions(
@@ -61,7 +58,9 @@ def find_regions(
     rows = generator.choice(len(points), min(len(points), MOST_POINTS), replace=False)
     if not (width := np.abs(points[rows[:100]]).max()):
         return None
-    cells = voxel_labels(points[rows], SAME_POINT * min(width, np.median(np.abs(points[rows[:100]])) or width))
+    cells = voxel_labels(
+        points.take(rows, axis=0), SAME_POINT * min(width, np.median(np.abs(points[rows[:100]])) or width)
+    )
     rows = rows[firsts(cells)]
     points, labels, regions = dither(points, generator), np.full(len(points), FREE, np.int32), list[Region]()
     levels = flat_levels(points, rows)
@@ -84,11 +83,7 @@ def find_regions(
     own = _settle(finest, labels[finest.rows], regions, rules, connected)
     is_left = np.ones(len(points), bool)
     labels[finest.rows], is_left[finest.rows] = own, False
-    if len(left := np.flatnonzero(is_left)):
-        chunks = np.array_split(left, len(left) // CHUNK + 1)
-        labels[left] = np.concatenate(
-            list(map_in_order(lambda rows: spread(finest, own, regions, points[rows]), chunks))
-        )
+    labels[is_left] = spread(finest, own, regions, points.compress(is_left, axis=0))
     groups = [
         pair for pair in zip(regions, members_of(labels, len(regions)), strict=True) if len(pair[1]) >= FEWEST_MEMBERS
     ]

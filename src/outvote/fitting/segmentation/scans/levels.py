@@ -7,6 +7,7 @@ import numpy as np
 
 from outvote._jit import kernel
 from outvote._jit.signatures import F64_1D, F64_2D, I32_1D, I32_2D
+from outvote.fitting.parallel import map_in_order
 from outvote.spatial.cloud_tree import CloudTree, build_tree, nearest_in, neighbour_graph
 from outvote.spatial.normals import local_planes
 from outvote.spatial.voxels import voxel_labels
@@ -48,9 +49,10 @@ class Level(NamedTuple):
 def flat_levels(points: np.ndarray, rows: np.ndarray) -> Iterator[Level]:
     """Yield levels of these shuffled rows, from the finest that is flat. There is none if the points fill a volume."""
     cell, found, last, flattest = 0.0, 0, np.inf, (ROUGH, rows[:0])
+    own = points.take(rows, axis=0)
     while len(rows) >= FEWEST_POINTS and found < MOST_LEVELS:
         if len(rows) < LEAST_THINNING * last:
-            tree, last = build_tree(own := points[rows]), len(rows)
+            tree, last = build_tree(own), len(rows)
             squares, near = nearest_in(tree, own[:PROBES], NEIGHBOURS)
             cell = cell or float(np.sqrt(np.median(squares[:, -1])))
             few, half = np.quantile(thickness(local_planes(own, near)[1]), [0.05, 0.5])
@@ -59,9 +61,9 @@ def flat_levels(points: np.ndarray, rows: np.ndarray) -> Iterator[Level]:
                 yield level_of(rows, tree)
             flattest = (half, rows) if half < flattest[0] else flattest
         cell *= 2 if found else 2**0.5
-        cells = voxel_labels(points[rows], 2 * cell)
+        cells = voxel_labels(own, 2 * cell)
         _rank_within(cells, np.zeros(len(rows), np.int32))
-        rows = rows[cells < POINTS_IN_CELL]
+        rows, own = (each.compress(cells < POINTS_IN_CELL, axis=0) for each in (rows, own))
     if not found and len(rows := flattest[1]):
         yield level_of(rows, build_tree(points[rows]))
 
@@ -76,8 +78,9 @@ def level_of(rows: np.ndarray, tree: CloudTree) -> Level:
     """Return the level of these rows, in the order of their tree, in which neighbours are near in memory too."""
     rows, points = rows[tree.rows].astype(np.int32), tree.points
     tree = tree._replace(rows=np.arange(len(rows), dtype=np.int32))
-    graph = neighbour_graph(tree, NEIGHBOURS)
-    radii = np.linalg.norm(points[graph[:, -1]] - points, axis=1)
+    graph = neighbour_graph(tree, NEIGHBOURS, map_in_order)
+    gaps = points.take(graph[:, -1], axis=0) - points
+    radii = np.sqrt(np.einsum("ij,ij->i", gaps, gaps))
     return Level(rows, points, graph, *local_planes(points, graph), radii, tree)
 
 
