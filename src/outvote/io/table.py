@@ -75,10 +75,10 @@ class Table:
         """
         names = choice.numeric(self) if columns is None else choice.resolve(self, columns)
         sources = [self._column(name) for name in names]
-        if sources and (rows := _rows_behind(sources)) is not None:
-            return rows.copy() if copy else rows
-        values = np.empty((len(self), len(names)))
         with np.errstate(invalid="ignore"):  # clouds mark missing points with any kind of NaN
+            if sources and (rows := _rows_behind(sources)) is not None:
+                return rows.astype(float, copy=copy)
+            values = np.empty((len(self), len(names)))
             for start in range(0, len(values), ROWS_AT_ONCE):
                 for index, source in enumerate(sources):
                     values[start : start + ROWS_AT_ONCE, index] = source[start : start + ROWS_AT_ONCE]
@@ -141,13 +141,14 @@ class Table:
 
 
 def _rows_behind(columns: list[np.ndarray]) -> np.ndarray | None:
-    """Give the array of float64 of which these are all the columns, in order, if there is one."""
-    whole, shape = columns[0].base, (len(columns[0]), len(columns))
-    if any(column.strides != (8 * shape[1],) or column.dtype != float for column in columns):
+    """Give the array of which these are all the columns, in order, if there is one."""
+    whole, shape, dtype = columns[0].base, (len(columns[0]), len(columns)), columns[0].dtype
+    stride = dtype.itemsize * len(columns)
+    if any(column.strides != (stride,) or column.dtype != dtype for column in columns):
         return None
-    if not isinstance(whole, np.ndarray) or not whole.flags.carray or whole.nbytes < 8 * shape[0] * shape[1]:
+    if not isinstance(whole, np.ndarray) or not whole.flags.carray or whole.nbytes < stride * shape[0]:
         return None
-    rows = np.ndarray(shape, float, whole)
+    rows = np.ndarray(shape, dtype, whole)
     return rows if all(map(np.may_share_memory, (column[:1] for column in columns), rows[:1].T)) else None
 
 
