@@ -19,7 +19,7 @@ THRESHOLD = 2.0  # the peers are told the noise: four standard deviations
 
 FEW_INPUTS = "At this size the error is a mean of a few inputs, and varies by a third between such draws."
 LENS = "NumPy first prepares each pixel's local pinhole, which takes as long as so small a fit."
-CHECKS = "Checking and converting cameras and poses takes a fixed 0.03 ms."
+CHECKS = "Checking and converting cameras and poses takes the same time at any size."
 
 
 def turn_error(truth, rotation):

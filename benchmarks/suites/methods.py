@@ -14,7 +14,7 @@ import outvote as ov
 
 NOISE, CONFIDENCE = 0.5, 0.99
 COUNTS = 100, 1_000, 10_000
-FIXED = "Checking the input and judging the model, which OpenCV omits, take a fixed 0.06 ms."
+FIXED = "Checking the input and judging the model, which OpenCV omits, take the same time at any size."
 CLOSED_FORM = "The peer sums five moments. Ours is the general descent, with a residual for each row and a verdict."
 LINEAR = "NumPy builds and solves the linear system, and the model is then judged, which OpenCV omits."
 LOCAL = "OpenCV optimizes locally and so stops sooner; ours samples as the paper says, and polishes afterwards."

@@ -10,7 +10,7 @@ from outvote.consensus.estimator import Estimator
 from outvote.fitting.arguments import as_arrays, as_family
 
 SIZES = 100, 1_000, 10_000
-VERDICT = "Outvote also estimates the noise, refines and tests against chance, which takes 0.03 ms at any size."
+VERDICT = "The peer is told the threshold. Outvote also estimates the noise, refines, and tests against chance."
 
 make = ov.synthetic
 MATRIX_PEERS = {

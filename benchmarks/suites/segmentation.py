@@ -18,7 +18,7 @@ sys.path.append(str(Path(__file__).parents[2] / "tests"))
 from labels import agreement  # noqa: E402
 
 STRUCTURES = 4
-TOLD = "The loop is told the count and the threshold, and so need not rule out splits and further planes."
+TOLD = "The loop is told the count and the threshold, and so need not rule out splits and further structures."
 
 
 def one_after_another(find_inliers, *data, most=STRUCTURES, least=0):
@@ -72,7 +72,7 @@ def structures(name, count, seed):
         lambda: ov.segment(getattr(ov, name), *scene.data).labels,
         {f"{peer} in a loop": partial(one_after_another, find, *scene.data)},
         lambda labels: 1 - agreement(scene.labels, labels),
-        TOLD if name == "Homography" else "",
+        TOLD,
     )
 
 

@@ -84,6 +84,7 @@ def eight_point(count, seed):
         lambda: ov.linear_fundamental(*scene.data).matrix,
         {"OpenCV": opencv},
         lambda matrix: epipolar_error(scene, ov.Fundamental(matrix)),
+        "On so few matches, the calls from Python take most of the time of both.",
     )
 
 
