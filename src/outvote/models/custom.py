@@ -68,19 +68,20 @@ class CustomFamily(NumPyFamily[Custom]):
                 return np.reshape(self.solver(*samples), shape)
             except np.linalg.LinAlgError:
                 pass  # one singular sample fails NumPy's whole batch
-        solutions = np.full(shape, np.nan)
+        solutions = np.full((shape[0], self.roots * self.size), np.nan)
         for index, sample in enumerate(zip(*samples, strict=True)):
             try:
                 found = self.solver(*(array[None] for array in sample)) if self.batched else self.solver(*sample)
             except np.linalg.LinAlgError:
                 continue
             if found is not None:
-                if np.size(found) % self.size or np.size(found) > self.roots * self.size:
+                values = np.asarray(found).ravel()
+                if len(values) % self.size or len(values) > self.roots * self.size:
                     raise ValueError(
                         f"solver must give at most {self.roots} × {self.size} numbers, not {np.shape(found)}."
                     )
-                solutions[index].flat[: np.size(found)] = np.ravel(found)
-        return solutions
+                solutions[index, : len(values)] = values
+        return solutions.reshape(shape)
 
     def measure(self, models: np.ndarray, data: Sequence[np.ndarray]) -> np.ndarray:
         rows = len(data[0])
