@@ -1,7 +1,7 @@
 """What a benchmark consists of, how it is measured, and how it is judged.
 
 A file in `suites` defines `cases()`, which yields a `Case` for each job at each size. It imports peers
-inside the functions that call them; a peer that is not installed is left out. One input says little about an
+inside the functions that call them; a peer that is not installed is named at the end. One input says little about an
 error, so where inputs are cheap to make, a suite yields `averaged(make)` in place of `make(seed)`.
 
 A row stands beside the fastest peer that does the job. A peer does not if, on most inputs, its error is over ten
@@ -27,6 +27,8 @@ FEWEST_INPUTS, MOST_INPUTS = 3, 30
 TARGET_SPEED_UP = 2
 WORSE, USELESS = 1.25, 10  # ratios of errors
 ROUNDING = 1e-9  # errors below this are all the same
+
+missing: set[str] = set()  # the peers that could not be imported
 
 
 @dataclass(frozen=True)
@@ -102,6 +104,7 @@ def measure_input(case, results, repeats, clock, deadline=None):
         except ImportError:
             if name == "outvote":
                 raise
+            missing.add(name)
             continue
         seconds = clock() - start
         if name != "outvote" and seconds > LONG_CALL and len(sys.modules) == modules:

@@ -19,7 +19,7 @@ for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_
     os.environ[variable] = "1"
 
 import cells  # noqa: E402
-from harness import TARGET_SPEED_UP, Case, measure, peak_megabytes, rival  # noqa: E402
+from harness import TARGET_SPEED_UP, Case, measure, missing, peak_megabytes, rival  # noqa: E402
 
 SUITES = [info.name for info in pkgutil.iter_modules([str(Path(__file__).parent / "suites")])]
 COLUMNS = ["Job", "Input", "ms", "Error", "MB", "Peer", "Its ms", "Its error", "Speed-up", "Notes"]
@@ -140,6 +140,7 @@ def main() -> None:
         if arguments.keep:
             suites = with_kept(suites, arguments.keep)
     print(*counts(suites), *slower_rows(suites), sep="\n")
+    print(cells.skipped([f"{name}, since it is not installed" for name in sorted(missing)]))
     if failed:
         print(f"\n**These suites failed, and lack their later rows: {', '.join(failed)}.**")
         sys.exit(1)
