@@ -16,11 +16,12 @@ SCENES = {
 
 
 @pytest.mark.parametrize("name", SCENES)
-def test_a_fit_is_the_same_whether_or_not_its_arguments_need_converting(name):
+@pytest.mark.parametrize("seed", [0, 7])
+def test_a_fit_is_the_same_whether_or_not_its_arguments_need_converting(name, seed):
     scene = SCENES[name]()
     ov.fit(scene.family, *scene.data, threshold=9.0, max_iterations=3)  # leaves another request in the workspace
-    direct = ov.fit(scene.family, *scene.data)
-    converted = ov.fit(scene.family, *(array.tolist() for array in scene.data))
+    direct = ov.fit(scene.family, *scene.data, seed=seed)
+    converted = ov.fit(scene.family, *(array.tolist() for array in scene.data), seed=seed)
     assert ov.export.to_json(direct) == ov.export.to_json(converted)
 
 

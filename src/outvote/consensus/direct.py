@@ -13,17 +13,25 @@ from outvote.consensus.contract import Family, Frame
 from outvote.consensus.data.intake import NO_COLUMNS, NO_QUALITY
 from outvote.consensus.estimate import Estimate
 from outvote.consensus.runner import Runner, write_known
+from outvote.consensus.settings import Settings
 from outvote.consensus.state import read_outcome
 from outvote.consensus.verify.covariance import Curvature
 
 PADDINGS = [(NO_COLUMNS,) * (3 - count) for count in range(4)]
 
 
-def estimate_directly(family: Family[Any], arrays: Sequence[np.ndarray], quality: np.ndarray | None) -> Estimate:
-    """Return what `Runner.run` would, for a family whose code `is_direct` and at most `CAPACITY` rows of float64."""
+def estimate_directly(
+    family: Family[Any], arrays: Sequence[np.ndarray], quality: np.ndarray | None, settings: Settings
+) -> Estimate:
+    """Return what `Runner.run` would, for a family whose code `is_direct` and at most `CAPACITY` rows of float64.
+
+    Of the settings, only the seed may differ from the default.
+    """
     code, rows = family.code, len(arrays[0])
     space, shelf = borrowed = pool.borrow(code, rows)
     space.request_bytes[:] = code.default_requests[quality is not None]
+    if settings.seed:
+        space.request.seed = settings.seed
     residuals, summary = np.empty(rows), np.empty(code.layout.length)
     ranks = NO_QUALITY if quality is None else quality
     event = driver.start(space, driver.FINISHED, residuals, summary, ranks, *arrays, *PADDINGS[len(arrays)])
@@ -36,5 +44,5 @@ def estimate_directly(family: Family[Any], arrays: Sequence[np.ndarray], quality
         model, curvature = code.layout.model(family, summary), Curvature(family, summary)
         numbers = inliers, unusable, distinct, threshold, sigma, samples, confidence
         return Estimate(family, "ok", model, residuals, *numbers, curvature)
-    with Runner(family, arrays, quality, borrowed=borrowed) as runner:
+    with Runner(family, arrays, quality, settings, borrowed=borrowed) as runner:
         return runner.take_up(event, residuals, summary)

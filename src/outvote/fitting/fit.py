@@ -53,7 +53,8 @@ def fit(
         seed: The same data and seed give the same result.
     """
     unset = threshold is sigma is max_iterations is time_limit is None and method == "auto" == sampler
-    options, is_default = DEFAULTS, unset and confidence == 0.99 and seed is DEFAULTS.seed
+    is_default = unset and confidence == 0.99
+    options = DEFAULTS if seed is DEFAULTS.seed or not is_default else Options(seed=seed)
     arrays: Sequence[np.ndarray] = data
     if (family := ready_family(model, data, quality)) is None:
         family, arrays = as_arrays(as_family(model), data)
@@ -61,7 +62,7 @@ def fit(
     else:
         is_direct = is_default and prior is None and family.code.is_direct
     if is_direct:
-        estimate = estimate_directly(family, arrays, quality)
+        estimate = estimate_directly(family, arrays, quality, options)
     else:
         if not is_default:
             options = Options(threshold, sigma, confidence, max_iterations, time_limit, seed, method, sampler, polish)
