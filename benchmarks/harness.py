@@ -9,6 +9,7 @@ times ours. Where none does, the most accurate one stands in. A row falls short 
 speed, or if its mean error is over a quarter larger.
 """
 
+import gc
 import sys
 import time
 import tracemalloc
@@ -98,6 +99,7 @@ def measure_input(case, results, repeats, clock, deadline=None):
     """Add one input to `results`. Entrants take turns, so they share the machine's noise."""
     entrants = {}
     for name, run in {"outvote": case.ours, **case.peers}.items():
+        gc.collect(1)
         modules, start = len(sys.modules), clock()
         try:
             answer = run()  # also compiles and imports
@@ -116,6 +118,7 @@ def measure_input(case, results, repeats, clock, deadline=None):
     deadline = deadline or time.perf_counter() + SECONDS_PER_CASE
     for _ in range(repeats):
         for name, run in entrants.items():
+            gc.collect(1)  # or memory that one entrant leaves in cycles would make the next one map fresh pages
             start = clock()
             run()
             times[name].append(clock() - start)

@@ -25,6 +25,7 @@ NOISE = 0.5
 TILE = 160  # pixels
 TRIANGLE = np.array([[-35, -30], [40, -10], [-10, 40]])
 START_UP = "Importing outvote and loading its machine code take longer than importing the peer."
+TOLD = "Open3D is told the count and the threshold. Outvote finds both from the neighbours of each point."
 REPORTING = "Beside starting later, outvote writes every file's residuals and covariance as JSON; the script does not."
 
 
@@ -105,7 +106,7 @@ def clouds(bench):
         size = f"{count:,} points in PLY"
         yield bench.case("fit plane one.ply", size, partial(plane_error, [one]), {"Open3D": "planes one.ply"})
         peers = {"Open3D, told how many": "planes three.ply 3"}
-        yield bench.case("segment plane three.ply", size, partial(plane_error, scenes), peers)
+        yield replace(bench.case("segment plane three.ply", size, partial(plane_error, scenes), peers), reason=TOLD)
         x, y = np.random.default_rng(0).uniform(-3, 3, (2, 2, count))
         z = np.sin(x * x / 2) * np.cos(x + y) + y**3 / 20
         for name, columns in ("a.ply", (y[0], z[0], x[0])), ("b.ply", (x[1], y[1], z[1])):
