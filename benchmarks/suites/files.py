@@ -120,6 +120,16 @@ def batch_case(count, how, **options):
     return Case(f"fit_batch, {how}", size, ours, peers, lambda found: np.mean(list(map(distance, found, scenes))))
 
 
+def easy_batch_case(how, **options):
+    """These fits are so short that Python's share limits what threads gain."""
+    pairs = [ov.synthetic.homography(1_000, outliers=0.5, noise=0.5, seed=seed).data for seed in range(1_000)]
+
+    def ours():
+        return sum(map(bool, ov.fit_batch(ov.Homography, pairs, progress=False, **options)))
+
+    return Case(f"fit_batch of homographies, {how}", "1,000 pairs of 1,000 matches", ours)
+
+
 def cluster_cases():
     """With one worker, the excess over one thread is the overhead: of each chunk, and then of each problem."""
     import distributed
@@ -178,5 +188,6 @@ def cases():
         yield from (video_case(folder / "clip.mp4", count) for count in (3, 30, 300))
         yield from (batch_case(count, "all cores") for count in (10, 100, 1_000))
         yield batch_case(1_000, "one thread", workers=1)
+        yield from (easy_batch_case("all cores"), easy_batch_case("one thread", workers=1))
         yield from cluster_cases()
         yield from (verify_case(folder / f"{images}.db", images) for images in (3, 8, 24))
