@@ -20,7 +20,7 @@ SAVED_AS = {
     "sixteen.TIF": Image.fromarray((GRAY.astype(np.uint16) * 257).astype(">u2")),
     "twelve in sixteen.tif": Image.fromarray(GRAY.astype(np.uint16) * 16),
     "float.tiff": Image.fromarray(GRAY / np.float32(255)),
-    "palette.png": IMAGE.convert("RGB").quantize(256),
+    "palette.png": IMAGE.convert("P").remap_palette(list(range(255, -1, -1))),
     "alpha.png": IMAGE.convert("RGBA"),
     "cmyk.jpg": IMAGE.convert("CMYK"),
     "cmyk.tif": IMAGE.convert("CMYK"),
