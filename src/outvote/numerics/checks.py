@@ -19,10 +19,10 @@ def positive(name: str, value: Any) -> float | None:
     return None if value is None else float(value)
 
 
-def whole(name: str, value: Any, least: int) -> int:
+def whole(name: str, value: Any, least: float = -math.inf) -> int:
     """Return `value` as an integer of at least `least`."""
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
         raise TypeError(f"{name} must be a whole number, not {value!r}.")
-    if value < least:
+    if int(value) < least:
         raise ValueError(f"{name} must be at least {least}, not {value}.")
     return int(value)

@@ -1,7 +1,6 @@
 """Matching a rectified pair: how far left each pixel, or each edge, of the left image is in the right one."""
 
 import math
-import numbers
 from itertools import pairwise
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 from outvote.fitting.parallel import map_in_order
 from outvote.imaging.gray import as_gray
 from outvote.imaging.pyramids import reduce
+from outvote.numerics.checks import whole
 from outvote.stereo.cleaning import clean, smooth
 from outvote.stereo.edge_matching import matched_edges
 from outvote.stereo.pyramid import fall_back, narrowed, occupied_range
@@ -89,8 +89,7 @@ def _as_problem(left: Any, right: Any, least: Any, most: Any) -> tuple[np.ndarra
     if left.shape != right.shape:
         raise ValueError(f"left and right must have the same height and width, not {left.shape} and {right.shape}.")
     for name, value in ("min_disparity", least), ("max_disparity", 0 if most is None else most):
-        if isinstance(value, bool) or not isinstance(value, numbers.Integral):
-            raise TypeError(f"{name} must be a whole number, not {value!r}.")
+        whole(name, value)
     if most is not None and most <= least:
         raise ValueError(f"max_disparity must be above min_disparity ({least}), not {most}.")
     least, width = min(max(int(least), -left.shape[1]), left.shape[1]), left.shape[1]

@@ -101,8 +101,8 @@ def encode(stream: IO[bytes], kind: str, frames: Iterable[np.ndarray], rate: flo
     """Write RGB frames as one of the `ENCODERS`, at `rate` a second."""
     av = require("av", "photos", "Video")
     with av.open(stream, "w", kind) as container:
-        codec, layout = ENCODERS[kind]
-        track = container.add_stream(codec, Fraction(rate).limit_denominator(1001))
+        encoder, layout = ENCODERS[kind]
+        track = container.add_stream(encoder, Fraction(rate).limit_denominator(1001))
         codec = track.codec_context
         codec.pix_fmt, codec.options = layout, {"qmin": QUANTIZER, "qmax": QUANTIZER}
         for index, pixels in enumerate(frames):

@@ -1,7 +1,6 @@
 """This module fits a response that is a polynomial in one variable, by vertical distance."""
 
 import math
-import numbers
 from collections.abc import Hashable
 from dataclasses import dataclass
 from itertools import accumulate, repeat
@@ -12,6 +11,7 @@ import numpy as np
 
 from outvote.consensus.contract import Frame, Model
 from outvote.models.tables.regression import TableFamily
+from outvote.numerics.checks import whole
 
 # Beyond this degree, a sample's normal equations lose all precision.
 MOST_DEGREE = 10
@@ -35,9 +35,7 @@ class Polynomial(Model):
     @classmethod
     def given(cls, *, degree: int) -> "PolynomialFamily":
         """Return the family of polynomials of this degree. Without it, `Polynomial` stands for parabolas."""
-        if isinstance(degree, bool) or not isinstance(degree, numbers.Integral):
-            raise TypeError(f"degree must be a whole number, not {degree!r}.")
-        if not 0 <= int(degree) <= MOST_DEGREE:
+        if not 0 <= whole("degree", degree) <= MOST_DEGREE:
             raise ValueError(f"degree must be between 0 and {MOST_DEGREE}, not {degree}.")
         return PolynomialFamily(int(degree))
 
