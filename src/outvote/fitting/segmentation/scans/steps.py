@@ -12,6 +12,8 @@ REPEATED = 0.9
 FEWEST_VALUES = 4
 # and if a step is less than this share of the cloud's width. Exact floors or shelves are farther apart.
 LARGEST_STEP = 0.04
+# A value shows no steps if one beside it has under this share of its points. It may be a plane among outliers.
+LONE_VALUE = 0.01
 
 # The direction of depth is sought among this many points,
 SEARCHED = 4000
@@ -53,7 +55,10 @@ def _steps(heights: np.ndarray, blur: float, width: float) -> tuple[np.ndarray, 
     steps = np.minimum(steps, 2 * np.minimum(gaps[1:-2], gaps[2:-1]))
     is_sharp = np.abs(heights - values.repeat(counts)) < steps.repeat(counts) / 4
     is_fine = np.average(steps, weights=counts) < LARGEST_STEP * width
-    return (values, steps) if is_fine and is_sharp.mean() > REPEATED else None
+    beside = np.pad(counts, 1)
+    is_in_run = (np.minimum(beside[:-2], beside[2:]) > LONE_VALUE * counts).repeat(counts)
+    has_run = np.sum(is_in_run & is_sharp & (counts > 1).repeat(counts)) > REPEATED * np.sum(is_in_run)
+    return (values, steps) if is_fine and has_run and is_sharp.mean() > REPEATED else None
 
 
 def _likeliest_depth(points: np.ndarray) -> tuple[np.ndarray, float]:
