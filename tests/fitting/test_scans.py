@@ -30,6 +30,13 @@ def test_a_kerb_parts_the_road_and_a_crown_is_no_plane():
     assert agreement(np.append(labels, [-1] * 3000), result.labels) > 0.995
 
 
+@pytest.mark.parametrize("strays", [20, 100, 500])
+def test_a_kerb_among_a_few_stray_points_is_no_step_of_depth(strays):
+    points = scan([(0 * X, 50 * X, 14 * Y), (14 * Y + 0.15 * Z, 50 * X, 6 * Y)], 10_000, 0.005)[0]
+    result = ov.segment(ov.Plane, np.vstack([points, np.random.default_rng(0).uniform(0, (50, 20, 8), (strays, 3))]))
+    assert [fit.sigma for fit in result.fits] == pytest.approx([0.005] * 2, rel=0.1)
+
+
 def wall_in_steps(distance, yaw):
     u, v = np.mgrid[-80:80, -60:60].reshape(2, -1) / 140
     depth = distance / (u * np.sin(np.radians(yaw)) + np.cos(np.radians(yaw)))
@@ -155,12 +162,31 @@ def test_steps_of_depth_are_no_planes_in_a_frame_that_was_turned_and_rounded(dec
 
 
 @pytest.mark.parametrize(
-    ("count", "outliers", "noise", "first"), [(100_000, 0.2, 0.5, 124), (66_666, 0.3, 2, 100), (66_666, 0.3, 2, 103)]
+    ("count", "outliers", "noise", "first"),
+    [(100_000, 0.2, 0.5, 124), *((66_666, 0.3, 2, first) for first in (100, 103, 115, 118, 130, 142, 636))],
 )
 def test_dense_clutter_gives_no_plane_inside_or_at_its_faces(count, outliers, noise, first):
     planes = [ov.synthetic.plane(count, outliers=outliers, noise=noise, seed=first + index) for index in range(3)]
     result = ov.segment(ov.Plane, *ov.synthetic.combine(planes).data)
     assert [fit.sigma for fit in result.fits] == pytest.approx([noise] * 3, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("count", "outliers", "noise", "seeds", "turn"),
+    [(3366, 0.34, 0.79, (2765, 2766, 2767), 153), (16_925, 0.46, 0.78, (2855, 2856), 171)],
+)
+def test_sparse_clutter_gives_no_small_plane_by_chance(count, outliers, noise, seeds, turn):
+    planes = [ov.synthetic.plane(count, outliers=outliers, noise=noise, seed=seed) for seed in seeds]
+    points = Rotation.random(random_state=turn).apply(ov.synthetic.combine(planes).data[0].copy())
+    assert len(ov.segment(ov.Plane, points)) == len(planes)
+
+
+@pytest.mark.parametrize("outliers", [0.01, 0.03, 0.1, 0.2])
+@pytest.mark.parametrize("seed", range(3))
+def test_one_sharp_plane_among_outliers_is_no_step_of_depth(outliers, seed):
+    (found,) = ov.segment(ov.Plane, *ov.synthetic.plane(10_000, outliers=outliers, noise=0.3, seed=seed).data).fits
+    assert found.sigma == pytest.approx(0.3, rel=0.05)
+    assert found.threshold < 5 * 0.3
 
 
 def test_a_box_of_clutter_gives_no_slabs_and_planes_that_cross_slightly_stay_two():

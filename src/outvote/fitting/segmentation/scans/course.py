@@ -4,11 +4,9 @@ import numpy as np
 
 from outvote.fitting.segmentation.scans.assignment import compete, spread
 from outvote.fitting.segmentation.scans.growing import (
-    BAND,
     FEWEST_MEMBERS,
     FREE,
     LEAST_SIGMA,
-    MOST_BESIDE,
     Region,
     Rules,
     grow_regions,
@@ -63,7 +61,8 @@ def find_regions(
     )
     rows = rows[firsts(cells)]
     points, labels, regions = dither(points, generator), np.full(len(points), FREE, np.int32), list[Region]()
-    levels = flat_levels(points, rows)
+    tree = build_tree(searched := points.take(rows, axis=0))
+    levels = flat_levels(rows, searched, tree)
     if (finest := next(levels, None)) is None:
         return None
     noise = SIGMAS_IN_THINNEST * float(np.quantile(finest.spreads[:, 0], THINNEST))
@@ -77,7 +76,6 @@ def find_regions(
         if len(regions) > known:
             free = finest.rows[labels[finest.rows] == FREE]
             labels[free] = spread(level, own, regions, points[free])
-            labels[finest.rows] = _without_slabs(finest, labels[finest.rows], regions, known)
     labels[finest.rows] = _with_narrow_faces(finest, labels[finest.rows], regions, rules)
     _drop_scan_lines(labels, regions)
     own = _settle(finest, labels[finest.rows], regions, rules, connected)
@@ -89,9 +87,7 @@ def find_regions(
     ]
     for region, members in groups:
         region.shape = refit(region.shape, points[spread_out(members, MOST_FITTED)], 2)[0]
-    return [
-        (region, members) for region, members in groups if not is_volume(finest, region, points[spread_out(members)])
-    ]
+    return [(region, own) for region, own in groups if not is_volume(searched, tree, region, points[spread_out(own)])]
 
 
 def _with_narrow_faces(finest: Level, labels: np.ndarray, regions: list[Region], rules: Rules) -> np.ndarray:
@@ -115,16 +111,6 @@ def _is_between_faces(level: Level, labels: np.ndarray, regions: list[Region], o
         normals = [measure(region.shape, points[beside == label])[1] for region in (own, regions[label])]
         folded += int(np.count_nonzero(np.abs(np.einsum("ij,ij->i", *normals)) < SMOOTH))
     return folded > BORDERING * len(rows)
-
-
-def _without_slabs(level: Level, labels: np.ndarray, regions: list[Region], first: int) -> np.ndarray:
-    """Free the regions from `first` on that have many points beside them. Thinning hollows a volume out."""
-    for region, members in zip(regions[first:], members_of(labels, len(regions))[first:], strict=True):
-        near = level.points[level.graph[spread_out(members)].ravel()]
-        bands = np.abs(measure(region.shape, near)[0]) // (BAND * region.sigma)
-        if np.count_nonzero(bands == 1) > MOST_BESIDE * np.count_nonzero(bands == 0):
-            labels[members] = FREE
-    return labels
 
 
 def _drop_scan_lines(labels: np.ndarray, regions: list[Region]) -> float:

@@ -46,26 +46,30 @@ class Level(NamedTuple):
     tree: CloudTree
 
 
-def flat_levels(points: np.ndarray, rows: np.ndarray) -> Iterator[Level]:
-    """Yield levels of these shuffled rows, from the finest that is flat. There is none if the points fill a volume."""
-    cell, found, last, flattest = 0.0, 0, np.inf, (ROUGH, rows[:0])
-    own = points.take(rows, axis=0)
+def flat_levels(rows: np.ndarray, own: np.ndarray, tree: CloudTree) -> Iterator[Level]:
+    """Yield levels of shuffled rows with these points and this tree, from the finest that is flat.
+
+    There is none if the points fill a volume.
+    """
+    cell, found, last, flattest = 0.0, 0, np.inf, (ROUGH, rows[:0], tree)
+    # A level's own points would mislead: a cell that the cloud's outside just reaches into keeps a flat sliver.
+    probes = own[:PROBES]
     while len(rows) >= FEWEST_POINTS and found < MOST_LEVELS:
         if len(rows) < LEAST_THINNING * last:
-            tree, last = build_tree(own), len(rows)
-            squares, near = nearest_in(tree, own[:PROBES], NEIGHBOURS)
+            tree, last = build_tree(own) if cell else tree, len(rows)
+            squares, near = nearest_in(tree, probes, NEIGHBOURS)
             cell = cell or float(np.sqrt(np.median(squares[:, -1])))
             few, half = np.quantile(thickness(local_planes(own, near)[1]), [0.05, 0.5])
             if found or half < FLAT or few < VERY_FLAT:
                 found += 1
                 yield level_of(rows, tree)
-            flattest = (half, rows) if half < flattest[0] else flattest
+            flattest = (half, rows, tree) if half < flattest[0] else flattest
         cell *= 2 if found else 2**0.5
         cells = voxel_labels(own, 2 * cell)
         _rank_within(cells, np.zeros(len(rows), np.int32))
         rows, own = (each.compress(cells < POINTS_IN_CELL, axis=0) for each in (rows, own))
-    if not found and len(rows := flattest[1]):
-        yield level_of(rows, build_tree(points[rows]))
+    if not found and len(flattest[1]):
+        yield level_of(*flattest[1:])
 
 
 def thickness(spreads: np.ndarray, allows_ribbons: bool = False) -> np.ndarray:
