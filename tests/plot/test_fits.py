@@ -39,6 +39,28 @@ def test_an_outline_runs_through_the_exact_points(name, shape):
         assert np.median(KDTree(exact).query(corners)[0]) < 0.01 * np.ptp(exact, axis=0).max()
 
 
+def meridian(points, origin, axis):
+    return np.linalg.norm(np.cross(points - origin, axis), axis=1), (points - origin) @ axis
+
+
+OFF_SURFACE = {
+    "cylinder": lambda m, points: meridian(points, m.point, m.direction)[0] - m.radius,
+    "cone": lambda m, points: np.degrees(np.arctan2(*meridian(points, m.apex, m.direction))) - m.half_angle,
+    "torus": lambda m, points: (
+        np.hypot(*np.subtract(meridian(points, m.center, m.axis), [[m.major_radius], [0]])) - m.minor_radius
+    ),
+}
+
+
+@pytest.mark.parametrize("name", OFF_SURFACE)
+def test_the_wires_of_a_surface_lie_on_it_and_reach_all_its_points(name):
+    scene = getattr(ov.synthetic, name)(2000)
+    ax = ov.plot.model(scene.model, scene.exact[0], ax=Figure().add_subplot(projection="3d"))
+    corners = np.vstack([np.transpose(line.get_data_3d()) for line in ax.lines])
+    assert np.abs(OFF_SURFACE[name](scene.model, corners)).max() < 1e-6
+    assert (np.ptp(corners, axis=0) > 0.9 * np.ptp(scene.exact[0], axis=0)).all()
+
+
 def test_the_histogram_parts_at_the_threshold():
     fit = ov.Fit("ok", "", None, np.array([0, 1e-9, 0.5, 2.0, 2.01, 1e30, np.inf]), 2.0, 1.0, 1, 1.0)
     ax = ov.plot.residuals(fit, ax=Figure().add_subplot())

@@ -34,12 +34,16 @@ def _curves(model: Any, points: np.ndarray) -> list[np.ndarray]:
                 else []
             )
         case object(point=point, direction=direction, radius=radius):
-            ends = _span(point, direction, points)
-            ring = radius * UNIT_CIRCLE @ _across(direction)
-            rings = [ring + center for center in _spaced(ends)]
-            return rings + [ends + side for side in ring[:-1:20]]
+            heights = (_spaced(_span(point, direction, points)) - point) @ direction
+            return _revolved(point, direction, np.full(WIRES, radius), heights)
         case object(point=point, direction=direction) if len(point) == width:
             return [_span(point, direction, points)]
+        case object(apex=apex, direction=direction, half_angle=half_angle):
+            heights = (_spaced(_span(apex, direction, points)) - apex) @ direction
+            return _revolved(apex, direction, heights * np.tan(np.radians(half_angle)), heights)
+        case object(center=center, axis=axis, major_radius=major, minor_radius=minor):
+            outward, upward = minor * UNIT_CIRCLE.T
+            return _revolved(center, axis, major + outward, upward)
         case object(center=center, radius=radius, normal=normal):
             return [center + radius * UNIT_CIRCLE @ _across(normal)]
         case object(center=center, radius=radius) if width == 3:
@@ -64,6 +68,12 @@ def _curves(model: Any, points: np.ndarray) -> list[np.ndarray]:
 def _across(direction: np.ndarray) -> np.ndarray:
     """Give unit vectors at right angles to a direction and to one another."""
     return np.linalg.svd([direction])[2][1:]
+
+
+def _revolved(origin: np.ndarray, axis: np.ndarray, radii: np.ndarray, heights: np.ndarray) -> list[np.ndarray]:
+    """Give parallels and meridians of the surface that a profile sweeps around an axis."""
+    mesh = origin + radii[:, None, None] * (UNIT_CIRCLE @ _across(axis)) + heights[:, None, None] * axis
+    return [*mesh[:: len(mesh) // (WIRES - 1)], *mesh[:, :-1:20].swapaxes(0, 1)]
 
 
 def _span(point: np.ndarray, direction: np.ndarray, points: np.ndarray) -> np.ndarray:
