@@ -10,7 +10,7 @@ import numpy as np
 
 import outvote as ov
 from outvote.cli import options, output
-from outvote.io.files import STANDARD_STREAM
+from outvote.cli.fitting import check_rows
 from outvote.io.table import Table
 
 image = options.source("image")
@@ -60,9 +60,7 @@ def report(
     **drawing: Any,
 ) -> None:
     """Draw, write and print the detections, and end with "nothing found" if there are none."""
-    prints_rows = str(rows) == STANDARD_STREAM
-    if prints_rows and json:
-        raise ValueError("--json and -o - cannot both be printed.")
+    check_rows(rows, json)
     if plot:
         with ov.plot.figure(plot, size=(10, min(max(10 * image.shape[0] / image.shape[1], 2), 14))) as figure:
             ov.plot.detections(image, found, ax=figure.add_subplot(), **drawing)

@@ -5,14 +5,13 @@ import numpy as np
 from outvote.export.json_format import to_json
 from outvote.io import require
 from outvote.io.files import PathLike, atomic_write
+from outvote.io.formats.attributes import EIGHT_TO_SIXTEEN_BITS
 from outvote.io.formats.las import laz_backend
 from outvote.reconstruction.result import Cloud
 from outvote.reconstruction.world.geodesy import Georeference
 
 # LAZ stores whole steps. A millimetre is finer than photos from the air resolve, and 32 bits of it span 2,000 km.
 STEP = 0.001
-# LAS colours have 16 bits, and this takes 255 to 65,535.
-COLOR_SCALE = 257
 
 
 def write_georeference(path: PathLike, reference: Georeference) -> None:
@@ -29,7 +28,7 @@ def write_laz(path: PathLike, cloud: Cloud, reference: Georeference) -> None:
     header.offsets, header.scales = reference.to_map(np.zeros((1, 3)))[0].round(), np.full(3, STEP)
     points = laspy.LasData(header)
     points.x, points.y, points.z = reference.to_map(cloud.points).T
-    points.red, points.green, points.blue = cloud.colors.T.astype(np.uint16) * COLOR_SCALE
+    points.red, points.green, points.blue = cloud.colors.T.astype(np.uint16) * EIGHT_TO_SIXTEEN_BITS
     points.return_number[:] = points.number_of_returns[:] = 1  # the standard allows no zero
     with atomic_write(path) as stream:
         points.write(stream, do_compress=True, laz_backend=laz_backend(laspy))

@@ -8,9 +8,10 @@ from outvote._jit import kernel, subkernel
 from outvote._jit.signatures import F32_1D, F32_2D, F32_3D, F64_2D
 from outvote.features.flags import Flags, list_flagged
 from outvote.features.patches import SIDE, PatchSampler, smoothed, warps_at
-from outvote.features.records import Features, check_count
+from outvote.features.records import Features
 from outvote.imaging.gradients import central_differences
 from outvote.imaging.smoothing import bands, blur
+from outvote.numerics.checks import whole
 
 # Pixels over which gradients are pooled. Under twice their own blur, a crossing peaks off its center.
 WINDOW_BLUR = 2.0
@@ -34,7 +35,7 @@ def corners(image: Any, max_features: int = 3000) -> Features:
     A descriptor is the 11×11 patch around the corner, with zero mean and unit length, so the dot product of two is
     their normalized cross-correlation. That suits frames of a video, where little turns or changes size.
     """
-    check_count(max_features)
+    whole("max_features", max_features, 1)
     return find_corners(smoothed(image), max_features)
 
 

@@ -80,11 +80,6 @@ class Matches(Rows):
         return self.x1, self.x2
 
 
-def check_count(max_features: int) -> None:
-    if not isinstance(max_features, (int, np.integer)) or max_features < 1:
-        raise ValueError(f"max_features must be a positive integer, not {max_features!r}.")
-
-
 def check_points(points: np.ndarray, name: str) -> None:
     if not (np.abs(points) < FARTHEST).all():
         raise ValueError(f"{name} must be finite pixel coordinates.")

@@ -9,7 +9,8 @@ from outvote.features.alignment import find_patches
 from outvote.features.harris import MARGIN, find_corners
 from outvote.features.matching import match
 from outvote.features.patches import smoothed
-from outvote.features.records import Matches, check_count
+from outvote.features.records import Matches
+from outvote.numerics.checks import whole
 from outvote.spatial.sweep import nearest_points
 
 # The share of the image's longer side that a corner moves in one frame, as in a quick pan.
@@ -33,7 +34,7 @@ def track(frames: Iterable[Any], max_features: int = 1000) -> np.ndarray:
         frames: Gray or RGB images of one size, as from `io.read_frames`. Only two are held at a time.
         max_features: The most tracks in one frame.
     """
-    check_count(max_features)
+    whole("max_features", max_features, 1)
     history: list[tuple[np.ndarray, np.ndarray]] = []
     numbers, points, velocities, total, before = np.empty(0, int), np.empty((0, 2)), np.empty((0, 2)), 0, None
     for frame in frames:

@@ -9,7 +9,6 @@ from functools import cache
 
 import numpy as np
 
-UNIT = "days since 1970-01-01"
 CLOCK = re.compile(r"(?:^|[ T]+)(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?(?:([AP])M)?$", re.IGNORECASE)
 DATE = re.compile(r"\d{1,4}([-./])\w{1,3}\1\d{1,4}|\d{4}-\d\d$|\d\d? \w{3,9} \d{4}|\w{3,9} \d\d?, \d{4}|\d\d?:\d\d")
 FORMATS = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y-%m", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y"]

@@ -12,6 +12,8 @@ from outvote._jit import stage, subkernel
 INLIER_SHARE = 0.995
 # A chance model could plausibly pick among this many widths of its band.
 BANDS_TRIED = 10
+# At a scale of this many sigmas, Cauchy's loss keeps 95% of the efficiency of least squares.
+CAUCHY_SCALE = 2.385
 
 
 @functools.cache

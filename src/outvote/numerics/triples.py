@@ -41,6 +41,12 @@ def dot(a: Vector, b: Vector) -> float:
 
 
 @subkernel
+def product(matrix: np.ndarray, a: Vector) -> Vector:
+    """Multiply by the top left 3x3 block of a matrix."""
+    return dot(row_of(matrix, 0), a), dot(row_of(matrix, 1), a), dot(row_of(matrix, 2), a)
+
+
+@subkernel
 def cross(a: Vector, b: Vector) -> Vector:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 

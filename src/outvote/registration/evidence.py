@@ -10,7 +10,8 @@ import numpy as np
 
 from outvote._jit import kernel
 from outvote._jit.signatures import F64_2D
-from outvote.registration.icp import Contact, Surface, align, height_slopes, turn
+from outvote.numerics.triples import product, row_of
+from outvote.registration.icp import Contact, align, height_slopes
 from outvote.registration.scans import Scan
 
 # A match supports a refined pose within this many voxels, which allows for the two grids.
@@ -57,7 +58,7 @@ def weigh(source: Scan, target: Scan, matches: np.ndarray, pose: np.ndarray, vox
 def _count(moving: Scan, fixed: Scan, pose: np.ndarray, voxel: float, stride: int) -> np.ndarray:
     """Count the samples of one scan that overlap, hold and contradict."""
     points, normals = moving.points[::stride].copy(), moving.normals[::stride].copy()
-    _, contact = align(points, normals, Surface(fixed.points, fixed.normals, fixed.tree), pose, [(SEEN * voxel, 0.0)])
+    _, contact = align(points, normals, fixed.surface, pose, [(SEEN * voxel, 0.0)])
     products = np.zeros((6, 6))
     on, off = _classify(points, normals, pose.copy(), contact, voxel, products)
     return np.array([on, max(np.linalg.eigvalsh(products + products.T)[0] / 2, 0.0), off])
@@ -75,7 +76,7 @@ def _classify(
     on = off = 0
     mx = my = mz = squares = 0.0
     for row in range(len(points)):
-        height, (x, y, z) = abs(contact.heights[row]), turn(pose, points[row])
+        height, (x, y, z) = abs(contact.heights[row]), product(pose, row_of(points, row))
         is_over = contact.nearest[row, 0] >= 0 and contact.squares[row, 0] - height**2 < (OVER * voxel) ** 2
         off += is_over and height > OFF * voxel
         if is_over and height < ON * voxel and abs(contact.cosines[row]) > ALIGNED:
@@ -88,9 +89,9 @@ def _classify(
     factor = 1 / math.sqrt(squares / on - mx * mx - my * my - mz * mz)
     for row in range(len(points)):
         if contact.cosines[row]:
-            (x, y, z), theirs = turn(pose, points[row]), contact.slopes[row]
+            (x, y, z), theirs = product(pose, row_of(points, row)), contact.slopes[row]
             arm, sign = ((x - mx) * factor, (y - my) * factor, (z - mz) * factor), np.sign(contact.cosines[row])
-            first = height_slopes(arm, turn(pose, normals[row]))
+            first = height_slopes(arm, product(pose, row_of(normals, row)))
             second = height_slopes(arm, (sign * theirs[3], sign * theirs[4], sign * theirs[5]))
             for one in range(6):
                 for other in range(6):

@@ -9,7 +9,7 @@ from outvote._jit import kernel, subkernel
 from outvote._jit.signatures import F64_1D, F64_2D, I32_2D
 from outvote.geometry.turning import turn_columns
 from outvote.numerics.cholesky import factorize, substitute
-from outvote.numerics.triples import Vector, cross
+from outvote.numerics.triples import Vector, cross, product, row_of
 from outvote.spatial.cloud_tree import CloudTree, new_stack, search
 from outvote.spatial.voxels import voxel_labels
 
@@ -79,14 +79,14 @@ def _touch(
     points: F64_2D, normals: F64_2D, surface: Surface, pose: F64_2D, reach: float, stack: F64_2D, contact: Contact
 ) -> None:
     for row in range(len(points)):
-        x, y, z = turn(pose, points[row])
+        x, y, z = product(pose, row_of(points, row))
         x, y, z = x + pose[0, 3], y + pose[1, 3], z + pose[2, 3]
         search(surface.tree, x, y, z, reach, stack, contact.squares[row], contact.nearest[row])
         other, slopes = contact.nearest[row, 0], contact.slopes[row]
         if other < 0:
             contact.heights[row], contact.cosines[row] = np.inf, 0.0
             continue
-        place, normal, (mx, my, mz) = surface.points[other], surface.normals[other], turn(pose, normals[row])
+        place, normal, (mx, my, mz) = surface.points[other], surface.normals[other], product(pose, row_of(normals, row))
         nx, ny, nz = normal[0], normal[1], normal[2]
         contact.heights[row] = nx * (x - place[0]) + ny * (y - place[1]) + nz * (z - place[2])
         contact.cosines[row] = nx * mx + ny * my + nz * mz
@@ -99,17 +99,6 @@ def _touch(
 def height_slopes(arm: Vector, normal: Vector) -> tuple[float, ...]:
     """Return how fast a point at the end of `arm` rises along `normal`, for a turn about each axis and a shift."""
     return cross(arm, normal) + normal
-
-
-@subkernel
-def turn(pose: np.ndarray, vector: np.ndarray) -> Vector:
-    """Apply the rotation of a pose."""
-    x, y, z = vector[0], vector[1], vector[2]
-    return (
-        pose[0, 0] * x + pose[0, 1] * y + pose[0, 2] * z,
-        pose[1, 0] * x + pose[1, 1] * y + pose[1, 2] * z,
-        pose[2, 0] * x + pose[2, 1] * y + pose[2, 2] * z,
-    )
 
 
 @kernel

@@ -6,7 +6,7 @@ import numpy as np
 
 from outvote.fitting.parallel import map_in_order
 from outvote.geometry.rotations import cross_matrix
-from outvote.numerics.probability import INLIER_SHARE, gaussian_quantile
+from outvote.numerics.probability import CAUCHY_SCALE, INLIER_SHARE, gaussian_quantile
 from outvote.registration.icp import LEAST_COSINE, Surface, align, step_covariance
 from outvote.registration.scans import Cloud, Scan
 from outvote.spatial.cloud_tree import build_tree, nearest_in
@@ -18,8 +18,6 @@ MOVED = 4000
 FINER = 0.5
 # A partner is at most this many voxels away.
 REACH = 1.0
-# The loss's scale is this many sigmas, at which Cauchy's keeps 95% of the efficiency of least squares.
-LOSS_SCALE = 2.4
 # A round takes two steps on every so manieth of those points, and estimates the noise. Few points bring the pose near.
 STRIDES = 4, 4, 1
 # Rounding leaves this much noise, in voxels.
@@ -49,10 +47,10 @@ def refine(clouds: tuple[Cloud, Cloud], source: Scan, target: Scan, pose: np.nda
     sigma = voxel / 8
     for stride in STRIDES:
         some = points[::stride].copy(), normals[::stride].copy()
-        pose, contact = align(*some, surface, pose, [(reach, LOSS_SCALE * sigma)] * 2)
+        pose, contact = align(*some, surface, pose, [(reach, CAUCHY_SCALE * sigma)] * 2)
         if len(heights := np.abs(contact.heights[np.abs(contact.cosines) > LEAST_COSINE])):
             sigma = max(float(np.median(heights)) / gaussian_quantile(1, 0.5), LEAST_SIGMA * voxel)
-    covariance = step_covariance(contact, LOSS_SCALE * sigma, points, voxel)
+    covariance = step_covariance(contact, CAUCHY_SCALE * sigma, points, voxel)
     slopes = _parameter_slopes(pose, moving.center)
     residuals, partners = _measure(moving, surface, pose, reach)
     threshold = gaussian_quantile(1, INLIER_SHARE) * sigma

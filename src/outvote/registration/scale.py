@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from outvote.numerics.probability import gaussian_quantile
-from outvote.registration.icp import LEAST_COSINE, RIGID, SIMILAR, Surface, align, step_covariance
+from outvote.registration.icp import LEAST_COSINE, RIGID, SIMILAR, align, step_covariance
 from outvote.registration.scans import Scan
 
 # The scale is fitted to this many samples,
@@ -21,7 +21,7 @@ LEAST_DIFFERENCE = 1e-3
 
 def scale_between(source: Scan, target: Scan, pose: np.ndarray, voxel: float) -> float:
     """Return the factor that the source needs to fit the target, which is one unless the scans show otherwise."""
-    stride, surface = len(source.points) // SAMPLES + 1, Surface(target.points, target.normals, target.tree)
+    stride, surface = len(source.points) // SAMPLES + 1, target.surface
     points, normals = source.points[::stride].copy(), source.normals[::stride].copy()
     steps = [(reach * voxel, scale * voxel) for reach, scale in STEPS]
     pose, contact = align(points, normals, surface, pose, steps, SIMILAR)

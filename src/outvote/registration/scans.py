@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from outvote.registration.icp import Surface
 from outvote.spatial.cloud_tree import CloudTree, build_tree, neighbour_graph
 from outvote.spatial.normals import local_planes
 from outvote.spatial.voxels import centroids, voxel_labels
@@ -43,6 +44,10 @@ class Scan(NamedTuple):
     normals: np.ndarray  # each faces the middle of the cloud
     spreads: np.ndarray  # of each sample's neighbours; see `local_planes`
     tree: CloudTree
+
+    @property
+    def surface(self) -> Surface:
+        return Surface(self.points, self.normals, self.tree)
 
 
 def thin(given: np.ndarray, generator: np.random.Generator) -> Cloud:

@@ -10,7 +10,7 @@ from outvote.fitting.clique_poses import propose
 from outvote.models.transforms.rigid import Rigid
 from outvote.registration.descriptors import match_scans
 from outvote.registration.evidence import Evidence, weigh
-from outvote.registration.icp import Surface, align
+from outvote.registration.icp import align
 from outvote.registration.refinement import refine
 from outvote.registration.result import Registration, refusal
 from outvote.registration.scale import scale_between
@@ -74,7 +74,7 @@ def register_scans(clouds: tuple[Cloud, Cloud], source: Scan, target: Scan, voxe
 def _candidates(source: Scan, target: Scan, matches: np.ndarray, voxel: float) -> list[Evidence]:
     """Return refined poses, the strongest first."""
     fewest = min(len(source.points), len(target.points))
-    stride, surface = fewest // ROUGH_SAMPLES + 1, Surface(target.points, target.normals, target.tree)
+    stride, surface = fewest // ROUGH_SAMPLES + 1, target.surface
     points, normals = source.points[::stride].copy(), source.normals[::stride].copy()
     steps, found = [(reach * voxel, scale * voxel) for reach, scale in ROUGH_STEPS], list[Evidence]()
     for pose in propose(matches, voxel, CANDIDATES):

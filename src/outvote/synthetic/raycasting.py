@@ -8,6 +8,7 @@ import numpy as np
 
 from outvote._jit import kernel, subkernel
 from outvote._jit.signatures import F32_2D, F32_3D, F64_1D, F64_2D, F64_3D, I32_2D, I64_1D, I64_2D
+from outvote.numerics.triples import product
 from outvote.synthetic.textures import Masonry, paint
 
 BOX, COLUMN, BALL = (0, 0, 0), (1, 1, 0), (1, 1, 1)
@@ -121,7 +122,7 @@ def _cast(shapes: F64_2D, origins: F64_2D, maps: F64_3D, bounds: I64_2D, depth: 
         step_x, step_y, step_z = maps[solid, :, 0]
         outside, is_box = wx * ox * ox + wy * oy * oy + wz * oz * oz - 1, wx == 0
         for y in range(top, bottom):
-            first_x, first_y, first_z = _apply(maps[solid], float(left), float(y), 1.0)
+            first_x, first_y, first_z = product(maps[solid], (float(left), float(y), 1.0))
             depths, indices = depth[y, left:right], seen[y, left:right]
             for x in range(len(depths)):
                 dx, dy, dz = first_x + x * step_x, first_y + x * step_y, first_z + x * step_z
@@ -144,15 +145,6 @@ def _clip(origin: float, direction: float, enter: float, leave: float) -> tuple[
     return max(enter, middle - half), min(leave, middle + half)
 
 
-@subkernel
-def _apply(matrix: np.ndarray, x: float, y: float, z: float) -> tuple[float, float, float]:
-    return (
-        matrix[0, 0] * x + matrix[0, 1] * y + matrix[0, 2] * z,
-        matrix[1, 0] * x + matrix[1, 1] * y + matrix[1, 2] * z,
-        matrix[2, 0] * x + matrix[2, 1] * y + matrix[2, 2] * z,
-    )
-
-
 @kernel
 def _shade(
     solids: tuple[F64_2D, F64_2D, F64_3D, F64_3D],
@@ -168,16 +160,16 @@ def _shade(
     for row in range(depth.shape[0]):
         for column in range(depth.shape[1]):
             solid, z = seen[row, column], float(depth[row, column])
-            dx, dy, dz = _apply(world_from_pixel, float(column), float(row), 1.0)
+            dx, dy, dz = product(world_from_pixel, (float(column), float(row), 1.0))
             if solid < 0:
                 height = math.sqrt(max(dz, 0.0) / math.sqrt(dx * dx + dy * dy + dz * dz))
                 for channel in range(3):
                     colors[row, column, channel] = HORIZON[channel] + height * (ZENITH[channel] - HORIZON[channel])
                 continue
-            px, py, pz = _apply(solid_from_pixel[solid], column * z, row * z, z)
+            px, py, pz = product(solid_from_pixel[solid], (column * z, row * z, z))
             ox, oy, oz = origins[solid]
             nx, ny, nz, u, v = _surface(shapes[solid], sizes[solid], ox + px, oy + py, oz + pz)
-            nx, ny, nz = _apply(solid_from_world[solid].T, nx, ny, nz)
+            nx, ny, nz = product(solid_from_world[solid].T, (nx, ny, nz))
             scale = 1 / math.sqrt(nx * nx + ny * ny + nz * nz)
             nx, ny, nz = nx * scale, ny * scale, nz * scale
             footprint = z / focal_length / math.sqrt(abs(nx * dx + ny * dy + nz * dz) + 0.01)
@@ -210,7 +202,7 @@ def _surface(shape: np.ndarray, size: np.ndarray, x: float, y: float, z: float) 
 def _sunlit(sun: tuple, x: float, y: float, z: float) -> float:
     """Give the share of the sun that a point sees, interpolated between four pixels of the sun's view."""
     projection, depth = sun
-    u, v, w = _apply(projection, x, y, z)
+    u, v, w = product(projection, (x, y, z))
     w += projection[2, 3]
     u, v = (u + projection[0, 3]) / w, (v + projection[1, 3]) / w
     if not (0 <= u < len(depth) - 1 and 0 <= v < len(depth) - 1):

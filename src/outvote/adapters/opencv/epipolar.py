@@ -6,7 +6,7 @@ import numpy as np
 
 from outvote.adapters.opencv import arguments as given
 from outvote.adapters.opencv.arguments import Options, as_mask, as_rows, as_view, taking_usac_params, usac_params
-from outvote.adapters.opencv.estimation import estimate
+from outvote.adapters.opencv.estimation import Estimate, estimate
 from outvote.adapters.opencv.flags import FM_7POINT, FM_8POINT, FM_RANSAC, LMEDS, RANSAC, RHO
 from outvote.geometry.cameras import Camera
 from outvote.geometry.points import homogeneous
@@ -17,7 +17,6 @@ from outvote.models.views.fundamental import Fundamental
 FUNDAMENTAL_THRESHOLD = 3.0
 ESSENTIAL_THRESHOLD = 1.0
 
-Estimate = tuple[np.ndarray | None, np.ndarray | None]
 View = tuple[np.ndarray, Camera]
 
 

@@ -21,6 +21,7 @@ LMEDS_BAND = 2.5 * 1.4826
 LEAST_BAND = 1e-3
 
 Errors = Callable[[Any], np.ndarray]
+Estimate = tuple[np.ndarray | None, np.ndarray | None]
 
 
 class Answer(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from outvote.adapters.opencv.arguments import Options, as_mask, as_rows, filled, taking_usac_params
-from outvote.adapters.opencv.estimation import Answer, estimate
+from outvote.adapters.opencv.estimation import Answer, Estimate, estimate
 from outvote.adapters.opencv.flags import RANSAC
 from outvote.geometry.procrustes import nearest_rotation
 from outvote.models.transforms.affine import Affine
@@ -19,8 +19,6 @@ DEFAULT_THRESHOLD = 3.0  # pixels, as in OpenCV
 COLLINEAR = 1e-6
 # Samples of coplanar points. With half of them wrong, all are spoilt once in 100,000 times.
 FLAT_SAMPLES = 200
-
-Estimate = tuple[np.ndarray | None, np.ndarray | None]
 
 
 @taking_usac_params

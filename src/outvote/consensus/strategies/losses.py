@@ -7,6 +7,7 @@ import numpy as np
 
 from outvote.consensus.search import scoring
 from outvote.numerics import Scalar, sqrt, where
+from outvote.numerics.probability import CAUCHY_SCALE
 
 
 def squares(error: Scalar, scale: Scalar, truncation: Scalar) -> Scalar:
@@ -70,5 +71,5 @@ LOSSES = {
     "l1": Loss(absolute, passes=12, tolerance=1e-7),  # reweighting creeps towards its corners
     "huber": Loss(huber, 1.345),
     "tukey": Loss(tukey, 4.685, truncated=True),
-    "cauchy": Loss(cauchy, 2.385),
+    "cauchy": Loss(cauchy, CAUCHY_SCALE),
 }

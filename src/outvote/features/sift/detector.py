@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from outvote.features.records import Features, check_count
+from outvote.features.records import Features
 from outvote.features.sift.histograms import describe, main_directions
 from outvote.features.sift.scale_space import DOUBLING_SHIFT, STEPS, blur_at, search_octaves
 from outvote.imaging.gray import as_brightness
 from outvote.imaging.pyramids import resize
+from outvote.numerics.checks import whole
 
 # A larger image is reduced first: it has thousands of blobs without its finest ones.
 MOST_PIXELS = 3_200_000
@@ -20,7 +21,7 @@ def sift(image: Any, max_features: int = 4000) -> Features:
     They survive rotation, zoom and a change of viewpoint. A blob has one feature for each of its main directions.
     """
     gray = as_brightness(image)
-    check_count(max_features)
+    whole("max_features", max_features, 1)
     size = np.array(gray.shape[::-1])
     if gray.size > MOST_PIXELS:
         reduced = np.ceil(size * np.sqrt(MOST_PIXELS / gray.size)).astype(int)

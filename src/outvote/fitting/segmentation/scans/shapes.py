@@ -21,6 +21,7 @@ from outvote.models.curved.torus import Torus
 from outvote.models.flats.family import positive_sign
 from outvote.models.flats.plane import Plane
 from outvote.numerics.cholesky import factorize, substitute
+from outvote.numerics.probability import CAUCHY_SCALE
 
 # These are the kinds, the simplest first.
 PLANE, SPHERE, CYLINDER, CONE, TORUS = range(5)
@@ -34,8 +35,6 @@ IS_FREE = np.array(
 )
 # This share of the diagonal damps a step, which keeps a nearly flat shape from jumping.
 DAMPING = 1e-7
-# The loss's scale is this many sigmas, at which Cauchy's keeps 95% of the efficiency of least squares.
-LOSS_SCALE = 2.4
 # A refit ends once a step lowers the loss by less than this share.
 CONVERGED = 0.003
 # Gaussian noise has this many times its mean absolute value as its sigma.
@@ -128,7 +127,7 @@ def _refit(shape: F64_1D, points: F64_2D, steps: int, scratch: F64_2D) -> float:
     step, trial, sigma = scratch[STEPS], scratch[STEPS + 1], _noise(shape, points)
     for _ in range(steps):
         across = _across(shape)
-        _sum_normal_equations(shape, points, across, LOSS_SCALE * sigma + 1e-150, scratch)
+        _sum_normal_equations(shape, points, across, CAUCHY_SCALE * sigma + 1e-150, scratch)
         factorize(scratch, STEPS, DAMPING, 1e-150, 1e-150)
         substitute(scratch, STEPS, step)
         after = math.inf

@@ -13,7 +13,8 @@ from outvote.fitting.segmentation.scans.assignment import REACH
 from outvote.fitting.segmentation.scans.course import MOST_FITTED
 from outvote.fitting.segmentation.scans.growing import Region, spread_out
 from outvote.fitting.segmentation.scans.merging import TOLERANCE
-from outvote.fitting.segmentation.scans.shapes import KIND, LOSS_SCALE, as_model, measure, shape_of
+from outvote.fitting.segmentation.scans.shapes import KIND, as_model, measure, shape_of
+from outvote.numerics.probability import CAUCHY_SCALE
 
 
 class Surface(Fit[Any]):
@@ -74,7 +75,7 @@ def fit_surface(
         if family.has_limits:
             with Estimator(family, [fitted]) as estimator:
                 width = region.sigma / estimator.unit
-                model = estimator.refine(model, LOSS_SCALE * width, 1.0).model
+                model = estimator.refine(model, CAUCHY_SCALE * width, 1.0).model
         distances = _distances(model, own)
         sigma = float(np.sqrt(distances @ distances / max(len(own) - family.freedoms, 1)))
         if not family.has_limits or sigma < TOLERANCE * region.sigma:
