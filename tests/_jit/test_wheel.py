@@ -88,7 +88,7 @@ assert "numba" not in sys.modules
 
 
 @in_a_wheel
-@pytest.mark.parametrize("target", targets_for(host().triple), ids=lambda target: target.name)
+@pytest.mark.parametrize("target", targets_for(host().architecture), ids=lambda target: target.name)
 def test_each_target_loads_whole_and_fits_with_nothing_compiled(target, tmp_path):
     if target.register_bytes > host().register_bytes:
         pytest.skip("needs another processor")
@@ -106,8 +106,9 @@ def test_a_fit_imports_nothing_slow_and_leaves_the_cache_alone(tmp_path):
         import sys, numpy as np, outvote as ov
         points = np.sin(np.arange(200.0) ** 2).reshape(-1, 2)
         assert ov.fit(ov.Homography, points, 2 * points)
-        print(*{"scipy", "PIL", "click", "platformdirs", "outvote._jit.codegen"} & sys.modules.keys())"""
-    assert run(code, tmp_path).stdout == "\n"
+        print(*{"scipy", "PIL", "click", "platformdirs", "outvote._jit.codegen", "llvmlite"} & sys.modules.keys())"""
+    needs_llvm = (sys.platform, host().architecture) != ("linux", "x86_64")
+    assert run(code, tmp_path).stdout == "llvmlite" * needs_llvm + "\n"
 
 
 def test_an_unknown_target_is_refused(tmp_path):

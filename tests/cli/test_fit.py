@@ -124,7 +124,7 @@ def test_a_pipe_carries_only_data(folder):
 
 
 def test_help_loads_no_machine_code():
-    code = "import sys; from outvote.cli.app import run; run(['--help']); sys.exit('llvmlite' in sys.modules)"
+    code = "import sys; from outvote.cli.app import run; run(['--help']); sys.exit('outvote._jit' in sys.modules)"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.returncode == 0 and "verify" in done.stdout
 

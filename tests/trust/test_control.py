@@ -65,7 +65,7 @@ def test_all_rows_of_a_large_input_count_and_none_is_copied():
 
 
 def test_importing_and_help_load_no_machine_code():
-    code = "import sys, outvote.cli.app as a; a.run(['--help']); sys.exit('llvmlite' in sys.modules)"
+    code = "import sys, outvote.cli.app as a; a.run(['--help']); sys.exit('outvote._jit' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

@@ -5,10 +5,9 @@ from typing import Any
 
 from llvmlite import binding
 
+from outvote._jit import elf
 from outvote._jit.loader import ENTRY, LINK, Code
 from outvote._jit.targets import Target
-
-_machine = functools.cache(Target.machine)
 
 
 def generate(module: binding.ModuleRef, symbol: str, target: Target) -> Code:
@@ -16,17 +15,33 @@ def generate(module: binding.ModuleRef, symbol: str, target: Target) -> Code:
     optimize(module, symbol, target)
     names = [value.name for value in (*module.functions, *module.global_variables) if value.is_declaration]
     links = tuple(name for name in names if name.startswith(LINK))
-    return Code(symbol, _machine(target).emit_object(module), links)
+    object_file = _machine(target).emit_object(module)
+    return Code(symbol, ("linux" in module.triple and elf.lay_out(object_file)) or object_file, links)
 
 
 def optimize(module: binding.ModuleRef, symbol: str, target: Target) -> None:
     """Optimize a module in place, and hide all that it defines but `symbol` and its entry point."""
     machine = _machine(target)
-    module.triple, module.data_layout = target.triple, str(machine.target_data)
+    module.triple, module.data_layout = _triple(target), str(machine.target_data)
     (_run_passes if hasattr(binding, "create_pass_builder") else _run_legacy_passes)(module, machine)
     for value in (*module.functions, *module.global_variables):
         if not value.is_declaration and value.name not in (symbol, symbol + ENTRY):
             value.linkage = "internal"
+
+
+def _triple(target: Target) -> str:
+    return target.triple or binding.get_process_triple()
+
+
+@functools.cache
+def _machine(target: Target) -> binding.TargetMachine:
+    """Return a code generator, whose code may be loaded at any address."""
+    binding.initialize_all_targets()
+    binding.initialize_all_asmprinters()
+    features = ",".join([*(f"+{name}" for name in target.features), *target.tuning])
+    relocation = "static" if target.architecture == "x86_64" else "default"
+    platform = binding.Target.from_triple(_triple(target))
+    return platform.create_target_machine(target.processor, features, opt=3, reloc=relocation, jit=True)
 
 
 def _run_passes(module: binding.ModuleRef, machine: binding.TargetMachine) -> None:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import binding
 
 from outvote._jit import loader, shipped
 from outvote._jit.expression import Expression, Scalar
@@ -128,6 +127,8 @@ def _run(address: int, known: F64_1D, vectors: F64_2D, table: U8_2D, count: int,
 
 def generate(symbol: str, text: str, target: Target) -> loader.Code:
     """Compile a formula's IR for a target."""
+    from llvmlite import binding
+
     from outvote._jit import codegen
 
     with loader.lock:

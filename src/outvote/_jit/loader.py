@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from llvmlite import binding
+from outvote._jit import elf
 
 ENTRY = ".entry"  # follows a kernel's symbol in that of its entry point
 # Code names a Python object as "outvote:module:name", and one signature of a stage as "outvote:module:name:index".
@@ -26,7 +26,7 @@ class Code(NamedTuple):
     """An object file defines `symbol`. Besides its `links`, it may use only the C library and Python's API."""
 
     symbol: str
-    object_file: bytes
+    object_file: elf.Image | bytes
     links: tuple[str, ...]
 
 
@@ -43,10 +43,13 @@ def load(code: Code) -> int:
     """Load code, with the stages that it calls, and return the address of its symbol."""
     with lock:
         if code.symbol not in _addresses:
-            for link, address in [(link, _resolve(link)) for link in code.links]:
-                binding.add_symbol(link, address)
-            _engine().add_object_file(binding.ObjectFileRef.from_data(code.object_file))
-            _addresses[code.symbol] = _engine().get_function_address(code.symbol)
+            links = {link: _resolve(link) for link in code.links} | {HEADER: object.__basicsize__}
+            if isinstance(code.object_file, elf.Image):
+                _addresses.update(elf.place(code.object_file, links))
+            else:
+                from outvote._jit import mcjit
+
+                _addresses.update(mcjit.place(code.object_file, links, [code.symbol, code.symbol + ENTRY]))
         return _addresses[code.symbol]
 
 
@@ -54,8 +57,7 @@ def entry_point(code: Code, name: str, otherwise: Callable[..., Any]) -> Callabl
     """Return a built-in function that runs a kernel. It passes arguments that do not match on to `otherwise`."""
     with lock:
         load(code)
-        address = _engine().get_function_address(code.symbol + ENTRY)
-        definition = _MethodDefinition(name.encode(), address, FASTCALL_WITH_KEYWORDS)
+        definition = _MethodDefinition(name.encode(), _addresses[code.symbol + ENTRY], FASTCALL_WITH_KEYWORDS)
         # The function keeps only a pointer to it, and the garbage collector follows that even while Python exits.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(definition))
         return _new_function(ctypes.addressof(definition), otherwise, None)
@@ -77,13 +79,3 @@ def _resolve(link: str) -> int:
     _, module, name, *index = link.split(":")
     value = getattr(importlib.import_module(module), name)
     return load(value.code(int(index[0]))) if index else id(value)
-
-
-@functools.cache
-def _engine() -> binding.ExecutionEngine:
-    binding.check_jit_execution()
-    binding.initialize_native_target()
-    binding.initialize_native_asmprinter()
-    binding.add_symbol(HEADER, object.__basicsize__)
-    machine = binding.Target.from_triple(binding.get_process_triple()).create_target_machine(jit=True)
-    return binding.create_mcjit_compiler(binding.parse_assembly(""), machine)

@@ -71,8 +71,8 @@ def save(key: str, value: Any) -> None:
 
 @functools.cache
 def _toolchain() -> str:
-    generator = Path(__file__).with_name("codegen.py").read_bytes()
-    return repr((VERSION, llvmlite.__version__, host(), hashlib.sha256(generator).hexdigest()))
+    generator = b"".join(Path(__file__).with_name(name).read_bytes() for name in ("codegen.py", "elf.py"))
+    return repr((VERSION, llvmlite.__version__, sys.platform, host(), hashlib.sha256(generator).hexdigest()))
 
 
 def _checksum(key: str, payload: bytes) -> bytes:

@@ -2,9 +2,10 @@
 
 import functools
 import os
+import platform
 from typing import NamedTuple
 
-from llvmlite import binding
+from numpy._core._multiarray_umath import __cpu_features__ as PRESENT  # what `numpy.show_runtime` prints
 
 
 class Target(NamedTuple):
@@ -12,23 +13,12 @@ class Target(NamedTuple):
 
     name: str
     register_bytes: int
+    architecture: str
+    triple: str  # LLVM's name for the platform, or nothing for this one
     processor: str = ""  # for which LLVM schedules
     features: tuple[str, ...] = ()
     tuning: tuple[str, ...] = ()
-    triple: str = binding.get_process_triple()
-
-    @property
-    def architecture(self) -> str:
-        return self.triple.partition("-")[0]
-
-    def machine(self) -> binding.TargetMachine:
-        """Return a code generator, whose code may be loaded at any address."""
-        binding.initialize_all_targets()
-        binding.initialize_all_asmprinters()
-        features = ",".join([*(f"+{name}" for name in self.features), *self.tuning])
-        relocation = "static" if self.architecture == "x86_64" else "default"
-        target = binding.Target.from_triple(self.triple)
-        return target.create_target_machine(self.processor, features, opt=3, reloc=relocation, jit=True)
+    needs: tuple[str, ...] = ()  # NumPy's names, which imply the features; asking LLVM would mean importing it
 
 
 _AVX2 = "avx2", "fma", "bmi", "bmi2", "lzcnt", "movbe", "f16c"
@@ -38,24 +28,23 @@ _AVX512 = tuple(
 )
 
 
-def targets_for(triple: str) -> list[Target]:
+def targets_for(architecture: str, triple: str = "") -> list[Target]:
     """Return the targets of a platform, the fastest first. The last one runs on any of its processors."""
-    if not triple.startswith("x86_64"):
-        return [Target("baseline", 16, triple=triple)]
+    if architecture != "x86_64":
+        return [Target("baseline", 16, architecture, triple)]
     wide = "-prefer-256-bit", "-false-deps-popcnt"
     return [
-        Target("avx512", 64, "x86-64-v4", _AVX2 + _AVX512, wide, triple),
-        Target("avx2", 32, "x86-64-v3", _AVX2, (), triple),
-        Target("baseline", 16, "x86-64", triple=triple),
+        Target("avx512", 64, architecture, triple, "x86-64-v4", _AVX2 + _AVX512, wide, ("AVX512_ICL",)),
+        Target("avx2", 32, architecture, triple, "x86-64-v3", _AVX2, (), ("AVX2", "FMA3", "F16C")),
+        Target("baseline", 16, architecture, triple, "x86-64"),
     ]
 
 
 @functools.cache
 def host() -> Target:
     """Return the fastest target that this processor runs, or the one that `OUTVOTE_TARGET` names."""
-    targets = targets_for(binding.get_process_triple())
-    present = binding.get_host_cpu_features() if len(targets) > 1 else {}
-    usable = {target.name: target for target in targets if all(map(present.get, target.features))}
+    targets = targets_for("x86_64" if PRESENT["SSE2"] else platform.machine())
+    usable = {target.name: target for target in targets if all(map(PRESENT.get, target.needs))}
     name = os.environ.get("OUTVOTE_TARGET") or next(iter(usable))
     if name not in usable:
         raise ValueError(f"OUTVOTE_TARGET is {name!r}, but this processor runs only {' and '.join(usable)}.")

@@ -20,9 +20,10 @@ MOST_PROCESSES = 8
 Compiled = dict[str, list[Code]]  # by name, the code for each target
 
 
-def build(folder: str, triple: str) -> None:
+def build(folder: str, triple: str = "") -> None:
     """Compile all kernels and formulas for each target of a platform, on all cores."""
-    targets, processes = targets_for(triple), min(os.cpu_count() or 1, MOST_PROCESSES)
+    targets = targets_for(triple.partition("-")[0] or host().architecture, triple)
+    processes = min(os.cpu_count() or 1, MOST_PROCESSES)
     modules = [list(group) for _, group in itertools.groupby(inventory.kernels(), lambda kernel: kernel.__module__)]
     with ProcessPoolExecutor(processes, multiprocessing.get_context("spawn")) as pool:
         tracing = pool.submit(_trace_formulas)
@@ -58,4 +59,4 @@ def _compile_kernels(kernels: list[Kernel], targets: list[Target]) -> Compiled:
 
 
 if __name__ == "__main__":
-    build(sys.argv[1], sys.argv[2] if len(sys.argv) > 2 else host().triple)
+    build(*sys.argv[1:])

@@ -98,7 +98,7 @@ def main() -> None:
 
 
 def _leave_at_once(codes: list[int]) -> None:
-    """Taking NumPy and LLVM apart, object by object, would add a tenth to the time of a command."""
+    """Taking NumPy apart, object by object, would add a tenth to the time of a command."""
     if codes:
         for stream in filter(None, (sys.stdout, sys.stderr)):
             with suppress(OSError, ValueError):  # the exit code says so already
