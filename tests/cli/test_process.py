@@ -50,7 +50,7 @@ def test_a_full_standard_output_is_an_error(option):
 def test_a_signal_while_writing_leaves_the_old_file_alone(name):
     Path("out.csv").write_text("old")
     code = f"""if True:
-        import signal, outvote.cli, outvote.io.formats.delimited as text
+        import signal, outvote.cli, outvote.io.formats.text_writing as text
         signal.signal(signal.SIGINT, signal.default_int_handler)
         text.write = lambda stream, *_: (stream.write(b"half"), signal.raise_signal(signal.{name}))
         outvote.cli.main()"""
@@ -137,8 +137,8 @@ def test_a_cluster_returns_rows_and_remarks(capsys, local_cluster):
 
 
 def test_a_lost_scheduler_is_an_error(local_cluster, monkeypatch):
-    monkeypatch.setattr(cluster, "HEARTBEAT", 0.05)
-    monkeypatch.setattr(cluster, "PATIENCE", 3)
+    monkeypatch.setattr("outvote.cli.executor.HEARTBEAT", 0.05)
+    monkeypatch.setattr("outvote.cli.executor.PATIENCE", 3)
     local_cluster.scale(0)
     with cluster.connect(local_cluster.scheduler_address, 1) as running:
         local_cluster.sync(local_cluster._correct_state)

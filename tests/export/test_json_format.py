@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -56,3 +57,8 @@ def test_each_verdict_comes_back_whole(data):
 def test_other_json_is_refused(text, cause):
     with pytest.raises(ValueError, match=cause):
         ov.export.from_json(text)
+
+
+def test_any_file_name_and_any_count_are_written_in_ascii():
+    text = ov.export.to_json({"count": 10**30}, file=Path('é \udcff".txt'))
+    assert text.isascii() and json.loads(text).items() >= {"count": 10**30, "file": 'é \udcff".txt'}.items()

@@ -10,7 +10,7 @@ import pytest
 
 import outvote as ov
 from outvote.cli.app import run
-from outvote.fitting import parallel
+from outvote.fitting import chunks, parallel
 
 LINES = [ov.synthetic.line(40 + 7 * seed, seed=seed).data for seed in range(30)]
 
@@ -58,7 +58,7 @@ def test_an_endless_stream_is_drawn_only_as_needed():
     counter = itertools.count()
     results = parallel.map_in_order(abs, counter, workers=2)
     assert list(itertools.islice(results, 20_000)) == list(range(20_000))
-    assert next(counter) <= 20_000 + 2 * parallel.CHUNKS_PER_WORKER * parallel.LARGEST_CHUNK
+    assert next(counter) <= 20_000 + 2 * chunks.CHUNKS_PER_WORKER * chunks.LARGEST_CHUNK
 
 
 def test_a_generator_may_use_one_buffer_again():

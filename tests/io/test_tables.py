@@ -11,7 +11,7 @@ import openpyxl
 import pytest
 
 import outvote as ov
-from outvote.io.formats import bulk, delimited
+from outvote.io.formats import bulk, delimited, irregular
 
 POINTS = np.array([[1.5, -2000.25], [3.0, 4.125], [-512345.75, 6.5], [7.25, 8.0]])
 CLEAN = "x,y\n1.5,-2000.25\n3,4.125\n-512345.75,6.5\n7.25,8\n"
@@ -93,7 +93,7 @@ def test_the_quick_way_for_plain_files_agrees_with_the_general_one():
         lines = [delimiter.join(row) for row in [header, *rows]]
         content = (random.choice(["", "", "# "]) + end.join(lines[random.integers(2) :]) + end).encode()
         if (quick := delimited._read_plain(content)) is not None:
-            general, taken = delimited._read_any(content), taken + 1
+            general, taken = irregular.read(content), taken + 1
             assert (quick.names, quick.named) == (general.names, general.named), content
             np.testing.assert_equal(quick.columns, general.columns, str(content))
             assert quick.cells() == {name: list(map(str.strip, cells)) for name, cells in general.cells().items()}
@@ -173,7 +173,7 @@ def test_a_last_point_without_numbers_is_no_footer(tmp_path):
 def small_blocks(monkeypatch):
     """A short text then takes the way of a long one."""
     monkeypatch.setattr(bulk, "BLOCK", 64)
-    monkeypatch.setattr(delimited, "TAIL", 128)
+    monkeypatch.setattr(irregular, "TAIL", 128)
 
 
 def test_quoted_lines_and_a_footer_may_span_blocks(tmp_path, small_blocks):
@@ -195,7 +195,7 @@ def test_blocks_agree_with_reading_cell_by_cell(tmp_path, monkeypatch, small_blo
         content = random.choice(["\n", "\r\n"]).join(map(delimiter.join, [["name", "x", "y"], *rows]))
         outcomes = []
         for tail in 128, 10**6:
-            monkeypatch.setattr(delimited, "TAIL", tail)
+            monkeypatch.setattr(irregular, "TAIL", tail)
             try:
                 table = read(tmp_path, content.replace(".", ",") if delimiter == ";" else content)
                 outcomes.append((table.columns, table.faults, table.remarks))
@@ -445,3 +445,16 @@ def test_skipped_totals_and_sheets_are_named(tmp_path):
             sheet.append(row)
     book.save(tmp_path / "a.xlsx")
     assert ov.io.read_table(tmp_path / "a.xlsx").remarks == ["using the sheet May, of Sheet, May, June"]
+
+
+@pytest.mark.parametrize("kind", ["<f8", ">f8", "f4", "f2", "i8", "u8", "i1"])
+def test_any_number_is_spelled_as_briefly_as_python_does_and_reads_back(kind):
+    column = np.random.default_rng(0).integers(0, 256, 80_000, np.uint8).view(kind).copy()
+    column[:4] = [np.nan, np.inf, -np.inf, -0.0] if "f" in kind else 0
+    words = list(bulk.spelled(column))
+    assert np.array_equal(np.array(words, object).astype(kind), column, equal_nan=True)
+
+    def digits(word):
+        return word.partition("e")[0].replace(".", "").strip("-0")
+
+    assert list(map(digits, words)) == [digits(str(value)) for value in column]

@@ -10,7 +10,6 @@ import numpy as np
 
 import outvote as ov
 from outvote.cli import options, output
-from outvote.cli.fitting import check_rows
 from outvote.io.table import Table
 
 image = options.source("image")
@@ -60,7 +59,7 @@ def report(
     **drawing: Any,
 ) -> None:
     """Draw, write and print the detections, and end with "nothing found" if there are none."""
-    check_rows(rows, json)
+    output.check_rows(rows, json)
     if plot:
         with ov.plot.figure(plot, size=(10, min(max(10 * image.shape[0] / image.shape[1], 2), 14))) as figure:
             ov.plot.detections(image, found, ax=figure.add_subplot(), **drawing)

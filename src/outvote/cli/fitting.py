@@ -106,14 +106,6 @@ def _remarks_on_columns(table: "ov.io.Table", roles: dict[str, list[str]]) -> It
         yield f"{used[0]} looks like point numbers, and is used as a measurement; see --columns"
 
 
-def check_rows(rows: Path | None, json: bool) -> None:
-    """Refuse a name for `-o` that would fail after the work."""
-    from outvote.io.tables import output_format
-
-    if rows and output_format(rows) and json and str(rows) == STANDARD_STREAM:
-        raise ValueError("--json and -o - would both write to standard output.")
-
-
 def beside(rows: Path | None) -> AbstractContextManager[Any]:
     """Send what the block prints to standard error, if the rows go to standard output."""
     return redirect_stdout(sys.stderr) if str(rows) == STANDARD_STREAM else nullcontext()

@@ -2,9 +2,11 @@
 
 import sys
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 import outvote as ov
+from outvote.io.files import STANDARD_STREAM
 from outvote.io.terminal import aligned, spell
 from outvote.io.terminal import progress as progress
 
@@ -20,6 +22,15 @@ BAD_INPUT_ERRORS = ValueError, TypeError, OSError, ImportError
 def note(message: str) -> None:
     """Print a remark for the person, outside the data."""
     print(f"{message}\n", end="", file=sys.stderr)  # in one piece, since threads share the stream
+
+
+def check_rows(rows: Path | None, json: bool) -> None:
+    """Refuse a name for `-o` that would fail after the work."""
+    if rows:
+        from outvote.io.tables import output_format
+
+        if output_format(rows) and json and str(rows) == STANDARD_STREAM:
+            raise ValueError("--json and -o - would both write to standard output.")
 
 
 def print_json(result: Any, **more: Any) -> None:

@@ -3,12 +3,12 @@
 import dataclasses
 import importlib
 import json
-import math
 import os
 import pkgutil
 from collections.abc import Mapping
 from typing import Any, get_args
 
+import msgspec
 import numpy as np
 
 from outvote import models
@@ -27,19 +27,18 @@ def to_json(result: Any, **more: Any) -> str:
     """
     content = _plain(result)
     content = content if isinstance(content, dict) else {"results": content}
-    return json.dumps({"format": FORMAT, "version": VERSION, **_plain(more), **content}, allow_nan=False)
+    text = msgspec.json.encode({"format": FORMAT, "version": VERSION, **_plain(more), **content})
+    return msgspec.json.format(text, indent=0).decode()
 
 
 def _plain(value: Any) -> Any:
     if isinstance(value, (np.ndarray, np.generic)):
-        finite = value.dtype.kind != "f" or np.isfinite(value).all()
-        return (value if finite else np.where(np.isfinite(value), value.astype(object), np.array(None))).tolist()
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    if value is None or isinstance(value, (str, int)):
+        return value.tolist()
+    if value is None or isinstance(value, float):
         return value
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
+    if isinstance(value, (str, int, os.PathLike)):
+        # msgspec spells floats ten times as fast, but refuses some file names and escapes none for an ASCII terminal.
+        return msgspec.Raw(json.dumps(value, default=os.fspath))
     if isinstance(value, type):
         return value.__name__
     if isinstance(value, (list, tuple)) and not hasattr(value, "_asdict"):

@@ -4,11 +4,10 @@ import inspect
 import math
 import sys
 from collections.abc import Iterable, Iterator, Sequence, Sized
-from concurrent.futures import Executor
 from dataclasses import fields
 from functools import partial
 from operator import length_hint
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -19,6 +18,9 @@ from outvote.fitting.fit import fit
 from outvote.fitting.parallel import map_in_order
 from outvote.fitting.result import Fit
 from outvote.io import terminal
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 M = TypeVar("M")
 
@@ -42,7 +44,7 @@ def fit_batch(
     /,
     *,
     workers: int | None = None,
-    executor: Executor | None = None,
+    executor: "Executor | None" = None,
     chunk_size: int | None = None,
     progress: bool = True,
     **options: Any,

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from outvote._jit import kernel
 from outvote._jit.signatures import U8_1D, U8_2D, U8_3D, U16_1D, ReadOnly
@@ -49,6 +48,8 @@ def as_brightness(image: Any, name: str = "image") -> np.ndarray:
         return 255 * brightened(levels[0] if len(levels) == 1 else np.tensordot(LUMA, levels.clip(0, 1), 1))
     if colours.shape[2] == 1:
         return np.ascontiguousarray(colours[..., 0])
+    from PIL import Image
+
     return np.array(Image.fromarray(np.ascontiguousarray(colours)).convert("L"))
 
 

@@ -4,22 +4,23 @@ from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
-from PIL import Image
 
 from outvote._jit import kernel
 from outvote._jit.signatures import F32_1D, F32_2D, F32_3D, U8_2D, U8_3D, ReadOnly
 
-FILTERS = {"bilinear": Image.Resampling.BILINEAR, "bicubic": Image.Resampling.BICUBIC}
-
 
 def reduce(image: np.ndarray, factor: int) -> np.ndarray:
     """The mean of each square of `factor` pixels, for gray or RGB bytes and for gray floats."""
+    from PIL import Image
+
     return np.array(Image.fromarray(image).reduce(factor))
 
 
 def resize(image: np.ndarray, size: Sequence[int], method: Literal["bilinear", "bicubic"] = "bicubic") -> np.ndarray:
     """Resample to a (width, height), without aliasing. It takes what `reduce` takes."""
-    return np.array(Image.fromarray(image).resize((int(size[0]), int(size[1])), FILTERS[method]))
+    from PIL import Image
+
+    return np.array(Image.fromarray(image).resize((int(size[0]), int(size[1])), Image.Resampling[method.upper()]))
 
 
 def halve(planes: np.ndarray) -> np.ndarray:

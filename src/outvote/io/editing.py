@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from outvote.io.formats import attributes, delimited, pcd, ply
+from outvote.io.formats import attributes, pcd, ply
+from outvote.io.formats.dialect import Dialect
 from outvote.io.table import Table
 
 
@@ -22,7 +23,7 @@ def with_values(table: Table, values: Mapping[str, np.ndarray]) -> Table:
     if isinstance(origin, ply.Surroundings):
         kept = replace(origin, declared={name: kind for name, kind in origin.declared.items() if name not in values})
     cells = table.cells and partial(_cells, table, values)
-    dialect = replace(origin, plain=False) if isinstance(origin, delimited.Dialect) else None
+    dialect = replace(origin, plain=False) if isinstance(origin, Dialect) else None
     return replace(table, columns=columns, cells=cells, origin=kept or dialect)
 
 

@@ -10,9 +10,7 @@ from typing import Any
 import numpy as np
 
 from outvote.io import columns as choice
-from outvote.io.dates import CLOCK, DATE, as_days
 from outvote.io.files import listed
-from outvote.io.formats.cells import is_missing
 
 # Rows whose columns are interleaved at once. So few stay in the processor's cache.
 ROWS_AT_ONCE = 2**13
@@ -87,6 +85,8 @@ class Table:
     def _column(self, name: str) -> np.ndarray:
         if name in self.columns:
             return self.columns[name]
+        from outvote.io.dates import as_days
+
         try:
             if name in self.faults or name not in self.dates:
                 raise ValueError(self.faults.get(name, "it is text"))
@@ -98,6 +98,9 @@ class Table:
     @cached_property
     def dates(self) -> dict[str, list[str]]:
         """Give the columns of dates as text. Times of day in the next column are joined to them."""
+        from outvote.io.dates import CLOCK, DATE
+        from outvote.io.formats.cells import is_missing
+
         texts = [name for name in self.names if name not in self.columns and name not in self.faults]
         cells = self.cells() if self.cells and texts else {}
         found = {name: ["" if is_missing(cell) else str(cell).strip() for cell in cells[name]] for name in texts}

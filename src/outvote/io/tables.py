@@ -129,7 +129,7 @@ def _write(stream: IO[bytes], table: Table, added: Mapping[str, np.ndarray], end
     if ending != "pcd" and isinstance(table.origin, _module("pcd").Header):
         table = replace(table, columns=_module("attributes").unpacked(table.columns), names=[])
     if ending in DELIMITERS:
-        _module("delimited").write(stream, table, added, DELIMITERS[ending])
+        _module("text_writing").write(stream, table, added, DELIMITERS[ending])
     elif ending in ("npy", "npz"):
         getattr(_module("arrays"), f"write_{ending}")(stream, table, added)
     elif ending in ("las", "laz"):

@@ -73,7 +73,7 @@ def command(
     elif drift:
         raise ValueError("--drift needs --prior.")
     ov.fit_batch(family, [], **settings)  # checks them before any file is read
-    fitting.check_rows(rows, json)
+    output.check_rows(rows, json)
     _check_outputs(files, rows, plot)
     if scheduler and STANDARD_STREAM in map(str, files):
         raise ValueError("The workers of a cluster cannot read standard input. Name a file.")

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 import outvote as ov
-from outvote.cli import fitting, options, output
+from outvote.cli import options, output
 from outvote.cli.commands.segment import report
 
 
@@ -41,7 +41,7 @@ def command(
 
     from outvote.features.sources import Source
 
-    fitting.check_rows(rows, json)
+    output.check_rows(rows, json)
 
     def frames() -> Iterator[Any]:
         return (shot.read() for shot in islice(Source(sources), start, None))

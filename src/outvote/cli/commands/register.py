@@ -40,7 +40,7 @@ def command(
 
     Example: outvote register a.ply b.ply -o moved.ply --plot both.png
     """
-    fitting.check_rows(moved, json)
+    output.check_rows(moved, json)
     first, second = (_read_points(path, columns, camera) for path in (source, target))
     result = ov.register(first.data[0], second.data[0], getattr(ov, model.title()), seed=seed)
     if plot:

@@ -33,7 +33,7 @@ def command(
     Example: outvote segment plane,cylinder scan.ply -o labelled.ply --plot structures.png
     """
     families = families_named(models, given)
-    fitting.check_rows(rows, json)
+    output.check_rows(rows, json)
     table = depth_table(file, camera) if camera else ov.io.read_table(file)
     content = fitting.take_rows(table, narrowest(families), columns)
     result = ov.segment(families, *content.data, **settings)

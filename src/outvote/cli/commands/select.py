@@ -34,7 +34,7 @@ def command(
     Example: outvote select fundamental,homography matches.csv
     """
     families = families_named(models, given)
-    fitting.check_rows(rows, json)
+    output.check_rows(rows, json)
     content = fitting.take_rows(ov.io.read_table(file), narrowest(families), columns, quality)
     selection = ov.select(families, *content.data, quality=content.quality, **settings)
     if plot:

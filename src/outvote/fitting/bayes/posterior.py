@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import scipy
 
 from outvote.consensus.contract import Family, Frame
 from outvote.consensus.estimator import BATCH, UNDETERMINED, Estimator, Evaluator
@@ -98,7 +97,7 @@ class _Sampler:
         standard, log_density = _student(self.generator, freedoms + 1)
         spreads, logit_spread = sigma / np.sqrt(curvatures), 1 / math.sqrt((count + 2) * share * (1 - share))
         vectors = self.evaluator.stepped(peak, (standard[1:].T * spreads) @ axes.T)
-        shares = scipy.special.expit(scipy.special.logit(share) + logit_spread * standard[0]).clip(1e-12, 1 - 1e-12)
+        shares = (0.5 + np.tanh(np.arctanh(2 * share - 1) + logit_spread * standard[0] / 2) / 2).clip(1e-12, 1 - 1e-12)
         log_density -= np.log(spreads).sum() + np.log(logit_spread * shares * (1 - shares))
         log_prior = 0.5 * np.log(curvatures / (share * count)).sum() - freedoms * math.log(2 * extent)
         log_weights, at_once = log_prior - log_density, max(ERRORS_AT_ONCE // count, 1)

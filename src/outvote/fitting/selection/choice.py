@@ -4,7 +4,6 @@ import math
 from typing import Any
 
 import numpy as np
-import scipy
 
 from outvote.consensus.contract import Family
 from outvote.consensus.estimator import CAPACITY, HEAVIEST_TAIL
@@ -58,7 +57,7 @@ class ModelSelection:
         """Return the Bayesian choice, and the reason. It fills in `evidence` and `probabilities`."""
         for entry in self.contenders:
             self.evidence[entry] = self._log_evidence(entry)
-        probabilities = scipy.special.softmax(list(self.evidence.values()))
+        probabilities = np.exp((logs := np.array(list(self.evidence.values()))) - np.logaddexp.reduce(logs))
         self.probabilities = dict(zip(self.evidence, probabilities.tolist(), strict=True))
         winner = max(self.evidence, key=self.evidence.__getitem__)
         return winner, explain_choice(winner, f"its posterior probability is {self.probabilities[winner]:.3f}")

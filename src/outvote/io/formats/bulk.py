@@ -3,8 +3,8 @@
 import io
 import os
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
-from itertools import accumulate, pairwise
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from itertools import accumulate, chain, pairwise
 from typing import IO, Any, TypeVar
 
 import numpy as np
@@ -17,6 +17,8 @@ T = TypeVar("T")
 BLOCK = 2**20
 # Lines that show how a column is spelled. A spreadsheet would have dropped a final zero in 99.5% of such runs.
 LINES_OF_ONE_FORM = 50
+# Numbers that are spelled at once, which bounds the memory.
+SPELLED_AT_ONCE = 2**12
 
 
 def block_edges(text: bytes, start: int, stop: int) -> list[int]:
@@ -118,9 +120,26 @@ def read_spaced(text: bytes, fields: np.dtype) -> dict[str, np.ndarray]:
     return {name: records[name] for name in names}
 
 
+def spelled(column: np.ndarray) -> Iterator[str]:
+    """Give each number's shortest spelling that reads back. A truth is 0 or 1."""
+    import msgspec
+
+    def words(start: int) -> list[str]:
+        part = column[start : start + SPELLED_AT_ONCE]
+        texts = msgspec.json.encode(part.tolist()).decode()[1:-1].split(",")  # ten times as fast as `repr`
+        for index in np.flatnonzero(~np.isfinite(part)).tolist():  # JSON has no word for these
+            texts[index] = str(part[index])
+        return texts
+
+    if column.dtype.kind == "f" and column.itemsize != 8:  # as Python's floats they would get more digits
+        return map(str, column)
+    column = column.view(np.uint8) if column.dtype == bool else column
+    return chain.from_iterable(map(words, range(0, len(column), SPELLED_AT_ONCE)))
+
+
 def write_spaced(stream: IO[bytes], arrays: Mapping[str, np.ndarray], tails: Sequence[bytes] = ()) -> None:
     """Write a line for each row, with the shortest spelling that reads back. Each of `tails` ends its line."""
     columns = [column for array in arrays.values() for column in np.atleast_2d(array.T)]
-    words = [map(repr, map(float, column)) if column.dtype == float else map(str, column) for column in columns]
-    words += [(tail.decode("latin-1") for tail in tails)] if tails else []  # type: ignore[list-item]
+    words = list(map(spelled, columns))
+    words += [(tail.decode("latin-1") for tail in tails)] if tails else []
     stream.writelines(f"{' '.join(row)}\n".encode("latin-1") for row in zip(*words, strict=True))

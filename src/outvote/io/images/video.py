@@ -3,7 +3,6 @@
 import os
 import warnings
 from collections.abc import Iterable, Iterator
-from fractions import Fraction
 from typing import IO, Any
 
 import numpy as np
@@ -99,6 +98,8 @@ def _check_whole(stream: IO[bytes]) -> None:
 
 def encode(stream: IO[bytes], kind: str, frames: Iterable[np.ndarray], rate: float) -> None:
     """Write RGB frames as one of the `ENCODERS`, at `rate` a second."""
+    from fractions import Fraction
+
     av = require("av", "photos", "Video")
     with av.open(stream, "w", kind) as container:
         encoder, layout = ENCODERS[kind]

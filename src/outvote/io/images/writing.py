@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
-from PIL import Image
 
 from outvote.io.files import PathLike, atomic_write
 
@@ -83,6 +82,8 @@ def _write_png(stream: IO[bytes], image: np.ndarray, xmp: bytes) -> None:
 
 
 def _write_with_pillow(stream: IO[bytes], image: np.ndarray, xmp: bytes, kind: str) -> None:
+    from PIL import Image
+
     if image.dtype == np.uint16:
         image = ((image + np.uint32(128)) // 257).astype(np.uint8)
     options: dict[str, Any] = {"quality": QUALITY} if kind in ("JPEG", "WEBP") else {}

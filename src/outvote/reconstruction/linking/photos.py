@@ -14,7 +14,8 @@ import numpy as np
 from outvote.features.records import Features
 from outvote.features.sift.detector import sift
 from outvote.features.sources import Shot, Source
-from outvote.fitting.parallel import ASSUMED_WORKERS, map_in_order
+from outvote.fitting.chunks import ASSUMED_WORKERS
+from outvote.fitting.parallel import map_in_order
 from outvote.geometry import Camera
 from outvote.io.files import reading
 from outvote.reconstruction.linking.exif import Tags, read_tags
