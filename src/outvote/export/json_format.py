@@ -27,8 +27,7 @@ def to_json(result: Any, **more: Any) -> str:
     """
     content = _plain(result)
     content = content if isinstance(content, dict) else {"results": content}
-    text = msgspec.json.encode({"format": FORMAT, "version": VERSION, **_plain(more), **content})
-    return msgspec.json.format(text, indent=0).decode()
+    return msgspec.json.encode({"format": FORMAT, "version": VERSION, **_plain(more), **content}).decode()
 
 
 def _plain(value: Any) -> Any:

@@ -72,7 +72,7 @@ def command(
         settings["prior"] = ov.Prior(earlier, drift=drift)
     elif drift:
         raise ValueError("--drift needs --prior.")
-    ov.fit_batch(family, [], **settings)  # checks them before any file is read
+    ov.fit_batch(family, [], workers=1, **settings)  # checks them before any file is read
     output.check_rows(rows, json)
     _check_outputs(files, rows, plot)
     if scheduler and STANDARD_STREAM in map(str, files):
