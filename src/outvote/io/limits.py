@@ -26,11 +26,18 @@ def open_archive(stream: IO[bytes]) -> Any:
 
 def check_length(stream: IO[bytes], needed: int) -> None:
     """Refuse a stream that ends before the bytes that its header promises."""
-    position = stream.tell()
-    left = stream.seek(0, 2) - position
-    stream.seek(position)
-    if left < needed:
+    if (left := _bytes_left(stream)) < needed:
         raise ValueError(f"it is cut short: its header promises {needed:,} bytes of data, and there are {left:,}")
+
+
+def read_rest(stream: IO[bytes]) -> bytes:
+    """Without a length, a stream that has read ahead would copy it all a second time."""
+    return stream.read(_bytes_left(stream))
+
+
+def _bytes_left(stream: IO[bytes]) -> int:
+    position = stream.tell()
+    return max(stream.seek(0, 2) - stream.seek(position), 0)
 
 
 def read_records(stream: IO[bytes], dtype: Any, count: int) -> Any:

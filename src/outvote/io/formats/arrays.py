@@ -13,7 +13,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from outvote.io.formats.cells import IDENTIFIER
-from outvote.io.limits import MOST_ROWS, check_length, check_limit, open_archive, read_records
+from outvote.io.limits import MOST_ROWS, check_length, check_limit, open_archive, read_records, read_rest
 from outvote.io.names import distinct
 from outvote.io.table import Table, as_records, from_arrays
 
@@ -74,7 +74,7 @@ def _dtype(description: bytes) -> np.dtype:
 
 
 def read_npz(stream: IO[bytes]) -> Archive:
-    file = open_archive(io.BytesIO(content := stream.read()))
+    file = open_archive(io.BytesIO(content := read_rest(stream)))
     members = [member for member in file.infolist() if member.filename.endswith(".npy")]
     found = {member.filename[:-4]: _read_array(file.open(member), member.file_size) for member in members}
     arrays = {name: array for name, array in found.items() if array is not None}

@@ -8,6 +8,7 @@ import numpy as np
 
 from outvote.io.formats import bulk
 from outvote.io.formats.dialect import Dialect
+from outvote.io.limits import read_rest
 from outvote.io.names import distinct
 from outvote.io.table import Table
 
@@ -21,7 +22,7 @@ FIRST_BYTES = 2**16
 
 
 def read(stream: IO[bytes]) -> Table:
-    content = stream.read()
+    content = read_rest(stream)
     if (table := _read_plain(content)) is None:
         from outvote.io.formats import irregular
 

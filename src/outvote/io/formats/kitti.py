@@ -4,7 +4,7 @@ from typing import IO
 
 import numpy as np
 
-from outvote.io.limits import MOST_ROWS, check_limit
+from outvote.io.limits import MOST_ROWS, check_limit, read_rest
 from outvote.io.table import Table, from_arrays
 
 RECORD = np.dtype([(name, "<f4") for name in ("x", "y", "z", "intensity")])
@@ -20,7 +20,7 @@ def read(stream: IO[bytes]) -> Table:
     count, rest = divmod(stream.seek(0, 2), RECORD.itemsize)
     check_limit(count, MOST_ROWS, "points")
     stream.seek(0)
-    records = np.frombuffer(stream.read(), RECORD, count)
+    records = np.frombuffer(read_rest(stream), RECORD, count)
     with np.errstate(invalid="ignore"):
         is_far, intensities = np.abs(records.view("<f4")) > FARTHEST, records["intensity"]
         is_odd = (intensities < 0) | (intensities > BRIGHTEST)

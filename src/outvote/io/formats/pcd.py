@@ -2,7 +2,8 @@
 
 import re
 import struct
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from itertools import islice
 from typing import IO, NamedTuple
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from outvote.io.formats.attributes import translated
 from outvote.io.formats.bulk import read_spaced, write_spaced
-from outvote.io.limits import MOST_BYTES, MOST_ROWS, check_length, check_limit, read_records
+from outvote.io.limits import MOST_BYTES, MOST_ROWS, check_length, check_limit, read_records, read_rest
 from outvote.io.names import distinct
 from outvote.io.table import Table, as_records, from_arrays
 
@@ -39,7 +40,7 @@ def read(stream: IO[bytes]) -> Table:
     if entries["DATA"] == ["ascii"]:
         # Programs write survey coordinates in full, and still declare four bytes. A colour's bits must stay, though.
         wide = np.dtype([(name, float if name in ("x", "y", "z") else fields[name]) for name in every])
-        arrays = read_spaced(stream.read(), wide)
+        arrays = read_spaced(read_rest(stream), wide)
     elif entries["DATA"] == ["binary"] or not count:
         arrays = read_records(stream, fields, count)
     elif entries["DATA"] == ["binary_compressed"]:
@@ -63,14 +64,20 @@ def _read_header(stream: IO[bytes]) -> Header:
     for name in "WIDTH", "HEIGHT", "POINTS":
         if name in entries and not re.fullmatch(r"[0-9]{1,20}", " ".join(entries[name])):
             raise ValueError(f"its {name} is no whole number")
-    names, counts = distinct(entries["FIELDS"]), entries.get("COUNT", ["1"] * len(entries["FIELDS"]))
-    kinds = [f"{kind.lower()}{size}" for kind, size in zip(entries["TYPE"], entries["SIZE"], strict=False)]
+    declared = entries["FIELDS"], entries["TYPE"], entries["SIZE"], entries.get("COUNT", ["1"] * len(entries["FIELDS"]))
+    return Header(entries, _fields(*map(tuple, declared)))
+
+
+@lru_cache
+def _fields(titles: Sequence[str], types: Sequence[str], sizes: Sequence[str], counts: Sequence[str]) -> np.dtype:
+    """The frames of one sensor all declare the same."""
+    names, kinds = distinct(titles), [f"{kind.lower()}{size}" for kind, size in zip(types, sizes, strict=False)]
     known = {f"{kind}{size}" for kind in "iu" for size in (1, 2, 4, 8)} | {"f4", "f8"}
     if not len(names) == len(kinds) == len(counts) or {*kinds} - known or not all(map(str.isdecimal, counts)):
         raise ValueError("its FIELDS, SIZE, TYPE and COUNT do not agree")
     check_limit(sum(map(int, counts)), 2**16, "numbers for each point")
     shapes = [() if count == "1" else (int(count),) for count in counts]
-    return Header(entries, np.dtype(list(zip(names, kinds, shapes, strict=True))))
+    return np.dtype(list(zip(names, kinds, shapes, strict=True)))
 
 
 def _unpack(stream: IO[bytes], fields: np.dtype, names: list[str], count: int) -> dict[str, np.ndarray]:

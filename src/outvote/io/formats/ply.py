@@ -10,7 +10,7 @@ import numpy as np
 
 from outvote.io.formats.attributes import translated
 from outvote.io.formats.bulk import read_spaced, write_spaced
-from outvote.io.limits import MOST_ROWS, check_length, check_limit, read_records
+from outvote.io.limits import MOST_ROWS, check_length, check_limit, read_records, read_rest
 from outvote.io.names import distinct
 from outvote.io.table import Table, as_records, from_arrays
 
@@ -120,7 +120,7 @@ def _read_element(stream: IO[bytes], element: str, count: int, encoding: str) ->
 
 def _read_lines(stream: IO[bytes], count: int) -> bytes:
     """Read so many lines that are not empty."""
-    start, text = stream.tell(), stream.read()
+    start, text = stream.tell(), read_rest(stream)
     codes = np.frombuffer(text, np.uint8)
     ends = np.flatnonzero(codes == ord("\n")) + 1
     ends = ends if text.endswith(b"\n") or not text else np.append(ends, len(text))
@@ -152,7 +152,7 @@ def _split_rows(stream: IO[bytes], properties: list[Property], count: int, order
         if length is not None:
             steps.append((run, length.itemsize, dtype.itemsize))
         run = run + dtype.itemsize if length is None else 0
-    start, data, at, numbers, lists = stream.tell(), stream.read(), 0, [], []
+    start, data, at, numbers, lists = stream.tell(), read_rest(stream), 0, [], []
     for _ in range(count):
         tail = b""
         for before, length_size, entry_size in steps:
