@@ -1,11 +1,10 @@
 """A few likely neighbours for each descriptor, found from a sketch of 256 bits."""
 
-from statistics import NormalDist
-
 import numpy as np
 
 from outvote._jit import count_bits, kernel
 from outvote._jit.signatures import I64_2D, I64_3D
+from outvote.numerics.probability import gaussian_quantile
 
 # Bits of a sketch: two for each entry of a SIFT descriptor.
 BITS = 256
@@ -34,7 +33,8 @@ def shortlist(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 def _thresholds(sample: np.ndarray) -> np.ndarray:
     """As many for each entry as the bits allow, so placed that they part its values about evenly."""
     count = BITS // sample.shape[1]
-    steps = np.array([NormalDist().inv_cdf((step + 1) / (count + 1)) for step in range(count)], np.float32)
+    shares = np.linspace(-1, 1, count + 2)[1:-1]
+    steps = np.copysign([gaussian_quantile(1, abs(share)) for share in shares], shares).astype(np.float32)
     return sample.mean(axis=0) + steps[:, None] * sample.std(axis=0)
 
 
