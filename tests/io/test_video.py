@@ -62,6 +62,19 @@ def test_the_frames_after_a_damaged_one_are_read(tmp_path, ending, before):
         assert len(list(ov.io.read_frames(path))) == 59
 
 
+@pytest.mark.parametrize("share", [0.2, 0.4, 0.6, 0.8])
+def test_damage_within_a_frame_of_h264_is_named(tmp_path, share):
+    frames = np.tile(NOISE[:12] // 8, (1, 4, 4, 1))  # large enough for FFmpeg to divide them among threads
+    content = bytearray(record(path := tmp_path / "a.mp4", frames, "libx264", "yuv420p").read_bytes())
+    with av.open(str(path)) as file:
+        packet = list(file.demux())[int(share * len(frames))]
+        start, stop = packet.pos + packet.size * 7 // 8, packet.pos + packet.size
+    content[start:stop] = bytes(stop - start)
+    path.write_bytes(content)
+    with pytest.warns(ov.io.InputWarning, match="damaged frames are patched"):
+        assert len(list(ov.io.read_frames(path))) == len(frames)
+
+
 @pytest.mark.parametrize(
     ("entries", "shown"),
     [

@@ -2,7 +2,9 @@
 
 import os
 import warnings
+from collections import deque
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import IO, Any
 
 import numpy as np
@@ -18,11 +20,15 @@ ORIENTATIONS |= {(0, -1, -1, 0): 7, (0, -1, 1, 0): 8}
 ENCODERS = {"mp4": ("mpeg4", "yuv420p"), "avi": ("mjpeg", "yuvj420p")}
 # On FFmpeg's scale from 2 to 31. At 3, thin coloured lines stay sharp.
 QUANTIZER = "3"
+# So many packets are decoded while the caller works on a frame.
+PACKETS_AHEAD = 4
 MATROSKA, MATROSKA_SEGMENT = b"\x1a\x45\xdf\xa3", b"\x18\x53\x80\x67"
 
 
 def decode(stream: IO[bytes], name: str, gray: bool, full_depth: bool) -> Iterator[np.ndarray]:
     """Yield upright frames as (height, width, channels). Damaged ones are named in a warning."""
+    from concurrent.futures import ThreadPoolExecutor
+
     _check_whole(stream)
     av = require("av", "photos", "Video")
     # Before version 19, PyAV refuses metadata that is not UTF-8 unless it is told otherwise.
@@ -32,17 +38,20 @@ def decode(stream: IO[bytes], name: str, gray: bool, full_depth: bool) -> Iterat
         container = av.open(stream, options={"protocol_whitelist": "none"}, **lenient)
     except av.FFmpegError:
         raise ValueError("it is damaged, or not a video") from None
-    with container:
+    # A thread decodes ahead. FFmpeg's own threads for whole frames can lose sound ones near damage, without a word.
+    with container, ThreadPoolExecutor(1) as decoder:
         track = container.streams.best("video")
         if track is None or track.codec_context is None or container.format.name == "tty":  # which draws any text
             raise ValueError("it is damaged, or not a video")
         check_limit(track.codec_context.width * track.codec_context.height, MOST_PIXELS, "pixels in a frame")
+        if track.codec_context.name == "h264":  # with threads, its decoder neither patches damage nor reports it
+            track.codec_context.thread_count = 1
         count, packets, damaged, converter = 0, 0, set(), av.video.reformatter.VideoReformatter()
         try:
-            for packet in container.demux(track):
-                packets += packet.size > 0
+            for size, decoded in _ahead((each.size, decoder.submit(each.decode)) for each in container.demux(track)):
+                packets += size > 0
                 try:
-                    frames = packet.decode()
+                    frames = decoded.result()
                 except av.FFmpegError:
                     frames = []
                     damaged.add(packets)
@@ -60,6 +69,13 @@ def decode(stream: IO[bytes], name: str, gray: bool, full_depth: bool) -> Iterat
         if packets < len(track.index_entries):
             message = f"{name} is damaged: only {packets:,} of its {len(track.index_entries):,} frames were found."
             warnings.warn(message, InputWarning, stacklevel=2)
+
+
+def _ahead(items: Iterator[Any]) -> Iterator[Any]:
+    waiting = deque(islice(items, PACKETS_AHEAD))
+    while waiting:
+        yield waiting.popleft()
+        waiting.extend(islice(items, 1))
 
 
 def _pixels(frame: Any, converter: Any, gray: bool, full_depth: bool) -> np.ndarray:
