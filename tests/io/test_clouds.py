@@ -153,6 +153,21 @@ def test_pcd_near_the_origin_has_the_coordinates_that_pcl_reads(tmp_path):
     assert b"SIZE 4 4 4" in (tmp_path / "a.pcd").read_bytes()
 
 
+@pytest.mark.parametrize("point_format", range(11))
+def test_every_field_of_las_is_what_laspy_reads(tmp_path, point_format):
+    header = laspy.LasHeader(point_format=point_format, version="1.4")
+    header.scales, header.offsets = [0.01, 0.002, 0.3], [5e5, 4e6, -7]
+    header.add_extra_dim(laspy.ExtraBytesParams("width", "u2", scales=[0.1], offsets=[2]))
+    records = np.frombuffer(
+        np.random.default_rng(0).bytes(40_000 * header.point_format.size), header.point_format.dtype()
+    )
+    laspy.LasData(header, laspy.PackedPointRecord(records.copy(), header.point_format)).write(tmp_path / "a.las")
+    table, cloud = ov.io.read_table(tmp_path / "a.las"), laspy.read(tmp_path / "a.las")
+    assert table.names == ["x", "y", "z", *list(cloud.point_format.dimension_names)[3:]]
+    for name, column in table.columns.items():
+        np.testing.assert_array_equal(column, np.asarray(cloud[name]), strict=True)
+
+
 def test_las_keeps_its_header_and_fields(tmp_path):
     cloud = laspy.create(point_format=3, file_version="1.2")
     cloud.header.scales, cloud.header.offsets = [0.001] * 3, [512_000, 4_000_000, 0]

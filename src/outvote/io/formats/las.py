@@ -12,6 +12,7 @@ import numpy as np
 from outvote.io.extras import require
 from outvote.io.files import FIRST_PROCESS
 from outvote.io.formats.attributes import translated
+from outvote.io.formats.bulk import on_all_cores
 from outvote.io.limits import MOST_BYTES, MOST_ROWS, check_length, check_limit
 from outvote.io.table import Table, from_arrays
 
@@ -21,6 +22,8 @@ RECORD_HEADER = 54  # bytes
 WKT_RECORD = 2112
 # Steps that the stored coordinates can count from the offset, a little less than 2**31.
 STEPS = 2e9
+# So many records stay in the processor's cache while their fields are taken out.
+RECORDS_AT_ONCE = 2**15
 # The bits by which an extra dimension says that it states its least and greatest value.
 HAS_EXTREMES = 0b110
 
@@ -48,11 +51,30 @@ def read(stream: IO[bytes]) -> Table:
         cloud = reader.read()
     except (RuntimeError, LookupError, laspy.LaspyException) as error:
         raise ValueError(f"it is cut short or damaged ({error})") from None
-    names = [name.lower() if name in STORED_COORDINATES else name for name in cloud.point_format.dimension_names]
     stored = Stored(cloud.header, cloud.points.array)
     projection = [record for record in (*cloud.vlrs, *(cloud.evlrs or ())) if record.user_id == "LASF_Projection"]
-    columns = {name: np.asarray(cloud[name]) for name in names}
-    return from_arrays(columns, origin=stored, is_cloud=True, projection=projection)
+    return from_arrays(_columns(laspy, cloud), origin=stored, is_cloud=True, projection=projection)
+
+
+def _columns(laspy: Any, cloud: Any) -> dict[str, np.ndarray]:
+    """Give each dimension's values. laspy would pass over all records once for each coordinate and each flag."""
+    records, header = cloud.points.array, cloud.header
+    composed = laspy.point.dims.COMPOSED_FIELDS[header.point_format.id]
+    points, packed = np.empty((len(records), 3)), {name: np.empty(len(records), np.uint8) for name in composed}
+
+    def unpack(start: int) -> None:
+        part = records[rows := slice(start, start + RECORDS_AT_ONCE)]
+        for axis, name in enumerate(STORED_COORDINATES):
+            np.add(part[name] * header.scales[axis], header.offsets[axis], out=points[rows, axis])
+        for name, column in packed.items():
+            column[rows] = part[name]
+
+    on_all_cores(unpack, range(0, len(records), RECORDS_AT_ONCE))
+    flags = {flag: (packed[name] & mask) // (mask & -mask) for name in composed for flag, mask in composed[name]}
+    columns = dict(zip("xyz", points.T, strict=True))
+    for name in list(cloud.point_format.standard_dimension_names)[len(columns) :]:
+        columns[name] = flags[name] if name in flags else records[name]
+    return columns | {name: np.asarray(cloud[name]) for name in cloud.point_format.extra_dimension_names}
 
 
 def laz_backend(laspy: Any) -> Any:
