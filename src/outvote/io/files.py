@@ -93,7 +93,7 @@ def check_output(path: PathLike) -> None:
         raise IsADirectoryError(f"Cannot write {path}: it is a folder.")
     if not Path(path).parent.is_dir():
         raise FileNotFoundError(f"Cannot write {path}: there is no folder {Path(path).parent}.")
-    if os.path.isfile(path) and any(_identity(path) in inputs for inputs in _protected):
+    if _protected and os.path.isfile(path) and any(_identity(path) in inputs for inputs in _protected):
         raise ValueError(f"Will not replace {path}, which is an input. Choose another name for the output.")
 
 
@@ -145,8 +145,8 @@ def _checked(path: PathLike, mode: str, durable: bool = False) -> Iterator[IO[An
 def atomic_write(path: PathLike, mode: str = "wb") -> Iterator[IO[Any]]:
     """Open a file that takes the place of `path` only once all of it is written. Text, with mode "w", is UTF-8."""
     check_output(path)
-    before, target = os.stat(path) if os.path.exists(path) else None, Path(path).resolve()
-    partial = target.with_name(f".{os.urandom(8).hex()}.partial")
+    before, target = os.stat(path) if os.path.exists(path) else None, os.path.realpath(path)
+    partial = os.path.join(os.path.dirname(target), f".{os.urandom(8).hex()}.partial")
     try:
         if before and not stat.S_ISREG(before.st_mode):  # a device or a pipe must not be replaced
             with _checked(path, mode) as stream:
@@ -155,13 +155,13 @@ def atomic_write(path: PathLike, mode: str = "wb") -> Iterator[IO[Any]]:
         # An old file gives way only once the new one is on the disk.
         with _checked(partial, mode.replace("w", "x"), durable=bool(before)) as stream:
             if before:
-                partial.chmod(before.st_mode)
+                os.chmod(partial, before.st_mode)
             yield stream
-        partial.replace(target)
+        os.replace(partial, target)
     except OSError as error:
-        if error.errno is None or error.filename not in (None, str(partial)):  # about something else
+        if error.errno is None or error.filename not in (None, partial):  # about something else
             raise
         raise type(error)(f"Cannot write {path}: {error.strerror}.") from None
     finally:
         with suppress(OSError):
-            partial.unlink()
+            os.unlink(partial)

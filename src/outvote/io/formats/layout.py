@@ -73,10 +73,10 @@ class Layout:
             width = len(names)
         elif delimiter == " " and max(map(len, typical)) > needed[-1] + 1:
             width = needed[-1] + 2  # the words after the numbers are one description
-        notation = Notation.of(([_at(row.cells, index) for row in body] for index in numeric), delimiter)
+        notation = _notation(body, numeric, delimiter)
         if not notation.is_shown:
             body += [row for row in spread if len(row.cells) == width and not row.comment]
-            notation = Notation.of(([_at(row.cells, index) for row in body] for index in numeric), delimiter)
+            notation = _notation(body, numeric, delimiter)
         numeric = [index for index in range(width) if index in numeric or index >= max(map(len, typical))]
         layout = cls(names, width, numeric, first.line, notation, delimiter)
         earlier = (row.line for row in sample if row.line > (header.line if header else 0) and layout._is_row(row))
@@ -175,6 +175,11 @@ class Layout:
             yield f"these rows at the end are skipped: {listed(self.totals)}"
         if self.delimiter == ";" and self.notation.decimal == {"."} and not self.notation.is_shown:
             yield "a point, as in 1.200, is taken for a decimal mark"
+
+
+def _notation(rows: list[Row], numeric: list[int], delimiter: str | None) -> Notation:
+    spelled = [row.cells for row in rows if str in map(type, row.cells)]  # a sheet's own numbers show none
+    return Notation.of(([_at(cells, index) for cells in spelled] for index in numeric), delimiter)
 
 
 def _label(cells: list[Any]) -> tuple[int, str]:

@@ -1,6 +1,5 @@
 """The Point Cloud Library's PCD files."""
 
-import re
 import struct
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
@@ -59,10 +58,10 @@ def _read_header(stream: IO[bytes]) -> Header:
         name, *entries[name] = line.decode("latin-1").split() or ["#"]
         if name == "DATA":
             break
-    if missing := {"FIELDS", "SIZE", "TYPE", "WIDTH", "DATA"} - {name for name, words in entries.items() if words}:
+    if missing := [name for name in ("FIELDS", "SIZE", "TYPE", "WIDTH", "DATA") if not entries.get(name)]:
         raise ValueError(f"its header is cut short or damaged: it lacks {min(missing)}")
     for name in "WIDTH", "HEIGHT", "POINTS":
-        if name in entries and not re.fullmatch(r"[0-9]{1,20}", " ".join(entries[name])):
+        if name in entries and not ((number := " ".join(entries[name])).isdecimal() and len(number) <= 20):
             raise ValueError(f"its {name} is no whole number")
     declared = entries["FIELDS"], entries["TYPE"], entries["SIZE"], entries.get("COUNT", ["1"] * len(entries["FIELDS"]))
     return Header(entries, _fields(*map(tuple, declared)))

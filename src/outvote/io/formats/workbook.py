@@ -47,8 +47,10 @@ def read(stream: IO[bytes]) -> Table:
 def _rows(sheet: Any) -> Iterator[Row]:
     first = sheet.start[0] + 1 if sheet.start else 1
     for line, cells in enumerate(sheet.to_python(preserve_errors=True, empty_as_none=True), first):
+        if CellError in map(type, cells):
+            cells = [cell.value if type(cell) is CellError else cell for cell in cells]
         if type(cells[0]) is float or not all(map(is_blank, cells)):
-            yield Row(line, [cell.value if type(cell) is CellError else cell for cell in cells])
+            yield Row(line, cells)
 
 
 def _as_shown(rows: list[Row]) -> Iterator[Row]:
