@@ -19,12 +19,12 @@ IR = """
 @"outvote.header" = external global i8
 declare double @tgamma(double)
 
-define internal double @inner(double %x) noinline {
+define internal double @inner(double %x) noinline nounwind {
   %y = call double @tgamma(double %x)
   ret double %y
 }
 
-define double @NAME(i64 %index) {
+define double @NAME(i64 %index) nounwind {
   %place = getelementptr [3 x double], [3 x double]* @table, i64 0, i64 %index
   %x = load double, double* %place
   %y = call double @inner(double %x)
