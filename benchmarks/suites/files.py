@@ -68,7 +68,7 @@ def writing_case(path, count):
     columns = dict(zip("xyz", ov.synthetic.plane(count).data[0].round(3).T, strict=True))
     ours = partial(ov.io.write_table, path, ov.io.Table(columns))
     peers = {"pandas": lambda: load("pandas").DataFrame(columns).to_csv(path, index=False)}
-    reason = "Most of the time goes into Python's shortest exact spelling of each number."
+    reason = "Outvote waits until the new file is on the disk before it replaces the old one."
     return Case("write .csv", f"{count:,} points", ours, peers, reason=reason)
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.spatial import KDTree
 
+from outvote.fitting.parallel import map_in_order
 from outvote.spatial.cloud_tree import build_tree, nearest_in, neighbour_graph
 from outvote.spatial.normals import local_planes
 from outvote.spatial.voxels import voxel_labels
@@ -39,3 +40,14 @@ def test_points_share_a_label_just_if_they_share_a_voxel():
     points = np.random.default_rng(0).normal(size=(500, 3))
     labels, voxels = voxel_labels(points, 0.7), np.floor(points / 0.7)
     assert np.array_equal(labels[:, None] == labels, (voxels[:, None] == voxels).all(axis=2))
+
+
+@pytest.mark.parametrize("count", [1, 17, 20_000, 140_000])
+def test_threads_build_the_same_tree_and_planes(count):
+    points = np.random.default_rng(0).normal(size=(count, 3))
+    tree = build_tree(points, map_in_order)
+    assert all(map(np.array_equal, tree, build_tree(points)))
+    graph = nearest_in(tree, points, min(count, 4))[1]
+    assert np.array_equal(graph, KDTree(points).query(points, range(1, min(count, 4) + 1))[1])
+    spreads = local_planes(points, graph, map_in_order)[1]
+    assert np.allclose(np.sum(spreads**2, axis=1), points[graph].var(axis=1).sum(axis=1))

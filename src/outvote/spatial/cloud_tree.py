@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +18,13 @@ PROBES = 16
 DEEPEST = 64
 # A thread links this many leaves at a time.
 LEAVES_AT_ONCE = 1024
+# Threads build at most this many subtrees side by side.
+SUBTREES = 8
 # These low bits of a key hold a row, and the others the leading bits of its squared distance.
 ROW_BITS = 2**31 - 1
+
+# This is `map`, or a function like it that runs on threads.
+Mapper = Callable[..., Iterable[None]]
 
 
 class CloudTree(NamedTuple):
@@ -30,12 +36,16 @@ class CloudTree(NamedTuple):
     cuts: F64_1D
 
 
-def build_tree(points: np.ndarray) -> CloudTree:
+def build_tree(points: np.ndarray, mapping: Mapper = map) -> CloudTree:
     """Index finite points of shape (N, 3)."""
     leaves = 1 << (max(len(points) - 1, 0) // LEAF).bit_length()
     rows = np.arange(len(points), dtype=np.int32)
     tree = CloudTree(np.array(points, float, order="C"), rows, np.zeros(leaves, np.uint8), np.zeros(leaves))
-    _split_nodes(tree)
+    width = 1
+    while width * LEAVES_AT_ONCE < leaves and width < SUBTREES:
+        list(mapping(partial(_split_below, tree, width, 2 * width), range(width, 2 * width)))
+        width *= 2
+    list((mapping if width > 1 else map)(partial(_split_below, tree, width, leaves), range(width, 2 * width)))
     return tree
 
 
@@ -48,11 +58,8 @@ def nearest_in(
     return squares, found
 
 
-def neighbour_graph(tree: CloudTree, count: int, mapping: Callable[..., Iterable[None]] = map) -> np.ndarray:
-    """Return the rows of each point's nearest points, itself among them. The tree must have `count` points.
-
-    A `mapping` that runs on threads may stand in for `map`.
-    """
+def neighbour_graph(tree: CloudTree, count: int, mapping: Mapper = map) -> np.ndarray:
+    """Return the rows of each point's nearest points, itself among them. The tree must have `count` points."""
     graph = np.empty((len(tree.rows), count), np.int32)
 
     def link(start: int) -> None:
@@ -154,29 +161,37 @@ def _offer(point: np.ndarray, row: int, own: np.ndarray, keys: np.ndarray, carri
 
 
 @kernel
-def _split_nodes(tree: CloudTree) -> None:
-    """Cut each node at its median, by Hoare's selection."""
-    points, rows, width = tree.points, tree.rows, 1
-    for node in range(1, len(tree.cuts)):
-        width = node if node == 2 * width else width
-        low, high = (node - width) * len(points) // width, (node - width + 1) * len(points) // width - 1
-        middle, axis, longest = (2 * (node - width) + 1) * len(points) // (2 * width), 0, -1.0
-        for candidate in range(3):
-            least, most = math.inf, -math.inf
-            for index in range(low, high + 1, (high - low) // PROBES + 1):
-                least, most = min(least, points[index, candidate]), max(most, points[index, candidate])
-            axis, longest = (candidate, most - least) if most - least > longest else (axis, longest)
-        while low < high:
-            pivot, left, right = points[middle, axis], low, high
-            while left <= right:
-                while points[left, axis] < pivot:
-                    left += 1
-                while points[right, axis] > pivot:
-                    right -= 1
-                if left <= right:
-                    for column in range(3):
-                        points[left, column], points[right, column] = points[right, column], points[left, column]
-                    rows[left], rows[right] = rows[right], rows[left]
-                    left, right = left + 1, right - 1
-            low, high = left if right < middle else low, right if middle < left else high
-        tree.axes[node], tree.cuts[node] = axis, points[middle, axis]
+def _split_below(tree: CloudTree, width: int, last_width: int, root: int) -> None:
+    """Split `root`, whose level has `width` nodes, and its descendants above the level that has `last_width`."""
+    count = 1
+    while width * count < last_width:
+        for node in range(root * count, (root + 1) * count):
+            _split(tree, node, width * count)
+        count *= 2
+
+
+@subkernel
+def _split(tree: CloudTree, node: int, width: int) -> None:
+    """Cut a node at its median, by Hoare's selection."""
+    points, rows = tree.points, tree.rows
+    low, high = (node - width) * len(points) // width, (node - width + 1) * len(points) // width - 1
+    middle, axis, longest = (2 * (node - width) + 1) * len(points) // (2 * width), 0, -1.0
+    for candidate in range(3):
+        least, most = math.inf, -math.inf
+        for index in range(low, high + 1, (high - low) // PROBES + 1):
+            least, most = min(least, points[index, candidate]), max(most, points[index, candidate])
+        axis, longest = (candidate, most - least) if most - least > longest else (axis, longest)
+    while low < high:
+        pivot, left, right = points[middle, axis], low, high
+        while left <= right:
+            while points[left, axis] < pivot:
+                left += 1
+            while points[right, axis] > pivot:
+                right -= 1
+            if left <= right:
+                for column in range(3):
+                    points[left, column], points[right, column] = points[right, column], points[left, column]
+                rows[left], rows[right] = rows[right], rows[left]
+                left, right = left + 1, right - 1
+        low, high = left if right < middle else low, right if middle < left else high
+    tree.axes[node], tree.cuts[node] = axis, points[middle, axis]

@@ -6,12 +6,21 @@ import numpy as np
 
 from outvote._jit import kernel, subkernel
 from outvote._jit.signatures import F64_2D, I32_2D, ReadOnly
+from outvote.spatial.cloud_tree import Mapper
+
+# A thread fits this many planes at a time.
+PLANES_AT_ONCE = 1 << 14
 
 
-def local_planes(points: np.ndarray, graph: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def local_planes(points: np.ndarray, graph: np.ndarray, mapping: Mapper = map) -> tuple[np.ndarray, np.ndarray]:
     """Return for each row of `graph` a unit normal of either sign, and the three standard deviations, least first."""
     normals, spreads = np.empty((len(graph), 3)), np.empty((len(graph), 3))
-    _fit_planes(np.ascontiguousarray(points, float), graph, normals, spreads)
+    points = np.ascontiguousarray(points, float)
+
+    def fit(start: int) -> None:
+        _fit_planes(points, *(each[start : start + PLANES_AT_ONCE] for each in (graph, normals, spreads)))
+
+    list((mapping if len(graph) > PLANES_AT_ONCE else map)(fit, range(0, len(graph), PLANES_AT_ONCE)))
     return normals, spreads
 
 

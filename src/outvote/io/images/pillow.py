@@ -21,7 +21,6 @@ TRANSPOSES |= {7: "TRANSVERSE", 8: "ROTATE_90"}
 # Pixels that are copied out of Pillow at once. So few stay in the processor's cache.
 STRIP_PIXELS = 2**17
 
-
 # Our own limit on pixels is checked instead.
 warnings.simplefilter("ignore", Image.DecompressionBombWarning)
 

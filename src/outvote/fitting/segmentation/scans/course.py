@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from outvote.fitting.parallel import map_in_order
 from outvote.fitting.segmentation.scans.assignment import compete, spread
 from outvote.fitting.segmentation.scans.growing import (
     FEWEST_MEMBERS,
@@ -61,7 +62,7 @@ def find_regions(
     )
     rows = rows[firsts(cells)]
     points, labels, regions = dither(points, generator), np.full(len(points), FREE, np.int32), list[Region]()
-    tree = build_tree(searched := points.take(rows, axis=0))
+    tree = build_tree(searched := points.take(rows, axis=0), map_in_order)
     levels = flat_levels(rows, searched, tree)
     if (finest := next(levels, None)) is None:
         return None

@@ -56,7 +56,7 @@ def flat_levels(rows: np.ndarray, own: np.ndarray, tree: CloudTree) -> Iterator[
     probes = own[:PROBES]
     while len(rows) >= FEWEST_POINTS and found < MOST_LEVELS:
         if len(rows) < LEAST_THINNING * last:
-            tree, last = build_tree(own) if cell else tree, len(rows)
+            tree, last = build_tree(own, map_in_order) if cell else tree, len(rows)
             squares, near = nearest_in(tree, probes, NEIGHBOURS)
             cell = cell or float(np.sqrt(np.median(squares[:, -1])))
             few, half = np.quantile(thickness(local_planes(own, near)[1]), [0.05, 0.5])
@@ -85,7 +85,7 @@ def level_of(rows: np.ndarray, tree: CloudTree) -> Level:
     graph = neighbour_graph(tree, NEIGHBOURS, map_in_order)
     gaps = points.take(graph[:, -1], axis=0) - points
     radii = np.sqrt(np.einsum("ij,ij->i", gaps, gaps))
-    return Level(rows, points, graph, *local_planes(points, graph), radii, tree)
+    return Level(rows, points, graph, *local_planes(points, graph, map_in_order), radii, tree)
 
 
 @kernel
