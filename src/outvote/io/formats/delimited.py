@@ -39,7 +39,7 @@ def _read_plain(content: bytes) -> Table | None:
         return None
     delimiter, header = start["delimiter"].decode(), (start["header"] or b"").decode()
     names = header.split(delimiter) if header else []
-    if not all(name.isidentifier() and name.lower() not in ("nan", "inf", "infinity") for name in names):
+    if not all(map(_is_name, names)):
         return None
     first_lines = content[: content.find(b"\n", FIRST_BYTES) + 1 or None]
     if delimiter != "," and b"." in content and not SURE_POINT.search(first_lines):
@@ -51,6 +51,12 @@ def _read_plain(content: bytes) -> Table | None:
     names = distinct(names or [""] * width)
     columns, cells = dict(zip(names, values.T, strict=True)), partial(_words, content, start.start("row"), names)
     return Table(columns, named=bool(header), cells=cells, origin=Dialect(delimiter, plain=True))
+
+
+def _is_name(word: str) -> bool:
+    from outvote.io.formats.cells import is_number
+
+    return word.isidentifier() and not is_number(word)
 
 
 def _words(content: bytes, start: int, names: list[str]) -> dict[str, list[str]]:
