@@ -2,6 +2,7 @@ import gc
 import itertools
 import os
 import signal
+import threading
 import weakref
 from concurrent.futures import Future, ThreadPoolExecutor
 
@@ -120,3 +121,8 @@ def test_what_the_function_holds_is_freed_without_the_garbage_collector():
         assert reference() is None
     finally:
         gc.enable()
+
+
+def test_a_single_item_needs_no_thread():
+    assert list(parallel.map_in_order(lambda _: threading.get_ident(), [0], workers=4)) == [threading.get_ident()]
+    assert threading.get_ident() not in parallel.map_in_order(lambda _: threading.get_ident(), [0, 1], workers=4)

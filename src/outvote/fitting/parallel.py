@@ -1,7 +1,7 @@
 """This module maps one function over a stream of items, on threads or on any executor."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from typing import TYPE_CHECKING, TypeVar
 
 from outvote.numerics.checks import whole
@@ -37,7 +37,7 @@ def map_in_order(
     workers = None if workers is None else whole("workers", workers, least=1)
     chunk_size = None if chunk_size is None else whole("chunk_size", chunk_size, least=1)
     threads = workers or cores()
-    if executor is None and threads == 1:
+    if executor is None and (threads == 1 or (isinstance(items, Sized) and len(items) < 2)):
         return map(function, items)
     from outvote.fitting import chunks  # here, since a single fit need not wait for `concurrent.futures`
 

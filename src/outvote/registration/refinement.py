@@ -80,5 +80,5 @@ def _measure(cloud: Cloud, surface: Surface, pose: np.ndarray, reach: float) -> 
         residuals[start : start + CHUNK], partners[start : start + CHUNK] = abs(contact.heights), contact.nearest[:, 0]
 
     starts = range(0, len(residuals), CHUNK)
-    list(map_in_order(measure_from, starts, None if len(starts) > 1 else 1))
+    list(map_in_order(measure_from, starts))
     return residuals, partners

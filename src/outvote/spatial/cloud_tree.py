@@ -45,7 +45,7 @@ def build_tree(points: np.ndarray, mapping: Mapper = map) -> CloudTree:
     while width * LEAVES_AT_ONCE < leaves and width < SUBTREES:
         list(mapping(partial(_split_below, tree, width, 2 * width), range(width, 2 * width)))
         width *= 2
-    list((mapping if width > 1 else map)(partial(_split_below, tree, width, leaves), range(width, 2 * width)))
+    list(mapping(partial(_split_below, tree, width, leaves), range(width, 2 * width)))
     return tree
 
 
@@ -65,7 +65,7 @@ def neighbour_graph(tree: CloudTree, count: int, mapping: Mapper = map) -> np.nd
     def link(start: int) -> None:
         _link_leaves(tree, start, new_stack(), np.empty(3 * LEAF), np.empty((count + 1) * LEAF, np.int64), graph)
 
-    list((mapping if len(tree.cuts) > LEAVES_AT_ONCE else map)(link, range(0, len(tree.cuts), LEAVES_AT_ONCE)))
+    list(mapping(link, range(0, len(tree.cuts), LEAVES_AT_ONCE)))
     return graph
 
 

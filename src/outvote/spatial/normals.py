@@ -20,7 +20,7 @@ def local_planes(points: np.ndarray, graph: np.ndarray, mapping: Mapper = map) -
     def fit(start: int) -> None:
         _fit_planes(points, *(each[start : start + PLANES_AT_ONCE] for each in (graph, normals, spreads)))
 
-    list((mapping if len(graph) > PLANES_AT_ONCE else map)(fit, range(0, len(graph), PLANES_AT_ONCE)))
+    list(mapping(fit, range(0, len(graph), PLANES_AT_ONCE)))
     return normals, spreads
 
 

@@ -64,7 +64,7 @@ def disparity(
     found = np.full(left.shape, np.nan, np.float32)
     height = BAND if most - least < MANY_DISPARITIES else NARROW_BAND
     cuts = np.linspace(0, len(left), math.ceil(len(left) / height) + 1, dtype=int).tolist()
-    list(map_in_order(match, pairwise(cuts), workers if len(cuts) > 2 else 1, chunk_size=1))
+    list(map_in_order(match, list(pairwise(cuts)), workers, chunk_size=1))
     clean(found)
     if coarse is not None:
         fall_back(found, coarse, factor)

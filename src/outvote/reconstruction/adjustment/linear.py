@@ -72,7 +72,7 @@ def _by_conjugate_gradients(
             return result
 
         given = scales * vector.reshape(scales.shape)
-        return np.ravel(scales * sum(map_in_order(product, parts, workers if count > 1 else 1, chunk_size=1)))
+        return np.ravel(scales * sum(map_in_order(product, parts, workers, chunk_size=1)))
 
     scaled, flat = LinearOperator((size, size), multiply, dtype=float), scales.ravel()
     solutions = [

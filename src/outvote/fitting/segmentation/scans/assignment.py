@@ -43,7 +43,7 @@ def _assigned(
         near = nearest_in(level.tree, points[part], 1)[1][:, 0] if nearest is None else nearest[part]
         _assign(level, labels, shapes.reshape(-1, SIZE), sigmas, points[part], near, chosen[part])
 
-    list(map_in_order(assign, range(0, len(points), CHUNK), 1 if len(points) <= CHUNK else None))
+    list(map_in_order(assign, range(0, len(points), CHUNK)))
     return chosen
 
 
